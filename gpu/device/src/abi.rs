@@ -1,0 +1,175 @@
+//! What a launcher and a kernel agree on: the hidden first parameter, and the layout of the
+//! workspace and the mailbox that it points to. Not a stable interface.
+
+use bytemuck::{Pod, Zeroable};
+
+/// Changes whenever anything in this file does, so that PTX from another release is refused.
+pub const VERSION: u32 = 1;
+
+/// The most blocks that the workspace has room for. No card holds this many at once.
+pub const MAX_BLOCKS: u32 = 6144;
+
+/// The most 32-bit words in a value that is reduced.
+pub const MAX_WORDS: usize = 8;
+
+/// The first parameter of every kernel. The launcher fills it in; `Grid::new` takes it.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Launch {
+    #[doc(hidden)]
+    pub workspace: u64,
+    #[doc(hidden)]
+    pub mailbox: u64,
+    /// How long one wait may last. `u64::MAX` never passes.
+    #[doc(hidden)]
+    pub deadline_ns: u64,
+    #[doc(hidden)]
+    pub method: Method,
+}
+
+/// How a grid of one shape synchronises fastest. Any values that pass [`Method::suits`] are correct.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Method {
+    /// The barrier spreads its arrivals over `1 << stripes_log2` counters,
+    pub stripes_log2: u32,
+    /// and its pollers over this many copies of them (a power of two).
+    pub counter_copies: u32,
+    /// Copies of the all-reduce table for one-word values (a power of two).
+    pub table_copies: u32,
+    /// Cycles between a block's arrival and its first poll. A poll that comes too early fails, and
+    /// also holds up the arrivals behind it in the L2 cache.
+    pub barrier_delay: u32,
+    /// The same, for an all-reduce.
+    pub reduce_delay: u32,
+    /// Keeps the struct free of padding.
+    pub reserved: u32,
+}
+
+impl Method {
+    /// The method for `blocks` blocks of `threads` threads. The numbers were tuned on Hopper.
+    pub fn for_shape(blocks: u32, threads: u32) -> Self {
+        let striped = blocks > 160 && threads >= 32;
+        let many_copies = threads >= 32 && (321..=2048).contains(&blocks);
+        Self {
+            stripes_log2: if striped { 3 } else { 0 },
+            counter_copies: if striped { 4 } else { 1 },
+            table_copies: if many_copies { 8 } else { 1 },
+            barrier_delay: (blocks * 3 / 2).min(200 + blocks / 4),
+            reduce_delay: (blocks * 2).min(200 + blocks / 2),
+            reserved: 0,
+        }
+    }
+
+    /// Whether the workspace has room for this method, and the block the threads to carry it out.
+    pub fn suits(&self, blocks: u32, threads: u32) -> bool {
+        let lanes = threads.min(32);
+        let stripes = 1u32 << self.stripes_log2.min(31);
+        let copies_fit = |copies: u32| copies.is_power_of_two() && copies <= lanes;
+        copies_fit(self.counter_copies)
+            && copies_fit(self.table_copies)
+            && stripes <= lanes.min(blocks)
+            && stripes * self.counter_copies <= workspace::STRIPED_COUNTERS
+            && (stripes > 1 || self.counter_copies == 1)
+            && self.table_copies.max(MAX_WORDS as u32) * workspace::pitch(blocks)
+                <= workspace::TABLE_SLOTS
+    }
+}
+
+/// Byte offsets in the workspace: device memory, all zero when new and after a failed launch.
+pub mod workspace {
+    use super::{MAX_BLOCKS, MAX_WORDS};
+
+    /// Words that different blocks contend for stand this far apart.
+    pub const SPACING: u64 = 256;
+    /// `u32`: zero, or the [`Cause`](super::Cause) that ended a launch.
+    pub const STATUS: u64 = 0;
+    /// `u32`: the tag of the last all-reduce.
+    pub const TAG: u64 = 4;
+    /// `u32`: the barrier's counter. The word after it is the counter for clearing the tables.
+    pub const COUNTER: u64 = SPACING;
+    /// The counters of a striped barrier, `SPACING` apart.
+    pub const STRIPES: u64 = 2 * SPACING;
+    /// How many of those there are.
+    pub const STRIPED_COUNTERS: u32 = 32;
+    /// Two all-reduce tables of `u64` slots, used in turn.
+    pub const TABLES: u64 = STRIPES + STRIPED_COUNTERS as u64 * SPACING;
+    /// Slots in one table.
+    pub const TABLE_SLOTS: u32 = MAX_BLOCKS * MAX_WORDS as u32;
+    /// The size of the whole.
+    pub const BYTES: usize = TABLES as usize + 2 * 8 * TABLE_SLOTS as usize;
+
+    /// What one round of the barrier adds to a counter, whatever the number of blocks.
+    pub const ROUND: u32 = 1 << 16;
+
+    /// Slots from one row of a table to the next: rows start on a cache line.
+    #[inline(always)]
+    pub const fn pitch(blocks: u32) -> u32 {
+        (blocks + 15) & !15
+    }
+}
+
+/// Why a launch wound down early.
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// A wait outlasted its deadline.
+    Deadline = 1,
+    /// A thread panicked.
+    Panic = 2,
+}
+
+/// The end of a string, as much as fits.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Text {
+    /// The length of the whole string.
+    pub len: u32,
+    /// Its last bytes.
+    pub tail: [u8; Text::ROOM],
+}
+
+impl Text {
+    /// The most bytes kept.
+    pub const ROOM: usize = 124;
+}
+
+/// Host memory that the card can write. Only a failing launch touches it, so a launch that
+/// succeeds costs the host no copy.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Mailbox {
+    /// Zero, or a [`Cause`]. The fields down to `what` belong to the first thread that failed.
+    pub cause: u32,
+    /// Its block.
+    pub block: u32,
+    /// Its rank in the block.
+    pub thread: u32,
+    /// The grid-wide wait that it was in, counted from 1 in each launch.
+    pub round: u32,
+    /// The first of the blocks that the wait was for,
+    pub first_block: u32,
+    /// and their number.
+    pub blocks: u32,
+    /// The source line.
+    pub line: u32,
+    /// The source file.
+    pub file: Text,
+    /// The name of the call that waited, or the panic's message.
+    pub what: Text,
+    /// For each block, the round in which it gave up waiting, or zero.
+    pub gave_up_in: [u32; MAX_BLOCKS as usize],
+}
+
+// SAFETY: integers alone, in `repr(C)`; every field's size is a multiple of 4, so no padding.
+unsafe impl Zeroable for Mailbox {}
+// SAFETY: as above.
+unsafe impl Pod for Mailbox {}
+
+/// The module variable through which the panic handler finds the workspace and the mailbox: two
+/// `u64`, which the launcher sets when it loads the module.
+pub const PANIC_ADDRESSES: &core::ffi::CStr = c"gridsync_panic_addresses";
+
+/// Opens the comment that each entry leaves in its PTX. Four numbers follow: [`VERSION`], a hash of
+/// the kernel's signature, and its launch bounds (threads, blocks; zero for none).
+pub const ENTRY_MARK: &str = "// gridsync entry";

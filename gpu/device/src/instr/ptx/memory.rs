@@ -1,0 +1,254 @@
+//! Loads, stores, read-modify-writes and fences.
+
+use crate::instr::{Arithmetic, Number, Order, Reach, Region, Scope, Selects, Space, Update};
+use core::arch::asm;
+
+/// Emits `$head`, the text for the value that `$marker` selects, and then the choices after it.
+/// The conditions are `const`, so only the selected instruction reaches LLVM.
+macro_rules! choose {
+    ($head:expr, [], $tail:expr, ($($operands:tt)*)) => {
+        asm!(concat!($head, $tail), $($operands)* options(nostack))
+    };
+    ($head:expr, [space $($rest:tt)*], $($more:tt)*) => {
+        choose!($head, [{M: Region::Global => ".global", Region::Shared => ".shared"} $($rest)*],
+            $($more)*)
+    };
+    ($head:expr, [scope $($rest:tt)*], $($more:tt)*) => {
+        choose!($head, [
+            {S: Reach::Block => ".cta", Reach::Gpu => ".gpu", Reach::System => ".sys"} $($rest)*
+        ], $($more)*)
+    };
+    ($head:expr, [{$marker:ident: $($value:pat => $text:literal),*} $($rest:tt)*], $($more:tt)*) => {
+        choose!(@each $head, $marker, [$($value => $text),*], [$($rest)*], $($more)*)
+    };
+    (@each $head:expr, $marker:ident, [$($value:pat => $text:literal),*], $rest:tt, $tail:expr,
+        $operands:tt) => {
+        $(if const { matches!($marker::VALUE, $value) } {
+            choose!(concat!($head, $text), $rest, $tail, $operands)
+        } else)* {
+            unreachable!()
+        }
+    };
+}
+
+/// Loads `bytes` bytes: 1, 2, 4, 8, or 16 as two separate words.
+///
+/// # Safety
+/// The address is readable and a multiple of `bytes`. Any write that races with the load has the
+/// same size, and both are atomic in scopes that hold each other's thread.
+#[inline(always)]
+pub(crate) unsafe fn load<M: Space, O: Selects<Order>, S: Scope>(
+    address: u64,
+    bytes: usize,
+) -> [u64; 2] {
+    macro_rules! ld {
+        ($tail:literal, $($value:tt)*) => {
+            if const { matches!(O::VALUE, Order::Plain) } {
+                choose!("ld", [space], $tail, ($($value)*, in(reg64) address,))
+            } else if const { matches!(O::VALUE, Order::Constant) } {
+                choose!("ld.global.nc", [], $tail, ($($value)*, in(reg64) address,))
+            } else {
+                choose!("ld", [
+                    {O: Order::Guarded | Order::Relaxed => ".relaxed", Order::Acquire => ".acquire"}
+                    scope space
+                ], $tail, ($($value)*, in(reg64) address,))
+            }
+        };
+    }
+    let (mut narrow, mut low, mut high) = (0u32, 0u64, 0u64);
+    // SAFETY: the caller's contract.
+    unsafe {
+        match bytes {
+            1 => ld!(".u8 {}, [{}];", out(reg32) narrow),
+            2 => ld!(".u16 {}, [{}];", out(reg32) narrow),
+            4 => ld!(".b32 {}, [{}];", out(reg32) narrow),
+            8 => ld!(".b64 {}, [{}];", out(reg64) low),
+            _ => ld!(".v2.b64 {{{}, {}}}, [{}];", out(reg64) low, out(reg64) high),
+        }
+    }
+    [low | u64::from(narrow), high]
+}
+
+/// Stores the first `bytes` bytes of `bits`: 1, 2, 4, 8, or 16 as two separate words.
+///
+/// # Safety
+/// As for [`load`], with the address writable, and for racing reads too.
+#[inline(always)]
+pub(crate) unsafe fn store<M: Space, O: Selects<Order>, S: Scope>(
+    address: u64,
+    bytes: usize,
+    bits: [u64; 2],
+) {
+    macro_rules! st {
+        ($tail:literal, $($value:tt)*) => {
+            if const { matches!(O::VALUE, Order::Plain) } {
+                choose!("st", [space], $tail, (in(reg64) address, $($value)*,))
+            } else {
+                choose!("st", [
+                    {O: Order::Guarded | Order::Relaxed => ".relaxed", Order::Release => ".release"}
+                    scope space
+                ], $tail, (in(reg64) address, $($value)*,))
+            }
+        };
+    }
+    // SAFETY: the caller's contract.
+    unsafe {
+        match bytes {
+            1 => st!(".u8 [{}], {};", in(reg32) bits[0] as u32),
+            2 => st!(".u16 [{}], {};", in(reg32) bits[0] as u32),
+            4 => st!(".b32 [{}], {};", in(reg32) bits[0] as u32),
+            8 => st!(".b64 [{}], {};", in(reg64) bits[0]),
+            _ => st!(".v2.b64 [{}], {{{}, {}}};", in(reg64) bits[0], in(reg64) bits[1]),
+        }
+    }
+}
+
+/// Calls `$emit!` with the PTX name, register class and Rust type for arithmetic on a number.
+macro_rules! arithmetic {
+    ($emit:ident, $arithmetic:expr, $number:expr) => {
+        match ($arithmetic, $number) {
+            (Arithmetic::Add, Number::U32 | Number::I32) => $emit!(".add.u32", reg32, u32),
+            (Arithmetic::Add, Number::U64 | Number::I64) => $emit!(".add.u64", reg64, u64),
+            (Arithmetic::Add, Number::F32) => $emit!(".add.f32", reg32, u32),
+            (Arithmetic::Add, Number::F64) => $emit!(".add.f64", reg64, u64),
+            (Arithmetic::Min, Number::U32) => $emit!(".min.u32", reg32, u32),
+            (Arithmetic::Min, Number::I32) => $emit!(".min.s32", reg32, u32),
+            (Arithmetic::Min, Number::U64) => $emit!(".min.u64", reg64, u64),
+            (Arithmetic::Min, Number::I64) => $emit!(".min.s64", reg64, u64),
+            (Arithmetic::Max, Number::U32) => $emit!(".max.u32", reg32, u32),
+            (Arithmetic::Max, Number::I32) => $emit!(".max.s32", reg32, u32),
+            (Arithmetic::Max, Number::U64) => $emit!(".max.u64", reg64, u64),
+            (Arithmetic::Max, Number::I64) => $emit!(".max.s64", reg64, u64),
+            (Arithmetic::Min | Arithmetic::Max, Number::F32 | Number::F64) => unreachable!(),
+        }
+    };
+}
+
+/// `atom`: updates a number, and returns its old bits.
+///
+/// # Safety
+/// As for [`store`].
+#[inline(always)]
+pub(crate) unsafe fn update<M: Space, O: Selects<Order>, S: Scope>(
+    address: u64,
+    update: Update,
+    number: Number,
+    operand: u64,
+) -> u64 {
+    macro_rules! atom {
+        ($name:literal, $class:ident, $type:ty $(, $slot:literal, $expected:expr)?) => {{
+            let old: $type;
+            choose!("atom", [
+                {O: Order::Relaxed => ".relaxed", Order::Acquire => ".acquire",
+                    Order::Release => ".release", Order::AcqRel => ".acq_rel"}
+                scope space
+            ], concat!($name, " {}, [{}], ", $($slot,)? "{};"), (
+                out($class) old, in(reg64) address, $(in($class) $expected as $type,)?
+                in($class) operand as $type,
+            ));
+            old as u64
+        }};
+    }
+    // SAFETY: the caller's contract.
+    unsafe {
+        match (update, number.bytes()) {
+            (Update::Combine(arithmetic), _) => arithmetic!(atom, arithmetic, number),
+            (Update::Exchange, 4) => atom!(".exch.b32", reg32, u32),
+            (Update::Exchange, _) => atom!(".exch.b64", reg64, u64),
+            (Update::CompareExchange(old), 4) => atom!(".cas.b32", reg32, u32, "{}, ", old),
+            (Update::CompareExchange(old), _) => atom!(".cas.b64", reg64, u64, "{}, ", old),
+        }
+    }
+}
+
+/// `red`: updates a number without waiting for the result. No fence makes it an acquire.
+///
+/// # Safety
+/// As for [`store`].
+#[inline(always)]
+pub(crate) unsafe fn combine<M: Space, O: Selects<Order>, S: Scope>(
+    address: u64,
+    arithmetic: Arithmetic,
+    number: Number,
+    operand: u64,
+) {
+    macro_rules! red {
+        ($name:literal, $class:ident, $type:ty) => {
+            choose!("red", [
+                {O: Order::Relaxed => ".relaxed", Order::Release => ".release"} scope space
+            ], concat!($name, " [{}], {};"), (in(reg64) address, in($class) operand as $type,))
+        };
+    }
+    // SAFETY: the caller's contract.
+    unsafe { arithmetic!(red, arithmetic, number) }
+}
+
+/// A fence. The one-sided forms exist from sm_90; for older cards ptxas accepts them and emits an
+/// illegal instruction.
+#[inline(always)]
+pub(crate) fn fence<O: Selects<Order>, S: Scope>() {
+    // SAFETY: a fence touches no memory.
+    unsafe {
+        #[cfg(sm_90)]
+        choose!("fence", [
+            {O: Order::Acquire => ".acquire", Order::Release => ".release",
+                Order::AcqRel => ".acq_rel"}
+            scope
+        ], ";", ());
+        #[cfg(not(sm_90))]
+        choose!("fence", [
+            {O: Order::Acquire | Order::Release | Order::AcqRel => ".acq_rel"} scope
+        ], ";", ());
+    }
+}
+
+/// Declares `N` elements of shared memory, aligned to 16 bytes. Each inlined copy of this function
+/// has its own storage, so only a kernel's entry calls it.
+#[inline(always)]
+pub(crate) fn declare_shared<T, const N: usize>() -> u64 {
+    let address;
+    // SAFETY: declares storage and takes its address.
+    unsafe {
+        asm!(
+            "{{ .shared .align 16 .b8 storage[{}]; mov.u64 {}, storage; }}",
+            const size_of::<[T; N]>(),
+            out(reg64) address,
+            options(nostack, nomem),
+        );
+    }
+    address
+}
+
+core::arch::global_asm!(
+    ".extern .shared .align 16 .b8 gridsync_dynamic_shared[];",
+    ".visible .global .align 8 .b64 gridsync_panic_addresses[2];",
+);
+
+/// The address of the block's dynamic shared memory, aligned to 16 bytes.
+#[inline(always)]
+#[allow(clippy::extra_unused_type_parameters, reason = "the simulator needs the element's size")]
+pub(crate) fn dynamic_shared<T>() -> u64 {
+    let address;
+    // SAFETY: takes an address.
+    unsafe {
+        asm!("mov.u64 {}, gridsync_dynamic_shared;", out(reg64) address, options(nostack, nomem));
+    }
+    address
+}
+
+/// The workspace and the mailbox, or zeros if the launcher did not load this module.
+#[inline(always)]
+pub(crate) fn panic_addresses() -> (u64, u64) {
+    let (workspace, mailbox);
+    // SAFETY: the variable is declared above, and written only before any launch.
+    unsafe {
+        asm!(
+            "ld.global.b64 {}, [gridsync_panic_addresses];",
+            "ld.global.b64 {}, [gridsync_panic_addresses+8];",
+            out(reg64) workspace,
+            out(reg64) mailbox,
+            options(nostack),
+        );
+    }
+    (workspace, mailbox)
+}

@@ -1,0 +1,99 @@
+//! A thread's position, its clocks, and its ways to wait and to end.
+
+use crate::instr::Register;
+use core::arch::asm;
+
+/// Reads a special register.
+#[inline(always)]
+pub(crate) fn register(register: Register) -> u32 {
+    let value;
+    macro_rules! read {
+        ($name:expr) => {
+            asm!(concat!("mov.u32 {}, %", $name, ";"), out(reg32) value,
+                options(pure, nomem, nostack))
+        };
+        ($name:literal, $axis:expr) => {
+            match $axis {
+                0 => read!(concat!($name, ".x")),
+                1 => read!(concat!($name, ".y")),
+                _ => read!(concat!($name, ".z")),
+            }
+        };
+    }
+    // SAFETY: these registers are constant for a thread.
+    unsafe {
+        match register {
+            Register::Thread(axis) => read!("tid", axis),
+            Register::Threads(axis) => read!("ntid", axis),
+            Register::Block(axis) => read!("ctaid", axis),
+            Register::Blocks(axis) => read!("nctaid", axis),
+            Register::DynamicSharedBytes => read!("dynamic_smem_size"),
+        }
+    }
+    value
+}
+
+/// The multiprocessor's cycle count, which wraps.
+#[inline(always)]
+pub(crate) fn cycles() -> u32 {
+    let value;
+    // SAFETY: reads a register.
+    unsafe { asm!("mov.u32 {}, %clock;", out(reg32) value, options(nostack)) };
+    value
+}
+
+/// Spins until `count` cycles have passed since [`cycles`] gave `since`.
+#[inline(always)]
+pub(crate) fn idle(since: u32, count: u32) {
+    while cycles().wrapping_sub(since) < count {}
+}
+
+/// The card's wall clock. Slow to read.
+#[inline(always)]
+pub(crate) fn nanoseconds() -> u64 {
+    let value;
+    // SAFETY: reads a register.
+    unsafe { asm!("mov.u64 {}, %globaltimer;", out(reg64) value, options(nostack)) };
+    value
+}
+
+/// Sleeps for anything from no time to twice `nanoseconds`, and at most a millisecond.
+#[inline(always)]
+pub(crate) fn sleep(nanoseconds: u32) {
+    // SAFETY: only takes time.
+    unsafe { asm!("nanosleep.u32 {};", in(reg32) nanoseconds, options(nostack)) };
+}
+
+/// Says that the caller will poll again what it has just polled. The card needs no telling.
+#[inline(always)]
+pub(crate) fn poll_failed(_round: u32) {}
+
+/// Ends the calling thread. Block barriers stop counting it.
+#[inline(always)]
+pub(crate) fn exit() -> ! {
+    // SAFETY: control does not come back, and a thread owns nothing that must be dropped.
+    unsafe { asm!("exit;", options(noreturn, nostack)) }
+}
+
+/// Ends the launch and poisons its context.
+#[inline(always)]
+pub(crate) fn trap() -> ! {
+    // SAFETY: control does not come back.
+    unsafe { asm!("trap;", options(noreturn, nostack)) }
+}
+
+/// Leaves [`ENTRY_MARK`](crate::abi::ENTRY_MARK) in the PTX.
+#[inline(always)]
+pub(crate) fn mark_entry<const SIGNATURE: u32, const THREADS: u32, const BLOCKS: u32>() {
+    // SAFETY: a comment.
+    unsafe {
+        asm!(
+            "// gridsync entry {} {} {} {}",
+            const crate::abi::VERSION,
+            const SIGNATURE,
+            const THREADS,
+            const BLOCKS,
+            options(nostack, nomem),
+        );
+    }
+}

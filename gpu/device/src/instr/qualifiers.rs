@@ -1,0 +1,141 @@
+//! The qualifiers of a memory instruction, as values and as the types that select them.
+
+/// How an access is ordered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    /// A weak access. A race on it is undefined behaviour.
+    Plain,
+    /// A weak load of memory that nobody writes during the launch.
+    Constant,
+    /// Relaxed on the card, so a race only gives a stale value; the simulator reports the race.
+    Guarded,
+    /// See [`Relaxed`].
+    Relaxed,
+    /// See [`Acquire`].
+    Acquire,
+    /// See [`Release`].
+    Release,
+    /// See [`AcqRel`].
+    AcqRel,
+}
+
+/// The threads with which an access is atomic, narrowest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    /// See [`BlockScope`].
+    Block,
+    /// See [`GpuScope`].
+    Gpu,
+    /// See [`SystemScope`].
+    System,
+}
+
+/// A PTX state space.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Region {
+    /// See [`GlobalSpace`].
+    Global,
+    /// See [`SharedSpace`].
+    Shared,
+}
+
+/// A type that stands for one value of the qualifier `Q`. It seals the public traits below.
+pub trait Selects<Q>: Copy {
+    /// The value.
+    const VALUE: Q;
+}
+
+macro_rules! markers {
+    ($kind:ident: $($(#[$doc:meta])* $name:ident = $value:ident;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        pub struct $name;
+
+        impl Selects<$kind> for $name {
+            const VALUE: $kind = $kind::$value;
+        }
+    )*};
+}
+
+markers! { Order:
+    /// Selects [`Order::Plain`].
+    Plain = Plain;
+    /// Selects [`Order::Constant`].
+    Constant = Constant;
+    /// Selects [`Order::Guarded`].
+    Guarded = Guarded;
+    /// Atomic, and orders no other access.
+    Relaxed = Relaxed;
+    /// Later accesses see what preceded the [`Release`] whose value was read.
+    Acquire = Acquire;
+    /// Publishes earlier accesses to any thread that reads this value with [`Acquire`].
+    Release = Release;
+    /// Both [`Acquire`] and [`Release`].
+    AcqRel = AcqRel;
+}
+
+markers! { Reach:
+    /// The threads of the caller's block (PTX `.cta`).
+    BlockScope = Block;
+    /// Every thread on the card (PTX `.gpu`).
+    GpuScope = Gpu;
+    /// The card, the host and other cards (PTX `.sys`).
+    SystemScope = System;
+}
+
+markers! { Region:
+    /// Device memory, which every block reaches.
+    GlobalSpace = Global;
+    /// The shared memory of the caller's block.
+    SharedSpace = Shared;
+}
+
+/// [`Relaxed`], [`Acquire`], [`Release`] or [`AcqRel`].
+pub trait Ordering: Selects<Order> {}
+impl Ordering for Relaxed {}
+impl Ordering for Acquire {}
+impl Ordering for Release {}
+impl Ordering for AcqRel {}
+
+/// [`Relaxed`] or [`Acquire`].
+#[diagnostic::on_unimplemented(message = "a load is `Relaxed` or `Acquire`, not `{Self}`")]
+pub trait LoadOrdering: Ordering {}
+impl LoadOrdering for Relaxed {}
+impl LoadOrdering for Acquire {}
+
+/// [`Relaxed`] or [`Release`].
+#[diagnostic::on_unimplemented(
+    message = "a write that returns nothing is `Relaxed` or `Release`, not `{Self}`"
+)]
+pub trait StoreOrdering: Ordering {}
+impl StoreOrdering for Relaxed {}
+impl StoreOrdering for Release {}
+
+/// [`Acquire`], [`Release`] or [`AcqRel`].
+#[diagnostic::on_unimplemented(
+    message = "a fence is `Acquire`, `Release` or `AcqRel`, not `{Self}`"
+)]
+pub trait FenceOrdering: Ordering {}
+impl FenceOrdering for Acquire {}
+impl FenceOrdering for Release {}
+impl FenceOrdering for AcqRel {}
+
+/// The threads that an atomic access or a fence is coherent with.
+pub trait Scope: Selects<Reach> {}
+impl Scope for BlockScope {}
+impl Scope for GpuScope {}
+impl Scope for SystemScope {}
+
+/// Where memory lives.
+pub trait Space: Selects<Region> {
+    /// The narrowest scope that holds every thread of the kernel that can reach this memory.
+    type Scope: Scope;
+}
+
+impl Space for GlobalSpace {
+    type Scope = GpuScope;
+}
+
+impl Space for SharedSpace {
+    type Scope = BlockScope;
+}

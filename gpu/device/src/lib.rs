@@ -1,0 +1,67 @@
+//! Synchronisation for GPU kernels written in Rust, from warp to grid. For sm_75 and up.
+//!
+//! ```
+//! use gridsync_device::{Grid, Input, Output, Sum, kernel};
+//!
+//! #[kernel]
+//! pub unsafe fn center(grid: &mut Grid, x: Input<f32>, y: Output<f32>) {
+//!     let mean = grid.all_reduce(x.share().sum::<f32>(), Sum) / x.len() as f32;
+//!     y.fill(|i| x.get(i) - mean);
+//! }
+//! ```
+//!
+//! `gridsync-build` compiles such a crate to PTX, `gridsync-launch` launches it, and `gridsync-sim`
+//! runs it on the CPU.
+//!
+//! # The kernel contract
+//!
+//! A *collective* is a method whose documentation says that every thread of a warp, block or grid
+//! calls it. A kernel is an `unsafe fn` because its author promises one thing:
+//!
+//! > Every thread of a scope reaches each of that scope's collectives, at the same place in the
+//! > code, in the same order.
+//!
+//! So no collective stands in a branch that only some of its threads take, and no thread returns
+//! while its fellows have one to come. The simulator checks this. Past that, safe code is sound: a
+//! missing barrier gives a stale value, not undefined behaviour.
+
+#![no_std]
+#![cfg_attr(gpu, feature(asm_experimental_arch))]
+#![cfg_attr(aligned_barriers, feature(link_llvm_intrinsics), allow(internal_features))]
+
+#[cfg(not(gpu))]
+extern crate std;
+
+#[doc(hidden)]
+pub mod abi;
+mod entry;
+mod instr;
+mod scopes;
+
+pub use abi::Launch;
+pub use bytemuck::{Pod, Zeroable};
+pub use entry::{Kernel, Param};
+pub use gridsync_macros::kernel;
+pub use instr::{
+    AcqRel, Acquire, BlockScope, FenceOrdering, GlobalSpace, GpuScope, LoadOrdering, Ordering,
+    Relaxed, Release, Scope, SharedSpace, Space, StoreOrdering, SystemScope,
+};
+pub use scopes::{
+    block::Block,
+    grid::{Arrival, Backoff, Grid, sleep},
+    math,
+    memory::{Atomic, DynamicShared, Global, Input, Output, Shared, Slice, fence},
+    position::Indices,
+    reduce::{ArgMax, ArgMin, Indexed, Max, Min, Moments, Operator, Scalar, Sum},
+    warp::Warp,
+};
+
+#[cfg(not(gpu))]
+#[doc(hidden)]
+pub use instr::host as __machine;
+
+/// For generated code and the launcher. Not a stable interface.
+#[doc(hidden)]
+pub mod __entry {
+    pub use crate::entry::*;
+}

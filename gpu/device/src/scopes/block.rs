@@ -1,0 +1,129 @@
+//! The block: its barrier and its reductions.
+//!
+//! A reduction takes two barriers:
+//! 1. Each warp folds its lanes, and its first lane writes the partial to shared memory. Barrier.
+//! 2. The first warp folds the partials and writes the result. Barrier.
+//! 3. Every thread reads the result.
+//!
+//! Partials are read before the second barrier, and the next result is written after the next
+//! reduction's first, so reductions can follow each other with nothing between them.
+
+use super::{
+    memory::scratch::{Row, Scratch},
+    position::{self, Indices},
+    reduce::Operator,
+    warp::Warp,
+};
+use crate::instr::{self, Register, Site};
+use bytemuck::Pod;
+
+/// The caller's block, from [`Grid::block`](crate::Grid::block).
+#[derive(Clone, Copy, Debug)]
+pub struct Block {
+    pub(crate) scratch: Scratch,
+}
+
+impl Block {
+    /// The handle for a kernel that [`#[kernel]`](crate::kernel) did not make, and that needs no
+    /// [`Grid`](crate::Grid). It takes about 2 KiB of static shared memory.
+    ///
+    /// # Safety
+    /// Every thread calls this once, at the top of the entry function, and the kernel keeps the
+    /// [kernel contract](crate#the-kernel-contract).
+    #[inline(always)]
+    pub unsafe fn new() -> Self {
+        Self { scratch: Scratch::declare() }
+    }
+
+    /// The block's rank in the grid.
+    #[inline(always)]
+    pub fn rank(self) -> u32 {
+        position::block()
+    }
+
+    /// The block's x, y and z in the grid (CUDA's `blockIdx`).
+    #[inline(always)]
+    pub fn position(self) -> [u32; 3] {
+        position::axes(Register::Block)
+    }
+
+    /// The caller's rank in the block. Ranks count along x first, then y, then z.
+    #[inline(always)]
+    pub fn thread_rank(self) -> u32 {
+        position::thread()
+    }
+
+    /// The caller's x, y and z in the block (CUDA's `threadIdx`).
+    #[inline(always)]
+    pub fn thread_position(self) -> [u32; 3] {
+        position::axes(Register::Thread)
+    }
+
+    /// The number of threads in the block.
+    #[inline(always)]
+    pub fn threads(self) -> u32 {
+        position::threads()
+    }
+
+    /// The block's extent along x, y and z (CUDA's `blockDim`).
+    #[inline(always)]
+    pub fn shape(self) -> [u32; 3] {
+        position::axes(Register::Threads)
+    }
+
+    /// The caller's share of `0..len`, when the threads of this block divide it among them.
+    #[inline(always)]
+    pub fn indices(self, len: usize) -> Indices {
+        Indices::new(self.thread_rank(), self.threads(), len)
+    }
+
+    /// The caller's warp.
+    #[inline(always)]
+    pub fn warp(self) -> Warp {
+        Warp::current()
+    }
+
+    /// Waits for the other threads of the block. Every thread of the block calls it. Orders their
+    /// memory accesses, shared and global.
+    #[inline(always)]
+    #[track_caller]
+    pub fn sync(self) {
+        let _at = instr::attribute(Site::here("block.sync"));
+        instr::block_barrier();
+    }
+
+    /// Combines the `value` of every thread of the block, and gives each the result. Every thread
+    /// of the block calls it. Orders memory as [`sync`](Self::sync) does.
+    #[inline(always)]
+    #[track_caller]
+    pub fn all_reduce<T: Pod, O: Operator<T>>(self, value: T, operator: O) -> T {
+        let _at = instr::attribute(Site::here("block.all_reduce"));
+        self.deposit(value, operator);
+        instr::block_barrier();
+        if self.thread_rank() < 32 {
+            let result = operator.finish(self.collect(operator));
+            if self.thread_rank() == 0 {
+                self.scratch.put(Row::RESULTS, 0, result);
+            }
+        }
+        instr::block_barrier();
+        self.scratch.get(Row::RESULTS, 0)
+    }
+
+    /// Step 1, up to its barrier. Every thread calls it.
+    #[inline(always)]
+    pub(crate) fn deposit<T: Pod, O: Operator<T>>(self, value: T, operator: O) {
+        let warp = self.warp();
+        let partial = warp.fold(warp.size(), value, operator);
+        if warp.lane() == 0 {
+            self.scratch.put(Row::PARTIALS, warp.rank(), partial);
+        }
+    }
+
+    /// The block's total, in lane 0. A warp with a lane for each partial calls it after the barrier.
+    #[inline(always)]
+    pub(crate) fn collect<T: Pod, O: Operator<T>>(self, operator: O) -> T {
+        let (warp, warps) = (self.warp(), self.threads().div_ceil(32));
+        warp.fold(warps, self.scratch.get(Row::PARTIALS, warp.lane().min(warps - 1)), operator)
+    }
+}

@@ -1,0 +1,83 @@
+//! The one polling loop: its backoff, and its deadline.
+
+use super::failure;
+use crate::{
+    abi::Launch,
+    instr::{self, Relaxed},
+};
+
+/// What a waiting thread does between polls. A sleep lasts from no time to twice what was asked,
+/// and at most a millisecond.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Backoff {
+    /// Polls again at once. Fastest when the blocks arrive together.
+    #[default]
+    Spin,
+    /// Sleeps for the same time after each poll.
+    Sleep {
+        /// The time.
+        nanoseconds: u32,
+    },
+    /// Doubles the sleep after each poll. Leaves memory bandwidth to blocks that are far behind.
+    Exponential {
+        /// The first sleep, in nanoseconds.
+        first: u32,
+        /// The longest sleep, in nanoseconds.
+        longest: u32,
+    },
+}
+
+/// Sleeps for anything from no time to twice `nanoseconds`, and at most a millisecond. Any thread
+/// calls it alone. Orders nothing.
+#[inline(always)]
+pub fn sleep(nanoseconds: u32) {
+    instr::sleep(nanoseconds);
+}
+
+/// About how long a poll takes, in nanoseconds.
+const POLL: u32 = 256;
+/// About how often a waiting thread reads the clock and the status word, in nanoseconds. Counting
+/// polls only spaces the checks: the deadline itself is read from the clock.
+const CHECK_EVERY: u32 = 65_536;
+
+/// What a wait needs to know of its launch.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Waiter {
+    pub(crate) launch: Launch,
+    pub(crate) backoff: Backoff,
+}
+
+impl Waiter {
+    /// Polls until `ready`. False if the deadline passed first, or the launch has failed elsewhere.
+    #[inline(always)]
+    pub(crate) fn until(&self, round: u32, mut ready: impl FnMut() -> bool) -> bool {
+        let (mut nap, longest) = match self.backoff {
+            Backoff::Spin => (0, 0),
+            Backoff::Sleep { nanoseconds } => (nanoseconds, nanoseconds),
+            Backoff::Exponential { first, longest } => (first.max(1).min(longest), longest),
+        };
+        let (mut unchecked, mut started) = (0, 0);
+        while !ready() {
+            instr::poll_failed(round);
+            unchecked += POLL + nap.min(CHECK_EVERY);
+            if nap > 0 {
+                instr::sleep(nap);
+                nap = nap.saturating_mul(2).min(longest);
+            }
+            if unchecked >= CHECK_EVERY {
+                unchecked = 0;
+                let now = instr::nanoseconds() | 1;
+                if started == 0 {
+                    started = now;
+                }
+                // Relaxed: the word carries nothing but itself.
+                let failed = failure::status(self.launch.workspace).read::<Relaxed>() != 0;
+                if failed || now.saturating_sub(started) > self.launch.deadline_ns {
+                    return false;
+                }
+            }
+        }
+        true
+    }
+}

@@ -1,0 +1,257 @@
+//! The all-reduce across blocks, in one trip through the L2 cache.
+//!
+//! 1. Each block reduces its threads' values.
+//! 2. It writes each word of its total to its slot in a table, in one 64-bit access together with
+//!    the round's tag.
+//! 3. Its first warps poll every block's slot until the tags match, and fold the values in an order
+//!    that depends on the launch shape alone.
+//! 4. After a block barrier, every thread folds those warps' results.
+//!
+//! A word and its tag arrive together, so the value needs no fence. Two tables take turns: a block
+//! writes round r + 2 only after reading every block's r + 1, which each wrote after reading r.
+//!
+//! Tags carry over from launch to launch and only grow, so an old slot never matches. Before they
+//! would wrap, the blocks clear both tables between two barriers, and start again from 1.
+
+use super::{barrier::Counters, team::Team};
+use crate::{
+    abi::{
+        MAX_WORDS,
+        workspace::{self, ROUND, TABLE_SLOTS},
+    },
+    instr::{self, Acquire, Arithmetic, GpuScope, Relaxed, Release, Site, WarpOp},
+    scopes::{
+        memory::{Atomic, scratch::Row},
+        position,
+        reduce::{Operator, words},
+    },
+};
+use bytemuck::Pod;
+
+/// The most slots that a lane polls at once. Five let one warp cover a block on each of 160
+/// multiprocessors; wider values take fewer, and more warps, to spare registers.
+const BATCH: usize = 5;
+/// The most warps that poll.
+const GATHERERS: u32 = 8;
+
+const fn batch<T>() -> usize {
+    match words::count::<T>() {
+        1 => BATCH,
+        2 => 3,
+        _ => 1,
+    }
+}
+
+/// Slot `index` of the two tables together.
+#[inline(always)]
+fn slot(workspace: u64, index: u32) -> Atomic<u64> {
+    // SAFETY: within the workspace, by `Method::suits`, and only accessed through this function.
+    unsafe { Atomic::at(workspace + workspace::TABLES + 8 * u64::from(index)) }
+}
+
+/// One round's table: a row for each word of each copy, and a column for each block.
+#[derive(Clone, Copy)]
+struct Table {
+    workspace: u64,
+    tag: u32,
+    /// The slot of the team's first block in the first row.
+    origin: u32,
+    pitch: u32,
+    copies: u32,
+}
+
+impl Table {
+    #[inline(always)]
+    fn slot<T>(self, copy: u32, word: usize, rank: u32) -> Atomic<u64> {
+        let row = copy * words::count::<T>() as u32 + word as u32;
+        slot(self.workspace, self.origin + row * self.pitch + rank)
+    }
+
+    /// Step 2, for one copy. The tag makes the new word the larger, and under polling a `red` lands
+    /// sooner than a store.
+    #[inline(always)]
+    fn publish<T: Pod, const ORDERED: bool>(self, copy: u32, rank: u32, total: T) {
+        for word in 0..words::count::<T>() {
+            let tagged = u64::from(self.tag) << 32 | u64::from(words::word(total, word));
+            let slot = self.slot::<T>(copy, word, rank);
+            if ORDERED && word == 0 {
+                // Release: publishes what the block wrote before step 1's barrier. Pairs with the
+                // fence in `Team::gather`.
+                slot.combine::<Release>(Arithmetic::Max, tagged);
+            } else {
+                slot.combine::<Relaxed>(Arithmetic::Max, tagged);
+            }
+        }
+    }
+}
+
+impl Team {
+    /// The whole protocol. If `ORDERED`, it also orders memory as the barrier does.
+    #[inline(always)]
+    pub(super) fn all_reduce<T: Pod, O: Operator<T>, const ORDERED: bool>(
+        &mut self,
+        value: T,
+        operator: O,
+        site: Site,
+    ) -> T {
+        let _at = instr::attribute(site);
+        let (block, warp) = (self.block, self.block.warp());
+        self.begin_round();
+        if position::thread() == 0 && self.blocks > 1 {
+            self.next_tag(site);
+        }
+        block.deposit(value, operator);
+        instr::block_barrier();
+
+        let whole_warps = (position::threads() / 32).clamp(1, GATHERERS);
+        let gatherers = self.blocks.div_ceil(32 * batch::<T>() as u32).min(whole_warps);
+        if warp.rank() < gatherers {
+            // Only the first warp needs the total. The others keep step with it this way, so that
+            // they do not poll too early.
+            let (mut total, mut passed) = (block.collect(operator), true);
+            if self.blocks > 1 {
+                (total, passed) = self.exchange::<T, O, ORDERED>(total, operator, gatherers);
+            }
+            if warp.lane() == 0 {
+                block.scratch.put(Row::RESULTS, warp.rank(), total);
+                self.announce(warp.rank(), passed);
+            }
+        }
+        instr::block_barrier();
+
+        let mut result = block.scratch.get(Row::RESULTS, 0);
+        self.leave_unless_passed(0, site);
+        let mut gatherer = 1;
+        while gatherer < gatherers {
+            self.leave_unless_passed(gatherer, site);
+            result = operator.combine(result, block.scratch.get(Row::RESULTS, gatherer));
+            gatherer += 1;
+        }
+        if position::thread() == 0 && self.rank() == 0 {
+            // Relaxed: for the next launch. Every block has published, so has read the old value.
+            self.tag_word().combine::<Relaxed>(Arithmetic::Max, self.tag);
+        }
+        operator.finish(result)
+    }
+
+    /// Steps 2 and 3, in one polling warp. Lane 0 gets the fold of the warp's slots.
+    #[inline(always)]
+    fn exchange<T: Pod, O: Operator<T>, const ORDERED: bool>(
+        &self,
+        mut total: T,
+        operator: O,
+        gatherers: u32,
+    ) -> (T, bool) {
+        let (launch, warp) = (&self.waiter.launch, self.block.warp());
+        let tag: u32 = self.block.scratch.get(Row::TAG, 0);
+        let table = Table {
+            workspace: launch.workspace,
+            tag,
+            origin: (tag & 1) * TABLE_SLOTS + self.first,
+            pitch: workspace::pitch(position::blocks()),
+            copies: (launch.method.table_copies
+                / const { words::count::<T>().next_power_of_two() as u32 })
+            .max(1),
+        };
+        if table.copies > 1 {
+            total = warp.exchange(WarpOp::From(0), total);
+        }
+        if position::thread() < table.copies {
+            table.publish::<T, ORDERED>(position::thread(), self.rank(), total);
+        }
+        instr::idle(instr::cycles(), launch.method.reduce_delay);
+
+        let (mine, passed) = self.gather::<T, O, ORDERED>(table, operator, gatherers * warp.size());
+        let with_slots = (self.blocks - 32 * warp.rank()).min(warp.size());
+        (warp.fold(with_slots, mine, operator), warp.all(passed))
+    }
+
+    /// Folds the slots whose rank is the caller's plus a multiple of `step`.
+    #[inline(always)]
+    fn gather<T: Pod, O: Operator<T>, const ORDERED: bool>(
+        &self,
+        table: Table,
+        operator: O,
+        step: u32,
+    ) -> (T, bool) {
+        let copy = self.rank() & (table.copies - 1);
+        let (mut mine, mut start) = (T::zeroed(), position::thread());
+        let passed = loop {
+            let mut seen = [[0; MAX_WORDS]; BATCH];
+            let seen = &mut seen[..batch::<T>()];
+            let passed = self.waiter.until(self.round, || {
+                let mut stale = 0;
+                for (turn, value) in seen.iter_mut().enumerate() {
+                    // A lane with no slot left reads the last one, which saves a branch.
+                    let rank = (start + turn as u32 * step).min(self.blocks - 1);
+                    for (word, bits) in value[..words::count::<T>()].iter_mut().enumerate() {
+                        let tagged = table.slot::<T>(copy, word, rank).read::<Relaxed>();
+                        *bits = tagged as u32;
+                        stale |= (tagged >> 32) as u32 ^ table.tag;
+                    }
+                }
+                stale == 0
+            });
+            if !passed {
+                break false;
+            }
+            for (turn, value) in seen.iter().enumerate() {
+                let value = words::assemble(|word| value[word]);
+                if turn == 0 && start == position::thread() {
+                    mine = value;
+                } else if start + turn as u32 * step < self.blocks {
+                    mine = operator.combine(mine, value);
+                }
+            }
+            start += batch::<T>() as u32 * step;
+            if start >= self.blocks {
+                break true;
+            }
+        };
+        if ORDERED {
+            // Acquire: pairs with the release in `Table::publish` of each block that was read.
+            instr::fence::<Acquire, GpuScope>();
+        }
+        (mine, passed)
+    }
+
+    /// Passes the round's tag to the block. Thread 0 calls it before the first barrier.
+    #[inline(always)]
+    fn next_tag(&mut self, site: Site) {
+        if self.tag == u32::MAX {
+            self.clear_tables(site);
+        }
+        self.tag += 1;
+        self.block.scratch.put(Row::TAG, 0, self.tag);
+    }
+
+    /// Happens once in 2³² rounds. Thread 0 does it alone, while its block waits at the barrier.
+    #[inline(always)]
+    fn clear_tables(&mut self, site: Site) {
+        let workspace = self.waiter.launch.workspace;
+        let counters = Counters::single(workspace + workspace::COUNTER + 4);
+        let mut count = counters.resume(self.rank());
+        // The first barrier ends all use of the old slots. The second precedes any use of the new.
+        let mut cleared = false;
+        loop {
+            count = count.wrapping_add(ROUND);
+            counters.signal(self.rank(), self.blocks);
+            if !counters.poll(self.rank(), count, &self.waiter, self.round) {
+                self.leave(site);
+            }
+            if cleared {
+                break;
+            }
+            let mut index = self.rank();
+            while index < 2 * TABLE_SLOTS {
+                slot(workspace, index).write::<Relaxed>(0);
+                index += self.blocks;
+            }
+            if self.rank() == 0 {
+                self.tag_word().write::<Relaxed>(0);
+            }
+            cleared = true;
+        }
+        self.tag = 0;
+    }
+}

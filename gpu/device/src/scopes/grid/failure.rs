@@ -1,0 +1,92 @@
+//! How a launch ends early without a trap.
+//!
+//! The first thread to fail claims the status word, and writes the report to the mailbox. Other
+//! waits see the word and give up too, each block noting its round, so the host can tell which
+//! blocks never came. All of this is relaxed: the host reads the mailbox after the launch has ended.
+
+use crate::{
+    abi::{Cause, Mailbox, Text, workspace},
+    instr::{self, GlobalSpace, Plain, Relaxed},
+    scopes::{memory::Atomic, position},
+};
+use core::{mem::offset_of, panic::Location};
+
+/// The status word of the launcher's workspace.
+#[inline(always)]
+pub(crate) fn status(workspace: u64) -> Atomic<u32> {
+    // SAFETY: the launcher provides the word, and it is only ever accessed through this function.
+    unsafe { Atomic::at(workspace + workspace::STATUS) }
+}
+
+/// Reports a wait that will not complete, and ends the calling thread. `round` is zero if an earlier
+/// launch had failed, whose report stands.
+///
+/// The arguments are all scalars, so that a caller needs no stack frame.
+#[cold]
+#[inline(never)]
+pub(super) fn give_up(
+    (workspace, mailbox): (u64, u64),
+    (first_block, blocks): (u32, u32),
+    round: u32,
+    what: &'static str,
+    location: &Location<'_>,
+) -> ! {
+    if position::thread() == 0 && round != 0 {
+        let letter = Letter(mailbox);
+        letter.put(offset_of!(Mailbox, gave_up_in) + 4 * position::block() as usize, round);
+        if letter.claim(workspace, Cause::Deadline, what, location) {
+            letter.put(offset_of!(Mailbox, round), round);
+            letter.put(offset_of!(Mailbox, first_block), first_block);
+            letter.put(offset_of!(Mailbox, blocks), blocks);
+        }
+    }
+    instr::exit()
+}
+
+/// The body of [`panic_handler!`](crate::panic_handler).
+#[cfg(gpu)]
+#[inline(always)]
+pub fn panicked(info: &core::panic::PanicInfo<'_>) -> ! {
+    let (workspace, mailbox) = instr::panic_addresses();
+    let Some(location) = info.location().filter(|_| mailbox != 0) else { instr::trap() };
+    let message = info.message().as_str().unwrap_or("");
+    Letter(mailbox).claim(workspace, Cause::Panic, message, location);
+    instr::exit()
+}
+
+/// The address of the mailbox.
+#[derive(Clone, Copy)]
+struct Letter(u64);
+
+impl Letter {
+    /// Writes the common part of the report, if the caller is the first to fail.
+    #[inline(always)]
+    fn claim(self, workspace: u64, cause: Cause, what: &str, location: &Location<'_>) -> bool {
+        let first = status(workspace).replace::<Relaxed>(0, cause as u32).is_ok();
+        if first {
+            self.put(offset_of!(Mailbox, block), position::block());
+            self.put(offset_of!(Mailbox, thread), position::thread());
+            self.put(offset_of!(Mailbox, line), location.line());
+            self.put_text(offset_of!(Mailbox, file), location.file());
+            self.put_text(offset_of!(Mailbox, what), what);
+            self.put(offset_of!(Mailbox, cause), cause as u32);
+        }
+        first
+    }
+
+    #[inline(always)]
+    fn put<T: bytemuck::Pod>(self, offset: usize, value: T) {
+        // SAFETY: a field of the mailbox that this thread alone writes.
+        unsafe {
+            instr::write::<T, GlobalSpace, Plain>(self.0 + offset as u64, size_of::<T>(), value);
+        }
+    }
+
+    #[inline(always)]
+    fn put_text(self, offset: usize, text: &str) {
+        self.put(offset + offset_of!(Text, len), text.len() as u32);
+        for (index, byte) in text.bytes().skip(text.len().saturating_sub(Text::ROOM)).enumerate() {
+            self.put(offset + offset_of!(Text, tail) + index, byte);
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! What the threads of some blocks keep in registers in order to wait for each other.
+
+use super::{
+    backoff::{Backoff, Waiter},
+    barrier::Counters,
+    failure,
+};
+use crate::{
+    abi::{Launch, workspace},
+    instr::{Relaxed, Site},
+    scopes::{
+        block::Block,
+        memory::{Atomic, scratch::Row},
+        position,
+    },
+};
+
+/// Consecutive blocks that are all resident, as one of their threads sees them.
+#[derive(Debug)]
+pub(crate) struct Team {
+    pub(super) block: Block,
+    pub(super) waiter: Waiter,
+    /// The rank of the first block.
+    pub(super) first: u32,
+    pub(super) blocks: u32,
+    pub(super) counters: Counters,
+    /// Waits begun in this launch. Wraps past zero.
+    pub(super) round: u32,
+    /// In polling threads: the counters' value at the end of the last barrier. Only its whole
+    /// rounds mean anything.
+    pub(super) count: u32,
+    /// In thread 0: the tag of the last all-reduce.
+    pub(super) tag: u32,
+    /// In thread 0: not zero if an earlier failure has left the workspace unfit to wait on.
+    pub(super) failed: u32,
+}
+
+impl Team {
+    /// Picks up the state that the last launch left. Nothing here uses a loaded value, so the loads
+    /// overlap with the kernel's first stage.
+    ///
+    /// # Safety
+    /// As for [`Grid::new`](super::Grid::new).
+    #[inline(always)]
+    pub(super) unsafe fn of_grid(launch: Launch, block: Block) -> Self {
+        let mut team = Self {
+            block,
+            waiter: Waiter { launch, backoff: Backoff::Spin },
+            first: 0,
+            blocks: position::blocks(),
+            counters: Counters::of_grid(&launch),
+            round: 0,
+            count: 0,
+            tag: 0,
+            failed: 0,
+        };
+        team.count = team.counters.resume(team.rank());
+        if position::thread() == 0 {
+            // Relaxed: the end of the last launch ordered its writes before these.
+            team.tag = team.tag_word().read::<Relaxed>();
+            team.failed = failure::status(launch.workspace).read::<Relaxed>();
+            block.scratch.put(Row::PASSED, 0, 0u32);
+        }
+        team
+    }
+
+    /// The rank of the caller's block in the team.
+    #[inline(always)]
+    pub(super) fn rank(&self) -> u32 {
+        position::block() - self.first
+    }
+
+    #[inline(always)]
+    pub(super) fn tag_word(&self) -> Atomic<u32> {
+        // SAFETY: the launcher provides the word, and it is only accessed through this function.
+        unsafe { Atomic::at(self.waiter.launch.workspace + workspace::TAG) }
+    }
+
+    #[inline(always)]
+    pub(super) fn begin_round(&mut self) {
+        self.round = self.round.wrapping_add(1);
+    }
+
+    /// Tells the block how a polling warp's wait ended. One of its lanes calls this before the
+    /// closing barrier.
+    #[inline(always)]
+    pub(super) fn announce(&self, warp: u32, passed: bool) {
+        let verdict = if passed && self.failed == 0 { self.round } else { !self.round };
+        self.block.scratch.put(Row::PASSED, warp, verdict);
+    }
+
+    /// Ends the caller unless that warp's wait passed. Every thread calls this after the closing
+    /// barrier. A warp that has died announces nothing, which counts as a failure.
+    #[inline(always)]
+    pub(super) fn leave_unless_passed(&self, warp: u32, site: Site) {
+        if self.block.scratch.get::<u32>(Row::PASSED, warp) != self.round {
+            self.leave(site);
+        }
+    }
+
+    /// Reports the current wait as failed, and ends the caller.
+    #[inline(always)]
+    pub(super) fn leave(&self, site: Site) -> ! {
+        let launch = &self.waiter.launch;
+        let round = if self.failed == 0 { self.round.max(1) } else { 0 };
+        let (addresses, blocks) = ((launch.workspace, launch.mailbox), (self.first, self.blocks));
+        failure::give_up(addresses, blocks, round, site.what, site.location)
+    }
+}

@@ -1,0 +1,69 @@
+//! A buffer that a kernel only reads.
+
+use super::Span;
+use crate::{
+    instr::{self, Constant, GlobalSpace, Site},
+    scopes::position::Indices,
+};
+use bytemuck::Pod;
+
+/// A kernel parameter: a buffer that nobody writes during the launch. The host passes `&buffer`.
+///
+/// Any thread reads any element, alone, through the read-only cache.
+#[repr(transparent)]
+#[derive(Clone, Copy, Debug)]
+pub struct Input<T>(pub(crate) Span<T>);
+
+impl<T: Pod> Input<T> {
+    /// The number of elements.
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        self.0.len
+    }
+
+    /// Whether there are none.
+    #[inline(always)]
+    pub fn is_empty(self) -> bool {
+        self.0.len == 0
+    }
+
+    /// Element `index`.
+    ///
+    /// # Panics
+    /// If it is out of bounds.
+    #[inline(always)]
+    #[track_caller]
+    pub fn get(self, index: usize) -> T {
+        let _at = instr::attribute(Site::here("get"));
+        // SAFETY: in bounds and aligned, and nobody writes an input.
+        unsafe { instr::read::<T, GlobalSpace, Constant>(self.0.checked(index), Span::<T>::UNIT) }
+    }
+
+    /// The `N` elements from `run * N`, with `padding` in place of any past the end.
+    ///
+    /// Where `N` elements make 16 bytes and the buffer is aligned to that, as a whole allocation
+    /// is, this is one 16-byte load.
+    #[inline(always)]
+    #[track_caller]
+    pub fn run<const N: usize>(self, run: usize, padding: T) -> [T; N] {
+        let _at = instr::attribute(Site::here("run"));
+        // SAFETY: nobody writes an input.
+        unsafe { self.0.read_run::<Constant, N>(run, padding) }
+    }
+
+    /// The `len` elements from `start`.
+    ///
+    /// # Panics
+    /// If they are out of bounds.
+    #[inline(always)]
+    #[track_caller]
+    pub fn part(self, start: usize, len: usize) -> Self {
+        Self(self.0.part(start, len))
+    }
+
+    /// The caller's share of the elements, when all the threads of the grid divide them.
+    #[inline(always)]
+    pub fn share(self) -> impl Iterator<Item = T> {
+        Indices::of_grid(self.len()).map(move |index| self.get(index))
+    }
+}

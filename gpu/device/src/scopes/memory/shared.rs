@@ -1,0 +1,67 @@
+//! A block's shared memory. A kernel asks for it with a parameter, for which the host passes
+//! nothing.
+
+use super::{Slice, Span};
+use crate::instr::{self, Register, SharedSpace};
+use bytemuck::Pod;
+use core::ops::Deref;
+
+/// A kernel parameter: `N` elements of shared memory for each block, with the methods of [`Slice`].
+/// They start with arbitrary values. A kernel's static arrays hold at most 45 KiB together.
+///
+/// An element of 16 bytes, such as `[f32; 4]`, is read and written by one instruction.
+#[derive(Clone, Copy, Debug)]
+pub struct Shared<T, const N: usize>(Slice<T, SharedSpace>);
+
+/// A kernel parameter: as many elements of shared memory as the launch asked for, with the methods
+/// of [`Slice`]. They start with arbitrary values. A kernel has at most one.
+#[derive(Clone, Copy, Debug)]
+pub struct DynamicShared<T>(Slice<T, SharedSpace>);
+
+impl<T: Pod, const N: usize> Shared<T, N> {
+    /// The array for a kernel that [`#[kernel]`](crate::kernel) did not make.
+    ///
+    /// # Safety
+    /// Every thread calls this at the top of the entry function, outside any branch or loop: each
+    /// copy that the compiler makes of the call is another array.
+    #[inline(always)]
+    pub unsafe fn new() -> Self {
+        const { assert!(N > 0, "a shared array holds at least one element") };
+        Self(slice(instr::declare_shared::<T, N>(), N))
+    }
+}
+
+impl<T: Pod> DynamicShared<T> {
+    /// The array for a kernel that [`#[kernel]`](crate::kernel) did not make.
+    ///
+    /// # Safety
+    /// The kernel reaches its dynamic shared memory through no other type.
+    #[inline(always)]
+    pub unsafe fn new() -> Self {
+        let bytes = instr::register(Register::DynamicSharedBytes) as usize;
+        Self(slice(instr::dynamic_shared::<T>(), bytes / size_of::<T>()))
+    }
+}
+
+#[inline(always)]
+fn slice<T: Pod>(address: u64, len: usize) -> Slice<T, SharedSpace> {
+    Slice::new(Span::new(address, len))
+}
+
+impl<T, const N: usize> Deref for Shared<T, N> {
+    type Target = Slice<T, SharedSpace>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl<T> Deref for DynamicShared<T> {
+    type Target = Slice<T, SharedSpace>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}

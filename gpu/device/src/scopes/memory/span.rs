@@ -1,0 +1,131 @@
+//! An address and a length: what every buffer handle holds, and how it crosses to a kernel.
+
+use crate::instr::{self, GlobalSpace, Order, Selects, unit_for};
+use bytemuck::Pod;
+use core::marker::PhantomData;
+
+/// `len` elements, which stay valid for the launch. The address is aligned for `T`.
+#[repr(C)]
+#[derive(Debug)]
+pub(crate) struct Span<T> {
+    pub(crate) address: u64,
+    pub(crate) len: usize,
+    element: PhantomData<*mut T>,
+}
+
+impl<T> Clone for Span<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Span<T> {}
+
+impl<T: Pod> Span<T> {
+    /// The widest access that an element's alignment allows.
+    pub(crate) const UNIT: usize = unit_for(align_of::<T>());
+
+    #[inline(always)]
+    pub(crate) const fn new(address: u64, len: usize) -> Self {
+        const { assert!(size_of::<T>() > 0, "a buffer's elements cannot be empty") };
+        Self { address, len, element: PhantomData }
+    }
+
+    #[inline(always)]
+    pub(crate) fn address_of(self, index: usize) -> u64 {
+        self.address + (index * size_of::<T>()) as u64
+    }
+
+    /// The address of element `index`, or a panic.
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn checked(self, index: usize) -> u64 {
+        if index >= self.len {
+            out_of_bounds(index, self.len);
+        }
+        self.address_of(index)
+    }
+
+    /// The `len` elements from `start`, or a panic.
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn part(self, start: usize, len: usize) -> Self {
+        if start > self.len || len > self.len - start {
+            out_of_bounds(start.saturating_add(len.saturating_sub(1)), self.len);
+        }
+        Self::new(self.address_of(start), len)
+    }
+
+    /// The widest access to a run of `N` elements, and how many runs can be reached with it: the
+    /// whole ones, or none if the buffer is not aligned for it.
+    #[inline(always)]
+    fn wide_runs<const N: usize>(self) -> (usize, usize) {
+        const { assert!(N > 0, "a run holds at least one element") };
+        let unit = const { unit_for(size_of::<[T; N]>()) };
+        (unit, if self.address % unit as u64 == 0 { self.len / N } else { 0 })
+    }
+
+    /// The global memory of run number `run`, with `padding` for what lies past the end.
+    ///
+    /// # Safety
+    /// No write races with this.
+    #[inline(always)]
+    pub(crate) unsafe fn read_run<O: Selects<Order>, const N: usize>(
+        self,
+        run: usize,
+        padding: T,
+    ) -> [T; N] {
+        let (unit, wide) = self.wide_runs::<N>();
+        if run < wide {
+            // SAFETY: in bounds and aligned, by `wide_runs`.
+            return unsafe { instr::read::<_, GlobalSpace, O>(self.address_of(run * N), unit) };
+        }
+        let mut values = [padding; N];
+        if run < self.len.div_ceil(N) {
+            for (offset, value) in values.iter_mut().enumerate() {
+                if run * N + offset < self.len {
+                    let address = self.address_of(run * N + offset);
+                    // SAFETY: in bounds, by the test above.
+                    *value = unsafe { instr::read::<T, GlobalSpace, O>(address, Self::UNIT) };
+                }
+            }
+        }
+        values
+    }
+
+    /// Writes the global memory of run number `run`, less what lies past the end.
+    ///
+    /// # Safety
+    /// No access races with this.
+    #[inline(always)]
+    pub(crate) unsafe fn write_run<O: Selects<Order>, const N: usize>(
+        self,
+        run: usize,
+        values: [T; N],
+    ) {
+        let (unit, wide) = self.wide_runs::<N>();
+        if run < wide {
+            // SAFETY: in bounds and aligned, by `wide_runs`.
+            unsafe { instr::write::<_, GlobalSpace, O>(self.address_of(run * N), unit, values) };
+        } else if run < self.len.div_ceil(N) {
+            for (offset, value) in values.iter().enumerate() {
+                if run * N + offset < self.len {
+                    let address = self.address_of(run * N + offset);
+                    // SAFETY: in bounds, by the test above.
+                    unsafe { instr::write::<T, GlobalSpace, O>(address, Self::UNIT, *value) };
+                }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+#[track_caller]
+fn out_of_bounds(index: usize, len: usize) -> ! {
+    // Formatting numbers would cost every kernel a stack frame.
+    if cfg!(gpu) {
+        panic!("index out of bounds")
+    } else {
+        panic!("index out of bounds: the length is {len} but the index is {index}")
+    }
+}

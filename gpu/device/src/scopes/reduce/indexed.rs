@@ -1,0 +1,48 @@
+//! Where the largest or the smallest value is.
+
+use super::{Operator, Scalar};
+use bytemuck::{Pod, Zeroable};
+
+/// A value and its position, for [`ArgMax`] and [`ArgMin`].
+#[repr(C, packed(4))]
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Indexed<T: Scalar> {
+    /// The value.
+    pub value: T,
+    /// Its position.
+    pub index: u64,
+}
+
+// SAFETY: both fields are `Pod`, and a scalar has 4 or 8 bytes, so packing to 4 leaves no padding.
+unsafe impl<T: Scalar> Zeroable for Indexed<T> {}
+// SAFETY: as above.
+unsafe impl<T: Scalar> Pod for Indexed<T> {}
+
+/// The largest [`Indexed`] value. A NaN beats every number; among equals, the lowest index wins.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ArgMax;
+
+/// The smallest [`Indexed`] value. A NaN beats every number; among equals, the lowest index wins.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ArgMin;
+
+impl<T: Scalar> Operator<Indexed<T>> for ArgMax {
+    #[inline(always)]
+    fn combine(self, a: Indexed<T>, b: Indexed<T>) -> Indexed<T> {
+        winner(a, b, |x, y| x > y)
+    }
+}
+
+impl<T: Scalar> Operator<Indexed<T>> for ArgMin {
+    #[inline(always)]
+    fn combine(self, a: Indexed<T>, b: Indexed<T>) -> Indexed<T> {
+        winner(a, b, |x, y| x < y)
+    }
+}
+
+#[inline(always)]
+fn winner<T: Scalar>(a: Indexed<T>, b: Indexed<T>, better: impl Fn(T, T) -> bool) -> Indexed<T> {
+    let is_nan = |x: T| x.partial_cmp(&x).is_none();
+    let beats = |x, y| better(x, y) || (is_nan(x) && !is_nan(y));
+    if beats(a.value, b.value) || (!beats(b.value, a.value) && a.index <= b.index) { a } else { b }
+}

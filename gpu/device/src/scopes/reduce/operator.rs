@@ -1,0 +1,102 @@
+//! The trait that reductions take, and sum, minimum and maximum.
+
+use super::Scalar;
+use crate::{
+    instr::{Arithmetic, Number, WarpOp},
+    scopes::warp::Warp,
+};
+
+/// A way to combine two values. Any closure `|a: T, b: T| -> T` that is `Copy` is one.
+///
+/// It should be associative and commutative, up to rounding, and needs no identity. The order of
+/// the combinations depends on the launch shape alone, so a result has the same bits in every
+/// thread and on every run. `T` is `Pod` and at most 32 bytes.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot combine values of type `{T}`",
+    note = "`Sum`, `Min` and `Max` take i32, u32, i64, u64, f32 and f64",
+    note = "for another type, pass a closure with its types written out: `|a: T, b: T| ...`"
+)]
+pub trait Operator<T>: Copy {
+    /// Combines two values. Any thread calls it alone.
+    fn combine(self, a: T, b: T) -> T;
+
+    /// The combination over the `live` lanes, if one instruction gives it.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn in_one_step(self, _warp: Warp, _live: bool, _value: T) -> Option<T> {
+        None
+    }
+
+    /// A last step on the result.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn finish(self, value: T) -> T {
+        value
+    }
+}
+
+impl<T, F: Fn(T, T) -> T + Copy> Operator<T> for F {
+    #[inline(always)]
+    fn combine(self, a: T, b: T) -> T {
+        self(a, b)
+    }
+}
+
+macro_rules! operators {
+    ($($(#[$doc:meta])* $name:ident = $arithmetic:ident;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default)]
+        pub struct $name;
+
+        impl<T: Scalar> Operator<T> for $name {
+            #[inline(always)]
+            fn combine(self, a: T, b: T) -> T {
+                a.apply(Arithmetic::$arithmetic, b)
+            }
+
+            #[inline(always)]
+            fn in_one_step(self, warp: Warp, live: bool, value: T) -> Option<T> {
+                redux(Arithmetic::$arithmetic, warp, live, value)
+            }
+
+            #[inline(always)]
+            fn finish(self, value: T) -> T {
+                value.canonical()
+            }
+        }
+    )*};
+}
+
+operators! {
+    /// Addition. Integers wrap. A NaN result of a reduction has the bits of `NAN`.
+    Sum = Add;
+    /// The minimum. **If any value is NaN, the result is NaN**, wherever that value stands; a
+    /// reduction gives it the bits of `NAN`. −0 is below +0.
+    Min = Min;
+    /// The maximum. **If any value is NaN, the result is NaN**, wherever that value stands; a
+    /// reduction gives it the bits of `NAN`. +0 is above −0.
+    Max = Max;
+}
+
+/// `redux.sync` in place of five shuffles, for 32-bit integers and the extremes of `f32`.
+#[inline(always)]
+fn redux<T: Scalar>(arithmetic: Arithmetic, warp: Warp, live: bool, value: T) -> Option<T> {
+    let float = matches!(T::NUMBER, Number::F32);
+    if !cfg!(sm_80) || size_of::<T>() != 4 || (float && matches!(arithmetic, Arithmetic::Add)) {
+        return None;
+    }
+    let number = if float { Number::I32 } else { T::NUMBER };
+    let lowest = if matches!(number, Number::I32) { 1 << 31 } else { 0 };
+    let neutral: u32 = match arithmetic {
+        Arithmetic::Add => 0,
+        Arithmetic::Min => !lowest,
+        Arithmetic::Max => lowest,
+    };
+    // With the magnitude of negative floats flipped, floats order as signed integers do. The two
+    // ends of that order are NaNs, so a NaN is sent to the end that wins.
+    let flip = |bits: u32| if float { bits ^ ((bits as i32 >> 31) as u32 >> 1) } else { bits };
+    let bits = value.into_word() as u32;
+    let key = if float && f32::from_bits(bits).is_nan() { !neutral } else { flip(bits) };
+    let result = warp.execute(WarpOp::Reduce(arithmetic, number), if live { key } else { neutral });
+    Some(T::from_word(flip(result).into()))
+}

@@ -1,0 +1,34 @@
+//! A small value as the 32-bit words that shuffles and tables carry.
+
+use crate::abi::MAX_WORDS;
+use bytemuck::Pod;
+
+/// The number of words in a `T`.
+#[inline(always)]
+pub(crate) const fn count<T>() -> usize {
+    const {
+        assert!(size_of::<T>() > 0, "a value that threads exchange cannot be empty");
+        assert!(size_of::<T>() <= 4 * MAX_WORDS, "threads exchange values of at most 32 bytes");
+        size_of::<T>().div_ceil(4)
+    }
+}
+
+/// Word `index` of `value`, padded with zeros.
+#[inline(always)]
+pub(crate) fn word<T: Pod>(value: T, index: usize) -> u32 {
+    let mut words = [0; MAX_WORDS];
+    // SAFETY: `count` has checked that a `T` fits.
+    unsafe { words[..count::<T>()].as_mut_ptr().cast::<T>().write_unaligned(value) };
+    words[index]
+}
+
+/// The value whose words `word` gives, asked for in order.
+#[inline(always)]
+pub(crate) fn assemble<T: Pod>(mut word: impl FnMut(usize) -> u32) -> T {
+    let mut words = [0; MAX_WORDS];
+    for (index, slot) in words[..count::<T>()].iter_mut().enumerate() {
+        *slot = word(index);
+    }
+    // SAFETY: `count` has checked that a `T` fits, and any bytes are a `T`.
+    unsafe { words.as_ptr().cast::<T>().read_unaligned() }
+}

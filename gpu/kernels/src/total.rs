@@ -1,0 +1,74 @@
+//! Sums with twice the precision of their terms, so that a mean is right to its last bit.
+
+use bytemuck::{Pod, Zeroable};
+use gridsync_device::math::{Float, fma};
+
+/// A running sum of `T`. Zeroed, it is the empty sum.
+pub(crate) trait Total<T: Float>: Pod {
+    fn of(term: T) -> Self;
+    fn plus(self, other: Self) -> Self;
+    /// The sum over `count`, as the nearest `T` and what that leaves out.
+    fn mean(self, count: f64) -> (T, T);
+}
+
+impl Total<f32> for f64 {
+    #[inline(always)]
+    fn of(term: f32) -> Self {
+        term.into()
+    }
+
+    #[inline(always)]
+    fn plus(self, other: Self) -> Self {
+        self + other
+    }
+
+    #[inline(always)]
+    fn mean(self, count: f64) -> (f32, f32) {
+        let mean = self / count;
+        let nearest = mean as f32;
+        (nearest, finite_or_zero(mean - f64::from(nearest)) as f32)
+    }
+}
+
+/// A sum of `f64`, and the rounding errors of its additions.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub(crate) struct Compensated {
+    sum: f64,
+    error: f64,
+}
+
+// SAFETY: two `f64` in `repr(C)`.
+unsafe impl Zeroable for Compensated {}
+// SAFETY: as above.
+unsafe impl Pod for Compensated {}
+
+impl Total<f64> for Compensated {
+    #[inline(always)]
+    fn of(term: f64) -> Self {
+        // Adding −0 changes nothing, so the compiler drops that addition.
+        Self { sum: term, error: -0.0 }
+    }
+
+    #[inline(always)]
+    fn plus(self, other: Self) -> Self {
+        // Knuth's two-sum: `lost` is exactly what the first addition rounded away.
+        let sum = self.sum + other.sum;
+        let taken = sum - self.sum;
+        let lost = (self.sum - (sum - taken)) + (other.sum - taken);
+        Self { sum, error: self.error + other.error + lost }
+    }
+
+    #[inline(always)]
+    fn mean(self, count: f64) -> (f64, f64) {
+        let Self { sum, error } = Self::of(self.sum).plus(Self::of(finite_or_zero(self.error)));
+        let nearest = sum / count;
+        (nearest, finite_or_zero((fma(-nearest, count, sum) + error) / count))
+    }
+}
+
+/// An infinite sum has a NaN for its error, which must not replace the infinity.
+#[inline(always)]
+fn finite_or_zero(correction: f64) -> f64 {
+    if correction.is_finite() { correction } else { 0.0 }
+}

@@ -1,0 +1,86 @@
+//! Writes a kernel's entry for the GPU, and its description for the host.
+
+use crate::signature::{Signature, Source};
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote, quote_spanned};
+use syn::{ItemFn, spanned::Spanned};
+
+pub(crate) fn kernel(function: &ItemFn, signature: &Signature) -> TokenStream {
+    let ItemFn { attrs, vis, sig, block } = function;
+    let (name, inputs) = (&sig.ident, &sig.inputs);
+    let is_outward =
+        |attr: &&syn::Attribute| ["doc", "cfg"].iter().any(|n| attr.path().is_ident(n));
+    let (outer, inner): (Vec<_>, Vec<_>) = attrs.iter().partition(is_outward);
+
+    let (mut names, mut types, mut arguments) = (Vec::new(), Vec::new(), Vec::new());
+    for (index, (source, ty)) in signature.params.iter().enumerate() {
+        let param = format_ident!("param_{index}");
+        arguments.push(match source {
+            Source::Host => quote!(#param),
+            Source::StaticShared => quote!(::gridsync_device::Shared::new()),
+            Source::DynamicShared => quote!(::gridsync_device::DynamicShared::new()),
+        });
+        if *source == Source::Host {
+            names.push(param);
+            types.push(ty);
+        }
+    }
+    let checks = types
+        .iter()
+        .map(|ty| quote_spanned!(ty.span()=> ::gridsync_device::__entry::check_param::<#ty>();));
+
+    let hash = signature.hash();
+    let or = |bound: &Option<syn::Expr>, unset: u32| {
+        bound.as_ref().map_or_else(|| quote!(#unset), |bound| quote!(#bound))
+    };
+    let bounds = &signature.bounds;
+    let (threads, blocks) = (or(&bounds.max_threads, 0), or(&bounds.min_blocks, 0));
+    let max_threads = or(&bounds.max_threads, 1024);
+
+    let body = quote! {
+        const _: () = {
+            #(#checks)*
+            assert!(matches!(#max_threads, 1..=1024), "`max_threads` is from 1 to 1024");
+        };
+        #(#inner)*
+        #[inline(always)]
+        #[allow(clippy::too_many_arguments)]
+        unsafe fn __gridsync_body(#inputs) #block
+    };
+    let run = quote! {
+        ::gridsync_device::__entry::mark::<#hash, { #threads }, { #blocks }>();
+        // SAFETY: this is the top of the entry, and the author has accepted the kernel contract.
+        unsafe { __gridsync_body(&mut ::gridsync_device::Grid::new(launch), #(#arguments),*) }
+    };
+    let text = syn::ext::IdentExt::unraw(name).to_string();
+
+    quote! {
+        #[cfg(target_arch = "nvptx64")]
+        ::gridsync_device::__declare_entry! {
+            #(#outer)*
+            #[allow(clippy::missing_safety_doc, clippy::too_many_arguments)]
+            #[allow(improper_ctypes_definitions)]
+            #vis fn #name(launch: ::gridsync_device::Launch, #(#names: #types),*) {
+                #body
+                #run
+            }
+        }
+
+        #[cfg(not(target_arch = "nvptx64"))]
+        #(#outer)*
+        #[allow(clippy::type_complexity)]
+        #vis const fn #name() -> ::gridsync_device::Kernel<(#(#types,)*)> {
+            #body
+            unsafe fn __gridsync_thread(
+                launch: ::gridsync_device::Launch,
+                (#(#names,)*): (#(#types,)*),
+            ) {
+                #run
+            }
+            // SAFETY: the entry above has this name and these parameters.
+            unsafe {
+                ::gridsync_device::Kernel::generated(#text, #max_threads, #hash, __gridsync_thread)
+            }
+        }
+    }
+}

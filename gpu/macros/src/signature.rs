@@ -1,0 +1,125 @@
+//! Reads and checks what a kernel declares.
+
+use quote::ToTokens;
+use syn::{Error, Expr, FnArg, ItemFn, Result, ReturnType, Type, meta::ParseNestedMeta};
+
+/// The most parameters that the launcher's tuples have room for.
+const MAX_PASSED: usize = 12;
+
+/// The attribute's arguments.
+#[derive(Default)]
+pub(crate) struct Bounds {
+    pub(crate) max_threads: Option<Expr>,
+    pub(crate) min_blocks: Option<Expr>,
+}
+
+impl Bounds {
+    pub(crate) fn parse(&mut self, meta: &ParseNestedMeta<'_>) -> Result<()> {
+        let bound = if meta.path.is_ident("max_threads") {
+            &mut self.max_threads
+        } else if meta.path.is_ident("min_blocks") {
+            &mut self.min_blocks
+        } else {
+            return Err(meta.error("expected `max_threads = N` or `min_blocks = N`"));
+        };
+        *bound = Some(meta.value()?.parse()?);
+        Ok(())
+    }
+}
+
+/// Where a parameter's value comes from.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Source {
+    /// The host passes it.
+    Host,
+    /// The entry declares it.
+    StaticShared,
+    DynamicShared,
+}
+
+pub(crate) struct Signature {
+    pub(crate) bounds: Bounds,
+    /// The parameters after the grid.
+    pub(crate) params: Vec<(Source, Type)>,
+}
+
+impl Signature {
+    pub(crate) fn of(function: &ItemFn, bounds: Bounds) -> Result<Self> {
+        let signature = &function.sig;
+        if signature.unsafety.is_none() {
+            return refuse(
+                signature.fn_token,
+                "a kernel is an `unsafe fn`: its author promises that every thread of a scope \
+                 reaches each of that scope's collectives",
+            );
+        }
+        if !signature.generics.params.is_empty() {
+            return refuse(
+                &signature.generics,
+                "a kernel cannot be generic; call a generic function from one kernel for each type",
+            );
+        }
+        if signature.asyncness.is_some() || signature.abi.is_some() {
+            return refuse(signature, "a kernel is neither `async` nor `extern`");
+        }
+        if let ReturnType::Type(..) = signature.output {
+            return refuse(&signature.output, "a kernel returns nothing; write to an `Output`");
+        }
+        if let (None, Some(blocks)) = (&bounds.max_threads, &bounds.min_blocks) {
+            return refuse(blocks, "`min_blocks` needs `max_threads` beside it");
+        }
+
+        let mut types = signature.inputs.iter().map(|input| match input {
+            FnArg::Typed(param) => Ok(&*param.ty),
+            FnArg::Receiver(receiver) => refuse(receiver, "a kernel is not a method"),
+        });
+        match types.next().transpose()? {
+            Some(Type::Reference(grid)) if grid.mutability.is_some() => {}
+            _ => return refuse(signature, "a kernel's first parameter is `grid: &mut Grid`"),
+        }
+        let params = types.map(|ty| Ok((source(ty.clone()?)?, ty?.clone())));
+        let params = params.collect::<Result<Vec<_>>>()?;
+
+        let nth = |source, n| params.iter().filter(|param| param.0 == source).nth(n);
+        if let Some((_, ty)) = nth(Source::DynamicShared, 1) {
+            return refuse(ty, "a kernel has one `DynamicShared`; divide it with `part`");
+        }
+        if let Some((_, ty)) = nth(Source::Host, MAX_PASSED) {
+            return refuse(
+                ty,
+                "the host passes at most 12 parameters; put values in a `Pod` struct",
+            );
+        }
+        Ok(Self { bounds, params })
+    }
+
+    /// FNV-1a of the passed types as written. It tells a launcher when PTX is from other source.
+    pub(crate) fn hash(&self) -> u32 {
+        let passed = self.params.iter().filter(|(source, _)| *source == Source::Host);
+        let text: String = passed.map(|(_, ty)| format!("{},", ty.to_token_stream())).collect();
+        text.bytes()
+            .filter(|byte| !byte.is_ascii_whitespace())
+            .fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
+    }
+}
+
+fn source(ty: &Type) -> Result<Source> {
+    match ty {
+        Type::Group(group) => source(&group.elem),
+        Type::Reference(_) | Type::Ptr(_) => refuse(
+            ty,
+            "take a buffer as `Input<T>` to read it, `Output<T>` to write each thread's own \
+             share, or `Global<T>` to pass data between threads",
+        ),
+        Type::Path(path) => Ok(match path.path.segments.last() {
+            Some(last) if last.ident == "Shared" => Source::StaticShared,
+            Some(last) if last.ident == "DynamicShared" => Source::DynamicShared,
+            _ => Source::Host,
+        }),
+        _ => Ok(Source::Host),
+    }
+}
+
+fn refuse<T>(what: impl ToTokens, why: &str) -> Result<T> {
+    Err(Error::new_spanned(what, why))
+}
