@@ -4,7 +4,9 @@ use std::env;
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
-    println!("cargo::rustc-check-cfg=cfg(gpu, sm_80, sm_90, aligned_barriers)");
+    println!("cargo::rustc-check-cfg=cfg(gpu, sm_80, sm_90)");
+    // These two come from `gridsync-build`.
+    println!("cargo::rustc-check-cfg=cfg(gridsync_aligned_barriers, gridsync_panic_handler)");
     if env::var("CARGO_CFG_TARGET_ARCH").as_deref() != Ok("nvptx64") {
         // The simulator serves every instruction.
         println!("cargo::rustc-cfg=sm_80\ncargo::rustc-cfg=sm_90");
@@ -18,11 +20,6 @@ fn main() {
         if architecture >= level {
             println!("cargo::rustc-cfg=sm_{level}");
         }
-    }
-    // Jump threading copies a barrier into both sides of a divergent branch, which is undefined
-    // behaviour for the aligned form. The faster aligned form is used only where that pass is off.
-    if flags.contains("mir-enable-passes=-JumpThreading") {
-        println!("cargo::rustc-cfg=aligned_barriers");
     }
 }
 

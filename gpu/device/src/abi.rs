@@ -117,6 +117,8 @@ pub enum Cause {
     Deadline = 1,
     /// A thread panicked.
     Panic = 2,
+    /// The host asked.
+    Cancelled = 3,
 }
 
 /// The end of a string, as much as fits.
@@ -134,11 +136,15 @@ impl Text {
     pub const ROOM: usize = 124;
 }
 
-/// Host memory that the card can write. Only a failing launch touches it, so a launch that
-/// succeeds costs the host no copy.
+/// Host memory that the card can reach. A short launch that succeeds never touches it, and the host
+/// learns a launch's outcome without a copy.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct Mailbox {
+    /// Set by the host to end the launch.
+    pub cancel: u32,
+    /// The round that block 0 was in at its last heartbeat.
+    pub progress: u32,
     /// Zero, or a [`Cause`]. The fields down to `what` belong to the first thread that failed.
     pub cause: u32,
     /// Its block.
@@ -151,6 +157,8 @@ pub struct Mailbox {
     pub first_block: u32,
     /// and their number.
     pub blocks: u32,
+    /// The bits of the deadline that passed.
+    pub deadline_ns: [u32; 2],
     /// The source line.
     pub line: u32,
     /// The source file.

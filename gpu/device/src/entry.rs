@@ -1,4 +1,4 @@
-//! What `#[kernel]` and `panic_handler!` expand to, and the description that a launcher takes.
+//! What `#[kernel]` expands to, and the description that a launcher takes.
 
 use crate::{Global, Input, Output, Slice, abi::Launch, scopes::memory::Span};
 use bytemuck::Pod;
@@ -13,10 +13,23 @@ mod sealed {
     message = "a kernel cannot take a parameter of type `{Self}`",
     note = "take a buffer as `Input<T>`, `Output<T>` or `Global<T>`, and a value as a `Pod` type"
 )]
-pub trait Param: sealed::Param + Copy + 'static {}
+pub trait Param: sealed::Param + Copy + 'static {
+    /// [`ByValue`], [`Read`] or [`Written`]: what the launcher needs of the argument.
+    #[doc(hidden)]
+    type Kind;
+}
+
+/// The argument is the value.
+pub struct ByValue;
+/// The argument is a buffer that the kernel reads.
+pub struct Read;
+/// The argument is a buffer that the kernel may write.
+pub struct Written;
 
 impl<T: Pod> sealed::Param for T {}
-impl<T: Pod> Param for T {}
+impl<T: Pod> Param for T {
+    type Kind = ByValue;
+}
 
 /// A [`Param`] that is a buffer. Not a stable interface.
 #[doc(hidden)]
@@ -39,9 +52,11 @@ pub enum BufferUse {
 }
 
 macro_rules! buffer_param {
-    ([$($generics:tt)*] $type:ty, $use:ident, $new:expr) => {
+    ([$($generics:tt)*] $type:ty, $use:ident, $kind:ident, $new:expr) => {
         impl<T: Pod, $($generics)*> sealed::Param for $type {}
-        impl<T: Pod, $($generics)*> Param for $type {}
+        impl<T: Pod, $($generics)*> Param for $type {
+            type Kind = $kind;
+        }
         impl<T: Pod, $($generics)*> BufferParam for $type {
             type Element = T;
             const USE: BufferUse = BufferUse::$use;
@@ -53,35 +68,57 @@ macro_rules! buffer_param {
     };
 }
 
-buffer_param!([] Input<T>, Input, Input);
-buffer_param!([const RUN: usize] Output<T, RUN>, Output, Output);
-buffer_param!([] Global<T>, Global, Slice::new);
+buffer_param!([] Input<T>, Input, Read, Input);
+buffer_param!([const RUN: usize] Output<T, RUN>, Output, Written, Output);
+buffer_param!([] Global<T>, Global, Written, Slice::new);
 
 /// A kernel's name and the tuple `P` of its parameters, for a launcher. On the host,
 /// [`#[kernel]`](crate::kernel) turns `fn name` into a function that returns this.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Kernel<P> {
-    /// The name of its entry in the PTX.
-    pub name: &'static str,
-    /// The most threads in a block.
-    pub max_threads: u32,
-    /// The hash that its entry's mark carries, if `#[kernel]` made it.
-    #[doc(hidden)]
-    pub signature: Option<u32>,
-    /// One thread of it, for the simulator.
-    #[doc(hidden)]
-    pub thread: Option<unsafe fn(Launch, P)>,
+    name: &'static str,
+    max_threads: u32,
+    cooperative: bool,
+    signature: Option<u32>,
+    thread: Option<unsafe fn(Launch, P)>,
 }
 
 impl<P> Kernel<P> {
-    /// Describes an entry that `#[kernel]` did not make. It runs on a GPU only.
+    /// The name of its entry in the PTX.
+    pub const fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The most threads in a block, by its launch bounds.
+    pub const fn max_threads(&self) -> u32 {
+        self.max_threads
+    }
+
+    /// Whether its blocks wait for each other, and so must all be resident at once.
+    pub const fn is_cooperative(&self) -> bool {
+        self.cooperative
+    }
+
+    /// The hash that its entry's mark carries, if `#[kernel]` made it.
+    #[doc(hidden)]
+    pub const fn signature(&self) -> Option<u32> {
+        self.signature
+    }
+
+    /// One thread of it, for the simulator.
+    #[doc(hidden)]
+    pub const fn thread(&self) -> Option<unsafe fn(Launch, P)> {
+        self.thread
+    }
+
+    /// Describes an entry that `#[kernel]` did not make. It is launched cooperatively, and runs on
+    /// a GPU only.
     ///
     /// # Safety
     /// In every module where it is looked up, the entry `name` takes a [`Launch`] and then the
     /// members of `P`, and keeps the [kernel contract](crate#the-kernel-contract).
     pub const unsafe fn foreign(name: &'static str) -> Self {
-        Self { name, max_threads: 1024, signature: None, thread: None }
+        Self { name, max_threads: 1024, cooperative: true, signature: None, thread: None }
     }
 
     /// # Safety
@@ -90,10 +127,11 @@ impl<P> Kernel<P> {
     pub const unsafe fn generated(
         name: &'static str,
         max_threads: u32,
+        cooperative: bool,
         signature: u32,
         thread: unsafe fn(Launch, P),
     ) -> Self {
-        Self { name, max_threads, signature: Some(signature), thread: Some(thread) }
+        Self { name, max_threads, cooperative, signature: Some(signature), thread: Some(thread) }
     }
 }
 
@@ -107,40 +145,6 @@ pub const fn check_param<P: Param>() {
 #[inline(always)]
 pub fn mark<const SIGNATURE: u32, const THREADS: u32, const BLOCKS: u32>() {
     crate::instr::mark_entry::<SIGNATURE, THREADS, BLOCKS>();
-}
-
-#[cfg(gpu)]
-pub use crate::scopes::grid::failure::panicked;
-
-/// Defines the panic handler that rustc's own GPU target needs. Write it once in a kernel crate. It
-/// expands to nothing on the host, and under rust-cuda, where `cuda_std` has the handler.
-///
-/// A thread that panics ends, the launch winds down, and the host gets an error with the source
-/// line. The context stays usable.
-#[macro_export]
-macro_rules! panic_handler {
-    () => {
-        $crate::__on_builtin_gpu! {
-            #[panic_handler]
-            fn panic(info: &::core::panic::PanicInfo<'_>) -> ! {
-                $crate::__entry::panicked(info)
-            }
-        }
-    };
-}
-
-#[cfg(gpu)]
-#[doc(hidden)]
-#[macro_export]
-macro_rules! __on_builtin_gpu {
-    ($($item:tt)*) => { $($item)* };
-}
-
-#[cfg(not(gpu))]
-#[doc(hidden)]
-#[macro_export]
-macro_rules! __on_builtin_gpu {
-    ($($item:tt)*) => {};
 }
 
 /// Declares a kernel's entry in the way of the back end in use.

@@ -27,7 +27,7 @@
 
 #![no_std]
 #![cfg_attr(gpu, feature(asm_experimental_arch))]
-#![cfg_attr(aligned_barriers, feature(link_llvm_intrinsics), allow(internal_features))]
+#![cfg_attr(gridsync_aligned_barriers, feature(link_llvm_intrinsics), allow(internal_features))]
 
 #[cfg(not(gpu))]
 extern crate std;

@@ -1,38 +1,17 @@
 //! `y = x − mean(x)`, reading once as much of `x` as fits on chip.
 
 use crate::{
-    resident::{REGISTER_TURNS, Stash, THREADS, map, stream},
-    total::{Compensated, Total},
+    resident::{REGISTER_TURNS, Stash, map, stream, unrolled},
+    total::Total,
 };
-use gridsync_device::{DynamicShared, Grid, Input, Output, kernel, math::Float};
-
-/// Centres `f32` values. `x` and `y` have one length.
-#[kernel(max_threads = THREADS)]
-pub unsafe fn center_f32(
-    grid: &mut Grid,
-    x: Input<f32>,
-    y: Output<f32, 4>,
-    stash: DynamicShared<[f32; 4]>,
-) {
-    center::<f32, f64, 4>(grid, x, y, stash);
-}
-
-/// Centres `f64` values. `x` and `y` have one length.
-#[kernel(max_threads = THREADS)]
-pub unsafe fn center_f64(
-    grid: &mut Grid,
-    x: Input<f64>,
-    y: Output<f64, 2>,
-    stash: DynamicShared<[f64; 2]>,
-) {
-    center::<f64, Compensated, 2>(grid, x, y, stash);
-}
+use gridsync_device::{DynamicShared, Grid, Input, Output, math::Float};
 
 /// Loads in flight in each thread while it streams.
 const BATCH: usize = 8;
 
+/// Every thread of the grid calls it. `x` and `y` have one length.
 #[inline(always)]
-fn center<T: Float, S: Total<T>, const RUN: usize>(
+pub(crate) fn center<T: Float, S: Total<T>, const RUN: usize>(
     grid: &mut Grid,
     x: Input<T>,
     y: Output<T, RUN>,
@@ -55,25 +34,13 @@ fn center<T: Float, S: Total<T>, const RUN: usize>(
     });
     stream::<_, BATCH>(stash.end..turns, false, load, |_, run| add(run));
     let mut held = [[T::zeroed(); RUN]; REGISTER_TURNS];
-    for (turn, run) in (0..).zip(&mut held) {
-        if turn < turns {
-            *run = load(turn);
-        }
-    }
-    for (turn, run) in (0..).zip(&held) {
-        if turn < turns {
-            add(*run);
-        }
-    }
+    unrolled!(turn in REGISTER_TURNS if turns => held[turn as usize] = load(turn));
+    unrolled!(turn in REGISTER_TURNS if turns => add(held[turn as usize]));
 
     let (mean, rest) = grid.all_reduce(total, S::plus).mean(x.len() as f64);
 
     let store = |turn, run| y.write(turn, map(run, |value| value - mean - rest));
-    for (turn, run) in (0..).zip(&held) {
-        if turn < turns {
-            store(turn, *run);
-        }
-    }
+    unrolled!(turn in REGISTER_TURNS if turns => store(turn, held[turn as usize]));
     stream::<_, BATCH>(stash.end..turns, true, load, store);
     for turn in stash.turns() {
         store(turn, stash.get(turn));

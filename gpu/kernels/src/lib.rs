@@ -2,10 +2,20 @@
 //! interface alone. Call them through that crate: their names and parameters may change.
 
 #![no_std]
+#![cfg_attr(not(feature = "entries"), allow(dead_code))]
 
-pub mod center;
-pub mod rescale;
+#[cfg(feature = "entries")]
+pub mod entries;
+#[cfg(feature = "entries")]
+pub mod separate;
+
+mod center;
+mod rescale;
 pub mod resident;
 mod total;
 
-gridsync_device::panic_handler!();
+pub use rescale::Loop;
+
+/// This crate's folder, from which the `gridsync` crate's build script compiles it to PTX.
+#[cfg(not(target_arch = "nvptx64"))]
+pub const SOURCE: &str = env!("CARGO_MANIFEST_DIR");

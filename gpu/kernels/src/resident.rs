@@ -12,6 +12,27 @@ pub const RUN_BYTES: usize = 16;
 /// The most turns that a thread keeps in registers.
 pub const REGISTER_TURNS: usize = 16;
 
+/// Writes `$body` out for each `$index` below the constant `$count`, which is at most 16, and runs
+/// those below `$limit`. An array stays in registers only if every index into it is a constant, and
+/// the compiler will not unroll loops this long by itself.
+macro_rules! unrolled {
+    ($index:ident in $count:ident $(if $limit:ident)? => $body:expr) => {
+        unrolled!(@ $index, $count, [$($limit)?], $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
+    };
+    (@ $index:ident, $count:ident, $limit:tt, $body:expr, $($value:literal)*) => {{
+        const { assert!($count <= 16) };
+        $(if const { $value < $count } {
+            let $index: u32 = core::convert::identity($value);
+            if unrolled!(@below $index $limit) {
+                $body;
+            }
+        })*
+    }};
+    (@below $index:ident []) => { true };
+    (@below $index:ident [$limit:ident]) => { $index < $limit };
+}
+pub(crate) use unrolled;
+
 /// The turns that a thread keeps in shared memory.
 #[derive(Clone, Copy)]
 pub(crate) struct Stash<R> {
@@ -64,16 +85,9 @@ pub(crate) fn stream<R: Pod, const BATCH: usize>(
     let mut done = 0;
     while done < count {
         let mut runs = [R::zeroed(); BATCH];
-        for (step, run) in (done..).zip(&mut runs) {
-            if step < count {
-                *run = load(turn(step));
-            }
-        }
-        for (step, run) in (done..).zip(&runs) {
-            if step < count {
-                consume(turn(step), *run);
-            }
-        }
+        let left = count - done;
+        unrolled!(step in BATCH if left => runs[step as usize] = load(turn(done + step)));
+        unrolled!(step in BATCH if left => consume(turn(done + step), runs[step as usize]));
         done = done.saturating_add(BATCH as u32);
     }
 }

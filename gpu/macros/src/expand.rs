@@ -47,10 +47,19 @@ pub(crate) fn kernel(function: &ItemFn, signature: &Signature) -> TokenStream {
         #[allow(clippy::too_many_arguments)]
         unsafe fn __gridsync_body(#inputs) #block
     };
+    let cooperative = signature.cooperative;
+    let handle = if cooperative {
+        quote!(&mut ::gridsync_device::Grid::new(launch))
+    } else {
+        quote!({
+            let _ = launch;
+            ::gridsync_device::Block::new()
+        })
+    };
     let run = quote! {
         ::gridsync_device::__entry::mark::<#hash, { #threads }, { #blocks }>();
         // SAFETY: this is the top of the entry, and the author has accepted the kernel contract.
-        unsafe { __gridsync_body(&mut ::gridsync_device::Grid::new(launch), #(#arguments),*) }
+        unsafe { __gridsync_body(#handle, #(#arguments),*) }
     };
     let text = syn::ext::IdentExt::unraw(name).to_string();
 
@@ -79,7 +88,9 @@ pub(crate) fn kernel(function: &ItemFn, signature: &Signature) -> TokenStream {
             }
             // SAFETY: the entry above has this name and these parameters.
             unsafe {
-                ::gridsync_device::Kernel::generated(#text, #max_threads, #hash, __gridsync_thread)
+                ::gridsync_device::Kernel::generated(
+                    #text, #max_threads, #cooperative, #hash, __gridsync_thread,
+                )
             }
         }
     }

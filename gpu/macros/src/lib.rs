@@ -14,7 +14,7 @@ use syn::{ItemFn, parse_macro_input};
 ///
 /// | parameter | the host passes |
 /// |---|---|
-/// | `&mut Grid`, first | nothing |
+/// | first, `&mut Grid`; or `Block`, if blocks never wait for each other | nothing |
 /// | `Input<T>` | `&buffer` |
 /// | `Output<T>`, `Global<T>` | `&mut buffer` |
 /// | a `Pod` value | the value |

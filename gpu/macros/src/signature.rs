@@ -39,7 +39,9 @@ pub(crate) enum Source {
 
 pub(crate) struct Signature {
     pub(crate) bounds: Bounds,
-    /// The parameters after the grid.
+    /// Whether the first parameter is the grid.
+    pub(crate) cooperative: bool,
+    /// The other parameters.
     pub(crate) params: Vec<(Source, Type)>,
 }
 
@@ -73,10 +75,14 @@ impl Signature {
             FnArg::Typed(param) => Ok(&*param.ty),
             FnArg::Receiver(receiver) => refuse(receiver, "a kernel is not a method"),
         });
-        match types.next().transpose()? {
-            Some(Type::Reference(grid)) if grid.mutability.is_some() => {}
-            _ => return refuse(signature, "a kernel's first parameter is `grid: &mut Grid`"),
-        }
+        let cooperative = match types.next().transpose()? {
+            Some(Type::Reference(grid)) if grid.mutability.is_some() => true,
+            Some(ty) if is_named(ty, "Block") => false,
+            _ => {
+                let why = "a kernel's first parameter is `grid: &mut Grid` or `block: Block`";
+                return refuse(signature, why);
+            }
+        };
         let params = types.map(|ty| Ok((source(ty.clone()?)?, ty?.clone())));
         let params = params.collect::<Result<Vec<_>>>()?;
 
@@ -90,7 +96,7 @@ impl Signature {
                 "the host passes at most 12 parameters; put values in a `Pod` struct",
             );
         }
-        Ok(Self { bounds, params })
+        Ok(Self { bounds, cooperative, params })
     }
 
     /// FNV-1a of the passed types as written. It tells a launcher when PTX is from other source.
@@ -98,6 +104,7 @@ impl Signature {
         let passed = self.params.iter().filter(|(source, _)| *source == Source::Host);
         let text: String = passed.map(|(_, ty)| format!("{},", ty.to_token_stream())).collect();
         text.bytes()
+            .chain([self.cooperative.into()])
             .filter(|byte| !byte.is_ascii_whitespace())
             .fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
     }
@@ -111,13 +118,14 @@ fn source(ty: &Type) -> Result<Source> {
             "take a buffer as `Input<T>` to read it, `Output<T>` to write each thread's own \
              share, or `Global<T>` to pass data between threads",
         ),
-        Type::Path(path) => Ok(match path.path.segments.last() {
-            Some(last) if last.ident == "Shared" => Source::StaticShared,
-            Some(last) if last.ident == "DynamicShared" => Source::DynamicShared,
-            _ => Source::Host,
-        }),
+        _ if is_named(ty, "Shared") => Ok(Source::StaticShared),
+        _ if is_named(ty, "DynamicShared") => Ok(Source::DynamicShared),
         _ => Ok(Source::Host),
     }
+}
+
+fn is_named(ty: &Type, name: &str) -> bool {
+    matches!(ty, Type::Path(ty) if ty.path.segments.last().is_some_and(|last| last.ident == name))
 }
 
 fn refuse<T>(what: impl ToTokens, why: &str) -> Result<T> {

@@ -17,7 +17,8 @@ use super::{
 use crate::instr::{self, Register, Site};
 use bytemuck::Pod;
 
-/// The caller's block, from [`Grid::block`](crate::Grid::block).
+/// The caller's block, from [`Grid::block`](crate::Grid::block). A kernel whose blocks never wait
+/// for each other takes it as its first parameter, and can have a grid of any size.
 #[derive(Clone, Copy, Debug)]
 pub struct Block {
     pub(crate) scratch: Scratch,
@@ -75,6 +76,12 @@ impl Block {
     #[inline(always)]
     pub fn indices(self, len: usize) -> Indices {
         Indices::new(self.thread_rank(), self.threads(), len)
+    }
+
+    /// The caller's share of `0..len`, when all the threads of the grid divide it among them.
+    #[inline(always)]
+    pub fn grid_indices(self, len: usize) -> Indices {
+        Indices::of_grid(len)
     }
 
     /// The caller's warp.

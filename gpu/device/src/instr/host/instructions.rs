@@ -102,7 +102,7 @@ pub(crate) fn register(register: Register) -> u32 {
 }
 
 pub(crate) fn cycles() -> u32 {
-    0
+    serve(|machine, _| machine.cycles())
 }
 
 pub(crate) fn idle(_since: u32, _count: u32) {}

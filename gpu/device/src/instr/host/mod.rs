@@ -49,6 +49,8 @@ pub trait Machine {
     fn warp(&self, op: WarpOp, mask: u32, value: u32, site: Site) -> u32;
     /// The caller, in wait number `round`, will repeat its last atomic loads until one changes.
     fn poll_failed(&self, round: u32, site: Site);
+    /// A count that grows as the machine works, and wraps.
+    fn cycles(&self) -> u32;
     /// The wall clock.
     fn nanoseconds(&self) -> u64;
     /// `nanosleep`.

@@ -237,6 +237,7 @@ pub(crate) fn dynamic_shared<T>() -> u64 {
 }
 
 /// The workspace and the mailbox, or zeros if the launcher did not load this module.
+#[cfg(gridsync_panic_handler)]
 #[inline(always)]
 pub(crate) fn panic_addresses() -> (u64, u64) {
     let (workspace, mailbox);

@@ -6,17 +6,19 @@ use core::arch::asm;
 /// Barrier 0, for every thread of the block. Orders their memory accesses.
 #[inline(always)]
 pub(crate) fn block_barrier() {
-    // LLVM never copies its intrinsic, as it does an `asm!`; build.rs checks that rustc will not.
-    #[cfg(aligned_barriers)]
+    // A copy of an aligned barrier in each side of a divergent branch is undefined behaviour. LLVM
+    // never copies its intrinsic, as it does an `asm!`, and the cfg says that rustc's jump threading
+    // is off. The unaligned form is slower, and right even when copied.
+    #[cfg(gridsync_aligned_barriers)]
     unsafe extern "C" {
         #[link_name = "llvm.nvvm.barrier0"]
         fn aligned_barrier();
     }
     // SAFETY: by the kernel contract, every thread of the block comes here.
     unsafe {
-        #[cfg(aligned_barriers)]
+        #[cfg(gridsync_aligned_barriers)]
         aligned_barrier();
-        #[cfg(not(aligned_barriers))]
+        #[cfg(not(gridsync_aligned_barriers))]
         asm!("barrier.sync 0;", options(nostack));
     }
 }

@@ -76,6 +76,7 @@ pub(crate) fn exit() -> ! {
 }
 
 /// Ends the launch and poisons its context.
+#[cfg(gridsync_panic_handler)]
 #[inline(always)]
 pub(crate) fn trap() -> ! {
     // SAFETY: control does not come back.

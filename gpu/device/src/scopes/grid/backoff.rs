@@ -1,10 +1,7 @@
 //! The one polling loop: its backoff, and its deadline.
 
 use super::failure;
-use crate::{
-    abi::Launch,
-    instr::{self, Relaxed},
-};
+use crate::{abi::Launch, instr};
 
 /// What a waiting thread does between polls. A sleep lasts from no time to twice what was asked,
 /// and at most a millisecond.
@@ -49,7 +46,7 @@ pub(crate) struct Waiter {
 }
 
 impl Waiter {
-    /// Polls until `ready`. False if the deadline passed first, or the launch has failed elsewhere.
+    /// Polls until `ready`. False if the deadline passed first, or the launch is ending.
     #[inline(always)]
     pub(crate) fn until(&self, round: u32, mut ready: impl FnMut() -> bool) -> bool {
         let (mut nap, longest) = match self.backoff {
@@ -71,9 +68,9 @@ impl Waiter {
                 if started == 0 {
                     started = now;
                 }
-                // Relaxed: the word carries nothing but itself.
-                let failed = failure::status(self.launch.workspace).read::<Relaxed>() != 0;
-                if failed || now.saturating_sub(started) > self.launch.deadline_ns {
+                if failure::is_ending(&self.launch)
+                    || now.saturating_sub(started) > self.launch.deadline_ns
+                {
                     return false;
                 }
             }

@@ -122,11 +122,11 @@ impl Team {
     #[inline(always)]
     pub(super) fn wait(&mut self, since: u32, site: Site) {
         if position::thread() < self.counters.stripes() {
-            let mut passed = true;
+            let mut passed = self.heartbeat(since);
             if self.blocks > 1 {
                 self.count = self.count.wrapping_add(ROUND);
                 instr::idle(since, self.waiter.launch.method.barrier_delay);
-                passed = self.counters.poll(self.rank(), self.count, &self.waiter, self.round);
+                passed &= self.counters.poll(self.rank(), self.count, &self.waiter, self.round);
             }
             if position::thread() == 0 {
                 self.announce(0, passed);

@@ -108,10 +108,12 @@ impl Team {
         if warp.rank() < gatherers {
             // Only the first warp needs the total. The others keep step with it this way, so that
             // they do not poll too early.
-            let (mut total, mut passed) = (block.collect(operator), true);
-            if self.blocks > 1 {
-                (total, passed) = self.exchange::<T, O, ORDERED>(total, operator, gatherers);
-            }
+            let total = block.collect(operator);
+            let (total, passed) = if self.blocks > 1 {
+                self.exchange::<T, O, ORDERED>(total, operator, gatherers)
+            } else {
+                (total, self.heartbeat(instr::cycles()))
+            };
             if warp.lane() == 0 {
                 block.scratch.put(Row::RESULTS, warp.rank(), total);
                 self.announce(warp.rank(), passed);
@@ -137,12 +139,12 @@ impl Team {
     /// Steps 2 and 3, in one polling warp. Lane 0 gets the fold of the warp's slots.
     #[inline(always)]
     fn exchange<T: Pod, O: Operator<T>, const ORDERED: bool>(
-        &self,
+        &mut self,
         mut total: T,
         operator: O,
         gatherers: u32,
     ) -> (T, bool) {
-        let (launch, warp) = (&self.waiter.launch, self.block.warp());
+        let (launch, warp) = (self.waiter.launch, self.block.warp());
         let tag: u32 = self.block.scratch.get(Row::TAG, 0);
         let table = Table {
             workspace: launch.workspace,
@@ -159,11 +161,13 @@ impl Team {
         if position::thread() < table.copies {
             table.publish::<T, ORDERED>(position::thread(), self.rank(), total);
         }
-        instr::idle(instr::cycles(), launch.method.reduce_delay);
+        let since = instr::cycles();
+        let alive = self.heartbeat(since);
+        instr::idle(since, launch.method.reduce_delay);
 
         let (mine, passed) = self.gather::<T, O, ORDERED>(table, operator, gatherers * warp.size());
         let with_slots = (self.blocks - 32 * warp.rank()).min(warp.size());
-        (warp.fold(with_slots, mine, operator), warp.all(passed))
+        (warp.fold(with_slots, mine, operator), warp.all(passed) && alive)
     }
 
     /// Folds the slots whose rank is the caller's plus a multiple of `step`.

@@ -5,8 +5,8 @@
 //! blocks never came. All of this is relaxed: the host reads the mailbox after the launch has ended.
 
 use crate::{
-    abi::{Cause, Mailbox, Text, workspace},
-    instr::{self, GlobalSpace, Plain, Relaxed},
+    abi::{Cause, Launch, Mailbox, Text, workspace},
+    instr::{self, GlobalSpace, Plain, Relaxed, SystemScope},
     scopes::{memory::Atomic, position},
 };
 use core::{mem::offset_of, panic::Location};
@@ -16,6 +16,19 @@ use core::{mem::offset_of, panic::Location};
 pub(crate) fn status(workspace: u64) -> Atomic<u32> {
     // SAFETY: the launcher provides the word, and it is only ever accessed through this function.
     unsafe { Atomic::at(workspace + workspace::STATUS) }
+}
+
+/// Whether the launch has failed somewhere, or the host has cancelled it. Slow.
+#[inline(always)]
+pub(super) fn is_ending(launch: &Launch) -> bool {
+    status(launch.workspace).read::<Relaxed>() | Letter(launch.mailbox).cancel().read::<Relaxed>()
+        != 0
+}
+
+/// Tells the host which round the launch is in.
+#[inline(always)]
+pub(super) fn report_progress(launch: &Launch, round: u32) {
+    Letter(launch.mailbox).shared_with_host(offset_of!(Mailbox, progress)).write::<Relaxed>(round);
 }
 
 /// Reports a wait that will not complete, and ends the calling thread. `round` is zero if an earlier
@@ -28,25 +41,30 @@ pub(super) fn give_up(
     (workspace, mailbox): (u64, u64),
     (first_block, blocks): (u32, u32),
     round: u32,
+    deadline_ns: u64,
     what: &'static str,
     location: &Location<'_>,
 ) -> ! {
     if position::thread() == 0 && round != 0 {
         let letter = Letter(mailbox);
         letter.put(offset_of!(Mailbox, gave_up_in) + 4 * position::block() as usize, round);
-        if letter.claim(workspace, Cause::Deadline, what, location) {
+        let cancelled = letter.cancel().read::<Relaxed>() != 0;
+        let cause = if cancelled { Cause::Cancelled } else { Cause::Deadline };
+        if letter.claim(workspace, cause, what, location) {
             letter.put(offset_of!(Mailbox, round), round);
             letter.put(offset_of!(Mailbox, first_block), first_block);
             letter.put(offset_of!(Mailbox, blocks), blocks);
+            letter
+                .put(offset_of!(Mailbox, deadline_ns), bytemuck::cast::<_, [u32; 2]>(deadline_ns));
         }
     }
     instr::exit()
 }
 
-/// The body of [`panic_handler!`](crate::panic_handler).
-#[cfg(gpu)]
-#[inline(always)]
-pub fn panicked(info: &core::panic::PanicInfo<'_>) -> ! {
+/// Ends the thread, and has the launch wind down and report the source line.
+#[cfg(gridsync_panic_handler)]
+#[panic_handler]
+fn panicked(info: &core::panic::PanicInfo<'_>) -> ! {
     let (workspace, mailbox) = instr::panic_addresses();
     let Some(location) = info.location().filter(|_| mailbox != 0) else { instr::trap() };
     let message = info.message().as_str().unwrap_or("");
@@ -59,6 +77,17 @@ pub fn panicked(info: &core::panic::PanicInfo<'_>) -> ! {
 struct Letter(u64);
 
 impl Letter {
+    #[inline(always)]
+    fn shared_with_host(self, offset: usize) -> Atomic<u32, GlobalSpace, SystemScope> {
+        // SAFETY: a word of the mailbox that both sides access atomically.
+        unsafe { Atomic::at(self.0 + offset as u64) }
+    }
+
+    #[inline(always)]
+    fn cancel(self) -> Atomic<u32, GlobalSpace, SystemScope> {
+        self.shared_with_host(offset_of!(Mailbox, cancel))
+    }
+
     /// Writes the common part of the report, if the caller is the first to fail.
     #[inline(always)]
     fn claim(self, workspace: u64, cause: Cause, what: &str, location: &Location<'_>) -> bool {
@@ -78,7 +107,7 @@ impl Letter {
     fn put<T: bytemuck::Pod>(self, offset: usize, value: T) {
         // SAFETY: a field of the mailbox that this thread alone writes.
         unsafe {
-            instr::write::<T, GlobalSpace, Plain>(self.0 + offset as u64, size_of::<T>(), value);
+            instr::write::<T, GlobalSpace, Plain>(self.0 + offset as u64, align_of::<T>(), value);
         }
     }
 

@@ -7,13 +7,16 @@ use super::{
 };
 use crate::{
     abi::{Launch, workspace},
-    instr::{Relaxed, Site},
+    instr::{self, Relaxed, Site},
     scopes::{
         block::Block,
         memory::{Atomic, scratch::Row},
         position,
     },
 };
+
+/// Cycles between heartbeats: about 2 ms.
+const HEARTBEAT: u32 = 1 << 22;
 
 /// Consecutive blocks that are all resident, as one of their threads sees them.
 #[derive(Debug)]
@@ -33,6 +36,8 @@ pub(crate) struct Team {
     pub(super) tag: u32,
     /// In thread 0: not zero if an earlier failure has left the workspace unfit to wait on.
     pub(super) failed: u32,
+    /// In thread 0: the cycle count at the last heartbeat.
+    beat: u32,
 }
 
 impl Team {
@@ -53,6 +58,7 @@ impl Team {
             count: 0,
             tag: 0,
             failed: 0,
+            beat: instr::cycles(),
         };
         team.count = team.counters.resume(team.rank());
         if position::thread() == 0 {
@@ -81,6 +87,20 @@ impl Team {
         self.round = self.round.wrapping_add(1);
     }
 
+    /// False if the launch is ending. A wait that succeeds at once looks at nothing else, so this
+    /// looks now and then. Polling threads call it while they hold back their first poll.
+    #[inline(always)]
+    pub(super) fn heartbeat(&mut self, now: u32) -> bool {
+        if now.wrapping_sub(self.beat) < HEARTBEAT || position::thread() != 0 {
+            return true;
+        }
+        self.beat = now;
+        if position::block() == 0 {
+            failure::report_progress(&self.waiter.launch, self.round);
+        }
+        !failure::is_ending(&self.waiter.launch)
+    }
+
     /// Tells the block how a polling warp's wait ended. One of its lanes calls this before the
     /// closing barrier.
     #[inline(always)]
@@ -104,6 +124,6 @@ impl Team {
         let launch = &self.waiter.launch;
         let round = if self.failed == 0 { self.round.max(1) } else { 0 };
         let (addresses, blocks) = ((launch.workspace, launch.mailbox), (self.first, self.blocks));
-        failure::give_up(addresses, blocks, round, site.what, site.location)
+        failure::give_up(addresses, blocks, round, launch.deadline_ns, site.what, site.location)
     }
 }

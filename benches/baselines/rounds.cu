@@ -1,0 +1,87 @@
+// Barriers and all-reduces by cooperative groups: the twins of tests/kernels/src/timed.rs.
+#include "reduce.cuh"
+
+#define KERNEL static __global__ __launch_bounds__(1024, 2) void
+
+KERNEL barriers(int rounds, unsigned*, float*) {
+  for (int round = 0; round < rounds; round++) cg::this_grid().sync();
+}
+
+KERNEL payload(int rounds, unsigned* words, float* data) {
+  unsigned me = blockIdx.x * blockDim.x + threadIdx.x, all = gridDim.x * blockDim.x;
+  unsigned next = (me + blockDim.x) % all;
+  bool wrong = false;
+  for (int round = 0; round < rounds; round++) {
+    int* slots = (int*)data + round % 2 * all;
+    slots[me] = round;
+    cg::this_grid().sync();
+    wrong |= slots[next] != round;
+  }
+  if (wrong) words[FAULT] = 1;
+}
+
+__device__ inline float sum_of_block(float value, float* partials) {
+  value = sum_of_warp(value);
+  if (threadIdx.x % 32 == 0) partials[threadIdx.x / 32] = value;
+  __syncthreads();
+  return sum_of_warp(threadIdx.x % 32 < blockDim.x / 32 ? partials[threadIdx.x % 32] : 0);
+}
+
+// A warp's share of the table, five loads at a time.
+__device__ inline float fold_by_warp(const float* table) {
+  float sum = 0;
+  for (unsigned first = threadIdx.x % 32; first < gridDim.x; first += 160) {
+#pragma unroll
+    for (unsigned slot = first, step = 0; step < 5; step++, slot += 32) sum += slot < gridDim.x ? table[slot] : 0;
+  }
+  return sum_of_warp(sum);
+}
+
+enum Fold { FIRST_WARP, EVERY_WARP, WHOLE_BLOCK };
+
+// Each block's sum goes to one of two tables, which is folded after one barrier.
+template <Fold FOLD> KERNEL sums(int rounds, unsigned* words, float*) {
+  __shared__ float partials[2][32], relayed;
+  float excess = 0;
+  for (int round = 0; round < rounds; round++) {
+    float* table = (float*)words + round % 2 * 8192;
+    float sum = sum_of_warp(excess + 1);
+    if (threadIdx.x % 32 == 0) partials[0][threadIdx.x / 32] = sum;
+    __syncthreads();
+    if (threadIdx.x < 32) sum = sum_of_warp(threadIdx.x < blockDim.x / 32 ? partials[0][threadIdx.x] : 0);
+    if (threadIdx.x == 0) table[blockIdx.x] = sum;
+    cg::this_grid().sync();
+    if (FOLD == FIRST_WARP) {
+      if (threadIdx.x < 32) sum = fold_by_warp(table);
+      if (threadIdx.x == 0) relayed = sum;
+      __syncthreads();
+      sum = relayed;
+    } else if (FOLD == EVERY_WARP) {
+      sum = fold_by_warp(table);
+    } else {
+      sum = 0;
+      for (unsigned slot = threadIdx.x; slot < gridDim.x; slot += blockDim.x) sum += table[slot];
+      sum = sum_of_block(sum, partials[1]);
+    }
+    excess = sum - gridDim.x * blockDim.x;
+  }
+  if (excess != 0) words[FAULT] = 1;
+}
+
+template <bool RELAY> KERNEL maxima(int rounds, unsigned* words, float*) {
+  unsigned me = blockIdx.x * blockDim.x + threadIdx.x;
+  float largest = -100;
+  for (int round = 0; round < rounds; round++)
+    largest = max_of_grid<RELAY>(me == round * 37u % 4096 ? largest + 1 : largest, words, round);
+  if (largest != rounds - 100) words[FAULT] = 1;
+}
+
+static float run(std::initializer_list<Persistent> variants, Request request) {
+  if (request.variant >= int(variants.size())) return NO_SUCH_VARIANT;
+  return cooperative_microseconds(variants.begin()[request.variant], request, floats(1, 1 << 20));
+}
+
+extern "C" float barrier(Request request) { return run({barriers}, request); }
+extern "C" float barrier_payload(Request request) { return run({payload}, request); }
+extern "C" float sum(Request request) { return run({sums<FIRST_WARP>, sums<EVERY_WARP>, sums<WHOLE_BLOCK>}, request); }
+extern "C" float maximum(Request request) { return run({maxima<false>, maxima<true>}, request); }

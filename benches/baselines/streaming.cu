@@ -1,0 +1,41 @@
+// Work that memory bandwidth bounds: CUB's sum with a subtraction, and a plain copy.
+#include "common.cuh"
+#include <cub/device/device_reduce.cuh>
+
+// Backwards, the second pass starts with what the L2 cache still holds.
+template <bool BACKWARDS>
+static __global__ void subtract_mean(const float4* x, float4* y, unsigned runs, const float* sum) {
+  float mean = *sum / (4.0f * runs);
+  for (unsigned step = blockIdx.x * blockDim.x + threadIdx.x; step < runs; step += gridDim.x * blockDim.x) {
+    unsigned i = BACKWARDS ? runs - 1 - step : step;
+    float4 run = x[i];
+    y[i] = {run.x - mean, run.y - mean, run.z - mean, run.w - mean};
+  }
+}
+
+extern "C" float center_cub(Request request) {
+  if (request.variant > 5) return NO_SUCH_VARIANT;
+  float *x = floats(0, request.size), *y = floats(1, request.size), *sum = (float*)scratch();
+  int runs = request.size / 4, grids[] = {(runs + 255) / 256, 4 * multiprocessors(), 8 * multiprocessors()};
+  auto subtract = request.variant % 2 ? subtract_mean<true> : subtract_mean<false>;
+  return graph_microseconds(request.rounds, [&] {
+    size_t room = 1 << 19;
+    must(cub::DeviceReduce::Sum(sum + 64, room, x, sum, int(request.size), stream()));
+    subtract<<<grids[request.variant / 2], 256, 0, stream()>>>((float4*)x, (float4*)y, runs, sum);
+  });
+}
+
+static __global__ void copy_runs(const float4* x, float4* y) {
+  size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x;
+  y[i] = x[i];
+}
+
+extern "C" float device_copy(Request request) {
+  if (request.variant > 1) return NO_SUCH_VARIANT;
+  float *x = floats(0, request.size), *y = floats(1, request.size);
+  return microseconds([&] {
+    for (int round = 0; round < request.rounds; round++)
+      if (request.variant == 0) must(cudaMemcpyAsync(y, x, 4 * request.size, cudaMemcpyDeviceToDevice, stream()));
+      else copy_runs<<<request.size / 1024, 256, 0, stream()>>>((float4*)x, (float4*)y);
+  });
+}

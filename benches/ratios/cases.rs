@@ -1,0 +1,188 @@
+//! The cases and their targets. Their names keep the H100's block counts; on another card, 132
+//! stands for one block on each multiprocessor.
+
+use crate::{
+    baseline::{Baselines, Request},
+    table::Table,
+};
+use anyhow::{Context, Result, ensure};
+use gridsync::{
+    Buffer, Device, Ops,
+    launch::{Call, Launcher, Module},
+};
+use gridsync_device::{Global, Kernel};
+use gridsync_test_kernels::timed;
+
+/// Rounds in one launch of a persistent kernel.
+const ROUNDS: u32 = 4000;
+
+/// A baseline's name in the library, and its description.
+type Baseline = (&'static str, &'static str);
+const GRID_SYNC: Baseline = ("barrier", "grid.sync()");
+const PAYLOAD: Baseline = ("barrier_payload", "grid.sync()");
+const SUM: Baseline = ("sum", "partials + grid.sync()");
+const MAX: Baseline = ("maximum", "atomic + grid.sync()");
+const GRAPH: Baseline = ("rescale_graph", "three kernels in a graph");
+const RESIDENT: Baseline = ("rescale_resident", "cooperative groups, in registers");
+const CUB: Baseline = ("center_cub", "CUB sum + subtract, in a graph");
+const COPY: Baseline = ("device_copy", "device copy");
+
+pub struct Bench<'a> {
+    pub device: &'a Device,
+    pub ops: Ops,
+    pub module: Module,
+    pub baselines: &'a Baselines,
+    pub filters: Vec<String>,
+    pub table: &'a mut Table,
+}
+
+impl Bench<'_> {
+    pub fn run(&mut self) -> Result<()> {
+        for shape in [(16, 256), (132, 256), (132, 1024), (264, 256), (528, 256), (1056, 256)] {
+            let call = self.shaped(timed::barriers(), shape)?.call((ROUNDS,))?;
+            self.rounds(
+                "barrier",
+                shape,
+                if shape.0 <= 132 { 0.9 } else { 1.0 },
+                &call,
+                GRID_SYNC,
+            )?;
+        }
+        self.payload((132, 256))?;
+        for (shape, target) in
+            [((132, 256), 0.88), ((132, 1024), 0.88), ((264, 256), 0.95), ((1056, 256), 0.95)]
+        {
+            self.checked("sum", timed::sums(), shape, target, SUM)?;
+        }
+        self.checked("max", timed::maxima(), (132, 256), 1.0, MAX)?;
+
+        self.rescale("rescale", 4096, 0.12, GRAPH)?;
+        for len in [67_584, 1_081_344, 4_325_376] {
+            self.rescale("rescale", len, 0.38, GRAPH)?;
+            self.rescale("rescale-resident", len, 1.0, RESIDENT)?;
+        }
+        self.center(1 << 20, 50, 0.8, CUB)?;
+        self.center(1 << 23, 50, 0.8, CUB)?;
+        self.center(1 << 28, 5, 1.65, COPY)
+    }
+
+    fn wants(&self, case: &str) -> bool {
+        self.filters.is_empty() || self.filters.iter().any(|filter| case.contains(filter))
+    }
+
+    fn blocks(&self, nominal: u32) -> u32 {
+        if nominal < 132 { nominal } else { nominal / 132 * self.device.info().multiprocessors }
+    }
+
+    fn shaped<P: Copy + 'static>(
+        &self,
+        kernel: Kernel<P>,
+        (blocks, threads): (u32, u32),
+    ) -> Result<Launcher<P>> {
+        Ok(self.module.kernel(kernel)?.at_most_blocks(self.blocks(blocks)).threads(threads))
+    }
+
+    /// Times `call`, which makes `rounds` rounds, beside the baseline.
+    fn compare(
+        &mut self,
+        case: &str,
+        target: f64,
+        (call, rounds): (&Call, u32),
+        baseline: Baseline,
+        request: Request,
+    ) -> Result<()> {
+        if !self.wants(case) {
+            return Ok(());
+        }
+        let ours = || {
+            let time =
+                self.device.time(|queue| queue.push(call))?.context("the device has no timer")?;
+            Ok(time.as_secs_f64() * 1e6 / f64::from(rounds))
+        };
+        match self.baselines.fastest(baseline.0, request) {
+            Ok(theirs) => self.table.measure(case, target, &ours, (baseline.1, &theirs)),
+            Err(error) => eprintln!("{case} skipped: {error}"),
+        }
+        Ok(())
+    }
+
+    fn rounds(
+        &mut self,
+        name: &str,
+        shape: (u32, u32),
+        target: f64,
+        call: &Call,
+        baseline: Baseline,
+    ) -> Result<()> {
+        let (case, blocks) = (format!("{name}/{}x{}", shape.0, shape.1), self.blocks(shape.0));
+        if self.shaped(timed::sums(), shape)?.plan()?.blocks.count() < blocks {
+            eprintln!("{case} skipped: the card does not hold that many blocks");
+            return Ok(());
+        }
+        let request = Request { blocks, threads: shape.1, rounds: ROUNDS, ..Request::default() };
+        self.compare(&case, target, (call, ROUNDS), baseline, request)
+    }
+
+    fn checked(
+        &mut self,
+        name: &str,
+        kernel: Kernel<(u32, Global<u32>)>,
+        shape: (u32, u32),
+        target: f64,
+        baseline: Baseline,
+    ) -> Result<()> {
+        let mut faults = self.device.zeros(1)?;
+        self.rounds(
+            name,
+            shape,
+            target,
+            &self.shaped(kernel, shape)?.call((ROUNDS, &mut faults))?,
+            baseline,
+        )?;
+        no_faults(&faults)
+    }
+
+    fn payload(&mut self, shape: (u32, u32)) -> Result<()> {
+        let (mut slots, mut faults) = (self.device.zeros(1 << 20)?, self.device.zeros(1)?);
+        let launcher = self.shaped(timed::payload(), shape)?;
+        self.rounds(
+            "barrier-payload",
+            shape,
+            0.97,
+            &launcher.call((ROUNDS, &mut slots, &mut faults))?,
+            PAYLOAD,
+        )?;
+        no_faults(&faults)
+    }
+
+    fn arrays(&self, len: usize) -> Result<(Buffer<f32>, Buffer<f32>)> {
+        let mut random = fastrand::Rng::with_seed(1);
+        let values: Vec<f32> = (0..len).map(|_| 0.01 + random.f32()).collect();
+        Ok((self.device.upload(&values)?, self.device.zeros(len)?))
+    }
+
+    fn rescale(&mut self, name: &str, len: usize, target: f64, baseline: Baseline) -> Result<()> {
+        let (x, mut y) = self.arrays(len)?;
+        let call = self.ops.rescale_call(&x, &mut y, ROUNDS.into())?;
+        let rounds = if baseline == GRAPH { 200 } else { ROUNDS };
+        let request = Request { size: len as i64, rounds, ..Request::default() };
+        self.compare(&format!("{name}/{len}"), target, (&call, ROUNDS), baseline, request)
+    }
+
+    /// Both sides run in a graph, so that the host's pace plays no part.
+    fn center(&mut self, len: usize, rounds: u32, target: f64, baseline: Baseline) -> Result<()> {
+        let case = format!("center/{len}");
+        if !self.wants(&case) {
+            return Ok(());
+        }
+        let (x, mut y) = self.arrays(len)?;
+        let graph = self.device.graph(vec![self.ops.center_call(&x, &mut y)?; rounds as usize])?;
+        let request = Request { size: len as i64, rounds, ..Request::default() };
+        self.compare(&case, target, (&graph, rounds), baseline, request)
+    }
+}
+
+fn no_faults(faults: &Buffer<u32>) -> Result<()> {
+    ensure!(faults.to_vec()? == [0], "a timed kernel read a wrong value");
+    Ok(())
+}

@@ -1,0 +1,49 @@
+//! Times gridsync beside CUDA C++ in one run, and prints the ratios.
+//!
+//! `./x bench [--json] [FILTER...]` runs the cases whose names contain a filter. Criterion's own
+//! report goes to standard error.
+
+mod baseline;
+mod cases;
+mod table;
+
+use anyhow::Result;
+use baseline::Baselines;
+use gridsync::{Device, Ops, launch::Error};
+use std::{
+    fs::File,
+    io::{self, Write},
+    os::fd::AsFd,
+};
+use table::Table;
+
+fn main() -> Result<()> {
+    let (flags, filters): (Vec<_>, Vec<_>) =
+        std::env::args().skip(1).partition(|word| word.starts_with("--"));
+    let device = match Device::gpu() {
+        Err(error @ Error::NoGpu { .. }) if std::env::var_os("GRIDSYNC_REQUIRE_GPU").is_none() => {
+            eprintln!("skipped: {error}");
+            return Ok(());
+        }
+        device => device?,
+    };
+    let mut out = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+    // SAFETY: both descriptors are open. Criterion prints to the first and cannot be told otherwise.
+    unsafe { libc::dup2(libc::STDERR_FILENO, libc::STDOUT_FILENO) };
+
+    let (baselines, mut table) = (Baselines::open()?, Table::new());
+    let (ops, module) = (Ops::new(&device)?, device.load(&gridsync_test_support::PTX)?);
+    cases::Bench {
+        device: &device,
+        ops,
+        module,
+        baselines: &baselines,
+        filters,
+        table: &mut table,
+    }
+    .run()?;
+
+    let card = &device.info().name;
+    let json = flags.iter().any(|flag| flag == "--json");
+    Ok(writeln!(out, "{}", if json { table.json(card) } else { table.text(card) })?)
+}

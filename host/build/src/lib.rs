@@ -1,0 +1,134 @@
+//! Compiles a crate of kernels to PTX. The whole of a build script:
+//!
+//! ```no_run
+//! gridsync_build::Builder::new("kernels").build();
+//! ```
+//!
+//! The host crate also depends on the kernel crate, for its typed signatures, and embeds the PTX
+//! with `gridsync_launch::include_ptx!("the-kernel-crate's-name")`.
+//!
+//! | variable | meaning |
+//! |---|---|
+//! | `GRIDSYNC_RUST` | A Rust installation to compile kernels with, if the one in use lacks `rust-src`, `llvm-tools` or `llvm-bitcode-linker`. |
+//! | `GRIDSYNC_BUILD_DIR` | Where to build, in place of `OUT_DIR`. Builds that share it compile `core` once. |
+
+mod builtin;
+mod error;
+mod ptx;
+mod wrapper;
+
+pub use error::Error;
+
+use std::{
+    collections::BTreeSet,
+    env, fs,
+    path::{Path, PathBuf},
+};
+use wrapper::KernelCrate;
+
+/// Stops rustc from copying a barrier into both sides of a divergent branch, and tells
+/// `gridsync-device` that it may therefore use the faster, aligned barrier.
+const ALIGNED_BARRIERS: [&str; 2] =
+    ["-Zmir-enable-passes=-JumpThreading", "--cfg=gridsync_aligned_barriers"];
+
+/// How to compile one kernel crate.
+#[derive(Clone, Debug)]
+pub struct Builder {
+    path: PathBuf,
+    architectures: BTreeSet<u32>,
+    features: Vec<String>,
+    panic_handler: bool,
+}
+
+impl Builder {
+    /// For the `no_std` library crate in the folder `path`, relative to the caller's `Cargo.toml`.
+    pub fn new(path: impl AsRef<Path>) -> Self {
+        Self {
+            path: path.as_ref().into(),
+            architectures: [75, 90].into(),
+            features: Vec::new(),
+            panic_handler: true,
+        }
+    }
+
+    /// The architectures to compile for, as numbers: 90 is sm_90. A card runs the highest that it
+    /// can. The default is 75 and 90, which covers every card and uses Hopper's instructions.
+    #[must_use]
+    pub fn architectures(mut self, architectures: impl IntoIterator<Item = u32>) -> Self {
+        self.architectures = architectures.into_iter().collect();
+        self
+    }
+
+    /// Cargo features to enable in the kernel crate, beside its default ones.
+    #[must_use]
+    pub fn features(mut self, features: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.features = features.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Leaves out gridsync's panic handler, for a kernel crate that has its own.
+    #[must_use]
+    pub fn own_panic_handler(mut self) -> Self {
+        self.panic_handler = false;
+        self
+    }
+
+    /// Compiles the crate, and has cargo run the build script again when its sources change. On an
+    /// error, prints it and ends the build script.
+    pub fn build(&self) {
+        if let Err(error) = self.try_build() {
+            eprintln!("error: {error}");
+            std::process::exit(1);
+        }
+    }
+
+    /// As [`build`](Self::build), but returns the error, or the PTX files from the oldest
+    /// architecture up.
+    pub fn try_build(&self) -> Result<Vec<PathBuf>, Error> {
+        match self.architectures.first() {
+            None => return Err(Error::NoArchitecture),
+            Some(&oldest) if oldest < 75 => return Err(Error::OldArchitecture(oldest)),
+            Some(_) => {}
+        }
+        let folder = |name| env::var_os(name).map(PathBuf::from).ok_or(Error::NotInBuildScript);
+        let (host, out) = (folder("CARGO_MANIFEST_DIR")?, folder("OUT_DIR")?);
+        println!("cargo::rerun-if-env-changed=GRIDSYNC_BUILD_DIR");
+        let work = folder("GRIDSYNC_BUILD_DIR").unwrap_or_else(|_| out.join("gridsync"));
+        let kernels = KernelCrate::open(&host, &self.path, &self.features)?;
+
+        let compiled = builtin::compile(self, &kernels, &work)?;
+
+        let (mut files, mut list) = (Vec::new(), String::new());
+        for (architecture, artifact) in self.architectures.iter().zip(compiled) {
+            kernels.watch(&artifact);
+            let text = ptx::with_launch_bounds(&read(&artifact)?);
+            if let Some(barrier) = ptx::hand_written_aligned_barrier(&text) {
+                println!(
+                    "cargo::warning=`{barrier}` in an `asm!`: the compiler may copy it into a \
+                     divergent branch, which is undefined behaviour. Use `block.sync()`."
+                );
+            }
+            let name = format!("{}.sm_{architecture}.ptx", kernels.name);
+            write(&out.join(&name), &text)?;
+            list += &format!("include_str!({name:?}),");
+            files.push(out.join(name));
+        }
+        write(&out.join(format!("{}.ptx.rs", kernels.name)), &format!("&[{list}]"))?;
+        Ok(files)
+    }
+}
+
+fn read(path: &Path) -> Result<String, Error> {
+    fs::read_to_string(path).map_err(|source| Error::File { path: path.into(), source })
+}
+
+/// Leaves a file that already has this text alone, so that nothing is rebuilt for it.
+fn write(path: &Path, text: &str) -> Result<(), Error> {
+    if read(path).is_ok_and(|old| old == text) {
+        return Ok(());
+    }
+    path.parent()
+        .map_or(Ok(()), fs::create_dir_all)
+        .and_then(|()| fs::write(path, text))
+        .map_err(|source| Error::File { path: path.into(), source })
+}

@@ -1,0 +1,68 @@
+//! What is done to the PTX after the compiler has written it.
+
+/// Opens the comment that `#[kernel]` leaves in an entry. Its last two numbers are the bounds.
+const ENTRY_MARK: &str = "// gridsync entry";
+
+/// Puts each entry's launch bounds before its body. Neither back end has an attribute for them.
+pub(crate) fn with_launch_bounds(ptx: &str) -> String {
+    let mut lines: Vec<String> = Vec::new();
+    let mut body = None;
+    for line in ptx.lines() {
+        // Only the brace of a function's body stands alone in the first column after its header.
+        if line == "{" && lines.last().is_some_and(|last| last.trim_end().ends_with(')')) {
+            body = Some(lines.len());
+        }
+        if let (Some(numbers), Some(brace)) = (line.trim().strip_prefix(ENTRY_MARK), body) {
+            let mut numbers = numbers.split_whitespace().rev();
+            let (blocks, threads) = (numbers.next(), numbers.next());
+            for (directive, bound) in [(".minnctapersm", blocks), (".maxntid", threads)] {
+                if let Some(bound) = bound.filter(|&bound| bound != "0") {
+                    lines[brace].insert_str(0, &format!("{directive} {bound}\n"));
+                }
+            }
+            body = None;
+        }
+        lines.push(line.into());
+    }
+    lines.join("\n") + "\n"
+}
+
+/// An aligned barrier inside inline assembly, which no flag stops LLVM from copying.
+pub(crate) fn hand_written_aligned_barrier(ptx: &str) -> Option<&str> {
+    let inline = ptx.split("// begin inline asm").skip(1);
+    let mut words = inline.flat_map(|rest| {
+        rest.split("// end inline asm").next().unwrap_or_default().split([' ', '\t', '\n', ';'])
+    });
+    words.find(|word| {
+        (word.starts_with("bar.") && !word.starts_with("bar.warp"))
+            || (word.starts_with("barrier.") && word.contains(".aligned"))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn entry(name: &str, threads: u32, blocks: u32) -> String {
+        format!(".entry {name}(\n)\n{{\n\t{ENTRY_MARK} 1 77 {threads} {blocks}\n\tret;\n}}\n")
+    }
+
+    #[test]
+    fn each_entry_gets_its_own_bounds() {
+        let ptx =
+            with_launch_bounds(&(entry("a", 512, 2) + &entry("b", 0, 0) + &entry("c", 64, 0)));
+        assert!(ptx.contains(".entry a(\n)\n.maxntid 512\n.minnctapersm 2\n{"), "{ptx}");
+        assert!(ptx.contains(".entry b(\n)\n{"), "{ptx}");
+        assert!(ptx.contains(".entry c(\n)\n.maxntid 64\n{"), "{ptx}");
+    }
+
+    #[test]
+    fn only_aligned_barriers_in_inline_assembly_are_flagged() {
+        let inline =
+            |text| format!("// begin inline asm\n\t{text}\n// end inline asm\nbar.sync 0;");
+        assert_eq!(hand_written_aligned_barrier(&inline("bar.sync 0;")), Some("bar.sync"));
+        assert!(hand_written_aligned_barrier(&inline("barrier.sync.aligned 1, 64;")).is_some());
+        assert_eq!(hand_written_aligned_barrier(&inline("barrier.sync 0;")), None);
+        assert_eq!(hand_written_aligned_barrier(&inline("bar.warp.sync 7;")), None);
+    }
+}

@@ -1,0 +1,116 @@
+//! The small `cdylib` package that is generated around a kernel crate.
+//!
+//! With it the kernel crate stays an ordinary library, and its workspace is never written to. The
+//! wrapper takes the host workspace's lock file and patches, so both sides get the same versions.
+
+use crate::{Error, read, write};
+use std::path::{Path, PathBuf};
+use toml::{Table, Value, toml};
+
+pub(crate) struct KernelCrate {
+    pub(crate) name: String,
+    folder: PathBuf,
+    features: Vec<String>,
+    /// The folder of the package whose build script is running.
+    pub(crate) host: PathBuf,
+    /// The root of its workspace.
+    pub(crate) workspace: PathBuf,
+}
+
+impl KernelCrate {
+    pub(crate) fn open(host: &Path, path: &Path, features: &[String]) -> Result<Self, Error> {
+        let folder = host.join(path);
+        let path = folder.join("Cargo.toml");
+        let name = manifest(&path)?
+            .get("package")
+            .and_then(|package| package.get("name")?.as_str().map(String::from))
+            .ok_or_else(|| Error::Manifest { path, problem: "it names no package".into() })?;
+        let locked = host.ancestors().find(|folder| folder.join("Cargo.lock").is_file());
+        Ok(Self {
+            name,
+            folder: folder.canonicalize().unwrap_or(folder),
+            features: features.into(),
+            host: host.into(),
+            workspace: locked.unwrap_or(host).into(),
+        })
+    }
+
+    /// The name of the wrapper's library, and so of its PTX file.
+    pub(crate) fn library(&self) -> String {
+        format!("{}_ptx", self.name.replace('-', "_"))
+    }
+
+    /// Writes the wrapper under `work`, with `dependencies` of its own, and returns its folder.
+    pub(crate) fn wrap(&self, work: &Path, mut dependencies: Table) -> Result<PathBuf, Error> {
+        let (library, folder) = (self.library(), work.join(self.library()));
+        let (name, features) = (self.name.as_str(), self.features.clone());
+        let path = self.folder.to_string_lossy().into_owned();
+        let kernels = toml! { package = name path = path features = features };
+        dependencies.insert("kernels".into(), kernels.into());
+        let patch = self.patches()?;
+        let manifest = toml! {
+            dependencies = dependencies
+            patch = patch
+            [package]
+            name = library
+            edition = "2024"
+            [lib]
+            path = "lib.rs"
+            crate-type = ["cdylib"]
+            [profile.release]
+            codegen-units = 1
+            [workspace]
+        };
+        write(&folder.join("Cargo.toml"), &manifest.to_string())?;
+        write(&folder.join("lib.rs"), "#![no_std]\nextern crate kernels;\n")?;
+        if let Ok(lock) = read(&self.workspace.join("Cargo.lock")) {
+            write(&folder.join("Cargo.lock"), &lock)?;
+        }
+        Ok(folder)
+    }
+
+    /// The workspace's `[patch]` tables, with their paths made absolute.
+    fn patches(&self) -> Result<Table, Error> {
+        let mut root = manifest(&self.workspace.join("Cargo.toml"))?;
+        let Some(Value::Table(mut patches)) = root.remove("patch") else { return Ok(Table::new()) };
+        let sources = patches.iter_mut().filter_map(|(_, source)| source.as_table_mut());
+        for (_, patch) in sources.flatten() {
+            if let Some(Value::String(path)) = patch.get_mut("path") {
+                *path = self.workspace.join(&path).to_string_lossy().into_owned();
+            }
+        }
+        Ok(patches)
+    }
+
+    /// Has cargo watch every source that went into `artifact`, and the manifests.
+    pub(crate) fn watch(&self, artifact: &Path) {
+        let listed = read(&artifact.with_extension("d")).unwrap_or_default();
+        let manifests = [self.folder.join("Cargo.toml"), self.workspace.join("Cargo.lock")];
+        for path in prerequisites(&listed).chain(manifests).filter(|path| path.exists()) {
+            println!("cargo::rerun-if-changed={}", path.display());
+        }
+    }
+}
+
+fn manifest(path: &Path) -> Result<Table, Error> {
+    let parsed = read(path)?.parse::<Table>();
+    parsed.map_err(|error| Error::Manifest { path: path.into(), problem: error.to_string() })
+}
+
+/// The files after the colon of a Makefile rule.
+fn prerequisites(rule: &str) -> impl Iterator<Item = PathBuf> {
+    let files = rule.split_once(": ").map_or("", |(_, files)| files).replace("\\ ", "\0");
+    let paths: Vec<_> = files.split_whitespace().map(|file| file.replace('\0', " ")).collect();
+    paths.into_iter().map(PathBuf::from)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_with_spaces_stay_whole() {
+        let paths: Vec<_> = prerequisites("/o/k.ptx: /my\\ kernels/lib.rs /b.rs\n").collect();
+        assert_eq!(paths, [Path::new("/my kernels/lib.rs"), Path::new("/b.rs")]);
+    }
+}

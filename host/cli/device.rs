@@ -1,0 +1,70 @@
+//! Choosing and describing the device.
+
+use crate::interrupt;
+use anyhow::{Result, ensure};
+use gridsync::{Device, Simulator, launch::Error};
+use std::io::{self, Write};
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub enum Choice {
+    /// The GPU if there is one, or else the simulator.
+    #[default]
+    Auto,
+    /// The GPU, or an error.
+    Gpu,
+    /// The simulator.
+    Cpu,
+}
+
+impl Choice {
+    pub fn open(self) -> Result<Device> {
+        let device = match self {
+            Self::Gpu => gpu(),
+            Self::Cpu => Simulator::new().device(),
+            Self::Auto => gpu().or_else(|error| match error {
+                Error::NoGpu { reason } => {
+                    eprintln!("gridsync: no GPU, so using the simulator: {reason}");
+                    Simulator::new().device()
+                }
+                other => Err(other),
+            }),
+        }?;
+        interrupt::cancel_on_interrupt(&device);
+        Ok(device)
+    }
+}
+
+fn gpu() -> Result<Device, Error> {
+    #[cfg(feature = "cuda")]
+    return Device::gpu();
+    #[cfg(not(feature = "cuda"))]
+    Err(Error::NoGpu { reason: "this program was built without the `cuda` feature".into() })
+}
+
+/// The most elements that the simulator is given. One pass over them takes it some seconds.
+const SIMULATED_ELEMENTS: usize = 1 << 26;
+
+pub fn check_size(device: &Device, elements: usize) -> Result<()> {
+    ensure!(
+        !device.info().is_simulator() || elements <= SIMULATED_ELEMENTS,
+        "{elements} elements are too many for the simulator, which takes at most \
+         {SIMULATED_ELEMENTS}. Use a GPU, or a smaller input"
+    );
+    Ok(())
+}
+
+pub fn describe(device: &Device) -> Result<()> {
+    let (info, mut out) = (device.info(), io::stdout().lock());
+    writeln!(out, "device            {}", info.name)?;
+    writeln!(out, "architecture      sm_{}", info.architecture)?;
+    writeln!(out, "multiprocessors   {}", info.multiprocessors)?;
+    writeln!(out, "shared memory     {} KiB a block", info.shared_per_block >> 10)?;
+    if let Some(bytes) = info.memory {
+        writeln!(out, "memory            {:.1} GiB", bytes as f64 / f64::from(1 << 30))?;
+        let compiled = gridsync::PTX.architectures().into_iter();
+        if let Some(used) = compiled.filter(|&sm| sm <= info.architecture).max() {
+            writeln!(out, "kernels           PTX for sm_{used}")?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,84 @@
+//! The `gridsync` command.
+
+mod arrays;
+mod demo;
+mod device;
+mod interrupt;
+mod npy;
+mod output;
+mod progress;
+
+use anyhow::{Context, Result};
+use arrays::{ArrayOp, Files};
+use clap::{Parser, Subcommand};
+use device::Choice;
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+};
+
+/// Jobs that would take many GPU launches, each done in one.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    /// Where to run.
+    #[arg(long, global = true, value_enum, default_value_t)]
+    device: Choice,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Subtract the mean from an array.
+    Center(Files),
+    /// Repeat a ← a / max(a) · 0.75 + 0.5.
+    Rescale {
+        #[command(flatten)]
+        files: Files,
+        /// How many times.
+        #[arg(long, value_name = "N")]
+        iterations: u64,
+    },
+    /// Run the kernels on generated data, check them against the CPU, and time them.
+    Demo,
+    /// Describe the device.
+    Info,
+    /// Print the embedded PTX.
+    Ptx {
+        /// Print what a card of this architecture runs: 90 or sm_90.
+        #[arg(long, default_value = "90", value_parser = architecture)]
+        arch: u32,
+    },
+}
+
+fn architecture(text: &str) -> Result<u32> {
+    text.trim_start_matches("sm_").parse().context("expected a number such as 90, or sm_90")
+}
+
+fn main() -> ExitCode {
+    let Err(error) = run(Cli::parse()) else { return ExitCode::SUCCESS };
+    // The reader of a pipe has seen all that it wanted.
+    if error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    interrupt::yield_if_interrupted();
+    eprintln!("gridsync: {error:#}");
+    ExitCode::FAILURE
+}
+
+fn run(Cli { device, command }: Cli) -> Result<()> {
+    interrupt::install()?;
+    match command {
+        Command::Center(files) => files.run(device, ArrayOp::Center),
+        Command::Rescale { files, iterations } => files.run(device, ArrayOp::Rescale(iterations)),
+        Command::Demo => demo::run(&device.open()?),
+        Command::Info => device::describe(&device.open()?),
+        Command::Ptx { arch } => {
+            let text = gridsync::PTX.text(arch).with_context(|| {
+                format!("no PTX runs on sm_{arch}: there is {:?}", gridsync::PTX.architectures())
+            })?;
+            Ok(io::stdout().write_all(text.as_bytes())?)
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! What a GPU or a simulator provides. Not a stable interface.
+
+use crate::{DeviceInfo, Plan, Ptx, Result};
+use gridsync_device::{__entry::BufferUse, Launch};
+use std::{ffi::c_void, sync::Arc, time::Duration};
+
+pub use crate::report::ranges;
+
+/// One in-order queue of work on one device.
+///
+/// # Safety
+/// Every method does what its description says.
+pub unsafe trait Backend: Send + Sync {
+    /// Describes the device.
+    fn info(&self) -> &DeviceInfo;
+    /// Zeroed memory of the device, aligned to 256 bytes.
+    fn allocate(&self, bytes: usize) -> Result<Box<dyn Memory>>;
+    /// Zeroed host memory that the device reaches at the same address.
+    fn allocate_mapped(&self, bytes: usize) -> Result<Box<dyn Memory>>;
+    /// Loads code, and gives its panic handler these addresses.
+    fn load(&self, ptx: &Ptx, panic_addresses: [u64; 2]) -> Result<Arc<dyn Program>>;
+    /// Returns when all the queued work has ended.
+    fn wait(&self) -> Result<()>;
+    /// Records, without running them, the jobs that `enqueue` sends to the stream it is given.
+    /// `None` if the device has no graphs.
+    fn record(
+        &self,
+        enqueue: &mut dyn FnMut(*mut c_void) -> Result<()>,
+    ) -> Result<Option<Box<dyn Recording>>>;
+    /// The device's own time for the work that `enqueue` queues, if it has a clock.
+    fn time(&self, enqueue: &mut dyn FnMut() -> Result<()>) -> Result<Option<Duration>>;
+}
+
+/// An allocation. Each method is complete when it returns. The defaults suit host memory.
+pub trait Memory: Send + Sync {
+    /// Where it starts.
+    fn address(&self) -> u64;
+
+    /// # Safety
+    /// The range is within the allocation, and nothing is writing it.
+    unsafe fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
+        let from = (self.address() as usize + offset) as *const u8;
+        // SAFETY: the caller's contract.
+        unsafe { from.copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()) };
+        Ok(())
+    }
+
+    /// # Safety
+    /// The range is within the allocation, and nothing else is using it.
+    unsafe fn write(&self, offset: usize, bytes: &[u8]) -> Result<()> {
+        let to = (self.address() as usize + offset) as *mut u8;
+        // SAFETY: the caller's contract.
+        unsafe { to.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        Ok(())
+    }
+}
+
+/// Loaded code.
+pub trait Program: Send + Sync {
+    /// Finds a kernel. `signature` is absent for one that `#[kernel]` did not make.
+    fn function(
+        self: Arc<Self>,
+        name: &'static str,
+        signature: Option<u32>,
+    ) -> Result<Arc<dyn Function>>;
+}
+
+/// A loaded kernel.
+pub trait Function: Send + Sync {
+    /// The most threads in a block that its registers allow.
+    fn max_threads(&self) -> u32;
+    /// Its bytes of static shared memory.
+    fn static_shared(&self) -> usize;
+    /// How many blocks of this kind the whole device holds at once.
+    fn resident_blocks(&self, threads: u32, dynamic_shared: usize, cluster: u32) -> Result<u32>;
+    /// Queues a launch.
+    ///
+    /// # Safety
+    /// The job's parameters are the kernel's, and its memory stays valid until it has ended.
+    unsafe fn enqueue(&self, job: &Job<'_>) -> Result<()>;
+}
+
+/// Launches that were recorded.
+pub trait Recording {
+    /// Queues them all.
+    ///
+    /// # Safety
+    /// Their memory stays valid until they have ended.
+    unsafe fn enqueue(&self) -> Result<()>;
+}
+
+/// One launch.
+pub struct Job<'a> {
+    /// The stream that is recording, in place of the device's own.
+    pub recorder: Option<*mut c_void>,
+    /// Its shape.
+    pub plan: Plan,
+    /// The hidden first parameter.
+    pub launch: Launch,
+    /// The other parameters.
+    pub params: &'a dyn Params,
+    /// The buffers among them.
+    pub buffers: &'a [BoundBuffer],
+}
+
+/// A kernel's parameters, with their types erased.
+pub trait Params {
+    /// The address of each.
+    fn pointers(&self) -> Vec<*const c_void>;
+    /// Runs one thread of the kernel on the host.
+    ///
+    /// # Safety
+    /// A machine is installed, and the kernel was made by `#[kernel]`.
+    unsafe fn run_thread(&self, launch: Launch);
+}
+
+/// A buffer that a launch was given.
+#[derive(Clone, Copy, Debug)]
+pub struct BoundBuffer {
+    /// Its position among the arguments, from 1.
+    pub argument: usize,
+    /// Where it starts.
+    pub address: u64,
+    /// Its size.
+    pub bytes: usize,
+    /// The size of an element.
+    pub element: usize,
+    /// How the kernel takes it.
+    pub usage: BufferUse,
+}

@@ -1,0 +1,122 @@
+//! Everything that can go wrong.
+
+use crate::{Finding, Panic, PlanError, Timeout};
+
+/// The result of anything in this crate.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why something could not be done.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// There is no usable driver or card.
+    #[error("no GPU: {reason}")]
+    NoGpu {
+        /// What is missing.
+        reason: String,
+    },
+    /// A call into the driver failed. After a fault in a kernel, the context is no longer usable.
+    #[error("cannot {action}: {description} (CUDA error {code})")]
+    Driver {
+        /// What was being done.
+        action: &'static str,
+        /// The `CUresult`.
+        code: u32,
+        /// The driver's text for it.
+        description: String,
+    },
+    /// An allocation failed.
+    #[error("cannot allocate {bytes} bytes on the device")]
+    OutOfMemory {
+        /// Its size.
+        bytes: u128,
+    },
+    /// None of the PTX can run on the card.
+    #[error(
+        "this card is sm_{card}, and the kernels were compiled for {compiled:?}. Add an \
+         architecture of at most {card} to the builder"
+    )]
+    NoPtx {
+        /// The card's architecture.
+        card: u32,
+        /// Those of the PTX.
+        compiled: Vec<u32>,
+    },
+    /// The module has no such kernel, or the device cannot run it.
+    #[error("cannot find kernel `{kernel}`: {reason}")]
+    UnknownKernel {
+        /// The kernel's name.
+        kernel: &'static str,
+        /// Why not.
+        reason: &'static str,
+    },
+    /// The launch's shape is refused.
+    #[error("cannot launch `{kernel}` {problem}")]
+    Plan {
+        /// The kernel's name.
+        kernel: &'static str,
+        /// What is wrong with the shape.
+        problem: PlanError,
+    },
+    /// A buffer cannot be passed.
+    #[error("cannot launch `{kernel}`: argument {argument} {problem}")]
+    Argument {
+        /// The kernel's name.
+        kernel: &'static str,
+        /// The buffer's position among the arguments, from 1.
+        argument: usize,
+        /// What is wrong with it.
+        problem: ArgumentProblem,
+    },
+    /// A copy or a view does not lie within its buffer.
+    #[error("{len} elements from index {start} do not fit in a buffer of {buffer}")]
+    OutOfRange {
+        /// The first element.
+        start: usize,
+        /// The number of elements.
+        len: usize,
+        /// The buffer's length.
+        buffer: usize,
+    },
+    /// A device was made to wait from within its own scope.
+    #[error("inside `Device::scope`, launch through the scope's queue")]
+    InsideScope,
+    /// A queue or a graph was given a call that was made for another device.
+    #[error("the call was made for another device")]
+    ForeignCall,
+    /// A wait outlasted its deadline. The device stays usable.
+    #[error(transparent)]
+    Timeout(Box<Timeout>),
+    /// [`Device::cancel`](crate::Device::cancel) ended the launch. The device stays usable.
+    #[error("the launch was cancelled")]
+    Cancelled,
+    /// A thread of the kernel panicked. The device stays usable.
+    #[error(transparent)]
+    Panic(Box<Panic>),
+    /// The simulator found a fault in the kernel. The device stays usable.
+    #[error(transparent)]
+    Simulation(Box<Finding>),
+}
+
+/// Why a buffer cannot be passed to a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ArgumentProblem {
+    /// It lives on another card, or belongs to a simulator when the kernel does not, or the reverse.
+    #[error("belongs to another device")]
+    WrongDevice,
+    /// Its address is null, or not aligned for its elements.
+    #[error("is at {address:#x}, which is null or not a multiple of {alignment}")]
+    Misaligned {
+        /// Its address.
+        address: u64,
+        /// The elements' alignment.
+        alignment: usize,
+    },
+    /// It shares memory with another argument, and the kernel writes one of the two.
+    #[error("overlaps argument {other}, and the kernel writes one of them")]
+    Overlaps {
+        /// The other's position, from 1.
+        other: usize,
+    },
+}

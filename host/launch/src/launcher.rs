@@ -1,0 +1,178 @@
+//! Loaded kernels, and the settings for launching one.
+
+use crate::{
+    Args, Call, Device, Dim, Error, Plan, Result,
+    args::Binder,
+    backend::{Function, Program},
+    call::{Ready, Work},
+    plan::{Blocks, Limits, Request},
+};
+use gridsync_device::{Kernel, Launch, abi::Method};
+use std::{fmt, sync::Arc, time::Duration};
+
+/// The kernels of one [`Ptx`](crate::Ptx), loaded on a device by [`Device::load`].
+#[derive(Clone)]
+pub struct Module {
+    device: Device,
+    program: Arc<dyn Program>,
+}
+
+impl Module {
+    pub(crate) fn new(device: Device, program: Arc<dyn Program>) -> Self {
+        Self { device, program }
+    }
+
+    /// The device that it is loaded on.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// A launcher for one of its kernels: `module.kernel(my_kernels::center())`.
+    pub fn kernel<P>(&self, kernel: Kernel<P>) -> Result<Launcher<P>> {
+        let function = self.program.clone().function(kernel.name(), kernel.signature())?;
+        let threads = function.max_threads().min(kernel.max_threads()).min(256).into();
+        Ok(Launcher {
+            device: self.device.clone(),
+            function,
+            kernel,
+            request: Request {
+                blocks: Blocks::AtMost(u32::MAX),
+                threads,
+                cluster: 1,
+                dynamic_shared: 0,
+            },
+            deadline: Some(Duration::from_secs(10)),
+            method: None,
+        })
+    }
+}
+
+/// Launches one kernel, whose parameters are the tuple `P`. Cloning it is cheap.
+///
+/// By default a block has 256 threads (fewer if the kernel allows no more), and the grid has as many
+/// blocks as the device holds at once.
+#[derive(Clone)]
+pub struct Launcher<P> {
+    device: Device,
+    function: Arc<dyn Function>,
+    kernel: Kernel<P>,
+    request: Request,
+    deadline: Option<Duration>,
+    method: Option<Method>,
+}
+
+impl<P: Copy + 'static> Launcher<P> {
+    /// Sets the threads in a block.
+    #[must_use]
+    pub fn threads(mut self, threads: impl Into<Dim>) -> Self {
+        self.request.threads = threads.into();
+        self
+    }
+
+    /// Sets the blocks in the grid. If the kernel takes the `Grid` and they cannot all be resident,
+    /// the launch is refused.
+    #[must_use]
+    pub fn blocks(mut self, blocks: impl Into<Dim>) -> Self {
+        self.request.blocks = Blocks::Exactly(blocks.into());
+        self
+    }
+
+    /// Takes as many blocks as fit, up to `blocks`. Fewer blocks cross a barrier sooner.
+    #[must_use]
+    pub fn at_most_blocks(mut self, blocks: u32) -> Self {
+        self.request.blocks = Blocks::AtMost(blocks);
+        self
+    }
+
+    /// Groups the blocks into clusters of this many along x, from 1 to 8. More than 1 needs sm_90.
+    #[must_use]
+    pub fn cluster(mut self, blocks: u32) -> Self {
+        self.request.cluster = blocks;
+        self
+    }
+
+    /// Sets the bytes of a block's `DynamicShared`.
+    #[must_use]
+    pub fn dynamic_shared(mut self, bytes: usize) -> Self {
+        self.request.dynamic_shared = bytes;
+        self
+    }
+
+    /// Sets how long any one wait across blocks may last, before the launch ends with
+    /// [`Error::Timeout`]. The default is 10 seconds; `None` waits for ever.
+    #[must_use]
+    pub fn deadline(mut self, deadline: impl Into<Option<Duration>>) -> Self {
+        self.deadline = deadline.into();
+        self
+    }
+
+    /// For tests and tuning: replaces the library's choice of method, for shapes that it suits.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn method(mut self, method: Method) -> Self {
+        self.method = Some(method);
+        self
+    }
+
+    /// The most bytes that [`dynamic_shared`](Self::dynamic_shared) accepts.
+    pub fn max_dynamic_shared(&self) -> usize {
+        self.device.info().shared_per_block.saturating_sub(self.function.static_shared())
+    }
+
+    /// The shape that a launch would have, or why it would be refused.
+    pub fn plan(&self) -> Result<Plan> {
+        let limits = Limits {
+            device: self.device.info(),
+            max_threads: self.function.max_threads().min(self.kernel.max_threads()),
+            static_shared: self.function.static_shared(),
+            cooperative: self.kernel.is_cooperative(),
+        };
+        let refused = |problem| Error::Plan { kernel: self.kernel.name(), problem };
+        let Request { threads, dynamic_shared, cluster, .. } = self.request;
+        self.request.check_block(&limits).map_err(refused)?;
+        let resident = self.function.resident_blocks(threads.count(), dynamic_shared, cluster)?;
+        self.request.plan(&limits, resident).map_err(refused)
+    }
+
+    /// Runs the kernel, and returns when it has ended.
+    pub fn launch(&self, args: impl Args<P>) -> Result<()> {
+        self.call(args)?.run()
+    }
+
+    /// Checks a launch and makes it ready, to run later or many times.
+    pub fn call<'a>(&self, args: impl Args<P> + 'a) -> Result<Call<'a>> {
+        let plan = self.plan()?;
+        let mut binder = Binder::new(self.device.clone());
+        let mut params = args.bind(&mut binder);
+        if let Some((argument, problem)) = binder.problem {
+            return Err(Error::Argument { kernel: self.kernel.name(), argument, problem });
+        }
+        params.thread = self.kernel.thread();
+
+        let (blocks, threads) = (plan.blocks.count(), plan.threads.count());
+        let chosen = self.method.filter(|method| method.suits(blocks, threads));
+        let nanoseconds = self.deadline.and_then(|deadline| deadline.as_nanos().try_into().ok());
+        let [workspace, mailbox] = self.device.addresses();
+        let launch = Launch {
+            workspace,
+            mailbox,
+            deadline_ns: nanoseconds.unwrap_or(u64::MAX),
+            method: chosen.unwrap_or_else(|| Method::for_shape(blocks, threads)),
+        };
+        let (function, params) = (self.function.clone(), Box::new(params));
+        let ready = Ready { function, plan, launch, params, buffers: binder.buffers };
+        Ok(Call::new(self.device.clone(), Work::Launch(ready)))
+    }
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Module").field("device", &self.device).finish_non_exhaustive()
+    }
+}
+
+impl<P> fmt::Debug for Launcher<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Launcher").field(&self.kernel.name()).field(&self.request).finish()
+    }
+}

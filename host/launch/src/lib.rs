@@ -1,0 +1,50 @@
+//! Launches kernels written with `gridsync-device`, on a GPU or in `gridsync-sim`.
+//!
+//! ```no_run
+//! # mod kernels {
+//! #     use gridsync_device::*;
+//! #     #[kernel] pub unsafe fn center(grid: &mut Grid, x: Input<f32>, y: Output<f32>) {}
+//! # }
+//! # const PTX: gridsync_launch::Ptx = gridsync_launch::Ptx::NONE;
+//! # #[cfg(feature = "cuda")] {
+//! use gridsync_launch::Device;
+//!
+//! let device = Device::gpu()?;
+//! let center = device.load(&PTX)?.kernel(kernels::center())?;
+//! let x = device.upload(&[1.0f32, 2.0, 6.0])?;
+//! let mut y = device.zeros(3)?;
+//! center.launch((&x, &mut y))?;
+//! assert_eq!(y.to_vec()?, [-2.0, -1.0, 3.0]);
+//! # }
+//! # Ok::<(), gridsync_launch::Error>(())
+//! ```
+//!
+//! The grid is sized to what the card can hold at once, the workspace is owned by the [`Device`],
+//! and arguments of the wrong number or type do not compile.
+
+mod args;
+#[doc(hidden)]
+pub mod backend;
+mod buffer;
+mod call;
+#[cfg(feature = "cuda")]
+mod cuda;
+mod device;
+mod error;
+mod launcher;
+mod plan;
+mod ptx;
+mod report;
+mod workspace;
+
+pub use args::{Arg, Args, Readable, Writable};
+pub use buffer::{Buffer, Lent, RawBuffer};
+pub use call::{Call, Queue};
+#[cfg(feature = "cuda")]
+pub use cust;
+pub use device::{Device, DeviceInfo};
+pub use error::{ArgumentProblem, Error, Result};
+pub use launcher::{Launcher, Module};
+pub use plan::{Dim, Plan, PlanError};
+pub use ptx::Ptx;
+pub use report::{Finding, FindingKind, Panic, SourceLine, Timeout};

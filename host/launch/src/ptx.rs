@@ -1,0 +1,75 @@
+//! Compiled kernels, embedded in the program.
+
+/// The PTX of one kernel crate, for one or more architectures. Made by
+/// [`include_ptx!`](crate::include_ptx).
+#[derive(Clone, Copy, Debug)]
+pub struct Ptx(&'static [&'static str]);
+
+/// The [`Ptx`] that `gridsync-build` made, in this package's build script, of the kernel crate with
+/// this package name.
+#[macro_export]
+macro_rules! include_ptx {
+    ($name:literal) => {{
+        const TEXTS: &[&str] = include!(concat!(env!("OUT_DIR"), "/", $name, ".ptx.rs"));
+        // SAFETY: the builder compiled it from Rust source in this package's build.
+        unsafe { $crate::Ptx::new(TEXTS) }
+    }};
+}
+
+impl Ptx {
+    /// No PTX, for a program that only simulates.
+    pub const NONE: Self = Self(&[]);
+
+    /// PTX that was compiled some other way: a text for each architecture.
+    ///
+    /// # Safety
+    /// Each text was compiled from the source of the kernels that will be looked up in it.
+    pub const unsafe fn new(texts: &'static [&'static str]) -> Self {
+        Self(texts)
+    }
+
+    /// The architectures that there is a text for: 90 is sm_90.
+    pub fn architectures(&self) -> Vec<u32> {
+        self.0.iter().filter_map(|text| target(text)).collect()
+    }
+
+    /// The text that a card of this architecture runs: the newest that is not newer than it.
+    pub fn text(&self, architecture: u32) -> Option<&'static str> {
+        let runs = |text: &&str| target(text).is_some_and(|target| target <= architecture);
+        self.0.iter().copied().filter(runs).max_by_key(|text| target(text))
+    }
+}
+
+fn target(text: &str) -> Option<u32> {
+    let rest = text.lines().find_map(|line| line.trim().strip_prefix(".target sm_"))?;
+    rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+}
+
+/// Whether the entry `name` in `text` was made by this release's `#[kernel]` from this signature.
+#[cfg(any(feature = "cuda", test))]
+pub(crate) fn has_signature(text: &str, name: &str, signature: u32) -> bool {
+    use gridsync_device::abi::{ENTRY_MARK, VERSION};
+
+    let body = text.split_once(&format!(".entry {name}(")).map_or("", |(_, rest)| rest);
+    let body = body.split(".entry ").next().unwrap_or_default();
+    body.contains(&format!("{ENTRY_MARK} {VERSION} {signature} "))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_card_gets_the_newest_text_that_it_can_run() {
+        let ptx = Ptx(&[".target sm_90\n", "//\n.target sm_75, debug\n"]);
+        let chosen = [70, 75, 89, 90, 120].map(|card| ptx.text(card).and_then(target));
+        assert_eq!(chosen, [None, Some(75), Some(75), Some(90), Some(90)]);
+    }
+
+    #[test]
+    fn a_mark_counts_only_for_its_own_entry() {
+        let text = ".entry a(\n)\n.entry ab(\n// gridsync entry 1 42 0 0\n";
+        assert!(has_signature(text, "ab", 42));
+        assert!(!has_signature(text, "ab", 4) && !has_signature(text, "a", 42));
+    }
+}

@@ -1,0 +1,51 @@
+//! Operations that would take many launches, each done in one.
+//!
+//! ```
+//! use gridsync::{Ops, Simulator};
+//!
+//! let device = Simulator::new().device()?; // or `Device::gpu()?`
+//! let ops = Ops::new(&device)?;
+//! let x = device.upload(&[1.0f32, 2.0, 6.0])?;
+//! let mut y = device.zeros(3)?;
+//! ops.center(&x, &mut y)?;
+//! assert_eq!(y.to_vec()?, [-2.0, -1.0, 3.0]);
+//! # Ok::<(), gridsync::Error>(())
+//! ```
+//!
+//! To write kernels of your own, see `gridsync-device`.
+
+mod element;
+mod error;
+pub mod reference;
+mod resident;
+
+pub use element::Element;
+pub use error::{Error, Result};
+pub use gridsync_launch as launch;
+pub use gridsync_launch::{Buffer, Device};
+pub use gridsync_sim::Simulator;
+
+use gridsync_launch::{Module, Ptx, include_ptx};
+
+/// The PTX of the kernels behind [`Ops`], for sm_75, sm_80 and sm_90.
+pub const PTX: Ptx = include_ptx!("gridsync-kernels");
+
+/// The operations, loaded on a device. Each takes this crate's buffers, `cust`'s, or raw ones, and
+/// returns when it has ended. Its `_call` twin gives a [`Call`](launch::Call) to queue or to put in
+/// a graph.
+#[derive(Clone, Debug)]
+pub struct Ops {
+    module: Module,
+}
+
+impl Ops {
+    /// Loads the kernels. The driver compiles them, which takes seconds the first time.
+    pub fn new(device: &Device) -> Result<Self> {
+        Ok(Self { module: device.load(&PTX)? })
+    }
+
+    /// The device that they run on.
+    pub fn device(&self) -> &Device {
+        self.module.device()
+    }
+}

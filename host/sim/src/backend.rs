@@ -1,0 +1,154 @@
+//! The simulator as a back end of `gridsync-launch`.
+
+use crate::{Simulator, run, stacks::Stacks};
+use gridsync_launch::{
+    DeviceInfo, Error, Ptx, Result,
+    backend::{Backend, Function, Job, Memory, Program, Recording},
+};
+use std::{
+    alloc::{self, Layout},
+    ffi::c_void,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+/// As on Hopper.
+pub(crate) const SHARED_PER_BLOCK: usize = 227 << 10;
+/// What the library itself declares. A kernel's own arrays are checked when it runs.
+const LIBRARY_SHARED: usize = 2304;
+
+#[derive(Clone)]
+pub(crate) struct Simulated(Arc<Shared>);
+
+struct Shared {
+    info: DeviceInfo,
+    settings: Simulator,
+    lasting: Mutex<Lasting>,
+}
+
+/// What is kept from one launch to the next.
+pub(crate) struct Lasting {
+    pub(crate) random: fastrand::Rng,
+    pub(crate) stacks: Option<Stacks>,
+    /// Kept until the host waits, as on a card. Launches queued behind it do not run.
+    failure: Option<Error>,
+}
+
+impl Simulated {
+    pub(crate) fn new(settings: Simulator) -> Self {
+        let info = DeviceInfo::simulated(settings.resident_blocks, SHARED_PER_BLOCK);
+        let random = fastrand::Rng::with_seed(settings.seed);
+        let lasting = Mutex::new(Lasting { random, stacks: None, failure: None });
+        Self(Arc::new(Shared { info, settings, lasting }))
+    }
+
+    fn lasting(&self) -> MutexGuard<'_, Lasting> {
+        self.0.lasting.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+// SAFETY: memory is zeroed and aligned as asked, and a launch has ended when `enqueue` returns.
+unsafe impl Backend for Simulated {
+    fn info(&self) -> &DeviceInfo {
+        &self.0.info
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Box<dyn Memory>> {
+        Ok(Box::new(Allocation::zeroed(bytes).ok_or(Error::OutOfMemory { bytes: bytes as u128 })?))
+    }
+
+    fn allocate_mapped(&self, bytes: usize) -> Result<Box<dyn Memory>> {
+        self.allocate(bytes)
+    }
+
+    fn load(&self, _: &Ptx, _: [u64; 2]) -> Result<Arc<dyn Program>> {
+        Ok(Arc::new(self.clone()))
+    }
+
+    fn wait(&self) -> Result<()> {
+        self.lasting().failure.take().map_or(Ok(()), Err)
+    }
+
+    fn record(
+        &self,
+        _: &mut dyn FnMut(*mut c_void) -> Result<()>,
+    ) -> Result<Option<Box<dyn Recording>>> {
+        Ok(None)
+    }
+
+    fn time(&self, enqueue: &mut dyn FnMut() -> Result<()>) -> Result<Option<Duration>> {
+        enqueue().map(|()| None)
+    }
+}
+
+impl Program for Simulated {
+    fn function(
+        self: Arc<Self>,
+        name: &'static str,
+        signature: Option<u32>,
+    ) -> Result<Arc<dyn Function>> {
+        let reason = "the simulator runs only kernels made by gridsync's `#[kernel]`";
+        signature.ok_or(Error::UnknownKernel { kernel: name, reason })?;
+        Ok(Arc::new(Kernel { device: Self::clone(&self), name }))
+    }
+}
+
+struct Kernel {
+    device: Simulated,
+    name: &'static str,
+}
+
+impl Function for Kernel {
+    fn max_threads(&self) -> u32 {
+        1024
+    }
+
+    fn static_shared(&self) -> usize {
+        LIBRARY_SHARED
+    }
+
+    fn resident_blocks(&self, _: u32, _: usize, _: u32) -> Result<u32> {
+        Ok(self.device.0.settings.resident_blocks)
+    }
+
+    unsafe fn enqueue(&self, job: &Job<'_>) -> Result<()> {
+        let mut lasting = self.device.lasting();
+        if lasting.failure.is_none() {
+            // SAFETY: the caller's contract.
+            let outcome =
+                unsafe { run::launch(self.name, job, &self.device.0.settings, &mut lasting) };
+            lasting.failure = outcome.err();
+        }
+        Ok(())
+    }
+}
+
+struct Allocation {
+    start: usize,
+    layout: Layout,
+}
+
+impl Allocation {
+    const ALIGNMENT: usize = 256;
+
+    /// Aligned by hand, as `calloc` leaves untouched pages unmapped and an aligned allocation does not.
+    fn zeroed(bytes: usize) -> Option<Self> {
+        let layout = Layout::array::<u8>(bytes.checked_add(Self::ALIGNMENT)?).ok()?;
+        // SAFETY: the size is not zero.
+        let start = unsafe { alloc::alloc_zeroed(layout) } as usize;
+        (start != 0).then(|| Self { start, layout })
+    }
+}
+
+impl Memory for Allocation {
+    fn address(&self) -> u64 {
+        self.start.next_multiple_of(Self::ALIGNMENT) as u64
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        // SAFETY: allocated above with this layout.
+        unsafe { alloc::dealloc(self.start as *mut u8, self.layout) };
+    }
+}

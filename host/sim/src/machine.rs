@@ -1,0 +1,155 @@
+//! The instruction interface, served from a thread's coroutine.
+
+use crate::{
+    memory::is_atomic,
+    state::{Fault, State, Status, Step},
+};
+use corosensei::Yielder;
+use gridsync_device::__machine::{Access, Change, Machine, Order, Reach, Register, Site, WarpOp};
+use std::{
+    cell::{Cell, RefCell},
+    panic::Location,
+};
+
+/// Why a thread gives control back to the scheduler.
+pub(crate) enum Pause {
+    /// It is waiting, or is back among the ready.
+    Switch,
+    Exit,
+    Fault(Box<Fault>),
+}
+
+pub(crate) struct Simulation {
+    pub(crate) state: RefCell<State>,
+    /// The index of the running thread.
+    pub(crate) current: Cell<usize>,
+    /// The running thread's way back to the scheduler.
+    pub(crate) yielder: Cell<*const Yielder<(), Pause>>,
+}
+
+impl Simulation {
+    fn pause(&self, why: Pause) {
+        let yielder = self.yielder.get();
+        // SAFETY: each thread sets its own yielder whenever it begins to run, and it lives on that
+        // thread's stack.
+        unsafe { &*yielder }.suspend(why);
+        self.yielder.set(yielder);
+    }
+
+    /// Carries out an instruction. A fault ends the launch, and so this never returns from one.
+    fn step<T>(&self, instruction: impl FnOnce(&mut State, usize) -> Step<T>) -> T {
+        let outcome = instruction(&mut self.state.borrow_mut(), self.current.get());
+        outcome.unwrap_or_else(|fault| {
+            self.pause(Pause::Fault(fault));
+            unreachable!("a launch ends at its first fault")
+        })
+    }
+
+    /// Carries out an instruction that leaves the caller waiting or ready, and lets others run.
+    fn block_on(&self, instruction: impl FnOnce(&mut State, usize) -> Step<()>) -> u32 {
+        self.step(instruction);
+        self.pause(Pause::Switch);
+        self.state.borrow().threads[self.current.get()].result
+    }
+
+    /// Lets others run before an atomic access. The order of other accesses needs no exploring, as
+    /// the race detector sees past it.
+    fn before(&self, access: &Access) {
+        let spinning = self.state.borrow().threads[self.current.get()].polls.is_spinning();
+        if spinning || is_atomic(access.order) {
+            self.block_on(|state, me| {
+                if spinning {
+                    state.await_change(me, access.site, None)
+                } else {
+                    state.wake(me)
+                }
+                Ok(())
+            });
+        }
+    }
+}
+
+impl Machine for Simulation {
+    fn register(&self, register: Register) -> u32 {
+        let state = self.state.borrow();
+        let now = state.threads[self.current.get()].observer.now;
+        let along = |rank: u32, [x, y, _]: [u32; 3], axis| match axis {
+            _ if rank < x => rank * u32::from(axis == 0),
+            0 => rank % x,
+            1 => rank / x % y,
+            _ => rank / x / y,
+        };
+        match register {
+            Register::Thread(axis) => along(now.thread, state.plan.threads.0, axis),
+            Register::Threads(axis) => state.plan.threads.0[axis],
+            Register::Block(axis) => along(now.block, state.plan.blocks.0, axis),
+            Register::Blocks(axis) => state.plan.blocks.0[axis],
+            Register::DynamicSharedBytes => state.plan.dynamic_shared as u32,
+        }
+    }
+
+    fn load(&self, access: Access) -> [u64; 2] {
+        self.before(&access);
+        self.step(|state, me| state.load(me, &access))
+    }
+
+    fn store(&self, access: Access, bits: [u64; 2]) {
+        self.before(&access);
+        self.step(|state, me| state.store(me, &access, bits));
+    }
+
+    fn update(&self, access: Access, change: Change, observed: bool) -> u64 {
+        self.before(&access);
+        self.step(|state, me| state.update(me, &access, change, observed))
+    }
+
+    fn fence(&self, order: Order, reach: Reach, _: &'static Location<'static>) {
+        self.state.borrow_mut().threads[self.current.get()].observer.fence(order, reach);
+    }
+
+    fn declare_shared(&self, element: usize, len: usize) -> u64 {
+        self.step(|state, me| state.declare_shared(me, element, len))
+    }
+
+    fn dynamic_shared(&self, element: usize) -> u64 {
+        self.state.borrow_mut().dynamic_shared(self.current.get(), element)
+    }
+
+    fn block_barrier(&self, site: Site) {
+        self.block_on(|state, me| state.block_barrier(me, site));
+    }
+
+    fn warp(&self, op: WarpOp, mask: u32, value: u32, site: Site) -> u32 {
+        self.block_on(|state, me| state.warp(me, op, mask, value, site))
+    }
+
+    fn poll_failed(&self, round: u32, site: Site) {
+        self.block_on(|state, me| {
+            state.await_change(me, site, Some(round));
+            Ok(())
+        });
+    }
+
+    fn cycles(&self) -> u32 {
+        (self.state.borrow().schedule.steps << 8) as u32
+    }
+
+    fn nanoseconds(&self) -> u64 {
+        let mut state = self.state.borrow_mut();
+        state.nanoseconds = state.nanoseconds.saturating_add(state.leap);
+        state.nanoseconds
+    }
+
+    fn sleep(&self, nanoseconds: u32) {
+        self.block_on(|state, me| {
+            state.threads[me].status = Status::Ready;
+            state.schedule.wake_after(me, nanoseconds);
+            Ok(())
+        });
+    }
+
+    fn exit(&self) -> ! {
+        self.pause(Pause::Exit);
+        unreachable!("a thread that has ended is not resumed")
+    }
+}

@@ -1,0 +1,360 @@
+//! Loads, stores and atomics: their bounds, their effect, and who is waiting for them.
+
+use crate::{
+    backend::SHARED_PER_BLOCK,
+    race::{Record, Shadow},
+    state::{State, Status, Step, describe, fault},
+};
+use gridsync_device::{
+    __entry::BufferUse,
+    __machine::{Access, Arithmetic, Change, Number, Order, Region, Site, Update},
+};
+use gridsync_launch::{FindingKind, backend::BoundBuffer};
+use std::{
+    collections::VecDeque,
+    ptr,
+    sync::atomic::{AtomicU32, Ordering::Relaxed},
+};
+
+/// A host address, which names a place in global and in shared memory alike.
+pub(crate) type Place = usize;
+
+/// A buffer or a shared array.
+pub(crate) struct Area {
+    name: String,
+    start: Place,
+    bytes: usize,
+    element: usize,
+    writable: bool,
+    /// Whether races are looked for. An input has none, and an output's shares are disjoint.
+    checked: bool,
+    shadows: Vec<Option<Box<Shadow>>>,
+    _storage: Vec<u128>,
+}
+
+impl Area {
+    /// Memory that the library's protocols use.
+    pub(crate) fn unchecked(name: &str, address: u64, bytes: usize) -> Self {
+        let (name, start, shadows) = (name.into(), address as Place, Vec::new());
+        Self {
+            name,
+            start,
+            bytes,
+            element: 1,
+            writable: true,
+            checked: false,
+            shadows,
+            _storage: Vec::new(),
+        }
+    }
+
+    pub(crate) fn argument(buffer: &BoundBuffer) -> Self {
+        Self {
+            element: buffer.element,
+            writable: buffer.usage != BufferUse::Input,
+            checked: buffer.usage == BufferUse::Global,
+            ..Self::unchecked(
+                &format!("argument {}", buffer.argument),
+                buffer.address,
+                buffer.bytes,
+            )
+        }
+    }
+
+    /// Shared memory, which starts with arbitrary values.
+    pub(crate) fn shared(
+        name: &str,
+        bytes: usize,
+        element: usize,
+        random: &mut fastrand::Rng,
+    ) -> Self {
+        let mut storage: Vec<u128> = (0..bytes.div_ceil(16)).map(|_| random.u128(..)).collect();
+        let start = storage.as_mut_ptr() as u64;
+        Self { element, checked: true, _storage: storage, ..Self::unchecked(name, start, bytes) }
+    }
+
+    pub(crate) fn holds(&self, place: Place, bytes: usize) -> bool {
+        place
+            .checked_sub(self.start)
+            .is_some_and(|offset| offset.saturating_add(bytes) <= self.bytes)
+    }
+}
+
+/// What a thread has lately read of memory that others may change.
+#[derive(Default)]
+pub(crate) struct Polls {
+    recent: VecDeque<(Place, usize, [u64; 2])>,
+    /// Reads in a row that found nothing new.
+    repeats: u32,
+    /// The number of its current wait, by which an old watch is told from a live one.
+    wait: u64,
+}
+
+impl Polls {
+    /// More than any one poll of the library reads.
+    const KEPT: usize = 16;
+    /// A loop that reads the same values this often is taken to be waiting for them to change.
+    const SPINNING: u32 = 10_000;
+
+    pub(crate) fn is_spinning(&self) -> bool {
+        self.repeats >= Self::SPINNING
+    }
+
+    fn note(&mut self, read: (Place, usize, [u64; 2])) {
+        if self.recent.contains(&read) {
+            self.repeats += 1;
+            return;
+        }
+        self.repeats = 0;
+        if self.recent.len() == Self::KEPT {
+            self.recent.pop_front();
+        }
+        self.recent.push_back(read);
+    }
+}
+
+/// Shared addresses hold the array's number from this bit up, so that none runs into another.
+const ARRAY_SHIFT: u32 = 24;
+
+/// # Safety
+/// The bytes are readable, and aligned to their number, which is at most 16.
+unsafe fn peek(place: Place, bytes: usize) -> [u64; 2] {
+    let mut bits = [0; 2];
+    // SAFETY: the caller's contract.
+    unsafe {
+        match bytes {
+            // Atomic, as another OS thread may be using the mailbox's words. They order nothing.
+            4 => bits[0] = AtomicU32::from_ptr(place as *mut u32).load(Relaxed).into(),
+            _ => ptr::copy_nonoverlapping(place as *const u8, bits.as_mut_ptr().cast(), bytes),
+        }
+    }
+    bits
+}
+
+/// # Safety
+/// As for [`peek`], with the bytes writable.
+unsafe fn poke(place: Place, bytes: usize, bits: [u64; 2]) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        match bytes {
+            4 => AtomicU32::from_ptr(place as *mut u32).store(bits[0] as u32, Relaxed),
+            _ => ptr::copy_nonoverlapping(bits.as_ptr().cast(), place as *mut u8, bytes),
+        }
+    }
+}
+
+impl State {
+    pub(crate) fn declare_shared(&mut self, me: usize, element: usize, len: usize) -> Step<u64> {
+        self.threads[me].declared += 1;
+        let (index, seat) = (self.threads[me].declared, self.seat_of(me));
+        let arrays = &mut self.blocks[seat].shared;
+        if index == arrays.len() {
+            let name = match index {
+                1 => "the library's shared memory".into(),
+                _ => format!("shared array {}", index - 1),
+            };
+            arrays.push(Area::shared(&name, element * len, element, &mut self.schedule.random));
+            let fixed: usize =
+                arrays[1..].iter().map(|array| array.bytes.next_multiple_of(16)).sum();
+            if fixed > 48 << 10 || fixed + arrays[0].bytes > SHARED_PER_BLOCK {
+                let report = format!(
+                    "{fixed} bytes of static shared memory and {} of dynamic are too many: a block \
+                     has at most 49152 static, and {SHARED_PER_BLOCK} in all",
+                    arrays[0].bytes
+                );
+                return fault(FindingKind::Rule, &[], report);
+            }
+        }
+        Ok((index as u64) << ARRAY_SHIFT)
+    }
+
+    pub(crate) fn dynamic_shared(&mut self, me: usize, element: usize) -> u64 {
+        let seat = self.seat_of(me);
+        self.blocks[seat].shared[0].element = element;
+        0
+    }
+
+    /// Checks an access, notes it for the race detector, and gives its place.
+    fn reach(&mut self, me: usize, access: &Access, writes: bool) -> Step<Place> {
+        let &Access { region, address, bytes, order, reach, site, .. } = access;
+        let seat = self.seat_of(me);
+        let found = match region {
+            Region::Global => {
+                let place = address as Place;
+                self.global
+                    .iter_mut()
+                    .find(|area| area.holds(place, bytes))
+                    .map(|area| (area, place))
+            }
+            Region::Shared => {
+                let array = self.blocks[seat].shared.get_mut((address >> ARRAY_SHIFT) as usize);
+                let offset = address as usize % (1 << ARRAY_SHIFT);
+                array.map(|area| (area.start + offset, area)).map(|(place, area)| (area, place))
+            }
+        };
+        let allowed = |(area, place): &(&mut Area, Place)| {
+            area.holds(*place, bytes) && place % bytes == 0 && (area.writable || !writes)
+        };
+        let Some((area, place)) = found.filter(allowed) else {
+            let report = format!(
+                "{}, in {}, {} {bytes} bytes at {address:#x}, which is misaligned or in no buffer \
+                 that it may use so",
+                self.name(me),
+                describe(site),
+                verb(writes),
+            );
+            return fault(FindingKind::OutOfBounds, &[site], report);
+        };
+        if !area.checked {
+            return Ok(place);
+        }
+
+        let observer = &self.threads[me].observer;
+        let atomic = is_atomic(order).then_some(reach);
+        let new = Record { moment: observer.now, site, writes, atomic };
+        let offset = place - area.start;
+        area.shadows.resize_with(area.bytes.div_ceil(area.element), || None);
+        for index in offset / area.element..=(offset + bytes - 1) / area.element {
+            if let Err(old) = area.shadows[index].get_or_insert_default().access(new, observer) {
+                let report = format!(
+                    "a data race on element {index} of {}:\n  {}\n  {}\nNo barrier, and no release \
+                     and acquire in a wide enough scope, orders the two.",
+                    area.name,
+                    tell(&old),
+                    tell(&new),
+                );
+                return fault(FindingKind::Race, &[old.site, site], report);
+            }
+        }
+        Ok(place)
+    }
+
+    pub(crate) fn load(&mut self, me: usize, access: &Access) -> Step<[u64; 2]> {
+        let place = self.reach(me, access, false)?;
+        // SAFETY: `reach` found the bytes in an area of this launch.
+        let bits = unsafe { peek(place, access.bytes) };
+        self.observe(me, access, place, bits);
+        Ok(bits)
+    }
+
+    fn observe(&mut self, me: usize, access: &Access, place: Place, bits: [u64; 2]) {
+        let thread = &mut self.threads[me];
+        if access.order == Order::Guarded || is_atomic(access.order) {
+            thread.polls.note((place, access.bytes, bits));
+        } else {
+            thread.polls.repeats = 0;
+        }
+        if let Some(published) = self.published.get(&place).filter(|_| is_atomic(access.order)) {
+            thread.observer.read(published, access.order, access.reach);
+        }
+    }
+
+    pub(crate) fn store(&mut self, me: usize, access: &Access, bits: [u64; 2]) -> Step<()> {
+        let place = self.reach(me, access, true)?;
+        // A store ends the location's release sequence. A read-modify-write continues it.
+        self.published.remove(&place);
+        self.write(me, access, place, bits);
+        Ok(())
+    }
+
+    pub(crate) fn update(
+        &mut self,
+        me: usize,
+        access: &Access,
+        change: Change,
+        observed: bool,
+    ) -> Step<u64> {
+        let place = self.reach(me, access, true)?;
+        // SAFETY: `reach` found the bytes in an area of this launch.
+        let [old, _] = unsafe { peek(place, access.bytes) };
+        if observed {
+            self.observe(me, access, place, [old, 0]);
+        }
+        let flushes = access.region == Region::Global
+            && (change.update, change.number) == (Update::Combine(Arithmetic::Add), Number::F32);
+        let flush =
+            |bits: u64| if flushes && bits & 0x7f80_0000 == 0 { bits & 1 << 31 } else { bits };
+        if !matches!(change.update, Update::CompareExchange(expected) if expected != old) {
+            let new = Change { operand: flush(change.operand), ..change }.apply(flush(old));
+            self.write(me, access, place, [flush(new), 0]);
+        }
+        Ok(old)
+    }
+
+    fn write(&mut self, me: usize, access: &Access, place: Place, bits: [u64; 2]) {
+        // SAFETY: `reach` found the bytes in a writable area of this launch.
+        let changed = unsafe {
+            let old = peek(place, access.bytes);
+            poke(place, access.bytes, bits);
+            old != peek(place, access.bytes)
+        };
+        let thread = &mut self.threads[me];
+        if is_atomic(access.order) {
+            let mut published = self.published.remove(&place).unwrap_or_default();
+            thread.observer.write(&mut published, access.order, access.reach);
+            if !published.is_empty() {
+                self.published.insert(place, published);
+            }
+        }
+        if changed {
+            thread.polls.repeats = 0;
+            self.notify(place);
+        }
+    }
+
+    /// Wakes the threads that wait for `place` to change.
+    pub(crate) fn notify(&mut self, place: Place) {
+        for (thread, wait) in self.watchers.remove(&place).unwrap_or_default() {
+            if self.threads[thread].polls.wait == wait {
+                self.stop_polling(thread);
+            }
+        }
+    }
+
+    pub(crate) fn stop_polling(&mut self, thread: usize) {
+        if let Status::Polling(..) = self.threads[thread].status {
+            self.threads[thread].polls.wait += 1;
+            self.wake(thread);
+        }
+    }
+
+    /// Leaves the caller waiting until something that it has lately read changes, unless it has.
+    pub(crate) fn await_change(&mut self, me: usize, site: Site, round: Option<u32>) {
+        let polls = &mut self.threads[me].polls;
+        let (recent, wait) = (std::mem::take(&mut polls.recent), polls.wait);
+        polls.repeats = 0;
+        // SAFETY: each was read in this launch, from an area that lasts as long as the caller's block.
+        let unchanged =
+            recent.iter().all(|&(place, bytes, bits)| unsafe { peek(place, bytes) } == bits);
+        // Once the deadline is passing, a wait must keep polling to notice.
+        if !unchanged || (self.leap > 0 && round.is_some()) {
+            return self.wake(me);
+        }
+        for (place, ..) in recent {
+            let watchers = self.watchers.entry(place).or_default();
+            if watchers.len() == watchers.capacity() {
+                watchers.retain(|&(thread, wait)| self.threads[thread].polls.wait == wait);
+            }
+            watchers.push((me, wait));
+        }
+        self.threads[me].status = Status::Polling(site, round);
+    }
+}
+
+pub(crate) fn is_atomic(order: Order) -> bool {
+    !matches!(order, Order::Plain | Order::Constant | Order::Guarded)
+}
+
+fn verb(writes: bool) -> &'static str {
+    if writes { "writes" } else { "reads" }
+}
+
+fn tell(record: &Record) -> String {
+    let (moment, verb) = (record.moment, verb(record.writes));
+    format!(
+        "thread {} of block {} {verb} it in {}",
+        moment.thread,
+        moment.block,
+        describe(record.site)
+    )
+}

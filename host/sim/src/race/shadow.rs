@@ -1,0 +1,123 @@
+//! The recent accesses to one element, against which a new access is checked.
+
+use super::{Moment, Observer, sync::in_scope};
+use gridsync_device::__machine::{Reach, Site};
+
+/// One access.
+#[derive(Clone, Copy)]
+pub(crate) struct Record {
+    pub(crate) moment: Moment,
+    pub(crate) site: Site,
+    pub(crate) writes: bool,
+    /// Its scope, if it is an atomic that is meant to race.
+    pub(crate) atomic: Option<Reach>,
+}
+
+impl Record {
+    fn atomic_with(&self, other: &Self) -> bool {
+        let scope = |record: &Self| Some((record.atomic?, record.moment.block));
+        scope(self).zip(scope(other)).is_some_and(|(a, b)| in_scope(a, b))
+    }
+}
+
+/// Accesses of one kind since the last ordinary write.
+#[derive(Default)]
+struct History {
+    records: Vec<Record>,
+    /// The length at which the list is next thinned.
+    thin_at: usize,
+    /// Some are atomic in less than the whole card.
+    narrow: bool,
+    /// The block, phase and knowledge of threads that were found to follow them all. Without this,
+    /// n atomic adds and then n reads would take n² steps.
+    followers: Vec<(u32, u32, u64)>,
+}
+
+impl History {
+    fn push(&mut self, record: Record) {
+        self.followers.clear();
+        self.narrow |= record.atomic.is_some_and(|reach| reach < Reach::Gpu);
+        self.records.push(record);
+        if self.records.len() > self.thin_at.max(32) {
+            self.thin();
+        }
+    }
+
+    /// Keeps each thread's last access in its block's last phase. Whatever follows those follows
+    /// the rest.
+    fn thin(&mut self) {
+        let order = |m: Moment| (m.block, !m.phase, m.thread, !m.clock);
+        self.records.sort_unstable_by_key(|record| order(record.moment));
+        self.records.dedup_by(|next, kept| {
+            let (next, kept) = (next.moment, kept.moment);
+            next.block == kept.block && (next.phase < kept.phase || next.thread == kept.thread)
+        });
+        self.thin_at = 2 * self.records.len();
+    }
+
+    fn clear(&mut self) {
+        self.records.clear();
+        self.followers.clear();
+        self.narrow = false;
+    }
+
+    /// A record that races with `new`.
+    fn race(&mut self, new: &Record, observer: &Observer) -> Option<Record> {
+        let first = self.records.first()?;
+        let wide = |record: &Record| record.atomic.is_some_and(|reach| reach >= Reach::Gpu);
+        if wide(new) && wide(first) && !self.narrow {
+            return None;
+        }
+        let key = (observer.now.block, observer.now.phase, observer.known.id());
+        if self.records.len() > 8 {
+            if self.followers.contains(&key) {
+                return None;
+            }
+            if self.records.iter().all(|old| observer.follows_with_block(&old.moment)) {
+                self.followers.push(key);
+                return None;
+            }
+        }
+        self.records
+            .iter()
+            .find(|old| !old.atomic_with(new) && !observer.follows(&old.moment))
+            .copied()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Shadow {
+    write: Option<Record>,
+    reads: History,
+    /// Atomic reads, and atomic writes.
+    atomics: Option<Box<[History; 2]>>,
+}
+
+impl Shadow {
+    /// Notes the access, or returns an earlier one that races with it.
+    pub(crate) fn access(&mut self, new: Record, observer: &Observer) -> Result<(), Record> {
+        let unordered = |old: Option<Record>| old.map_or(Ok(()), Err);
+        unordered(self.write.filter(|old| !observer.follows(&old.moment)))?;
+        if new.writes {
+            unordered(self.reads.race(&new, observer))?;
+        }
+        if let Some([reads, writes]) = self.atomics.as_deref_mut() {
+            unordered(writes.race(&new, observer))?;
+            if new.writes {
+                unordered(reads.race(&new, observer))?;
+            }
+        }
+        match (new.atomic, new.writes) {
+            (Some(_), writes) => {
+                self.atomics.get_or_insert_default()[usize::from(writes)].push(new)
+            }
+            (None, false) => self.reads.push(new),
+            (None, true) => {
+                self.write = Some(new);
+                self.reads.clear();
+                self.atomics = None;
+            }
+        }
+        Ok(())
+    }
+}

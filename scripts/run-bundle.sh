@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Runs a bundle on a GPU machine: ./run [demo] [tests] [sanitize] [bench | json]. With no word, all.
+set -u
+cd "$(dirname "$0")"
+export GRIDSYNC_REQUIRE_GPU=1 GRIDSYNC_BASELINES=$PWD/libbaselines.so CRITERION_HOME=${TMPDIR:-/tmp}/gridsync-criterion
+[ $# -gt 0 ] || set -- demo tests sanitize bench
+
+step() {
+  case $1 in
+    demo) ./gridsync --device gpu info && timeout 120 ./gridsync --device gpu demo ;;
+    tests) timeout 400 ./suite --format terse gpu:: ;;
+    sanitize)
+      command -v compute-sanitizer >/dev/null || { echo "skipped: compute-sanitizer is not installed"; return; }
+      # Kernels that fail on purpose break the rules that these tools check.
+      for tool in memcheck racecheck synccheck; do
+        echo "$tool:"
+        GRIDSYNC_SMALL=1 timeout 300 compute-sanitizer --tool "$tool" --error-exitcode 1 \
+          ./suite --format terse --skip failure:: gpu:: || return
+      done
+      ;;
+    bench) timeout 300 ./ratios 2>"$CRITERION_HOME.log" || { tail "$CRITERION_HOME.log"; return 1; } ;;
+    json) timeout 300 ./ratios --json ;;
+    *) echo "unknown step: $1" && return 2 ;;
+  esac
+}
+
+status=0
+for name; do
+  step "$name" || { echo "FAILED: $name" >&2; status=1; }
+done
+exit $status

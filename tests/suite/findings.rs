@@ -1,0 +1,132 @@
+//! What only the simulator can report.
+
+use crate::{
+    Rig, cases,
+    failure::{assert_usable, line_of},
+};
+use anyhow::Result;
+use gridsync::launch::{self, Error, Finding, FindingKind};
+use gridsync_test_kernels::failure::*;
+
+cases! {
+    Simulator: a_deadlock_says_who_is_where, a_hang_inside_a_block_is_caught, a_spin_loop_that_cannot_end_is_caught,
+        a_missing_barrier_is_a_race_with_both_lines, races_in_shared_memory_and_with_atomics,
+        a_divergent_barrier_has_both_lines, absent_lanes_are_caught, a_wild_address_is_caught, a_seed_replays_its_run;
+}
+
+pub fn finding(outcome: launch::Result<()>) -> Finding {
+    match outcome {
+        Err(Error::Simulation(finding)) => *finding,
+        other => panic!("expected a finding, not {other:?}"),
+    }
+}
+
+fn assert_lines(finding: &Finding, marks: &[&str]) {
+    let mut lines: Vec<u32> = finding.lines.iter().map(|at| at.line).collect();
+    lines.sort_unstable();
+    assert_eq!(
+        lines,
+        marks.iter().map(|mark| line_of(SOURCE, mark)).collect::<Vec<_>>(),
+        "{finding}"
+    );
+    assert!(finding.lines.iter().all(|at| finding.report.contains(&at.to_string())), "{finding}");
+}
+
+fn a_deadlock_says_who_is_where(rig: &Rig) -> Result<()> {
+    let rig = rig.fresh(|simulator| simulator.resident_blocks(20))?;
+    let found = finding(rig.kernel(skips_a_barrier())?.threads(64).launch((17,)));
+    assert_eq!(found.kind, FindingKind::Deadlock { missing_blocks: vec![17] });
+    assert_lines(&found, &["third"]);
+    let (text, seed) = (found.to_string(), format!("GRIDSYNC_SEED={}", found.seed));
+    for words in [
+        "blocks 0-16, 18-19: threads 0-63: waiting in `grid.sync`",
+        "round 3",
+        "block 17: returned",
+        &seed,
+    ] {
+        assert!(text.contains(words), "{text}");
+    }
+    assert_usable(&rig)
+}
+
+fn a_hang_inside_a_block_is_caught(rig: &Rig) -> Result<()> {
+    let found = finding(rig.kernel(half_returns())?.blocks(3).threads(64).launch(()));
+    assert_eq!(found.kind, FindingKind::Deadlock { missing_blocks: vec![] });
+    assert_lines(&found, &["half"]);
+    assert!(found.report.contains("block 1: threads 32-63: returned"), "{found}");
+    Ok(())
+}
+
+fn a_spin_loop_that_cannot_end_is_caught(rig: &Rig) -> Result<()> {
+    let found =
+        finding(rig.kernel(spins())?.blocks(2).threads(4).launch((&mut rig.device.zeros(1)?,)));
+    assert!(matches!(found.kind, FindingKind::Deadlock { .. }));
+    assert_lines(&found, &["spin"]);
+    Ok(())
+}
+
+fn run_two_stages(rig: &Rig, barrier: u32) -> launch::Result<()> {
+    let (mut slots, mut out) = (rig.device.zeros(64)?, rig.device.zeros(64)?);
+    rig.kernel(two_stages())?.blocks(2).threads(32).launch((&mut slots, &mut out, barrier))
+}
+
+fn a_missing_barrier_is_a_race_with_both_lines(rig: &Rig) -> Result<()> {
+    // Each launch has its own schedule.
+    for _ in 0..50 {
+        run_two_stages(rig, 0)?;
+        // An all-reduce that does not order memory, and then nothing at all.
+        for barrier in [1, 2] {
+            let found = finding(run_two_stages(rig, barrier));
+            assert_eq!(found.kind, FindingKind::Race);
+            assert_lines(&found, &["write", "read"]);
+        }
+    }
+    Ok(())
+}
+
+fn races_in_shared_memory_and_with_atomics(rig: &Rig) -> Result<()> {
+    let found = finding(rig.kernel(races_in_shared())?.blocks(1).threads(64).launch(()));
+    assert!(found.kind == FindingKind::Race && found.report.contains("shared array 1"), "{found}");
+    let counter = &mut rig.device.zeros(1)?;
+    let found =
+        finding(rig.kernel(reads_a_live_counter())?.blocks(2).threads(1).launch((counter,)));
+    assert!(found.kind == FindingKind::Race && found.report.contains("argument 1"), "{found}");
+    Ok(())
+}
+
+fn a_divergent_barrier_has_both_lines(rig: &Rig) -> Result<()> {
+    let found = finding(rig.kernel(diverges())?.blocks(1).threads(64).launch(()));
+    assert_eq!(found.kind, FindingKind::DivergentBarrier);
+    assert_lines(&found, &["left", "right"]);
+    Ok(())
+}
+
+fn absent_lanes_are_caught(rig: &Rig) -> Result<()> {
+    let launcher = rig.kernel(shuffles())?.blocks(1).threads(20);
+    launcher.launch((20, 19))?;
+    for (present, from) in [(20, 20), (19, 0)] {
+        assert_eq!(finding(launcher.launch((present, from))).kind, FindingKind::AbsentLane);
+    }
+    Ok(())
+}
+
+fn a_wild_address_is_caught(rig: &Rig) -> Result<()> {
+    let not_passed = rig.device.zeros::<u32>(1)?;
+    for address in [0, not_passed.address(), u64::MAX - 3] {
+        let found = finding(rig.kernel(writes_anywhere())?.blocks(1).launch((address,)));
+        assert_eq!(found.kind, FindingKind::OutOfBounds);
+    }
+    assert_eq!(not_passed.to_vec()?, [0]);
+    Ok(())
+}
+
+fn a_seed_replays_its_run(rig: &Rig) -> Result<()> {
+    let report = |seed| -> Result<String> {
+        Ok(finding(run_two_stages(&rig.fresh(|simulator| simulator.seed(seed))?, 2)).report)
+    };
+    assert_eq!(report(5)?, report(5)?);
+    let mut reports = (0..8).map(report).collect::<Result<Vec<_>>>()?;
+    reports.dedup();
+    assert!(reports.len() > 1, "seeds differ");
+    Ok(())
+}

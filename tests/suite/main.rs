@@ -1,0 +1,100 @@
+//! The integration tests: one suite, run on the simulator under several seeds, and on the GPU.
+//!
+//! | variable | meaning |
+//! |---|---|
+//! | `GRIDSYNC_REQUIRE_GPU=1` | Without a GPU, its tests fail instead of being skipped. |
+//! | `GRIDSYNC_SMALL=1` | The GPU runs the simulator's sizes, for compute-sanitizer. |
+//! | `GRIDSYNC_SEED=n` | The simulator runs this seed alone. |
+
+mod atomics;
+mod barrier;
+mod failure;
+mod findings;
+#[cfg(feature = "cuda")]
+mod interop;
+mod launch;
+mod memory;
+mod ops;
+mod reduce;
+mod rig;
+
+use libtest_mimic::{Arguments, Trial};
+use rig::Rig;
+use std::{env, sync::Arc};
+
+/// Where a case can run.
+#[derive(Clone, Copy, PartialEq)]
+enum On {
+    Both,
+    Gpu,
+    /// On the GPU, at full size only.
+    LargeGpu,
+    Simulator,
+}
+
+struct Case {
+    on: On,
+    name: &'static str,
+    run: fn(&Rig) -> anyhow::Result<()>,
+}
+
+/// Lists a module's cases, by where they run.
+macro_rules! cases {
+    ($($on:ident: $($name:ident),+;)+) => {
+        pub const CASES: &[$crate::Case] = &[$($($crate::Case {
+            on: $crate::On::$on,
+            name: concat!(module_path!(), "::", stringify!($name)),
+            run: $name,
+        }),+),+];
+    };
+}
+use cases;
+
+const MODULES: &[&[Case]] = &[
+    atomics::CASES,
+    barrier::CASES,
+    failure::CASES,
+    findings::CASES,
+    #[cfg(feature = "cuda")]
+    interop::CASES,
+    launch::CASES,
+    memory::CASES,
+    ops::CASES,
+    reduce::CASES,
+];
+
+fn is_set(variable: &str) -> bool {
+    env::var(variable).is_ok_and(|value| value == "1")
+}
+
+fn main() {
+    let mut arguments = Arguments::from_args();
+    let (required, small) = (is_set("GRIDSYNC_REQUIRE_GPU"), is_set("GRIDSYNC_SMALL"));
+    let gpu = Arc::new(Rig::gpu(small));
+    let absent = matches!(*gpu, Err(gridsync::launch::Error::NoGpu { .. }));
+    if !absent {
+        arguments.test_threads = Some(1);
+    }
+    let chosen = env::var("GRIDSYNC_SEED").ok().and_then(|seed| seed.parse().ok());
+    let seeds = chosen.map_or(vec![1, 2, 3], |seed| vec![seed]);
+
+    let mut trials = Vec::new();
+    for &Case { on, name, run } in MODULES.iter().copied().flatten() {
+        let name = name.trim_start_matches("suite::");
+        let outcome = move |rig: &Rig| run(rig).map_err(|error| format!("{error:?}").into());
+        for &seed in seeds.iter().filter(|_| matches!(on, On::Both | On::Simulator)) {
+            trials.push(Trial::test(format!("seed{seed}::{name}"), move || {
+                outcome(&Rig::simulator(seed)?)
+            }));
+        }
+        if on != On::Simulator {
+            let gpu = gpu.clone();
+            let trial =
+                Trial::test(format!("gpu::{name}"), move || outcome(gpu.as_ref().as_ref()?));
+            trials.push(
+                trial.with_ignored_flag((absent && !required) || (small && on == On::LargeGpu)),
+            );
+        }
+    }
+    libtest_mimic::run(&arguments, trials).exit();
+}

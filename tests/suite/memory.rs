@@ -1,0 +1,72 @@
+//! Buffers, shared memory and arithmetic.
+
+use crate::{Rig, cases, rig::uniform};
+use anyhow::Result;
+use approx::assert_ulps_eq;
+use gridsync_test_kernels::memory::*;
+
+cases! {
+    Both: shared_arrays_are_distinct, vectors_cross_a_barrier, arithmetic_matches_the_host, lanes_exchange_values;
+}
+
+fn shared_arrays_are_distinct(rig: &Rig) -> Result<()> {
+    // More blocks than are resident, and more dynamic memory than a block gets by default.
+    let (blocks, bytes) = (rig.size(3000, 20), 50 << 10);
+    let mut out = rig.device.zeros(blocks as usize * 64)?;
+    rig.kernel(shared_arrays())?
+        .blocks(blocks)
+        .threads(64)
+        .dynamic_shared(bytes)
+        .launch((&mut out,))?;
+    for (rank, seen) in (0u32..).zip(out.to_vec()?) {
+        let next = (rank + 1) % 64;
+        let tag = 1000 * (rank / 64) + next;
+        assert_eq!(seen, [tag, tag + 100, next, tag + 200, bytes as u32 / 16]);
+    }
+    Ok(())
+}
+
+fn vectors_cross_a_barrier(rig: &Rig) -> Result<()> {
+    let values: Vec<u32> = (0..4 * rig.size(100_003, 1003)).collect();
+    let (mut through, mut y) = (rig.device.zeros(values.len())?, rig.device.zeros(values.len())?);
+    let launcher = rig.kernel(vector_reverse())?.blocks(rig.blocks()).threads(64);
+    launcher.launch((&rig.device.upload(&values)?, &mut through, &mut y))?;
+    assert!(y.to_vec()?.chunks(4).eq(values.chunks(4).rev()));
+    Ok(())
+}
+
+fn arithmetic_matches_the_host(rig: &Rig) -> Result<()> {
+    let x: Vec<f64> = uniform(500, -0.5).map(|u| u * 160.0).chain([0.0, -800.0, 800.0]).collect();
+    let (mut narrow, mut wide) = (rig.device.zeros(x.len())?, rig.device.zeros(x.len())?);
+    rig.kernel(arithmetic())?.blocks(2).launch((
+        &rig.device.upload(&x)?,
+        &mut narrow,
+        &mut wide,
+    ))?;
+    for ((&x, narrow), wide) in x.iter().zip(narrow.to_vec()?).zip(wide.to_vec()?) {
+        let y = x as f32;
+        assert!(if x < 0.0 {
+            narrow[0].is_nan() && wide[0].is_nan()
+        } else {
+            (narrow[0], wide[0]) == (y.sqrt(), x.sqrt())
+        });
+        assert_eq!((narrow[1], wide[1]), (y.mul_add(y, -(y * y)), x.mul_add(x, -(x * x))));
+        assert_ulps_eq!(narrow[2], y.exp(), epsilon = 0.0, max_ulps = 2);
+        assert_ulps_eq!(wide[2], x.exp(), epsilon = 0.0, max_ulps = 2);
+    }
+    Ok(())
+}
+
+fn lanes_exchange_values(rig: &Rig) -> Result<()> {
+    let mut out = rig.device.zeros(37)?;
+    rig.kernel(warp_exchanges())?.blocks(1).threads(37).launch((&mut out,))?;
+    for (rank, seen) in (0u64..).zip(out.to_vec()?) {
+        let (next, odd) = if rank < 32 {
+            ((rank + 1) % 32, 0xaaaa_aaaa)
+        } else {
+            (32 + (rank - 31) % 5, 0b01010)
+        };
+        assert_eq!(seen, [next << 33, odd, next]);
+    }
+    Ok(())
+}

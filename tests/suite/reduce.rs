@@ -1,0 +1,235 @@
+//! Reductions over warps, blocks and grids.
+
+use crate::{Rig, cases, rig::uniform};
+use anyhow::Result;
+use approx::assert_relative_eq;
+use gridsync::launch::Dim;
+use gridsync_device::{Indexed, Input, Kernel, Output, Scalar};
+use gridsync_test_kernels::reduce::*;
+use std::fmt::Debug;
+
+cases! {
+    Both: every_type_at_every_scope, partial_warps_are_counted_once, zeros_and_infinities_keep_their_sign,
+        structs_and_closures, more_blocks_than_a_warp_polls, reductions_follow_each_other, a_nan_wins_wherever_it_is,
+        a_sum_repeats_bit_for_bit, widths_can_change_between_rounds;
+    Gpu: the_card_and_the_simulator_give_the_same_bits;
+}
+
+type Results<T> = [[T; 3]; 3];
+type Scalars<T> = Kernel<(Input<T>, Output<Results<T>>)>;
+
+const BLOCK_SHAPES: [[u32; 3]; 6] =
+    [[1, 1, 1], [33, 1, 1], [180, 1, 1], [1023, 1, 1], [6, 5, 3], [256, 1, 1]];
+
+fn run<T: Scalar>(rig: &Rig, kernel: Scalars<T>, threads: Dim, x: &[T]) -> Result<Vec<Results<T>>> {
+    let mut out = rig.device.zeros(x.len())?;
+    let launcher = rig.kernel(kernel)?.blocks(x.len() as u32 / threads.count()).threads(threads);
+    launcher.launch((&rig.device.upload(x)?, &mut out))?;
+    Ok(out.to_vec()?)
+}
+
+/// For each thread, `fold` of the ranks in its warp, its block and the grid.
+fn by_scope<R: Copy>(
+    len: usize,
+    threads: usize,
+    fold: impl Fn(std::ops::Range<usize>) -> R,
+) -> Vec<[R; 3]> {
+    let (grid, mut all) = (fold(0..len), Vec::new());
+    for first in (0..len).step_by(threads) {
+        let block = fold(first..first + threads);
+        for start in (first..first + threads).step_by(32) {
+            let lanes = start..(start + 32).min(first + threads);
+            all.extend(std::iter::repeat_n([fold(lanes.clone()), block, grid], lanes.len()));
+        }
+    }
+    all
+}
+
+/// `value` gives numbers whose sums are exact, or wrap.
+fn check<T: Scalar + Debug>(
+    rig: &Rig,
+    kernel: Scalars<T>,
+    (blocks, threads): (u32, Dim),
+    value: impl Fn(i64) -> T,
+    add: fn(T, T) -> T,
+) -> Result<()> {
+    let (len, size) = ((blocks * threads.count()) as usize, threads.count() as usize);
+    let x: Vec<T> = uniform(len, -0.5).map(|u| value((u * 200.0) as i64)).collect();
+    let operators = [add, |a, b| if a < b { a } else { b }, |a, b| if a > b { a } else { b }];
+    let actual = run(rig, kernel, threads, &x)?;
+    for (which, operator) in operators.into_iter().enumerate() {
+        let expected =
+            by_scope(len, size, |ranks| x[ranks].iter().copied().reduce(operator).unwrap());
+        for (rank, expected) in expected.iter().enumerate() {
+            assert_eq!(
+                &actual[rank][which], expected,
+                "operator {which}, thread {rank} of {blocks} × {threads}"
+            );
+        }
+    }
+    Ok(())
+}
+
+fn every_type_at_every_scope(rig: &Rig) -> Result<()> {
+    for threads in rig.size(&BLOCK_SHAPES[..], &BLOCK_SHAPES[..3]) {
+        let shape = (rig.blocks(), Dim(*threads));
+        check(rig, of_i32(), shape, |n| n as i32 * 20_000_001, i32::wrapping_add)?;
+        check(rig, of_u32(), shape, |n| n as u32, u32::wrapping_add)?;
+        check(rig, of_i64(), shape, |n| n * 0x1234_5678_9abc, i64::wrapping_add)?;
+        check(rig, of_u64(), shape, |n| n as u64, u64::wrapping_add)?;
+        check(rig, of_f32(), shape, |n| n as f32 / 4.0, |a, b| a + b)?;
+        check(rig, of_f64(), shape, |n| n as f64 / 4.0, |a, b| a + b)?;
+    }
+    Ok(())
+}
+
+fn partial_warps_are_counted_once(rig: &Rig) -> Result<()> {
+    for threads in BLOCK_SHAPES {
+        check(rig, of_f32(), (2, Dim(threads)), |_| 1.0, |a, b| a + b)?;
+        check(rig, of_f32(), (1, Dim(threads)), |_| -5.0, |a, b| a + b)?;
+        check(rig, of_i32(), (2, Dim(threads)), |_| -5, i32::wrapping_add)?;
+    }
+    Ok(())
+}
+
+fn zeros_and_infinities_keep_their_sign(rig: &Rig) -> Result<()> {
+    for (a, b) in [(-0.0, 0.0), (f64::NEG_INFINITY, f64::INFINITY), (-1e-40, 1e-40)] {
+        for x in [[a, b, a, a], [b, b, b, a]] {
+            let wide = run(rig, of_f64(), 2.into(), &x)?[0];
+            let narrow = run(rig, of_f32(), 2.into(), &x.map(|v| v as f32))?[0];
+            assert_eq!([wide[1][2], wide[2][2]].map(f64::to_bits), [a, b].map(f64::to_bits));
+            assert_eq!(
+                [narrow[1][2], narrow[2][2]].map(f32::to_bits),
+                [a as f32, b as f32].map(f32::to_bits)
+            );
+        }
+    }
+    Ok(())
+}
+
+fn run_structs(rig: &Rig, threads: u32, x: &[f32]) -> Result<Vec<Structs>> {
+    let mut out = rig.device.zeros(x.len())?;
+    let launcher = rig.kernel(of_structs())?.blocks(x.len() as u32 / threads).threads(threads);
+    launcher.launch((&rig.device.upload(x)?, &mut out))?;
+    Ok(out.to_vec()?)
+}
+
+fn check_structs(rig: &Rig, blocks: u32, threads: u32) -> Result<()> {
+    let len = (blocks * threads) as usize;
+    // Few distinct values, so ties are common, and a mean far from zero.
+    let x: Vec<f32> = uniform(len, 0.0).map(|u| 1e6 + (u * 16.0).floor() as f32).collect();
+    let expected = by_scope(len, threads as usize, |ranks| {
+        let first_best = |sign: f32| {
+            let index =
+                ranks.clone().min_by(|&a, &b| (sign * x[a]).total_cmp(&(sign * x[b]))).unwrap();
+            Indexed { value: x[index], index: index as u64 }
+        };
+        let (samples, count) = (x[ranks.clone()].iter().map(|&v| f64::from(v)), ranks.len() as f64);
+        let mean = samples.clone().sum::<f64>() / count;
+        let variance = samples.map(|v| (v - mean).powi(2)).sum::<f64>() / count;
+        (first_best(-1.0), first_best(1.0), count as u64, mean, variance)
+    });
+    let rank_sum = len as u64 * (len as u64 - 1) / 2;
+    for (actual, expected) in run_structs(rig, threads, &x)?.iter().zip(expected) {
+        for (scope, (largest, smallest, count, mean, variance)) in expected.into_iter().enumerate()
+        {
+            let moments = actual.moments[scope];
+            assert_eq!(
+                (actual.largest[scope], actual.smallest[scope], moments.count()),
+                (largest, smallest, count)
+            );
+            assert_relative_eq!(moments.mean(), mean, max_relative = 1e-14);
+            assert_relative_eq!(moments.variance(), variance, max_relative = 1e-8);
+        }
+        assert_eq!(
+            (actual.wide, actual.narrow),
+            ([1, 2, 3, 4].map(|k| k * rank_sum), (len as u64 - 1).min(250))
+        );
+    }
+    Ok(())
+}
+
+fn structs_and_closures(rig: &Rig) -> Result<()> {
+    check_structs(rig, rig.blocks(), 100)?;
+    check_structs(rig, 1, 1)
+}
+
+/// Several warps poll, and with small blocks each lane polls in several batches.
+fn more_blocks_than_a_warp_polls(rig: &Rig) -> Result<()> {
+    let rig = rig.fresh(|simulator| simulator.resident_blocks(200))?;
+    for (blocks, threads) in rig.size([(1000, 256), (2000, 3)], [(165, 65), (40, 3)]) {
+        check(
+            &rig,
+            of_f32(),
+            (blocks / rig.size(4, 1), threads.into()),
+            |n| n as f32,
+            |a, b| a + b,
+        )?;
+    }
+    check_structs(&rig, rig.size(200, 70), rig.size(180, 65))
+}
+
+fn reductions_follow_each_other(rig: &Rig) -> Result<()> {
+    let launcher = rig.kernel(back_to_back())?.blocks(1).threads(1024);
+    assert_eq!(rig.faults(|faults| launcher.launch((rig.size(10_000, 30), faults)))?, 0);
+    Ok(())
+}
+
+fn a_nan_wins_wherever_it_is(rig: &Rig) -> Result<()> {
+    let launcher = rig.kernel(nan_everywhere())?.blocks(rig.size(40, 2)).threads(rig.size(180, 35));
+    assert_eq!(rig.faults(|faults| launcher.launch((faults,)))?, 0);
+    Ok(())
+}
+
+fn mixed_magnitudes(len: usize) -> Vec<f32> {
+    uniform(len, -0.5)
+        .zip((-12..12).cycle())
+        .map(|(u, power)| (u * 3f64.powi(power)) as f32)
+        .collect()
+}
+
+fn a_sum_repeats_bit_for_bit(rig: &Rig) -> Result<()> {
+    let values = mixed_magnitudes(rig.size(250_000, 5000));
+    let launcher = rig.kernel(delayed_sum())?.blocks(rig.blocks()).threads(rig.size(256, 96));
+    let (x, mut out) = (rig.device.upload(&values)?, rig.device.zeros(rig.blocks() as usize * 96)?);
+    let mut sums = Vec::new();
+    for seed in 0..rig.size(1000, 10) {
+        launcher.launch((&x, seed, &mut out))?;
+        sums.extend(out.to_vec()?.into_iter().map(f32::to_bits));
+        sums.dedup();
+    }
+    assert_eq!(sums.len(), 1, "{sums:x?}");
+    let exact: f64 = values.iter().map(|&v| f64::from(v)).sum();
+    let magnitude: f64 = values.iter().map(|&v| f64::from(v.abs())).sum();
+    assert_relative_eq!(f64::from(f32::from_bits(sums[0])), exact, epsilon = 1e-7 * magnitude);
+    Ok(())
+}
+
+fn widths_can_change_between_rounds(rig: &Rig) -> Result<()> {
+    for blocks in rig.size(vec![rig.blocks(), 4 * rig.blocks()], vec![5]) {
+        let launcher = rig.kernel(mixed_widths())?.blocks(blocks).threads(70);
+        assert_eq!(rig.faults(|faults| launcher.launch((rig.size(10_000, 20), faults)))?, 0);
+    }
+    Ok(())
+}
+
+fn the_card_and_the_simulator_give_the_same_bits(gpu: &Rig) -> Result<()> {
+    let simulator = Rig::simulated(gridsync::Simulator::new().resident_blocks(200))?;
+    for (blocks, threads) in [(1, 1023), (7, 180), (gpu.size(170, 3), 64)] {
+        let x = mixed_magnitudes((blocks * threads) as usize);
+        let wide: Vec<f64> = x.iter().map(|&v| f64::from(v) / 3.0).collect();
+        let bits = |rig| -> Result<Vec<u8>> {
+            let narrow = run(rig, of_f32(), threads.into(), &x)?;
+            let wide = run(rig, of_f64(), threads.into(), &wide)?;
+            let structs = run_structs(rig, threads, &x)?;
+            Ok([
+                bytemuck::cast_slice(&narrow),
+                bytemuck::cast_slice(&wide),
+                bytemuck::cast_slice::<_, u8>(&structs),
+            ]
+            .concat())
+        };
+        assert!(bits(gpu)? == bits(&simulator)?, "{blocks} × {threads}");
+    }
+    Ok(())
+}
