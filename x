@@ -5,10 +5,11 @@
 #   ./x bench [--json] [FILTER...]   the ratio table; needs a GPU
 #   ./x bundle DIR                   a folder that runs on a GPU machine without Rust
 #   ./x gpu-cargo COMMAND...         cargo for the GPU target, as in: ./x gpu-cargo clippy -p CRATE
+#   ./x oldest-cargo COMMAND...      cargo of the oldest Rust that the device crates support
 set -euo pipefail
 here=$PWD
 cd "$(dirname "$0")"
-[ $# -gt 0 ] || { sed -n '2,7s/^# \?//p' "$(basename "$0")"; exit 2; }
+[ $# -gt 0 ] || { sed -n '2,8s/^# \?//p' "$(basename "$0")"; exit 2; }
 . scripts/setup.sh
 
 # Compiles the CUDA C++ baselines for the card at hand, or else for Hopper.
@@ -29,10 +30,16 @@ executable() {
     sed -n "/\"name\":\"$1\"/s/.*\"executable\":\"\([^\"]*\)\".*/\1/p"
 }
 
+case " $* " in *[\ ,=]nvvm[\ ,]* | *" --all-features "*) . scripts/check-nvvm.sh ;; esac
+
 command=$1
 shift
 case $command in
   setup) ;;
+  oldest-cargo)
+    conda_install rust-oldest --no-deps rust=1.85.0 rust-src=1.85.0 "rust-std-$(uname -m)-unknown-linux-gnu=1.85.0"
+    PATH=$tools/rust-oldest/bin:$PATH CARGO_TARGET_DIR=target/oldest exec cargo "$@"
+    ;;
   run) cd "$here" && exec cargo run --release --config "$root/.cargo/config.toml" --manifest-path "$root/Cargo.toml" -- "$@" ;;
   test) exec cargo test --workspace "$@" ;;
   bench)

@@ -52,7 +52,8 @@ impl Bench<'_> {
         for (shape, target) in
             [((132, 256), 0.88), ((132, 1024), 0.88), ((264, 256), 0.95), ((1056, 256), 0.95)]
         {
-            self.checked("sum", timed::sums(), shape, target, SUM)?;
+            let kernel = if shape.0 > 528 { timed::dense_sums() } else { timed::sums() };
+            self.checked("sum", kernel, shape, target, SUM)?;
         }
         self.checked("max", timed::maxima(), (132, 256), 1.0, MAX)?;
 
@@ -115,7 +116,7 @@ impl Bench<'_> {
         baseline: Baseline,
     ) -> Result<()> {
         let (case, blocks) = (format!("{name}/{}x{}", shape.0, shape.1), self.blocks(shape.0));
-        if self.shaped(timed::sums(), shape)?.plan()?.blocks.count() < blocks {
+        if self.shaped(timed::dense_sums(), shape)?.plan()?.blocks.count() < blocks {
             eprintln!("{case} skipped: the card does not hold that many blocks");
             return Ok(());
         }

@@ -1,10 +1,11 @@
 //! Times gridsync beside CUDA C++ in one run, and prints the ratios.
 //!
 //! `./x bench [--json] [FILTER...]` runs the cases whose names contain a filter. Criterion's own
-//! report goes to standard error.
+//! report goes to standard error. `--sweep` instead times the choices behind `Method::for_shape`.
 
 mod baseline;
 mod cases;
+mod sweep;
 mod table;
 
 use anyhow::Result;
@@ -27,6 +28,9 @@ fn main() -> Result<()> {
         }
         device => device?,
     };
+    if flags.iter().any(|flag| flag == "--sweep") {
+        return sweep::run(&device);
+    }
     let mut out = File::from(io::stdout().as_fd().try_clone_to_owned()?);
     // SAFETY: both descriptors are open. Criterion prints to the first and cannot be told otherwise.
     unsafe { libc::dup2(libc::STDERR_FILENO, libc::STDOUT_FILENO) };

@@ -15,7 +15,9 @@ fn main() {
     println!("cargo::rustc-cfg=gpu");
 
     let flags = env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default();
-    let architecture = number_after(&flags, "target-cpu=sm_").unwrap_or(75);
+    let (builtin, rust_cuda) = ("target-cpu=sm_", "-arch=compute_");
+    let architecture =
+        number_after(&flags, builtin).or(number_after(&flags, rust_cuda)).unwrap_or(75);
     for level in [80, 90] {
         if architecture >= level {
             println!("cargo::rustc-cfg=sm_{level}");

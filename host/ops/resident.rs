@@ -2,7 +2,10 @@
 
 use crate::{Element, Ops, Result, error::check_length};
 use gridsync_device::Kernel;
-use gridsync_kernels::resident::{REGISTER_TURNS, RUN_BYTES, THREADS};
+use gridsync_kernels::{
+    BESIDE_OTHERS,
+    resident::{REGISTER_TURNS, RUN_BYTES, THREADS},
+};
 use gridsync_launch::{Call, Launcher, Readable, Writable};
 
 /// Up to this many runs, one block is fastest: its all-reduce never leaves the multiprocessor.
@@ -22,7 +25,7 @@ impl Ops {
         y: impl Writable<T> + 'a,
     ) -> Result<Call<'a>> {
         check_length("the output", y.elements(), x.elements())?;
-        Ok(self.resident(T::CENTER, x.elements() * size_of::<T>())?.call((x, y))?)
+        Ok(self.resident(T::CENTER, x.elements() * size_of::<T>(), REGISTER_TURNS)?.call((x, y))?)
     }
 
     /// Starts from `x`, repeats `a ← a / max(a) · 0.75 + 0.5` `iterations` times, and leaves the
@@ -44,12 +47,20 @@ impl Ops {
         iterations: u64,
     ) -> Result<Call<'a>> {
         check_length("the output", y.elements(), x.elements())?;
-        Ok(self.resident(T::RESCALE, x.elements() * size_of::<T>())?.call((x, y, iterations))?)
+        Ok(self
+            .resident(T::RESCALE, x.elements() * size_of::<T>(), BESIDE_OTHERS)?
+            .call((x, y, iterations))?)
     }
 
     /// The kernel, shaped for an array of `bytes`: at most a block on each multiprocessor, with the
     /// fewest threads that give each a run, and shared memory for what their registers cannot hold.
-    fn resident<P: Copy + 'static>(&self, kernel: Kernel<P>, bytes: usize) -> Result<Launcher<P>> {
+    /// The kernel keeps `held` turns in registers when they do not all fit there.
+    fn resident<P: Copy + 'static>(
+        &self,
+        kernel: Kernel<P>,
+        bytes: usize,
+        held: usize,
+    ) -> Result<Launcher<P>> {
         let runs = bytes.div_ceil(RUN_BYTES).max(1);
         let most_blocks = self.device().info().multiprocessors as usize;
         let (blocks, turns) = match runs {
@@ -59,7 +70,8 @@ impl Ops {
         let threads = runs.div_ceil(blocks * turns).next_multiple_of(32).min(THREADS as usize);
 
         let launcher = self.module.kernel(kernel)?;
-        let unheld = runs.div_ceil(blocks * threads).saturating_sub(REGISTER_TURNS);
+        let turns = runs.div_ceil(blocks * threads);
+        let unheld = if turns <= REGISTER_TURNS { 0 } else { turns - held };
         let room = launcher.max_dynamic_shared() / (threads * RUN_BYTES);
         // Shared memory is taken from the L1 cache, which a long stream needs more.
         let stashed = if unheld > 8 * room { 0 } else { unheld.min(room) };

@@ -1,2 +1,177 @@
-//! x
-fn main() {}
+//! What the compilers emit, checked without a GPU: orderings and scopes in the PTX, and for each
+//! architecture, that everything assembles and what the machine code does.
+
+mod toolkit;
+
+use anyhow::Result;
+use gridsync_test_support::PTX as TESTS;
+use libtest_mimic::{Arguments, Trial};
+use toolkit::{Code, assemble};
+
+const SHIPPED: gridsync::launch::Ptx = gridsync::PTX;
+
+fn entry(architecture: u32, name: &str) -> Code {
+    Code::of_entry(TESTS.text(architecture).expect("the architecture was compiled"), name)
+}
+
+/// The one-sided fence is an illegal instruction before sm_90.
+fn acquire_fence(architecture: u32) -> &'static str {
+    if architecture >= 90 { "fence.acquire.gpu" } else { "fence.acq_rel.gpu" }
+}
+
+fn the_barrier_releases_and_acquires(sm: u32) -> Result<()> {
+    let code = entry(sm, "barriers");
+    code.assert_order(&["bar.sync 0", "red.release.gpu.global.add.u32", "ld.relaxed.gpu.global"]);
+    assert_eq!(
+        [code.count("bar.sync 0"), code.count("red.release.gpu"), code.count("barrier.sync")],
+        [2, 1, 0]
+    );
+    assert!(
+        code.count(acquire_fence(sm)) > 0 && code.count("fence") == code.count(acquire_fence(sm))
+    );
+    assert_eq!(code.count("ld.acquire"), 0);
+    Ok(())
+}
+
+fn only_the_ordering_all_reduce_has_fences(sm: u32) -> Result<()> {
+    let plain = entry(sm, "sums");
+    assert_eq!(
+        [plain.count("bar.sync 0"), plain.count("fence"), plain.count("red.release")],
+        [2, 0, 0]
+    );
+    assert_eq!(plain.count("red.relaxed.gpu.global.max.u64"), 1);
+    assert!(entry(sm, "ring").count("red.release.gpu.global.max.u64") > 0);
+    Ok(())
+}
+
+fn atomics_keep_their_ordering_and_scope(sm: u32) -> Result<()> {
+    let code = entry(sm, "pass_messages");
+    for start in [
+        "ld.acquire.gpu.global",
+        "st.release.gpu.global",
+        "ld.acquire.cta.global",
+        acquire_fence(sm),
+    ] {
+        assert!(code.count(start) > 0, "no `{start}`");
+    }
+    for place in ["cta.global", "gpu.global", "sys.global", "cta.shared"] {
+        let (integer, float) = (entry(sm, "on_i64"), entry(sm, "on_f64"));
+        integer.assert_order(&[
+            &format!("red.relaxed.{place}.add.u64"),
+            &format!("red.release.{place}.min.s64"),
+            &format!("atom.acq_rel.{place}.add.u64"),
+            &format!("atom.acquire.{place}.min.s64"),
+            &format!("atom.release.{place}.max.s64"),
+        ]);
+        assert!(float.count(&format!("red.relaxed.{place}.add.f64")) > 0);
+        assert!(float.count(&format!("atom.release.{place}.cas.b64")) > 0);
+    }
+    Ok(())
+}
+
+fn a_guarded_barrier_has_one_copy(sm: u32) -> Result<()> {
+    let code = entry(sm, "guarded_reverse");
+    assert_eq!([code.count("bar.sync 0"), code.count("barrier.")], [1, 0]);
+    Ok(())
+}
+
+fn only_inputs_use_the_read_only_cache(sm: u32) -> Result<()> {
+    assert_eq!(entry(sm, "ring").count("ld.global.nc"), 0);
+    let code = entry(sm, "vector_reverse");
+    assert!(
+        ["ld.global.nc.v2.b64", "ld.global.v2.b64", "st.global.v2.b64"]
+            .iter()
+            .all(|start| code.count(start) > 0)
+    );
+    Ok(())
+}
+
+fn test_kernels_are_not_shipped(sm: u32) -> Result<()> {
+    let names =
+        |ptx: &'static str| ptx.split(".entry ").skip(1).filter_map(|rest| rest.split('(').next());
+    let shipped: Vec<_> = names(SHIPPED.text(sm).unwrap()).collect();
+    assert!(
+        shipped.contains(&"center_f32")
+            && !names(TESTS.text(sm).unwrap()).any(|name| shipped.contains(&name))
+    );
+    assert!(SHIPPED.text(sm).unwrap().contains(".maxntid 512"));
+    Ok(())
+}
+
+fn shipped_kernels_assemble(sm: u32) -> Result<()> {
+    for (name, kernel) in assemble(SHIPPED.text(sm).unwrap(), sm)? {
+        // A panic's report takes a few words of stack. An array that left the registers takes more.
+        let limit = if sm >= 90 { (0, 48) } else { (96, 144) };
+        let used = (kernel.spilled_bytes, kernel.stack_bytes);
+        assert!(used.0 <= limit.0 && used.1 <= limit.1, "{name}: (spills, stack) = {used:?}");
+        if name.starts_with("center_") {
+            assert!(
+                kernel.code.count("LDG.E.128") >= 16 && kernel.code.count("STG.E.128") >= 16,
+                "{name}"
+            );
+        }
+    }
+    Ok(())
+}
+
+fn test_kernels_assemble(sm: u32) -> Result<()> {
+    let kernels = assemble(TESTS.text(sm).unwrap(), sm)?;
+    for name in ["barriers", "payload", "sums", "maxima"] {
+        assert_eq!(kernels[name].spilled_bytes, 0, "{name}");
+    }
+    // The release waits for earlier writes, and the L1 cache is emptied between poll and barrier.
+    kernels["payload"].code.assert_order(&[
+        "STG",
+        "BAR.SYNC",
+        "MEMBAR",
+        "RED",
+        "LDG",
+        "CCTL.IVALL",
+        "BAR.SYNC",
+        "LDG",
+    ]);
+    for name in ["sums", "maxima"] {
+        assert_eq!(kernels[name].code.count("MEMBAR"), 0, "{name}");
+    }
+    if sm >= 90 {
+        // A poll's five loads are in flight together: nothing between them looks at a result.
+        let code = &kernels["sums"].code;
+        let loads: Vec<usize> = code.positions("LDG.E.64.STRONG.GPU").take(5).collect();
+        assert!(
+            !code
+                .positions("LOP3")
+                .chain(code.positions("ISETP"))
+                .any(|at| (loads[0]..loads[4]).contains(&at))
+        );
+        assert!(kernels["maxima"].code.count("REDUX.MAX") > 0);
+    }
+    Ok(())
+}
+
+fn main() {
+    macro_rules! named {
+        ($($check:ident),*) => { [$((stringify!($check), $check as fn(u32) -> Result<()>)),*] };
+    }
+    let by_text = named![
+        the_barrier_releases_and_acquires,
+        only_the_ordering_all_reduce_has_fences,
+        atomics_keep_their_ordering_and_scope,
+        a_guarded_barrier_has_one_copy,
+        only_inputs_use_the_read_only_cache,
+        test_kernels_are_not_shipped
+    ];
+    let by_toolkit = named![test_kernels_assemble, shipped_kernels_assemble];
+
+    let mut trials = Vec::new();
+    for (checks, possible) in [(&by_toolkit[..], toolkit::find().is_some()), (&by_text[..], true)] {
+        for (&(name, check), sm) in
+            checks.iter().flat_map(|check| [75, 80, 90].map(|sm| (check, sm)))
+        {
+            let trial = Trial::test(format!("sm_{sm}::{name}"), move || {
+                check(sm).map_err(|error| format!("{error:#}").into())
+            });
+            trials.push(trial.with_ignored_flag(!possible || !TESTS.architectures().contains(&sm)));
+        }
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+}

@@ -131,6 +131,7 @@ fn the_loop_keeps_every_rounds_error(rig: &Rig) -> Result<()> {
     for (len, iterations) in [
         (turn / 8, rig.size(100_000, 200)),
         (7 * turn, rig.size(300, 20)),
+        (13 * turn, rig.size(300, 20)),
         (25 * turn - 3, rig.size(101, 11)),
     ] {
         let mut a = samples::<f32>(len, 0.0);

@@ -148,7 +148,7 @@ pub fn mark<const SIGNATURE: u32, const THREADS: u32, const BLOCKS: u32>() {
 }
 
 /// Declares a kernel's entry in the way of the back end in use.
-#[cfg(gpu)]
+#[cfg(all(gpu, not(feature = "nvvm")))]
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __declare_entry {
@@ -158,3 +158,18 @@ macro_rules! __declare_entry {
         $visibility unsafe extern "ptx-kernel" fn $name $params $body
     };
 }
+
+/// Declares a kernel's entry in the way of the back end in use.
+#[cfg(all(gpu, feature = "nvvm"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __declare_entry {
+    ($(#[$attribute:meta])* $visibility:vis fn $name:ident $params:tt $body:block) => {
+        $(#[$attribute])*
+        #[$crate::__entry::cuda_std_kernel]
+        $visibility unsafe fn $name $params $body
+    };
+}
+
+#[cfg(feature = "nvvm")]
+pub use cuda_std::kernel as cuda_std_kernel;

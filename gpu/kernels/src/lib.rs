@@ -14,7 +14,7 @@ mod rescale;
 pub mod resident;
 mod total;
 
-pub use rescale::Loop;
+pub use rescale::{BESIDE_OTHERS, Loop};
 
 /// This crate's folder, from which the `gridsync` crate's build script compiles it to PTX.
 #[cfg(not(target_arch = "nvptx64"))]

@@ -11,6 +11,9 @@ pub(crate) fn rescale<T: Float>(value: T, largest: T) -> T {
     fma(value / largest, 0.75.into(), 0.5.into())
 }
 
+/// The turns kept in registers when others must pass through them too.
+pub const BESIDE_OTHERS: usize = 8;
+
 /// The loop, for any update.
 #[derive(Clone, Copy)]
 pub struct Loop<T, const RUN: usize> {
@@ -34,19 +37,23 @@ impl<T: Float, const RUN: usize> Loop<T, RUN> {
         }
         // A loop for each size, so that a short array does not pay for registers it leaves empty.
         match self.y.turns() {
-            0..=1 => self.holding::<1>(grid, update),
-            2..=4 => self.holding::<4>(grid, update),
-            5..=8 => self.holding::<8>(grid, update),
-            _ => self.holding::<REGISTER_TURNS>(grid, update),
+            0..=1 => self.holding::<1, false>(grid, update),
+            2..=4 => self.holding::<4, false>(grid, update),
+            5..=8 => self.holding::<8, false>(grid, update),
+            9..=16 => self.holding::<REGISTER_TURNS, false>(grid, update),
+            _ => self.holding::<BESIDE_OTHERS, true>(grid, update),
         }
     }
 
-    /// The loop with `HELD` turns in registers, and any others elsewhere.
+    /// The loop with `HELD` turns in registers, and if `MORE`, others elsewhere.
     #[inline(always)]
-    fn holding<const HELD: usize>(self, grid: &mut Grid, update: impl Fn(T, T) -> T + Copy) {
+    fn holding<const HELD: usize, const MORE: bool>(
+        self,
+        grid: &mut Grid,
+        update: impl Fn(T, T) -> T + Copy,
+    ) {
         let Self { x, y, iterations, stash } = self;
         let turns = y.turns();
-        let more = HELD == REGISTER_TURNS && turns > HELD as u32;
         let stash = Stash::new(stash, grid.block(), HELD as u32, turns);
         // Past the end stand copies of the first value. They change as it does, so never win alone.
         let first = x.get(0);
@@ -54,7 +61,7 @@ impl<T: Float, const RUN: usize> Loop<T, RUN> {
         let load = |turn| x.run::<RUN>(y.run_at(turn), first);
 
         let mut mine = padding;
-        if more {
+        if MORE {
             stream::<_, 4>(HELD as u32..turns, false, load, |turn, run| {
                 mine = largest_of(mine, run);
                 if turn < stash.end { stash.set(turn, run) } else { y.write(turn, run) }
@@ -70,7 +77,7 @@ impl<T: Float, const RUN: usize> Loop<T, RUN> {
             unrolled!(turn in HELD => held[turn as usize] = next(held[turn as usize]));
             mine = held[0][0];
             unrolled!(turn in HELD => mine = largest_of(mine, held[turn as usize]));
-            if more {
+            if MORE {
                 for turn in stash.turns() {
                     let run = next(stash.get(turn));
                     mine = largest_of(mine, run);
@@ -88,7 +95,7 @@ impl<T: Float, const RUN: usize> Loop<T, RUN> {
         }
 
         unrolled!(turn in HELD => y.write(turn, held[turn as usize]));
-        if more {
+        if MORE {
             for turn in stash.turns() {
                 y.write(turn, stash.get(turn));
             }

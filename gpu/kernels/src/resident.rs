@@ -86,7 +86,9 @@ pub(crate) fn stream<R: Pod, const BATCH: usize>(
     while done < count {
         let mut runs = [R::zeroed(); BATCH];
         let left = count - done;
-        unrolled!(step in BATCH if left => runs[step as usize] = load(turn(done + step)));
+        // A short batch repeats its last load. With a branch there, LLVM would pair each load with
+        // its use, and leave only one in flight.
+        unrolled!(step in BATCH => runs[step as usize] = load(turn(done + step.min(left - 1))));
         unrolled!(step in BATCH if left => consume(turn(done + step), runs[step as usize]));
         done = done.saturating_add(BATCH as u32);
     }

@@ -10,9 +10,12 @@
 //! | variable | meaning |
 //! |---|---|
 //! | `GRIDSYNC_RUST` | A Rust installation to compile kernels with, if the one in use lacks `rust-src`, `llvm-tools` or `llvm-bitcode-linker`. |
+//! | `GRIDSYNC_ARCHITECTURES` | Numbers such as `90` or `75,90`, which replace every builder's list. One builds fastest. |
 //! | `GRIDSYNC_BUILD_DIR` | Where to build, in place of `OUT_DIR`. Builds that share it compile `core` once. |
 
-mod builtin;
+#[cfg_attr(feature = "nvvm", path = "nvvm.rs")]
+#[cfg_attr(not(feature = "nvvm"), path = "builtin.rs")]
+mod backend;
 mod error;
 mod ptx;
 mod wrapper;
@@ -37,6 +40,7 @@ pub struct Builder {
     path: PathBuf,
     architectures: BTreeSet<u32>,
     features: Vec<String>,
+    #[cfg_attr(feature = "nvvm", allow(dead_code))]
     panic_handler: bool,
 }
 
@@ -66,7 +70,8 @@ impl Builder {
         self
     }
 
-    /// Leaves out gridsync's panic handler, for a kernel crate that has its own.
+    /// Leaves out gridsync's panic handler, for a kernel crate that has its own. Under rust-cuda
+    /// the handler is always `cuda_std`'s.
     #[must_use]
     pub fn own_panic_handler(mut self) -> Self {
         self.panic_handler = false;
@@ -85,6 +90,14 @@ impl Builder {
     /// As [`build`](Self::build), but returns the error, or the PTX files from the oldest
     /// architecture up.
     pub fn try_build(&self) -> Result<Vec<PathBuf>, Error> {
+        println!("cargo::rerun-if-env-changed=GRIDSYNC_ARCHITECTURES");
+        let Ok(list) = env::var("GRIDSYNC_ARCHITECTURES") else { return self.compile() };
+        let numbers: Result<Vec<u32>, _> =
+            list.split(',').map(|number| number.trim().parse()).collect();
+        self.clone().architectures(numbers.map_err(|_| Error::BadArchitectures(list))?).compile()
+    }
+
+    fn compile(&self) -> Result<Vec<PathBuf>, Error> {
         match self.architectures.first() {
             None => return Err(Error::NoArchitecture),
             Some(&oldest) if oldest < 75 => return Err(Error::OldArchitecture(oldest)),
@@ -96,7 +109,7 @@ impl Builder {
         let work = folder("GRIDSYNC_BUILD_DIR").unwrap_or_else(|_| out.join("gridsync"));
         let kernels = KernelCrate::open(&host, &self.path, &self.features)?;
 
-        let compiled = builtin::compile(self, &kernels, &work)?;
+        let compiled = backend::compile(self, &kernels, &work)?;
 
         let (mut files, mut list) = (Vec::new(), String::new());
         for (architecture, artifact) in self.architectures.iter().zip(compiled) {

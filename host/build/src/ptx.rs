@@ -8,8 +8,9 @@ pub(crate) fn with_launch_bounds(ptx: &str) -> String {
     let mut lines: Vec<String> = Vec::new();
     let mut body = None;
     for line in ptx.lines() {
-        // Only the brace of a function's body stands alone in the first column after its header.
-        if line == "{" && lines.last().is_some_and(|last| last.trim_end().ends_with(')')) {
+        if line.contains(".entry ") {
+            body = None;
+        } else if line == "{" && body.is_none() {
             body = Some(lines.len());
         }
         if let (Some(numbers), Some(brace)) = (line.trim().strip_prefix(ENTRY_MARK), body) {
@@ -20,7 +21,6 @@ pub(crate) fn with_launch_bounds(ptx: &str) -> String {
                     lines[brace].insert_str(0, &format!("{directive} {bound}\n"));
                 }
             }
-            body = None;
         }
         lines.push(line.into());
     }

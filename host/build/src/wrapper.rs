@@ -64,7 +64,12 @@ impl KernelCrate {
         write(&folder.join("Cargo.toml"), &manifest.to_string())?;
         write(&folder.join("lib.rs"), "#![no_std]\nextern crate kernels;\n")?;
         if let Ok(lock) = read(&self.workspace.join("Cargo.lock")) {
-            write(&folder.join("Cargo.lock"), &lock)?;
+            // Cargo prunes the wrapper's copy, so a second one tells whether the original changed.
+            let original = folder.join("workspace.lock");
+            if read(&original).ok().as_ref() != Some(&lock) {
+                write(&folder.join("Cargo.lock"), &lock)?;
+                write(&original, &lock)?;
+            }
         }
         Ok(folder)
     }

@@ -101,11 +101,10 @@ impl Polls {
     }
 
     fn note(&mut self, read: (Place, usize, [u64; 2])) {
-        if self.recent.contains(&read) {
-            self.repeats += 1;
-            return;
-        }
-        self.repeats = 0;
+        // A repeat moves to the back, so that the last poll's reads are never the ones dropped.
+        let known = self.recent.iter().position(|&old| old == read);
+        self.repeats =
+            known.and_then(|index| self.recent.remove(index)).map_or(0, |_| self.repeats + 1);
         if self.recent.len() == Self::KEPT {
             self.recent.pop_front();
         }

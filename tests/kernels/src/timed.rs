@@ -11,18 +11,15 @@ pub(crate) fn report(faults: Global<u32>, wrong: bool) {
 }
 
 /// Barriers alone.
-#[kernel(max_threads = 1024, min_blocks = FULL)]
+#[kernel(max_threads = 1024, min_blocks = 2)]
 pub unsafe fn barriers(grid: &mut Grid, rounds: u32) {
     for _ in 0..rounds {
         grid.sync();
     }
 }
 
-/// Blocks of 1024 threads that fill a multiprocessor of the benchmarks' cards. Older ones ignore it.
-const FULL: u32 = 2;
-
 /// Each thread writes a slot, crosses, and reads the next block's. Two sets of slots take turns.
-#[kernel(max_threads = 1024, min_blocks = FULL)]
+#[kernel(max_threads = 1024, min_blocks = 2)]
 pub unsafe fn payload(grid: &mut Grid, rounds: u32, slots: Global<u32>, faults: Global<u32>) {
     let (me, all) = (grid.thread_rank() as u32, grid.threads() as u32);
     let (next, mut wrong) = ((me + grid.block().threads()) % all, false);
@@ -36,8 +33,19 @@ pub unsafe fn payload(grid: &mut Grid, rounds: u32, slots: Global<u32>, faults: 
 }
 
 /// Sums, each depending on the last.
-#[kernel(max_threads = 1024, min_blocks = FULL)]
+#[kernel(max_threads = 1024)]
 pub unsafe fn sums(grid: &mut Grid, rounds: u32, faults: Global<u32>) {
+    sum_loop(grid, rounds, faults);
+}
+
+/// The same in 32 registers, for grids that fill the card.
+#[kernel(max_threads = 1024, min_blocks = 2)]
+pub unsafe fn dense_sums(grid: &mut Grid, rounds: u32, faults: Global<u32>) {
+    sum_loop(grid, rounds, faults);
+}
+
+#[inline(always)]
+fn sum_loop(grid: &mut Grid, rounds: u32, faults: Global<u32>) {
     let (threads, mut excess) = (grid.threads() as f32, 0.0);
     for _ in 0..rounds {
         excess = grid.all_reduce(excess + 1.0, Sum) - threads;
@@ -46,7 +54,7 @@ pub unsafe fn sums(grid: &mut Grid, rounds: u32, faults: Global<u32>) {
 }
 
 /// Maxima, each one above the last, from below zero. A different thread has it each time.
-#[kernel(max_threads = 1024, min_blocks = FULL)]
+#[kernel(max_threads = 1024)]
 pub unsafe fn maxima(grid: &mut Grid, rounds: u32, faults: Global<u32>) {
     let (me, mut largest) = (grid.thread_rank() as u32, -100.0);
     for round in 0..rounds {

@@ -105,11 +105,12 @@ impl Block {
     #[track_caller]
     pub fn all_reduce<T: Pod, O: Operator<T>>(self, value: T, operator: O) -> T {
         let _at = instr::attribute(Site::here("block.all_reduce"));
-        self.deposit(value, operator);
+        let warp = self.warp();
+        self.deposit(warp, value, operator);
         instr::block_barrier();
-        if self.thread_rank() < 32 {
-            let result = operator.finish(self.collect(operator));
-            if self.thread_rank() == 0 {
+        if warp.rank() == 0 {
+            let result = operator.finish(self.collect(warp, operator));
+            if warp.lane() == 0 {
                 self.scratch.put(Row::RESULTS, 0, result);
             }
         }
@@ -119,9 +120,8 @@ impl Block {
 
     /// Step 1, up to its barrier. Every thread calls it.
     #[inline(always)]
-    pub(crate) fn deposit<T: Pod, O: Operator<T>>(self, value: T, operator: O) {
-        let warp = self.warp();
-        let partial = warp.fold(warp.size(), value, operator);
+    pub(crate) fn deposit<T: Pod, O: Operator<T>>(self, warp: Warp, value: T, operator: O) {
+        let partial = warp.fold_all(value, operator);
         if warp.lane() == 0 {
             self.scratch.put(Row::PARTIALS, warp.rank(), partial);
         }
@@ -129,8 +129,8 @@ impl Block {
 
     /// The block's total, in lane 0. A warp with a lane for each partial calls it after the barrier.
     #[inline(always)]
-    pub(crate) fn collect<T: Pod, O: Operator<T>>(self, operator: O) -> T {
-        let (warp, warps) = (self.warp(), self.threads().div_ceil(32));
+    pub(crate) fn collect<T: Pod, O: Operator<T>>(self, warp: Warp, operator: O) -> T {
+        let warps = self.threads().div_ceil(32);
         warp.fold(warps, self.scratch.get(Row::PARTIALS, warp.lane().min(warps - 1)), operator)
     }
 }

@@ -148,3 +148,11 @@ pub(crate) fn min_f32(x: f32, y: f32) -> f32 {
 pub(crate) fn max_f32(x: f32, y: f32) -> f32 {
     if x.is_nan() || y.is_nan() { f32::NAN } else { core::cmp::max_by(x, y, f32::total_cmp) }
 }
+
+pub(crate) fn or_difference(so_far: u32, a: u32, b: u32) -> u32 {
+    so_far | (a ^ b)
+}
+
+pub(crate) fn opaque(value: u32) -> u32 {
+    value
+}

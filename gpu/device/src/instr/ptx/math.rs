@@ -30,3 +30,25 @@ instruction!(
     /// NaN if either is; −0 is below +0. Needs sm_80.
     max_f32(x, y): f32, reg32, "max.NaN.f32 {}, {}, {};"
 );
+
+/// `so_far | (a ^ b)`, in a form that LLVM will not move within a chain of them. (As one `lop3` it
+/// crashes ptxas 13.0.)
+#[inline(always)]
+pub(crate) fn or_difference(so_far: u32, a: u32, b: u32) -> u32 {
+    let result;
+    // SAFETY: arithmetic on registers.
+    unsafe {
+        asm!("{{ .reg .b32 d; xor.b32 d, {2}, {3}; or.b32 {0}, {1}, d; }}", out(reg32) result, in(reg32) so_far, in(reg32) a,
+            in(reg32) b, options(pure, nomem, nostack));
+    }
+    result
+}
+
+/// `value`, hidden from LLVM. It keeps a loop from being unrolled, and what is computed from it from
+/// being hoisted into registers for the whole kernel.
+#[inline(always)]
+pub(crate) fn opaque(mut value: u32) -> u32 {
+    // SAFETY: no instruction.
+    unsafe { asm!("/* {} */", inout(reg32) value, options(nomem, nostack)) };
+    value
+}

@@ -57,7 +57,7 @@ impl Waiter {
         let (mut unchecked, mut started) = (0, 0);
         while !ready() {
             instr::poll_failed(round);
-            unchecked += POLL + nap.min(CHECK_EVERY);
+            unchecked = instr::opaque(unchecked + POLL + nap.min(CHECK_EVERY));
             if nap > 0 {
                 instr::sleep(nap);
                 nap = nap.saturating_mul(2).min(longest);

@@ -13,17 +13,22 @@
 //! Tags carry over from launch to launch and only grow, so an old slot never matches. Before they
 //! would wrap, the blocks clear both tables between two barriers, and start again from 1.
 
-use super::{barrier::Counters, team::Team};
+use super::{
+    backoff::{Backoff, Waiter},
+    barrier::Counters,
+    team::Team,
+};
 use crate::{
     abi::{
-        MAX_WORDS,
+        Launch, MAX_WORDS, Method,
         workspace::{self, ROUND, TABLE_SLOTS},
     },
     instr::{self, Acquire, Arithmetic, GpuScope, Relaxed, Release, Site, WarpOp},
     scopes::{
         memory::{Atomic, scratch::Row},
-        position,
+        position::{self, Indices},
         reduce::{Operator, words},
+        warp::Warp,
     },
 };
 use bytemuck::Pod;
@@ -34,6 +39,7 @@ const BATCH: usize = 5;
 /// The most warps that poll.
 const GATHERERS: u32 = 8;
 
+#[inline(always)]
 const fn batch<T>() -> usize {
     match words::count::<T>() {
         1 => BATCH,
@@ -47,6 +53,13 @@ const fn batch<T>() -> usize {
 fn slot(workspace: u64, index: u32) -> Atomic<u64> {
     // SAFETY: within the workspace, by `Method::suits`, and only accessed through this function.
     unsafe { Atomic::at(workspace + workspace::TABLES + 8 * u64::from(index)) }
+}
+
+/// The tag of the last all-reduce.
+#[inline(always)]
+pub(super) fn tag_word(workspace: u64) -> Atomic<u32> {
+    // SAFETY: the launcher provides the word, and it is only accessed through this function.
+    unsafe { Atomic::at(workspace + workspace::TAG) }
 }
 
 /// One round's table: a row for each word of each copy, and a column for each block.
@@ -100,7 +113,7 @@ impl Team {
         if position::thread() == 0 && self.blocks > 1 {
             self.next_tag(site);
         }
-        block.deposit(value, operator);
+        block.deposit(warp, value, operator);
         instr::block_barrier();
 
         let whole_warps = (position::threads() / 32).clamp(1, GATHERERS);
@@ -108,9 +121,9 @@ impl Team {
         if warp.rank() < gatherers {
             // Only the first warp needs the total. The others keep step with it this way, so that
             // they do not poll too early.
-            let total = block.collect(operator);
+            let total = block.collect(warp, operator);
             let (total, passed) = if self.blocks > 1 {
-                self.exchange::<T, O, ORDERED>(total, operator, gatherers)
+                self.exchange::<T, O, ORDERED>(warp, total, operator, gatherers)
             } else {
                 (total, self.heartbeat(instr::cycles()))
             };
@@ -127,11 +140,7 @@ impl Team {
         while gatherer < gatherers {
             self.leave_unless_passed(gatherer, site);
             result = operator.combine(result, block.scratch.get(Row::RESULTS, gatherer));
-            gatherer += 1;
-        }
-        if position::thread() == 0 && self.rank() == 0 {
-            // Relaxed: for the next launch. Every block has published, so has read the old value.
-            self.tag_word().combine::<Relaxed>(Arithmetic::Max, self.tag);
+            gatherer = instr::opaque(gatherer + 1);
         }
         operator.finish(result)
     }
@@ -140,11 +149,12 @@ impl Team {
     #[inline(always)]
     fn exchange<T: Pod, O: Operator<T>, const ORDERED: bool>(
         &mut self,
+        warp: Warp,
         mut total: T,
         operator: O,
         gatherers: u32,
     ) -> (T, bool) {
-        let (launch, warp) = (self.waiter.launch, self.block.warp());
+        let launch = self.waiter.launch;
         let tag: u32 = self.block.scratch.get(Row::TAG, 0);
         let table = Table {
             workspace: launch.workspace,
@@ -158,40 +168,50 @@ impl Team {
         if table.copies > 1 {
             total = warp.exchange(WarpOp::From(0), total);
         }
-        if position::thread() < table.copies {
-            table.publish::<T, ORDERED>(position::thread(), self.rank(), total);
+        if warp.thread < table.copies {
+            table.publish::<T, ORDERED>(warp.thread, self.rank(), total);
         }
         let since = instr::cycles();
         let alive = self.heartbeat(since);
         instr::idle(since, launch.method.reduce_delay);
 
-        let (mine, passed) = self.gather::<T, O, ORDERED>(table, operator, gatherers * warp.size());
+        let (mine, passed) =
+            self.gather::<T, O, ORDERED>(table, operator, warp.thread, gatherers * warp.size());
         let with_slots = (self.blocks - 32 * warp.rank()).min(warp.size());
         (warp.fold(with_slots, mine, operator), warp.all(passed) && alive)
     }
 
-    /// Folds the slots whose rank is the caller's plus a multiple of `step`.
+    /// Folds the slots whose rank is `first` plus a multiple of `step`.
     #[inline(always)]
+    #[allow(clippy::needless_range_loop, reason = "plain indices keep the array in registers")]
     fn gather<T: Pod, O: Operator<T>, const ORDERED: bool>(
         &self,
         table: Table,
         operator: O,
+        first: u32,
         step: u32,
     ) -> (T, bool) {
         let copy = self.rank() & (table.copies - 1);
-        let (mut mine, mut start) = (T::zeroed(), position::thread());
+        let (mut mine, mut start) = (T::zeroed(), first);
         let passed = loop {
-            let mut seen = [[0; MAX_WORDS]; BATCH];
-            let seen = &mut seen[..batch::<T>()];
+            let mut seen = [0; MAX_WORDS];
             let passed = self.waiter.until(self.round, || {
+                for index in 0..MAX_WORDS {
+                    if index < batch::<T>() * words::count::<T>() {
+                        // A lane with no slot left reads the last one, which saves a branch.
+                        let rank = (start + (index / words::count::<T>()) as u32 * step)
+                            .min(self.blocks - 1);
+                        seen[index] = table
+                            .slot::<T>(copy, index % words::count::<T>(), rank)
+                            .read::<Relaxed>();
+                    }
+                }
+                // Last load first. Otherwise ptxas saves a register by holding back a load until an
+                // earlier one has been checked, which doubles the time of a poll.
                 let mut stale = 0;
-                for (turn, value) in seen.iter_mut().enumerate() {
-                    // A lane with no slot left reads the last one, which saves a branch.
-                    let rank = (start + turn as u32 * step).min(self.blocks - 1);
-                    for (word, bits) in value[..words::count::<T>()].iter_mut().enumerate() {
-                        let tagged = table.slot::<T>(copy, word, rank).read::<Relaxed>();
-                        *bits = tagged as u32;
-                        stale |= (tagged >> 32) as u32 ^ table.tag;
+                for index in (0..MAX_WORDS).rev() {
+                    if index < batch::<T>() * words::count::<T>() {
+                        stale = instr::or_difference(stale, (seen[index] >> 32) as u32, table.tag);
                     }
                 }
                 stale == 0
@@ -199,9 +219,9 @@ impl Team {
             if !passed {
                 break false;
             }
-            for (turn, value) in seen.iter().enumerate() {
-                let value = words::assemble(|word| value[word]);
-                if turn == 0 && start == position::thread() {
+            for turn in 0..batch::<T>() {
+                let value = words::assemble(|word| seen[turn * words::count::<T>() + word] as u32);
+                if turn == 0 && start == first {
                     mine = value;
                 } else if start + turn as u32 * step < self.blocks {
                     mine = operator.combine(mine, value);
@@ -219,43 +239,53 @@ impl Team {
         (mine, passed)
     }
 
+    /// Leaves the last tag for the next launch. Every thread calls it, after its last all-reduce.
+    #[inline(always)]
+    pub(super) fn save_tag(&self) {
+        if position::thread() == 0 && self.rank() == 0 {
+            // Relaxed: if the tag has grown, every block has published, so has read the old one.
+            tag_word(self.waiter.launch.workspace).combine::<Relaxed>(Arithmetic::Max, self.tag);
+        }
+    }
+
     /// Passes the round's tag to the block. Thread 0 calls it before the first barrier.
     #[inline(always)]
     fn next_tag(&mut self, site: Site) {
         if self.tag == u32::MAX {
-            self.clear_tables(site);
+            let Launch { workspace, mailbox, deadline_ns, .. } = self.waiter.launch;
+            if !clear_tables((workspace, mailbox), deadline_ns, self.round) {
+                self.leave(site);
+            }
+            self.tag = 0;
         }
         self.tag += 1;
         self.block.scratch.put(Row::TAG, 0, self.tag);
     }
+}
 
-    /// Happens once in 2³² rounds. Thread 0 does it alone, while its block waits at the barrier.
-    #[inline(always)]
-    fn clear_tables(&mut self, site: Site) {
-        let workspace = self.waiter.launch.workspace;
-        let counters = Counters::single(workspace + workspace::COUNTER + 4);
-        let mut count = counters.resume(self.rank());
-        // The first barrier ends all use of the old slots. The second precedes any use of the new.
-        let mut cleared = false;
-        loop {
-            count = count.wrapping_add(ROUND);
-            counters.signal(self.rank(), self.blocks);
-            if !counters.poll(self.rank(), count, &self.waiter, self.round) {
-                self.leave(site);
-            }
-            if cleared {
-                break;
-            }
-            let mut index = self.rank();
-            while index < 2 * TABLE_SLOTS {
-                slot(workspace, index).write::<Relaxed>(0);
-                index += self.blocks;
-            }
-            if self.rank() == 0 {
-                self.tag_word().write::<Relaxed>(0);
-            }
-            cleared = true;
-        }
-        self.tag = 0;
+/// Happens once in 2³² rounds. Thread 0 of every block does it, while the rest wait at the barrier.
+/// False if a wait failed.
+#[cold]
+#[inline(never)]
+fn clear_tables((workspace, mailbox): (u64, u64), deadline_ns: u64, round: u32) -> bool {
+    let launch = Launch { workspace, mailbox, deadline_ns, method: Method::for_shape(1, 1) };
+    let waiter = Waiter { launch, backoff: Backoff::Spin };
+    let (rank, blocks) = (position::block(), position::blocks());
+    let counters = Counters::single(workspace + workspace::COUNTER + 4);
+    let count = counters.resume(rank);
+    let cross = |rounds: u32| {
+        counters.signal(rank, blocks);
+        counters.poll(rank, count.wrapping_add(rounds * ROUND), &waiter, round)
+    };
+    // The first barrier ends all use of the old slots. The second precedes any use of the new.
+    if !cross(1) {
+        return false;
     }
+    for index in Indices::new(rank, blocks, 2 * TABLE_SLOTS as usize) {
+        slot(workspace, index as u32).write::<Relaxed>(0);
+    }
+    if rank == 0 {
+        tag_word(workspace).write::<Relaxed>(0);
+    }
+    cross(2)
 }

@@ -35,7 +35,7 @@ impl Grid {
     ///
     /// # Safety
     /// Every thread calls this once, at the top of the entry function, with the kernel's first
-    /// parameter. `gridsync-launch` launches the kernel, and the kernel keeps the
+    /// parameter, and drops the result. `gridsync-launch` launches the kernel, and the kernel keeps the
     /// [kernel contract](crate#the-kernel-contract).
     #[inline(always)]
     pub unsafe fn new(launch: Launch) -> Self {
@@ -121,6 +121,15 @@ impl Grid {
     pub fn all_reduce_and_sync<T: Pod, O: Operator<T>>(&mut self, value: T, operator: O) -> T {
         let site = Site::here("grid.all_reduce_and_sync");
         self.team.all_reduce::<T, O, true>(value, operator, site)
+    }
+}
+
+impl Drop for Grid {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if !instr::unwinding() {
+            self.team.save_tag();
+        }
     }
 }
 

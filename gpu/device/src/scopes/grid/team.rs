@@ -3,16 +3,12 @@
 use super::{
     backoff::{Backoff, Waiter},
     barrier::Counters,
-    failure,
+    exchange, failure,
 };
 use crate::{
-    abi::{Launch, workspace},
+    abi::Launch,
     instr::{self, Relaxed, Site},
-    scopes::{
-        block::Block,
-        memory::{Atomic, scratch::Row},
-        position,
-    },
+    scopes::{block::Block, memory::scratch::Row, position},
 };
 
 /// Cycles between heartbeats: about 2 ms.
@@ -63,7 +59,7 @@ impl Team {
         team.count = team.counters.resume(team.rank());
         if position::thread() == 0 {
             // Relaxed: the end of the last launch ordered its writes before these.
-            team.tag = team.tag_word().read::<Relaxed>();
+            team.tag = exchange::tag_word(launch.workspace).read::<Relaxed>();
             team.failed = failure::status(launch.workspace).read::<Relaxed>();
             block.scratch.put(Row::PASSED, 0, 0u32);
         }
@@ -74,12 +70,6 @@ impl Team {
     #[inline(always)]
     pub(super) fn rank(&self) -> u32 {
         position::block() - self.first
-    }
-
-    #[inline(always)]
-    pub(super) fn tag_word(&self) -> Atomic<u32> {
-        // SAFETY: the launcher provides the word, and it is only accessed through this function.
-        unsafe { Atomic::at(self.waiter.launch.workspace + workspace::TAG) }
     }
 
     #[inline(always)]

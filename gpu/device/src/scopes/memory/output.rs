@@ -83,7 +83,9 @@ impl<T: Pod, const RUN: usize> Output<T, RUN> {
     #[inline(always)]
     pub fn run_at(self, turn: u32) -> usize {
         // Cannot wrap onto another thread's run: both factors are below 2³².
-        turn as usize * position::grid_threads() as usize + position::grid_thread() as usize
+        // Opaque, so that a kernel does not keep the addresses of its first pass for its second.
+        let rank = instr::opaque(position::grid_thread());
+        turn as usize * position::grid_threads() as usize + rank as usize
     }
 
     /// The caller's run of turn `turn`, with `padding` in place of any elements past the end.

@@ -20,10 +20,17 @@ pub trait Operator<T>: Copy {
     /// Combines two values. Any thread calls it alone.
     fn combine(self, a: T, b: T) -> T;
 
-    /// The combination over the `live` lanes, if one instruction gives it.
+    /// A value that leaves the bits of any other unchanged, if one is known.
     #[doc(hidden)]
     #[inline(always)]
-    fn in_one_step(self, _warp: Warp, _live: bool, _value: T) -> Option<T> {
+    fn neutral(self) -> Option<T> {
+        None
+    }
+
+    /// The combination over the warp, if one instruction gives it.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn in_one_step(self, _warp: Warp, _value: T) -> Option<T> {
         None
     }
 
@@ -55,8 +62,13 @@ macro_rules! operators {
             }
 
             #[inline(always)]
-            fn in_one_step(self, warp: Warp, live: bool, value: T) -> Option<T> {
-                redux(Arithmetic::$arithmetic, warp, live, value)
+            fn neutral(self) -> Option<T> {
+                Some(T::neutral(Arithmetic::$arithmetic))
+            }
+
+            #[inline(always)]
+            fn in_one_step(self, warp: Warp, value: T) -> Option<T> {
+                redux(Arithmetic::$arithmetic, warp, value)
             }
 
             #[inline(always)]
@@ -80,23 +92,18 @@ operators! {
 
 /// `redux.sync` in place of five shuffles, for 32-bit integers and the extremes of `f32`.
 #[inline(always)]
-fn redux<T: Scalar>(arithmetic: Arithmetic, warp: Warp, live: bool, value: T) -> Option<T> {
+fn redux<T: Scalar>(arithmetic: Arithmetic, warp: Warp, value: T) -> Option<T> {
     let float = matches!(T::NUMBER, Number::F32);
     if !cfg!(sm_80) || size_of::<T>() != 4 || (float && matches!(arithmetic, Arithmetic::Add)) {
         return None;
     }
     let number = if float { Number::I32 } else { T::NUMBER };
-    let lowest = if matches!(number, Number::I32) { 1 << 31 } else { 0 };
-    let neutral: u32 = match arithmetic {
-        Arithmetic::Add => 0,
-        Arithmetic::Min => !lowest,
-        Arithmetic::Max => lowest,
-    };
+    let winning_end = if matches!(arithmetic, Arithmetic::Min) { i32::MIN } else { i32::MAX };
     // With the magnitude of negative floats flipped, floats order as signed integers do. The two
     // ends of that order are NaNs, so a NaN is sent to the end that wins.
     let flip = |bits: u32| if float { bits ^ ((bits as i32 >> 31) as u32 >> 1) } else { bits };
     let bits = value.into_word() as u32;
-    let key = if float && f32::from_bits(bits).is_nan() { !neutral } else { flip(bits) };
-    let result = warp.execute(WarpOp::Reduce(arithmetic, number), if live { key } else { neutral });
+    let key = if float && f32::from_bits(bits).is_nan() { winning_end as u32 } else { flip(bits) };
+    let result = warp.execute(WarpOp::Reduce(arithmetic, number), key);
     Some(T::from_word(flip(result).into()))
 }

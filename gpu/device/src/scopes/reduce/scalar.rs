@@ -14,6 +14,7 @@ pub trait Bits: Copy {
     fn from_word(word: u64) -> Self;
     /// By the rules on [`Sum`](super::Sum), [`Min`](super::Min) and [`Max`](super::Max).
     fn apply(self, arithmetic: Arithmetic, other: Self) -> Self;
+    fn neutral(arithmetic: Arithmetic) -> Self;
     /// The same value, with one bit pattern for every NaN.
     fn canonical(self) -> Self;
 }
@@ -41,6 +42,15 @@ macro_rules! integer {
                     Arithmetic::Add => self.wrapping_add(other),
                     Arithmetic::Min => self.min(other),
                     Arithmetic::Max => self.max(other),
+                }
+            }
+
+            #[inline(always)]
+            fn neutral(arithmetic: Arithmetic) -> Self {
+                match arithmetic {
+                    Arithmetic::Add => 0,
+                    Arithmetic::Min => Self::MAX,
+                    Arithmetic::Max => Self::MIN,
                 }
             }
 
@@ -93,6 +103,15 @@ macro_rules! float {
                     Arithmetic::Min if self < other || self.is_nan() => self,
                     Arithmetic::Max if self > other || self.is_nan() => self,
                     Arithmetic::Min | Arithmetic::Max => other,
+                }
+            }
+
+            #[inline(always)]
+            fn neutral(arithmetic: Arithmetic) -> Self {
+                match arithmetic {
+                    Arithmetic::Add => -0.0,
+                    Arithmetic::Min => Self::INFINITY,
+                    Arithmetic::Max => Self::NEG_INFINITY,
                 }
             }
 

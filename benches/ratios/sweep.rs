@@ -1,0 +1,78 @@
+//! Times the barrier and the all-reduce over their methods and delays, for tuning.
+
+use anyhow::{Context, Result};
+use gridsync::{Device, launch::Call};
+use gridsync_device::abi::Method;
+use gridsync_test_kernels::timed;
+
+const ROUNDS: u32 = 1000;
+const DELAYS: [u32; 12] = [0, 40, 80, 120, 160, 200, 250, 300, 400, 500, 700, 1000];
+
+pub fn run(device: &Device) -> Result<()> {
+    let module = device.load(&gridsync_test_support::PTX)?;
+    let (mut slots, mut faults) = (device.zeros(1 << 20)?, device.zeros(1)?);
+    let (slots, faults) = (device.lend(&mut slots), device.lend(&mut faults));
+    let time = |call: Call| -> Result<f64> {
+        let once = || device.time(|queue| queue.push(&call))?.context("the device has no timer");
+        Ok(once()?.min(once()?).as_secs_f64() * 1e6 / f64::from(ROUNDS))
+    };
+    println!("microseconds a round, for delays of {DELAYS:?} cycles");
+    let each = device.info().multiprocessors;
+    let shapes = [
+        (16, 256),
+        (each / 2, 256),
+        (each, 256),
+        (each, 1024),
+        (2 * each, 256),
+        (4 * each, 256),
+        (8 * each, 256),
+    ];
+    for (blocks, threads) in shapes {
+        let row =
+            |name: &str, method: Method, call: &dyn Fn(Method) -> Result<f64>| -> Result<()> {
+                print!("{blocks:>4}x{threads:<4} {name:<22}");
+                for delay in DELAYS {
+                    print!(
+                        " {:.2}",
+                        call(Method { barrier_delay: delay, reduce_delay: delay, ..method })?
+                    );
+                }
+                println!();
+                Ok(())
+            };
+        macro_rules! of {
+            ($kernel:ident, $args:expr) => {
+                &|method| {
+                    time(
+                        module
+                            .kernel(timed::$kernel())?
+                            .blocks(blocks)
+                            .threads(threads)
+                            .method(method)
+                            .call($args)?,
+                    )
+                }
+            };
+        }
+        let (usual, large) = (Method::for_shape(blocks, threads), blocks > each);
+        for &(stripes_log2, counter_copies) in
+            &[(0, 1), (2, 2), (3, 4)][..if large { 3 } else { 1 }]
+        {
+            let (method, name) = (
+                Method { stripes_log2, counter_copies, ..usual },
+                format!("{}x{counter_copies}", 1 << stripes_log2),
+            );
+            row(&format!("barrier {name}"), method, of!(barriers, (ROUNDS,)))?;
+            row(&format!("payload {name}"), method, of!(payload, (ROUNDS, slots, faults)))?;
+        }
+        for &table_copies in &[1, 4, 16][..if large { 3 } else { 1 }] {
+            let method = Method { table_copies, ..usual };
+            row(&format!("dense sum {table_copies}"), method, of!(dense_sums, (ROUNDS, faults)))?;
+            if blocks <= 4 * each {
+                row(&format!("sum {table_copies}"), method, of!(sums, (ROUNDS, faults)))?;
+                row(&format!("max {table_copies}"), method, of!(maxima, (ROUNDS, faults)))?;
+            }
+        }
+    }
+    Ok(())
+}
