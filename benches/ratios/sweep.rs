@@ -5,17 +5,21 @@ use gridsync::{Device, launch::Call};
 use gridsync_device::abi::Method;
 use gridsync_test_kernels::timed;
 
-const ROUNDS: u32 = 1000;
-const DELAYS: [u32; 12] = [0, 40, 80, 120, 160, 200, 250, 300, 400, 500, 700, 1000];
+const ROUNDS: u32 = 500;
+const DELAYS: [u32; 12] = [0, 60, 120, 180, 220, 260, 290, 320, 400, 500, 700, 1000];
 
 pub fn run(device: &Device) -> Result<()> {
     let module = device.load(&gridsync_test_support::PTX)?;
     let (mut slots, mut faults) = (device.zeros(1 << 20)?, device.zeros(1)?);
     let (slots, faults) = (device.lend(&mut slots), device.lend(&mut faults));
-    let time = |call: Call| -> Result<f64> {
+    let time = |call: Call<'_>| -> Result<f64> {
         let once = || device.time(|queue| queue.push(&call))?.context("the device has no timer");
         Ok(once()?.min(once()?).as_secs_f64() * 1e6 / f64::from(ROUNDS))
     };
+    let nothing =
+        module.kernel(timed::barriers())?.blocks(device.info().multiprocessors).call((0,))?;
+    let launches = device.graph(vec![nothing; ROUNDS as usize])?;
+    println!("an empty cooperative launch in a graph: {:.2} microseconds", time(launches)?);
     println!("microseconds a round, for delays of {DELAYS:?} cycles");
     let each = device.info().multiprocessors;
     let shapes = [

@@ -25,7 +25,7 @@ impl Table {
         let criterion = Criterion::default()
             .sample_size(15)
             .nresamples(2000)
-            .warm_up_time(Duration::from_millis(40))
+            .warm_up_time(Duration::from_millis(30))
             .measurement_time(Duration::from_millis(120));
         Self { criterion, rows: Vec::new() }
     }

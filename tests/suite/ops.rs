@@ -107,6 +107,12 @@ fn unaligned_buffers_work(rig: &Rig) -> Result<()> {
     let (input, mut output) = unsafe {
         (RawBuffer::<f32>::new(x.address() + 4, 9000), RawBuffer::new(y.address() + 12, 9000))
     };
+    let expected = reference::center(&values[1..9001]);
+    let mut aligned = rig.device.zeros(9000)?;
+    rig.ops.center(&input, &mut aligned)?;
+    assert_close(&aligned.to_vec()?, &expected);
+    rig.ops.center(&rig.device.upload(&values[1..9001])?, &mut output)?;
+    assert_close(&y.to_vec()?[3..9003], &expected);
     rig.ops.center(&input, &mut output)?;
     assert_close(
         &y.to_vec()?,

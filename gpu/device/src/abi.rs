@@ -12,6 +12,9 @@ pub const MAX_BLOCKS: u32 = 6144;
 /// The most 32-bit words in a value that is reduced.
 pub const MAX_WORDS: usize = 8;
 
+/// The 32-bit words of shared memory that the library takes in each block.
+pub const SCRATCH_WORDS: usize = 32 * 2 * MAX_WORDS + 4;
+
 /// The first parameter of every kernel. The launcher fills it in; `Grid::new` takes it.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
@@ -49,14 +52,23 @@ pub struct Method {
 impl Method {
     /// The method for `blocks` blocks of `threads` threads. The numbers were tuned on Hopper.
     pub fn for_shape(blocks: u32, threads: u32) -> Self {
-        let striped = blocks > 160 && threads >= 32;
-        let many_copies = threads >= 32 && (321..=2048).contains(&blocks);
+        let (stripes_log2, counter_copies) = match blocks {
+            _ if threads < 32 => (0, 1),
+            0..=300 => (0, 1),
+            _ => (3, 4),
+        };
+        let table_copies = match blocks {
+            _ if threads < 32 => 1,
+            0..=160 => 1,
+            161..=3072 => 16,
+            _ => 8,
+        };
         Self {
-            stripes_log2: if striped { 3 } else { 0 },
-            counter_copies: if striped { 4 } else { 1 },
-            table_copies: if many_copies { 8 } else { 1 },
-            barrier_delay: (blocks * 3 / 2).min(200 + blocks / 4),
-            reduce_delay: (blocks * 2).min(200 + blocks / 2),
+            stripes_log2,
+            counter_copies,
+            table_copies,
+            barrier_delay: (40 + 2 * blocks).min(250 + blocks / 3).min(700),
+            reduce_delay: if blocks <= 160 { blocks * 2 / 3 } else { (150 + blocks / 2).min(700) },
             reserved: 0,
         }
     }

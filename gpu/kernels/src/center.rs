@@ -9,6 +9,19 @@ use gridsync_device::{DynamicShared, Grid, Input, Output, math::Float};
 /// Loads in flight in each thread while it streams.
 const BATCH: usize = 8;
 
+/// Runs `$body` for the turns that registers hold, four at a time, while any of the four is needed.
+macro_rules! in_fours {
+    ($turn:ident below $turns:ident => $body:expr) => {{
+        const FOUR: usize = 4;
+        const FOURS: usize = REGISTER_TURNS / FOUR;
+        let needed = $turns.div_ceil(4);
+        unrolled!(four in FOURS if needed => unrolled!(step in FOUR => {
+            let $turn = 4 * four + step;
+            $body
+        }));
+    }};
+}
+
 /// Every thread of the grid calls it. `x` and `y` have one length.
 #[inline(always)]
 pub(crate) fn center<T: Float, S: Total<T>, const RUN: usize>(
@@ -17,9 +30,17 @@ pub(crate) fn center<T: Float, S: Total<T>, const RUN: usize>(
     y: Output<T, RUN>,
     stash: DynamicShared<[T; RUN]>,
 ) {
-    let turns = y.turns();
+    let (turns, zeros) = (y.turns(), [T::zeroed(); RUN]);
     let stash = Stash::new(stash, grid.block(), REGISTER_TURNS as u32, turns);
-    let load = |turn| x.run::<RUN>(y.run_at(turn), T::zeroed());
+    // The unrolled code takes whole, aligned runs. Any others are left to a plain loop, over the last
+    // turn or, if a buffer is not aligned, over them all.
+    let whole = x.whole_runs::<RUN>().min(y.whole_runs());
+    let left_over = match whole * RUN {
+        covered if covered == x.len() => 0..0,
+        0 => 0..turns,
+        _ => turns - 1..turns,
+    };
+    let load = |turn| x.whole_run::<RUN>(y.run_at(turn)).unwrap_or(zeros);
     let mut total = S::zeroed();
     let mut add = |run: [T; RUN]| {
         let terms = run[1..].iter().fold(S::of(run[0]), |sum, &term| sum.plus(S::of(term)));
@@ -28,21 +49,31 @@ pub(crate) fn center<T: Float, S: Total<T>, const RUN: usize>(
 
     // The registers fill last and empty first, which leaves them free for streaming. The second
     // pass runs backwards, to start with what the L2 cache still holds.
-    stream::<_, BATCH>(stash.turns(), false, load, |turn, run| {
-        stash.set(turn, run);
+    stream::<_, BATCH>(stash.turns().start..turns, false, load, |turn, run| {
+        if turn < stash.end {
+            stash.set(turn, run);
+        }
         add(run);
     });
-    stream::<_, BATCH>(stash.end..turns, false, load, |_, run| add(run));
-    let mut held = [[T::zeroed(); RUN]; REGISTER_TURNS];
-    unrolled!(turn in REGISTER_TURNS if turns => held[turn as usize] = load(turn));
-    unrolled!(turn in REGISTER_TURNS if turns => add(held[turn as usize]));
+    let mut held = [zeros; REGISTER_TURNS];
+    in_fours!(turn below turns => held[turn as usize] = load(turn));
+    in_fours!(turn below turns => add(held[turn as usize]));
+    for run in left_over.clone().map(|turn| y.run_at(turn)) {
+        if run >= x.whole_runs::<RUN>() {
+            add(x.run(run, T::zeroed()));
+        }
+    }
 
-    let (mean, rest) = grid.all_reduce(total, S::plus).mean(x.len() as f64);
+    let (mean, rest) = total.over(grid).mean(x.len() as f64);
 
-    let store = |turn, run| y.write(turn, map(run, |value| value - mean - rest));
-    unrolled!(turn in REGISTER_TURNS if turns => store(turn, held[turn as usize]));
+    let centred = |run| map(run, |value| value - mean - rest);
+    let store = |turn, run| _ = y.write_whole(turn, centred(run));
+    in_fours!(turn below turns => store(turn, held[turn as usize]));
     stream::<_, BATCH>(stash.end..turns, true, load, store);
     for turn in stash.turns() {
         store(turn, stash.get(turn));
+    }
+    for turn in left_over.filter(|&turn| y.run_at(turn) >= whole) {
+        y.write(turn, centred(x.run(y.run_at(turn), T::zeroed())));
     }
 }

@@ -1,12 +1,17 @@
 //! Sums with twice the precision of their terms, so that a mean is right to its last bit.
 
 use bytemuck::{Pod, Zeroable};
-use gridsync_device::math::{Float, fma};
+use gridsync_device::{
+    Grid, Sum,
+    math::{Float, fma},
+};
 
 /// A running sum of `T`. Zeroed, it is the empty sum.
 pub(crate) trait Total<T: Float>: Pod {
     fn of(term: T) -> Self;
     fn plus(self, other: Self) -> Self;
+    /// The sum over all threads. Every thread of the grid calls it.
+    fn over(self, grid: &mut Grid) -> Self;
     /// The sum over `count`, as the nearest `T` and what that leaves out.
     fn mean(self, count: f64) -> (T, T);
 }
@@ -20,6 +25,11 @@ impl Total<f32> for f64 {
     #[inline(always)]
     fn plus(self, other: Self) -> Self {
         self + other
+    }
+
+    #[inline(always)]
+    fn over(self, grid: &mut Grid) -> Self {
+        grid.all_reduce(self, Sum)
     }
 
     #[inline(always)]
@@ -57,6 +67,11 @@ impl Total<f64> for Compensated {
         let taken = sum - self.sum;
         let lost = (self.sum - (sum - taken)) + (other.sum - taken);
         Self { sum, error: self.error + other.error + lost }
+    }
+
+    #[inline(always)]
+    fn over(self, grid: &mut Grid) -> Self {
+        grid.all_reduce(self, Self::plus)
     }
 
     #[inline(always)]

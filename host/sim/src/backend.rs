@@ -15,7 +15,7 @@ use std::{
 /// As on Hopper.
 pub(crate) const SHARED_PER_BLOCK: usize = 227 << 10;
 /// What the library itself declares. A kernel's own arrays are checked when it runs.
-const LIBRARY_SHARED: usize = 2304;
+const LIBRARY_SHARED: usize = 4 * gridsync_device::abi::SCRATCH_WORDS;
 
 #[derive(Clone)]
 pub(crate) struct Simulated(Arc<Shared>);

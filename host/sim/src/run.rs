@@ -200,7 +200,7 @@ impl State {
         if !waiting || self.leap > 0 || deadline_ns == u64::MAX {
             return false;
         }
-        self.leap = deadline_ns.saturating_add(2);
+        self.leap = deadline_ns.saturating_add(512);
         (0..self.threads.len()).for_each(|thread| self.stop_polling(thread));
         true
     }

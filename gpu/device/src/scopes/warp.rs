@@ -122,12 +122,6 @@ impl Warp {
         value
     }
 
-    /// Whether `vote` is true in every lane.
-    #[inline(always)]
-    pub(crate) fn all(self, vote: bool) -> bool {
-        self.execute(WarpOp::Ballot, (!vote).into()) == 0
-    }
-
     #[inline(always)]
     pub(crate) fn exchange<T: Pod>(self, op: WarpOp, value: T) -> T {
         words::assemble(|index| self.execute(op, words::word(value, index)))

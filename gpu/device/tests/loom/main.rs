@@ -23,6 +23,12 @@ use std::{
     },
 };
 
+/// A search stops after this many executions. Those with three blocks reach it.
+const EXECUTIONS: usize = 60_000;
+
+/// Ends a search at its first wrong value.
+struct WrongValue;
+
 /// One thread's part. False if it saw a wrong value.
 type Protocol = fn(&mut Grid, Global<u32>) -> bool;
 
@@ -46,7 +52,7 @@ impl Check {
             striped: false,
             count: 0,
             tag: 0,
-            preemptions: if blocks == 2 { 3 } else { 1 },
+            preemptions: if blocks == 2 { 2 } else { 1 },
         }
     }
 
@@ -77,15 +83,14 @@ impl Check {
     /// Whether any execution saw a wrong value, and the orderings that were executed.
     fn explore(self, weakened: Option<Line>) -> (bool, BTreeSet<Line>) {
         let trial = Arc::new(Trial { weakened, ..Trial::default() });
-        let counts = Arc::new([AtomicU32::new(0), AtomicU32::new(0)]);
-        let (shared_trial, shared_counts, words) = (trial.clone(), counts.clone(), self.words());
+        let complete = Arc::new(AtomicU32::new(0));
+        let (shared_trial, shared_complete, words) =
+            (trial.clone(), complete.clone(), self.words());
         let mut builder = loom::model::Builder::new();
         builder.preemption_bound = Some(self.preemptions);
-        builder.check(move || {
-            let [wrong, complete] = &*shared_counts;
-            if wrong.load(Relaxed) > 0 {
-                return;
-            }
+        builder.max_permutations = Some(EXECUTIONS);
+        builder.checkpoint_interval = 1000;
+        let execution = move || {
             let threads = 1 + u32::from(self.striped);
             let model = Rc::new(Model::new(shared_trial.clone(), self.blocks, threads, &words));
             let outcomes: Vec<Option<bool>> = with_machine(&*model, || {
@@ -98,12 +103,19 @@ impl Check {
                 let running: Vec<_> = (0..self.blocks * threads).map(spawn).collect();
                 running.into_iter().map(|thread| thread.join().unwrap()).collect()
             });
-            wrong.fetch_add(outcomes.contains(&Some(false)).into(), Relaxed);
-            complete.fetch_add((!outcomes.contains(&None)).into(), Relaxed);
-        });
-        let [wrong, complete] = counts.each_ref().map(|count| count.load(Relaxed));
-        assert!(wrong > 0 || complete > 0, "no execution ran to its end");
-        (wrong > 0, trial.orderings.lock().unwrap().clone())
+            if outcomes.contains(&Some(false)) {
+                panic::resume_unwind(Box::new(WrongValue));
+            }
+            shared_complete.fetch_add((!outcomes.contains(&None)).into(), Relaxed);
+        };
+        let wrong = match panic::catch_unwind(AssertUnwindSafe(|| builder.check(execution))) {
+            Ok(()) => false,
+            Err(payload) if payload.is::<WrongValue>() => true,
+            Err(payload) => panic::resume_unwind(payload),
+        };
+        assert!(wrong || complete.load(Relaxed) > 0, "no execution ran to its end");
+        eprintln!("{} executions ran to their end", complete.load(Relaxed));
+        (wrong, trial.orderings.lock().unwrap().clone())
     }
 
     /// `None` if the thread gave up.

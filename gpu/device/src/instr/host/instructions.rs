@@ -84,6 +84,10 @@ pub(crate) fn declare_shared<T, const N: usize>() -> u64 {
     serve(|machine, _| machine.declare_shared(size_of::<T>(), N))
 }
 
+pub(crate) fn declare_scratch() -> u64 {
+    declare_shared::<u32, { crate::abi::SCRATCH_WORDS }>()
+}
+
 pub(crate) fn dynamic_shared<T>() -> u64 {
     serve(|machine, _| machine.dynamic_shared(size_of::<T>()))
 }

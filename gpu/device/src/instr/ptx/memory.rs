@@ -222,7 +222,19 @@ pub(crate) fn declare_shared<T, const N: usize>() -> u64 {
 core::arch::global_asm!(
     ".extern .shared .align 16 .b8 gridsync_dynamic_shared[];",
     ".visible .global .align 8 .b64 gridsync_panic_addresses[2];",
+    ".shared .align 16 .b32 gridsync_scratch[{}];",
+    const crate::abi::SCRATCH_WORDS,
 );
+
+/// The address of the library's own shared memory. It is one array for the whole module, so that
+/// the panic handler reaches it too.
+#[inline(always)]
+pub(crate) fn declare_scratch() -> u64 {
+    let address;
+    // SAFETY: takes an address.
+    unsafe { asm!("mov.u64 {}, gridsync_scratch;", out(reg64) address, options(nostack, nomem)) };
+    address
+}
 
 /// The address of the block's dynamic shared memory, aligned to 16 bytes.
 #[inline(always)]

@@ -1,7 +1,7 @@
 //! The one polling loop: its backoff, and its deadline.
 
 use super::failure;
-use crate::{abi::Launch, instr};
+use crate::{abi::Launch, instr, scopes::position};
 
 /// What a waiting thread does between polls. A sleep lasts from no time to twice what was asked,
 /// and at most a millisecond.
@@ -38,6 +38,9 @@ const POLL: u32 = 256;
 /// polls only spaces the checks: the deadline itself is read from the clock.
 const CHECK_EVERY: u32 = 65_536;
 
+/// A long wait asks the host whether it is cancelled every 2²⁷ nanoseconds.
+const ASK_HOST_LOG2: u32 = 27;
+
 /// What a wait needs to know of its launch.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Waiter {
@@ -64,17 +67,26 @@ impl Waiter {
             }
             if unchecked >= CHECK_EVERY {
                 unchecked = 0;
-                let now = instr::nanoseconds() | 1;
-                if started == 0 {
-                    started = now;
-                }
-                if failure::is_ending(&self.launch)
-                    || now.saturating_sub(started) > self.launch.deadline_ns
-                {
+                if !self.check(&mut started) {
                     return false;
                 }
             }
         }
         true
+    }
+
+    /// Whether to go on waiting. `started` is zero before the first check, and then its time. To
+    /// spare a register, its low byte counts the times that the host was asked.
+    #[inline(always)]
+    fn check(&self, started: &mut u64) -> bool {
+        let now = instr::nanoseconds();
+        if *started == 0 {
+            *started = now.max(256) & !255;
+        }
+        let waited = now.saturating_sub(*started);
+        let due = waited >> ASK_HOST_LOG2 & 255;
+        let ask_host = due != *started & 255 && position::thread() == 0;
+        *started = *started & !255 | due;
+        waited <= self.launch.deadline_ns && !failure::is_ending(&self.launch, ask_host)
     }
 }

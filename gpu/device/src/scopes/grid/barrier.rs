@@ -19,7 +19,7 @@ use crate::{
         Launch,
         workspace::{self, ROUND, SPACING},
     },
-    instr::{self, Acquire, Arithmetic, GpuScope, Relaxed, Release, Site, WarpOp},
+    instr::{self, Acquire, Arithmetic, GpuScope, Relaxed, Release, Site},
     scopes::{grid::backoff::Waiter, memory::Atomic, position},
 };
 
@@ -99,15 +99,12 @@ impl Counters {
             waiter.until(round, || counter.read::<Relaxed>().wrapping_sub(goal) as i32 >= 0);
         // Acquire: pairs with every block's release in `signal`, whose adds form one sequence.
         instr::fence::<Acquire, GpuScope>();
-        if self.stripes_log2 == 0 {
-            return passed;
-        }
-        instr::warp(WarpOp::Ballot, u32::MAX >> (32 - self.stripes()), (!passed).into()) == 0
+        passed
     }
 }
 
 impl Team {
-    /// Steps 1 and 2. Returns the cycle count at the arrival.
+    /// Steps 1 and 2. Gives the polling threads the cycle count at the arrival.
     #[inline(always)]
     pub(super) fn arrive(&mut self) -> u32 {
         self.begin_round();
@@ -115,24 +112,26 @@ impl Team {
         if self.blocks > 1 {
             self.counters.signal(self.rank(), self.blocks);
         }
-        instr::cycles()
+        if position::thread() < self.counters.stripes() { instr::cycles() } else { 0 }
     }
 
     /// Steps 3 and 4.
     #[inline(always)]
     pub(super) fn wait(&mut self, since: u32, site: Site) {
         if position::thread() < self.counters.stripes() {
-            let mut passed = self.heartbeat(since);
+            self.heartbeat(since);
             if self.blocks > 1 {
                 self.count = self.count.wrapping_add(ROUND);
                 instr::idle(since, self.waiter.launch.method.barrier_delay);
-                passed &= self.counters.poll(self.rank(), self.count, &self.waiter, self.round);
-            }
-            if position::thread() == 0 {
-                self.announce(0, passed);
+                self.leave_unless(self.counters.poll(
+                    self.rank(),
+                    self.count,
+                    &self.waiter,
+                    self.round,
+                ));
             }
         }
         instr::block_barrier();
-        self.leave_unless_passed(0, site);
+        self.leave_if_told(site);
     }
 }

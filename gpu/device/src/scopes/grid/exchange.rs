@@ -121,24 +121,22 @@ impl Team {
         if warp.rank() < gatherers {
             // Only the first warp needs the total. The others keep step with it this way, so that
             // they do not poll too early.
-            let total = block.collect(warp, operator);
-            let (total, passed) = if self.blocks > 1 {
-                self.exchange::<T, O, ORDERED>(warp, total, operator, gatherers)
+            let mut total = block.collect(warp, operator);
+            if self.blocks > 1 {
+                total = self.exchange::<T, O, ORDERED>(warp, total, operator, gatherers);
             } else {
-                (total, self.heartbeat(instr::cycles()))
-            };
+                self.heartbeat(instr::cycles());
+            }
             if warp.lane() == 0 {
                 block.scratch.put(Row::RESULTS, warp.rank(), total);
-                self.announce(warp.rank(), passed);
             }
         }
         instr::block_barrier();
 
         let mut result = block.scratch.get(Row::RESULTS, 0);
-        self.leave_unless_passed(0, site);
+        self.leave_if_told(site);
         let mut gatherer = 1;
         while gatherer < gatherers {
-            self.leave_unless_passed(gatherer, site);
             result = operator.combine(result, block.scratch.get(Row::RESULTS, gatherer));
             gatherer = instr::opaque(gatherer + 1);
         }
@@ -153,9 +151,9 @@ impl Team {
         mut total: T,
         operator: O,
         gatherers: u32,
-    ) -> (T, bool) {
+    ) -> T {
         let launch = self.waiter.launch;
-        let tag: u32 = self.block.scratch.get(Row::TAG, 0);
+        let tag = self.block.scratch.tag();
         let table = Table {
             workspace: launch.workspace,
             tag,
@@ -172,13 +170,13 @@ impl Team {
             table.publish::<T, ORDERED>(warp.thread, self.rank(), total);
         }
         let since = instr::cycles();
-        let alive = self.heartbeat(since);
+        self.heartbeat(since);
         instr::idle(since, launch.method.reduce_delay);
 
-        let (mine, passed) =
+        let mine =
             self.gather::<T, O, ORDERED>(table, operator, warp.thread, gatherers * warp.size());
         let with_slots = (self.blocks - 32 * warp.rank()).min(warp.size());
-        (warp.fold(with_slots, mine, operator), warp.all(passed) && alive)
+        warp.fold(with_slots, mine, operator)
     }
 
     /// Folds the slots whose rank is `first` plus a multiple of `step`.
@@ -190,10 +188,10 @@ impl Team {
         operator: O,
         first: u32,
         step: u32,
-    ) -> (T, bool) {
+    ) -> T {
         let copy = self.rank() & (table.copies - 1);
         let (mut mine, mut start) = (T::zeroed(), first);
-        let passed = loop {
+        loop {
             let mut seen = [0; MAX_WORDS];
             let passed = self.waiter.until(self.round, || {
                 for index in 0..MAX_WORDS {
@@ -217,7 +215,8 @@ impl Team {
                 stale == 0
             });
             if !passed {
-                break false;
+                self.leave_unless(passed);
+                break;
             }
             for turn in 0..batch::<T>() {
                 let value = words::assemble(|word| seen[turn * words::count::<T>() + word] as u32);
@@ -229,14 +228,14 @@ impl Team {
             }
             start += batch::<T>() as u32 * step;
             if start >= self.blocks {
-                break true;
+                break;
             }
-        };
+        }
         if ORDERED {
             // Acquire: pairs with the release in `Table::publish` of each block that was read.
             instr::fence::<Acquire, GpuScope>();
         }
-        (mine, passed)
+        mine
     }
 
     /// Leaves the last tag for the next launch. Every thread calls it, after its last all-reduce.
@@ -254,12 +253,13 @@ impl Team {
         if self.tag == u32::MAX {
             let Launch { workspace, mailbox, deadline_ns, .. } = self.waiter.launch;
             if !clear_tables((workspace, mailbox), deadline_ns, self.round) {
+                self.leave_unless(false);
                 self.leave(site);
             }
             self.tag = 0;
         }
         self.tag += 1;
-        self.block.scratch.put(Row::TAG, 0, self.tag);
+        self.block.scratch.set_tag(self.tag);
     }
 }
 

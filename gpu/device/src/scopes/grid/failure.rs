@@ -18,11 +18,13 @@ pub(crate) fn status(workspace: u64) -> Atomic<u32> {
     unsafe { Atomic::at(workspace + workspace::STATUS) }
 }
 
-/// Whether the launch has failed somewhere, or the host has cancelled it. Slow.
+/// Whether the launch has failed somewhere or, if `ask_host`, the host has cancelled it.
+///
+/// Reads of host memory take over a microsecond and queue behind each other, so few may ask.
 #[inline(always)]
-pub(super) fn is_ending(launch: &Launch) -> bool {
-    status(launch.workspace).read::<Relaxed>() | Letter(launch.mailbox).cancel().read::<Relaxed>()
-        != 0
+pub(super) fn is_ending(launch: &Launch, ask_host: bool) -> bool {
+    status(launch.workspace).read::<Relaxed>() != 0
+        || (ask_host && Letter(launch.mailbox).cancel().read::<Relaxed>() != 0)
 }
 
 /// Tells the host which round the launch is in.
@@ -69,6 +71,7 @@ fn panicked(info: &core::panic::PanicInfo<'_>) -> ! {
     let Some(location) = info.location().filter(|_| mailbox != 0) else { instr::trap() };
     let message = info.message().as_str().unwrap_or("");
     Letter(mailbox).claim(workspace, Cause::Panic, message, location);
+    crate::scopes::memory::scratch::Scratch::declare().leave_flag().write::<Relaxed>(1);
     instr::exit()
 }
 

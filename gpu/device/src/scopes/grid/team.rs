@@ -8,7 +8,7 @@ use super::{
 use crate::{
     abi::Launch,
     instr::{self, Relaxed, Site},
-    scopes::{block::Block, memory::scratch::Row, position},
+    scopes::{block::Block, position},
 };
 
 /// Cycles between heartbeats: about 2 ms.
@@ -61,7 +61,7 @@ impl Team {
             // Relaxed: the end of the last launch ordered its writes before these.
             team.tag = exchange::tag_word(launch.workspace).read::<Relaxed>();
             team.failed = failure::status(launch.workspace).read::<Relaxed>();
-            block.scratch.put(Row::PASSED, 0, 0u32);
+            block.scratch.leave_flag().write::<Relaxed>(0);
         }
         team
     }
@@ -77,33 +77,34 @@ impl Team {
         self.round = self.round.wrapping_add(1);
     }
 
-    /// False if the launch is ending. A wait that succeeds at once looks at nothing else, so this
-    /// looks now and then. Polling threads call it while they hold back their first poll.
+    /// Has the block leave if the launch is ending. A wait that succeeds at once looks at nothing
+    /// else, so this looks now and then. Polling threads call it while they hold back their first poll.
     #[inline(always)]
-    pub(super) fn heartbeat(&mut self, now: u32) -> bool {
-        if now.wrapping_sub(self.beat) < HEARTBEAT || position::thread() != 0 {
-            return true;
+    pub(super) fn heartbeat(&mut self, now: u32) {
+        let due = now.wrapping_sub(self.beat) >= HEARTBEAT;
+        if (due || self.failed != 0) && position::thread() == 0 {
+            self.beat = now;
+            let (launch, first) = (&self.waiter.launch, position::block() == 0);
+            if first {
+                failure::report_progress(launch, self.round);
+            }
+            self.leave_unless(!failure::is_ending(launch, first));
         }
-        self.beat = now;
-        if position::block() == 0 {
-            failure::report_progress(&self.waiter.launch, self.round);
-        }
-        !failure::is_ending(&self.waiter.launch)
     }
 
-    /// Tells the block how a polling warp's wait ended. One of its lanes calls this before the
-    /// closing barrier.
+    /// If a wait has failed, has the block leave after its closing barrier. Only a failure writes.
     #[inline(always)]
-    pub(super) fn announce(&self, warp: u32, passed: bool) {
-        let verdict = if passed && self.failed == 0 { self.round } else { !self.round };
-        self.block.scratch.put(Row::PASSED, warp, verdict);
+    pub(super) fn leave_unless(&self, passed: bool) {
+        if !passed {
+            // Relaxed: the closing barrier orders it before the reads in `leave_if_told`.
+            self.block.scratch.leave_flag().write::<Relaxed>(1);
+        }
     }
 
-    /// Ends the caller unless that warp's wait passed. Every thread calls this after the closing
-    /// barrier. A warp that has died announces nothing, which counts as a failure.
+    /// Every thread calls this after a wait's closing barrier.
     #[inline(always)]
-    pub(super) fn leave_unless_passed(&self, warp: u32, site: Site) {
-        if self.block.scratch.get::<u32>(Row::PASSED, warp) != self.round {
+    pub(super) fn leave_if_told(&self, site: Site) {
+        if self.block.scratch.leave_flag().read::<Relaxed>() != 0 {
             self.leave(site);
         }
     }

@@ -51,6 +51,23 @@ impl<T: Pod> Input<T> {
         unsafe { self.0.read_run::<Constant, N>(run, padding) }
     }
 
+    /// How many runs of `N` [`whole_run`](Self::whole_run) reaches: all but a last partial one, or
+    /// none if the buffer is not aligned for the widest load.
+    #[inline(always)]
+    pub fn whole_runs<const N: usize>(self) -> usize {
+        self.0.wide_runs::<N>().1
+    }
+
+    /// As [`run`](Self::run), for the first [`whole_runs`](Self::whole_runs) only. It compiles to
+    /// one predicated load, which suits an unrolled loop.
+    #[inline(always)]
+    #[track_caller]
+    pub fn whole_run<const N: usize>(self, run: usize) -> Option<[T; N]> {
+        let _at = instr::attribute(Site::here("whole_run"));
+        // SAFETY: nobody writes an input.
+        unsafe { self.0.read_whole::<Constant, N>(run) }
+    }
+
     /// The `len` elements from `start`.
     ///
     /// # Panics

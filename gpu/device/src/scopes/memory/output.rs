@@ -105,4 +105,21 @@ impl<T: Pod, const RUN: usize> Output<T, RUN> {
         // SAFETY: the caller owns the run.
         unsafe { self.0.write_run::<Plain, RUN>(self.run_at(turn), values) };
     }
+
+    /// How many runs [`write_whole`](Self::write_whole) reaches: all but a last partial one, or none
+    /// if the buffer is not aligned for the widest store.
+    #[inline(always)]
+    pub fn whole_runs(self) -> usize {
+        self.0.wide_runs::<RUN>().1
+    }
+
+    /// As [`write`](Self::write), for the first [`whole_runs`](Self::whole_runs) only; returns
+    /// whether it wrote. It compiles to one predicated store, which suits an unrolled loop.
+    #[inline(always)]
+    #[track_caller]
+    pub fn write_whole(self, turn: u32, values: [T; RUN]) -> bool {
+        let _at = instr::attribute(Site::here("write_whole"));
+        // SAFETY: the caller owns the run.
+        unsafe { self.0.write_whole::<Plain, RUN>(self.run_at(turn), values) }
+    }
 }

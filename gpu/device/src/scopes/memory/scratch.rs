@@ -3,8 +3,8 @@
 
 use crate::{
     abi::MAX_WORDS,
-    instr::{self, Plain, SharedSpace},
-    scopes::reduce::words,
+    instr::{self, BlockScope, Plain, SharedSpace},
+    scopes::{memory::Atomic, reduce::words},
 };
 use bytemuck::Pod;
 
@@ -15,15 +15,14 @@ pub(crate) struct Row(usize);
 impl Row {
     /// What each warp contributes. Written before a collective's first barrier.
     pub(crate) const PARTIALS: Self = Self(0);
-    /// The tag of a grid all-reduce. Written before its first barrier.
-    pub(crate) const TAG: Self = Self(MAX_WORDS);
     /// What every thread takes away. Written between a collective's two barriers.
-    pub(crate) const RESULTS: Self = Self(MAX_WORDS + 1);
-    /// The last round that each polling warp saw complete. Written between the two barriers.
-    pub(crate) const PASSED: Self = Self(2 * MAX_WORDS + 1);
+    pub(crate) const RESULTS: Self = Self(MAX_WORDS);
+    /// Single words, in the columns below.
+    const WORDS: Self = Self(2 * MAX_WORDS);
 }
 
-const WORDS: usize = 32 * (Row::PASSED.0 + 1);
+const TAG: u32 = 0;
+const LEAVE: u32 = 1;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Scratch(u64);
@@ -31,7 +30,25 @@ pub(crate) struct Scratch(u64);
 impl Scratch {
     #[inline(always)]
     pub(crate) fn declare() -> Self {
-        Self(instr::declare_shared::<u32, WORDS>())
+        Self(instr::declare_scratch())
+    }
+
+    /// Passes on the tag of a grid all-reduce, before its first barrier.
+    #[inline(always)]
+    pub(crate) fn set_tag(self, tag: u32) {
+        self.put(Row::WORDS, TAG, tag);
+    }
+
+    #[inline(always)]
+    pub(crate) fn tag(self) -> u32 {
+        self.get(Row::WORDS, TAG)
+    }
+
+    /// Not zero once the block must leave the kernel. It is read after each wait across blocks.
+    #[inline(always)]
+    pub(crate) fn leave_flag(self) -> Atomic<u32, SharedSpace, BlockScope> {
+        // SAFETY: within the array, and only accessed through this function.
+        unsafe { Atomic::at(self.address(Row::WORDS, 0, LEAVE)) }
     }
 
     #[inline(always)]

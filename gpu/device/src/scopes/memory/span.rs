@@ -59,10 +59,45 @@ impl<T: Pod> Span<T> {
     /// The widest access to a run of `N` elements, and how many runs can be reached with it: the
     /// whole ones, or none if the buffer is not aligned for it.
     #[inline(always)]
-    fn wide_runs<const N: usize>(self) -> (usize, usize) {
+    pub(crate) fn wide_runs<const N: usize>(self) -> (usize, usize) {
         const { assert!(N > 0, "a run holds at least one element") };
         let unit = const { unit_for(size_of::<[T; N]>()) };
         (unit, if self.address % unit as u64 == 0 { self.len / N } else { 0 })
+    }
+
+    /// The global memory of run number `run`, if the widest access reaches it.
+    ///
+    /// # Safety
+    /// No write races with this.
+    #[inline(always)]
+    pub(crate) unsafe fn read_whole<O: Selects<Order>, const N: usize>(
+        self,
+        run: usize,
+    ) -> Option<[T; N]> {
+        let (unit, wide) = self.wide_runs::<N>();
+        if run >= wide {
+            return None;
+        }
+        // SAFETY: in bounds and aligned, by `wide_runs`.
+        Some(unsafe { instr::read::<_, GlobalSpace, O>(self.address_of(run * N), unit) })
+    }
+
+    /// Writes the global memory of run number `run`, if the widest access reaches it.
+    ///
+    /// # Safety
+    /// No access races with this.
+    #[inline(always)]
+    pub(crate) unsafe fn write_whole<O: Selects<Order>, const N: usize>(
+        self,
+        run: usize,
+        values: [T; N],
+    ) -> bool {
+        let (unit, wide) = self.wide_runs::<N>();
+        if run < wide {
+            // SAFETY: in bounds and aligned, by `wide_runs`.
+            unsafe { instr::write::<_, GlobalSpace, O>(self.address_of(run * N), unit, values) };
+        }
+        run < wide
     }
 
     /// The global memory of run number `run`, with `padding` for what lies past the end.
@@ -75,10 +110,9 @@ impl<T: Pod> Span<T> {
         run: usize,
         padding: T,
     ) -> [T; N] {
-        let (unit, wide) = self.wide_runs::<N>();
-        if run < wide {
-            // SAFETY: in bounds and aligned, by `wide_runs`.
-            return unsafe { instr::read::<_, GlobalSpace, O>(self.address_of(run * N), unit) };
+        // SAFETY: the caller's contract.
+        if let Some(values) = unsafe { self.read_whole::<O, N>(run) } {
+            return values;
         }
         let mut values = [padding; N];
         if run < self.len.div_ceil(N) {
@@ -103,11 +137,8 @@ impl<T: Pod> Span<T> {
         run: usize,
         values: [T; N],
     ) {
-        let (unit, wide) = self.wide_runs::<N>();
-        if run < wide {
-            // SAFETY: in bounds and aligned, by `wide_runs`.
-            unsafe { instr::write::<_, GlobalSpace, O>(self.address_of(run * N), unit, values) };
-        } else if run < self.len.div_ceil(N) {
+        // SAFETY: the caller's contract.
+        if !unsafe { self.write_whole::<O, N>(run, values) } && run < self.len.div_ceil(N) {
             for (offset, value) in values.iter().enumerate() {
                 if run * N + offset < self.len {
                     let address = self.address_of(run * N + offset);
