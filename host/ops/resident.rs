@@ -54,7 +54,7 @@ impl Ops {
 
     /// The kernel, shaped for an array of `bytes`: at most a block on each multiprocessor, with the
     /// fewest threads that give each a run, and shared memory for what their registers cannot hold.
-    /// The kernel keeps `held` turns in registers when they do not all fit there.
+    /// The kernel keeps at least `held` turns in registers.
     fn resident<P: Copy + 'static>(
         &self,
         kernel: Kernel<P>,
@@ -70,8 +70,7 @@ impl Ops {
         let threads = runs.div_ceil(blocks * turns).next_multiple_of(32).min(THREADS as usize);
 
         let launcher = self.module.kernel(kernel)?;
-        let turns = runs.div_ceil(blocks * threads);
-        let unheld = if turns <= REGISTER_TURNS { 0 } else { turns - held };
+        let unheld = runs.div_ceil(blocks * threads).saturating_sub(held);
         let room = launcher.max_dynamic_shared() / (threads * RUN_BYTES);
         // Shared memory is taken from the L1 cache, which a long stream needs more.
         let stashed = if unheld > 8 * room { 0 } else { unheld.min(room) };

@@ -101,7 +101,7 @@ fn test_kernels_are_not_shipped(sm: u32) -> Result<()> {
 fn shipped_kernels_assemble(sm: u32) -> Result<()> {
     for (name, kernel) in assemble(SHIPPED.text(sm).unwrap(), sm)? {
         // A panic's report takes a few words of stack. An array that left the registers takes more.
-        let limit = if sm >= 90 { (0, 48) } else { (96, 144) };
+        let limit = if sm >= 90 { (0, 48) } else { (64, 112) };
         let used = (kernel.spilled_bytes, kernel.stack_bytes);
         assert!(used.0 <= limit.0 && used.1 <= limit.1, "{name}: (spills, stack) = {used:?}");
         if name.starts_with("center_") {

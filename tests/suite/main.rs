@@ -88,12 +88,14 @@ fn main() {
             }));
         }
         if on != On::Simulator {
+            // Under rust-cuda a panic traps, which costs every later test its context.
+            let traps = cfg!(feature = "nvvm") && name.contains("a_panic");
             let gpu = gpu.clone();
             let trial =
                 Trial::test(format!("gpu::{name}"), move || outcome(gpu.as_ref().as_ref()?));
-            trials.push(
-                trial.with_ignored_flag((absent && !required) || (small && on == On::LargeGpu)),
-            );
+            trials.push(trial.with_ignored_flag(
+                (absent && !required) || (small && on == On::LargeGpu) || traps,
+            ));
         }
     }
     libtest_mimic::run(&arguments, trials).exit();

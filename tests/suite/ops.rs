@@ -17,7 +17,7 @@ cases! {
 /// Lengths on both sides of each change of method: one block, registers, shared memory, streaming.
 fn lengths(rig: &Rig) -> Vec<usize> {
     let turn = rig.device.info().multiprocessors as usize * 512 * 4;
-    let more = [turn + 3, 5 * turn, 16 * turn + 1, 30 * turn + 2, 50 * turn + 3];
+    let more = [turn + 3, 5 * turn, 12 * turn, 16 * turn + 1, 30 * turn + 2, 50 * turn + 3];
     let mut lengths = vec![0, 1, 2, 3, 5, 513, 8192, 8193, 128 * 256];
     lengths.extend(rig.size(&more[..], &[]));
     lengths
@@ -113,6 +113,8 @@ fn unaligned_buffers_work(rig: &Rig) -> Result<()> {
     assert_close(&aligned.to_vec()?, &expected);
     rig.ops.center(&rig.device.upload(&values[1..9001])?, &mut output)?;
     assert_close(&y.to_vec()?[3..9003], &expected);
+    rig.ops.rescale(&input, &mut output, 2)?;
+    assert_close(&y.to_vec()?[3..9003], &reference::rescale(&values[1..9001], 2));
     rig.ops.center(&input, &mut output)?;
     assert_close(
         &y.to_vec()?,

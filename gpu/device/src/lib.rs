@@ -26,6 +26,10 @@
 //! missing barrier gives a stale value, not undefined behaviour.
 
 #![no_std]
+#![allow(
+    clippy::needless_range_loop,
+    reason = "under rust-cuda, iterating over an array moves it out of registers"
+)]
 #![cfg_attr(gpu, feature(asm_experimental_arch))]
 #![cfg_attr(gridsync_aligned_barriers, feature(link_llvm_intrinsics), allow(internal_features))]
 

@@ -35,7 +35,7 @@ pub(crate) fn center<T: Float, S: Total<T>, const RUN: usize>(
     // The unrolled code takes whole, aligned runs. Any others are left to a plain loop, over the last
     // turn or, if a buffer is not aligned, over them all.
     let whole = x.whole_runs::<RUN>().min(y.whole_runs());
-    let left_over = match whole * RUN {
+    let left_over = || match whole * RUN {
         covered if covered == x.len() => 0..0,
         0 => 0..turns,
         _ => turns - 1..turns,
@@ -43,10 +43,15 @@ pub(crate) fn center<T: Float, S: Total<T>, const RUN: usize>(
     let load = |turn| x.whole_run::<RUN>(y.run_at(turn)).unwrap_or(zeros);
     let mut total = S::zeroed();
     let mut add = |run: [T; RUN]| {
-        let terms = run[1..].iter().fold(S::of(run[0]), |sum, &term| sum.plus(S::of(term)));
+        let terms = (1..RUN).fold(S::of(run[0]), |sum, index| sum.plus(S::of(run[index])));
         total = total.plus(terms);
     };
 
+    for run in left_over().map(|turn| y.run_at(turn)) {
+        if run >= x.whole_runs::<RUN>() {
+            add(x.run(run, T::zeroed()));
+        }
+    }
     // The registers fill last and empty first, which leaves them free for streaming. The second
     // pass runs backwards, to start with what the L2 cache still holds.
     stream::<_, BATCH>(stash.turns().start..turns, false, load, |turn, run| {
@@ -58,11 +63,6 @@ pub(crate) fn center<T: Float, S: Total<T>, const RUN: usize>(
     let mut held = [zeros; REGISTER_TURNS];
     in_fours!(turn below turns => held[turn as usize] = load(turn));
     in_fours!(turn below turns => add(held[turn as usize]));
-    for run in left_over.clone().map(|turn| y.run_at(turn)) {
-        if run >= x.whole_runs::<RUN>() {
-            add(x.run(run, T::zeroed()));
-        }
-    }
 
     let (mean, rest) = total.over(grid).mean(x.len() as f64);
 
@@ -73,7 +73,7 @@ pub(crate) fn center<T: Float, S: Total<T>, const RUN: usize>(
     for turn in stash.turns() {
         store(turn, stash.get(turn));
     }
-    for turn in left_over.filter(|&turn| y.run_at(turn) >= whole) {
+    for turn in left_over().filter(|&turn| y.run_at(turn) >= whole) {
         y.write(turn, centred(x.run(y.run_at(turn), T::zeroed())));
     }
 }

@@ -2,6 +2,10 @@
 //! interface alone. Call them through that crate: their names and parameters may change.
 
 #![no_std]
+#![allow(
+    clippy::needless_range_loop,
+    reason = "under rust-cuda, iterating over an array moves it out of registers"
+)]
 #![cfg_attr(not(feature = "entries"), allow(dead_code))]
 
 #[cfg(feature = "entries")]

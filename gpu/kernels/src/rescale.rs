@@ -35,12 +35,16 @@ impl<T: Float, const RUN: usize> Loop<T, RUN> {
         if self.x.is_empty() {
             return;
         }
+        let whole = self.x.whole_runs::<RUN>().min(self.y.whole_runs());
         // A loop for each size, so that a short array does not pay for registers it leaves empty.
         match self.y.turns() {
             0..=1 => self.holding::<1, false>(grid, update),
             2..=4 => self.holding::<4, false>(grid, update),
             5..=8 => self.holding::<8, false>(grid, update),
-            9..=16 => self.holding::<REGISTER_TURNS, false>(grid, update),
+            // This one has no registers to spare for partial or unaligned runs, or to divide `f64`.
+            9..=16 if size_of::<T>() == 4 && whole * RUN == self.x.len() => {
+                self.holding::<REGISTER_TURNS, false>(grid, update)
+            }
             _ => self.holding::<BESIDE_OTHERS, true>(grid, update),
         }
     }
@@ -58,7 +62,13 @@ impl<T: Float, const RUN: usize> Loop<T, RUN> {
         // Past the end stand copies of the first value. They change as it does, so never win alone.
         let first = x.get(0);
         let mut padding = first;
-        let load = |turn| x.run::<RUN>(y.run_at(turn), first);
+        let only_whole = HELD == REGISTER_TURNS;
+        let load = |turn| match y.run_at(turn) {
+            run if only_whole => x.whole_run(run).unwrap_or([first; RUN]),
+            run => x.run::<RUN>(run, first),
+        };
+        let store =
+            |turn, run| if only_whole { _ = y.write_whole(turn, run) } else { y.write(turn, run) };
 
         let mut mine = padding;
         if MORE {
@@ -94,7 +104,7 @@ impl<T: Float, const RUN: usize> Loop<T, RUN> {
             }
         }
 
-        unrolled!(turn in HELD => y.write(turn, held[turn as usize]));
+        unrolled!(turn in HELD => store(turn, held[turn as usize]));
         if MORE {
             for turn in stash.turns() {
                 y.write(turn, stash.get(turn));
@@ -106,5 +116,5 @@ impl<T: Float, const RUN: usize> Loop<T, RUN> {
 #[inline(always)]
 fn largest_of<T: Float, const RUN: usize>(so_far: T, run: [T; RUN]) -> T {
     // The run is folded first, which shortens the chain of dependent instructions.
-    Max.combine(so_far, run[1..].iter().fold(run[0], |a, &b| Max.combine(a, b)))
+    Max.combine(so_far, (1..RUN).fold(run[0], |largest, index| Max.combine(largest, run[index])))
 }

@@ -100,8 +100,8 @@ pub(crate) fn map<T: Copy, const RUN: usize>(
     mut run: [T; RUN],
     change: impl Fn(T) -> T,
 ) -> [T; RUN] {
-    for value in &mut run {
-        *value = change(*value);
+    for index in 0..RUN {
+        run[index] = change(run[index]);
     }
     run
 }

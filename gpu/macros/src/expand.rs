@@ -34,7 +34,9 @@ pub(crate) fn kernel(function: &ItemFn, signature: &Signature) -> TokenStream {
         bound.as_ref().map_or_else(|| quote!(#unset), |bound| quote!(#bound))
     };
     let bounds = &signature.bounds;
-    let (threads, blocks) = (or(&bounds.max_threads, 0), or(&bounds.min_blocks, 0));
+    // Without a count of blocks, ptxas may aim for more than one and spill.
+    let (threads, blocks) =
+        (or(&bounds.max_threads, 0), or(&bounds.min_blocks, bounds.max_threads.is_some().into()));
     let max_threads = or(&bounds.max_threads, 1024);
 
     let body = quote! {

@@ -12,6 +12,7 @@ pub(crate) struct KernelCrate {
     folder: PathBuf,
     features: Vec<String>,
     /// The folder of the package whose build script is running.
+    #[cfg_attr(feature = "nvvm", allow(dead_code))]
     pub(crate) host: PathBuf,
     /// The root of its workspace.
     pub(crate) workspace: PathBuf,

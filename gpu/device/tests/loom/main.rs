@@ -200,6 +200,11 @@ fn plain_reductions<const ROUNDS: u64>(grid: &mut Grid, _: Global<u32>) -> bool 
     })
 }
 
+fn narrow_reductions(grid: &mut Grid, _: Global<u32>) -> bool {
+    (1..=2)
+        .fold(true, |right, round| right & (grid.all_reduce(round, Sum) == round * grid.blocks()))
+}
+
 #[test]
 fn the_barrier_orders_two_blocks_across_a_wrap() {
     for count in [0, (1 << 31) - 2 * ROUND, 0u32.wrapping_sub(2 * ROUND)] {
@@ -231,5 +236,5 @@ fn the_plain_all_reduce_needs_no_ordering() {
 
 #[test]
 fn the_tables_are_cleared_when_the_tag_wraps() {
-    Check { tag: u32::MAX - 1, preemptions: 1, ..Check::new(plain_reductions::<3>, 2) }.holds_by(2);
+    Check { tag: u32::MAX - 1, preemptions: 1, ..Check::new(narrow_reductions, 2) }.holds_by(2);
 }

@@ -181,7 +181,6 @@ impl Team {
 
     /// Folds the slots whose rank is `first` plus a multiple of `step`.
     #[inline(always)]
-    #[allow(clippy::needless_range_loop, reason = "plain indices keep the array in registers")]
     fn gather<T: Pod, O: Operator<T>, const ORDERED: bool>(
         &self,
         table: Table,

@@ -58,9 +58,9 @@ impl<T: Pod, const RUN: usize> Output<T, RUN> {
     /// Maps and stores a run that the caller owns.
     #[inline(always)]
     fn replace(self, run: usize, mut values: [T; RUN], mut new: impl FnMut(usize, T) -> T) {
-        for (offset, value) in values.iter_mut().enumerate() {
+        for offset in 0..RUN {
             if run * RUN + offset < self.len() {
-                *value = new(run * RUN + offset, *value);
+                values[offset] = new(run * RUN + offset, values[offset]);
             }
         }
         // SAFETY: the caller owns the run.

@@ -116,11 +116,12 @@ impl<T: Pod> Span<T> {
         }
         let mut values = [padding; N];
         if run < self.len.div_ceil(N) {
-            for (offset, value) in values.iter_mut().enumerate() {
+            for offset in 0..N {
                 if run * N + offset < self.len {
                     let address = self.address_of(run * N + offset);
                     // SAFETY: in bounds, by the test above.
-                    *value = unsafe { instr::read::<T, GlobalSpace, O>(address, Self::UNIT) };
+                    values[offset] =
+                        unsafe { instr::read::<T, GlobalSpace, O>(address, Self::UNIT) };
                 }
             }
         }
@@ -139,11 +140,13 @@ impl<T: Pod> Span<T> {
     ) {
         // SAFETY: the caller's contract.
         if !unsafe { self.write_whole::<O, N>(run, values) } && run < self.len.div_ceil(N) {
-            for (offset, value) in values.iter().enumerate() {
+            for offset in 0..N {
                 if run * N + offset < self.len {
                     let address = self.address_of(run * N + offset);
                     // SAFETY: in bounds, by the test above.
-                    unsafe { instr::write::<T, GlobalSpace, O>(address, Self::UNIT, *value) };
+                    unsafe {
+                        instr::write::<T, GlobalSpace, O>(address, Self::UNIT, values[offset])
+                    };
                 }
             }
         }

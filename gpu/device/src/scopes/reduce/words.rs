@@ -16,9 +16,9 @@ pub(crate) const fn count<T>() -> usize {
 /// Word `index` of `value`, padded with zeros.
 #[inline(always)]
 pub(crate) fn word<T: Pod>(value: T, index: usize) -> u32 {
-    let mut words = [0; MAX_WORDS];
+    let (mut words, _) = ([0; MAX_WORDS], count::<T>());
     // SAFETY: `count` has checked that a `T` fits.
-    unsafe { words[..count::<T>()].as_mut_ptr().cast::<T>().write_unaligned(value) };
+    unsafe { words.as_mut_ptr().cast::<T>().write_unaligned(value) };
     words[index]
 }
 
@@ -26,8 +26,8 @@ pub(crate) fn word<T: Pod>(value: T, index: usize) -> u32 {
 #[inline(always)]
 pub(crate) fn assemble<T: Pod>(mut word: impl FnMut(usize) -> u32) -> T {
     let mut words = [0; MAX_WORDS];
-    for (index, slot) in words[..count::<T>()].iter_mut().enumerate() {
-        *slot = word(index);
+    for index in 0..count::<T>() {
+        words[index] = word(index);
     }
     // SAFETY: `count` has checked that a `T` fits, and any bytes are a `T`.
     unsafe { words.as_ptr().cast::<T>().read_unaligned() }
