@@ -2,26 +2,29 @@
 #include "common.cuh"
 #include <cub/device/device_reduce.cuh>
 
-// Backwards, the second pass starts with what the L2 cache still holds.
-template <bool BACKWARDS>
+// Backwards, the second pass starts with what the L2 cache still holds. With LAST_USE, the
+// cache drops what has been read.
+template <bool BACKWARDS, bool LAST_USE>
 static __global__ void subtract_mean(const float4* x, float4* y, unsigned runs, const float* sum) {
   float mean = *sum / (4.0f * runs);
   for (unsigned step = blockIdx.x * blockDim.x + threadIdx.x; step < runs; step += gridDim.x * blockDim.x) {
     unsigned i = BACKWARDS ? runs - 1 - step : step;
-    float4 run = x[i];
+    float4 run = LAST_USE ? __ldcs(x + i) : x[i];
     y[i] = {run.x - mean, run.y - mean, run.z - mean, run.w - mean};
   }
 }
 
 extern "C" float center_cub(Request request) {
-  if (request.variant > 5) return NO_SUCH_VARIANT;
+  if (request.variant > 11) return NO_SUCH_VARIANT;
   float *x = floats(0, request.size), *y = floats(1, request.size), *sum = (float*)scratch();
   int runs = request.size / 4, grids[] = {(runs + 255) / 256, 4 * multiprocessors(), 8 * multiprocessors()};
-  auto subtract = request.variant % 2 ? subtract_mean<true> : subtract_mean<false>;
+  decltype(&subtract_mean<false, false>) kernels[] = {
+      subtract_mean<false, false>, subtract_mean<false, true>, subtract_mean<true, false>, subtract_mean<true, true>};
+  auto subtract = kernels[request.variant % 4];
   return graph_microseconds(request.rounds, [&] {
     size_t room = 1 << 19;
     must(cub::DeviceReduce::Sum(sum + 64, room, x, sum, int(request.size), stream()));
-    subtract<<<grids[request.variant / 2], 256, 0, stream()>>>((float4*)x, (float4*)y, runs, sum);
+    subtract<<<grids[request.variant / 4], 256, 0, stream()>>>((float4*)x, (float4*)y, runs, sum);
   });
 }
 

@@ -106,7 +106,7 @@ fn shipped_kernels_assemble(sm: u32) -> Result<()> {
         assert!(used.0 <= limit.0 && used.1 <= limit.1, "{name}: (spills, stack) = {used:?}");
         if name.starts_with("center_") {
             assert!(
-                kernel.code.count("LDG.E.128") >= 16 && kernel.code.count("STG.E.128") >= 16,
+                kernel.code.count("LDG.E.EF.128") >= 16 && kernel.code.count("STG.E.128") >= 16,
                 "{name}"
             );
         }

@@ -10,7 +10,8 @@ use gridsync_test_kernels::{
 
 cases! {
     Both: center_at_every_length, rescale_at_every_length, a_large_mean_is_right_to_an_ulp,
-        special_values_follow_numpy, unaligned_buffers_work, lengths_must_agree, the_loop_keeps_every_rounds_error;
+        special_values_follow_numpy, equal_values_centre_to_exactly_zero,
+        unaligned_buffers_work, lengths_must_agree, the_loop_keeps_every_rounds_error;
     LargeGpu: a_hundred_thousand_iterations, more_than_four_billion_elements;
 }
 
@@ -96,6 +97,14 @@ fn special_values_follow_numpy(rig: &Rig) -> Result<()> {
         assert_close(&center(rig, &narrow)?, &reference::center(&narrow));
         assert_close(&rescale(rig, &wide, 1)?, &reference::rescale(&wide, 1));
         assert_close(&rescale(rig, &narrow, 1)?, &reference::rescale(&narrow, 1));
+    }
+    Ok(())
+}
+
+fn equal_values_centre_to_exactly_zero(rig: &Rig) -> Result<()> {
+    for len in [3, 7, 49, 1001, 9999] {
+        assert_eq!(center(rig, &vec![0.1f32; len])?, vec![0.0; len]);
+        assert_eq!(center(rig, &vec![1e9 / 7.0f64; len])?, vec![0.0; len]);
     }
     Ok(())
 }

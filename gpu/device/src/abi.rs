@@ -54,7 +54,8 @@ impl Method {
     pub fn for_shape(blocks: u32, threads: u32) -> Self {
         let (stripes_log2, counter_copies) = match blocks {
             _ if threads < 32 => (0, 1),
-            0..=300 => (0, 1),
+            0..=160 => (0, 1),
+            161..=400 => (2, 2),
             _ => (3, 4),
         };
         let table_copies = match blocks {
@@ -67,8 +68,8 @@ impl Method {
             stripes_log2,
             counter_copies,
             table_copies,
-            barrier_delay: (40 + 2 * blocks).min(250 + blocks / 3).min(700),
-            reduce_delay: if blocks <= 160 { blocks * 2 / 3 } else { (150 + blocks / 2).min(700) },
+            barrier_delay: (80 + blocks * 3 / 2).min(160 + blocks * 3 / 4).min(700),
+            reduce_delay: if blocks <= 160 { blocks * 3 / 4 } else { (150 + blocks / 2).min(700) },
             reserved: 0,
         }
     }

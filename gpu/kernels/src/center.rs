@@ -2,17 +2,18 @@
 
 use crate::{
     resident::{REGISTER_TURNS, Stash, map, stream, unrolled},
-    total::Total,
+    total::{Count, Total},
 };
 use gridsync_device::{DynamicShared, Grid, Input, Output, math::Float};
 
 /// Loads in flight in each thread while it streams.
 const BATCH: usize = 8;
 
+const FOUR: usize = 4;
+
 /// Runs `$body` for the turns that registers hold, four at a time, while any of the four is needed.
 macro_rules! in_fours {
     ($turn:ident below $turns:ident => $body:expr) => {{
-        const FOUR: usize = 4;
         const FOURS: usize = REGISTER_TURNS / FOUR;
         let needed = $turns.div_ceil(4);
         unrolled!(four in FOURS if needed => unrolled!(step in FOUR => {
@@ -30,7 +31,13 @@ pub(crate) fn center<T: Float, S: Total<T>, const RUN: usize>(
     y: Output<T, RUN>,
     stash: DynamicShared<[T; RUN]>,
 ) {
-    let (turns, zeros) = (y.turns(), [T::zeroed(); RUN]);
+    let zeros = [T::zeroed(); RUN];
+    let load = |turn| x.whole_run::<RUN>(y.run_at(turn)).unwrap_or(zeros);
+    let load_once = |turn| x.whole_run_once::<RUN>(y.run_at(turn)).unwrap_or(zeros);
+    // The first loads go out at once, so that the divisions below take place while they travel.
+    let mut held = [zeros; REGISTER_TURNS];
+    unrolled!(turn in FOUR => held[turn as usize] = load_once(turn));
+    let (turns, count) = (y.turns(), Count::new(x.len()));
     let stash = Stash::new(stash, grid.block(), REGISTER_TURNS as u32, turns);
     // The unrolled code takes whole, aligned runs. Any others are left to a plain loop, over the last
     // turn or, if a buffer is not aligned, over them all.
@@ -40,7 +47,6 @@ pub(crate) fn center<T: Float, S: Total<T>, const RUN: usize>(
         0 => 0..turns,
         _ => turns - 1..turns,
     };
-    let load = |turn| x.whole_run::<RUN>(y.run_at(turn)).unwrap_or(zeros);
     let mut total = S::zeroed();
     let mut add = |run: [T; RUN]| {
         let terms = (1..RUN).fold(S::of(run[0]), |sum, index| sum.plus(S::of(run[index])));
@@ -52,24 +58,22 @@ pub(crate) fn center<T: Float, S: Total<T>, const RUN: usize>(
             add(x.run(run, T::zeroed()));
         }
     }
-    // The registers fill last and empty first, which leaves them free for streaming. The second
+    // Most registers fill last and empty first, which leaves them free for streaming. The second
     // pass runs backwards, to start with what the L2 cache still holds.
-    stream::<_, BATCH>(stash.turns().start..turns, false, load, |turn, run| {
-        if turn < stash.end {
-            stash.set(turn, run);
-        }
+    stream::<_, BATCH>(stash.turns(), false, load_once, |turn, run| {
+        stash.set(turn, run);
         add(run);
     });
-    let mut held = [zeros; REGISTER_TURNS];
-    in_fours!(turn below turns => held[turn as usize] = load(turn));
+    stream::<_, BATCH>(stash.end..turns, false, load, |_, run| add(run));
+    in_fours!(turn below turns => if turn >= FOUR as u32 { held[turn as usize] = load_once(turn) });
     in_fours!(turn below turns => add(held[turn as usize]));
 
-    let (mean, rest) = total.over(grid).mean(x.len() as f64);
+    let (mean, rest) = total.over(grid).mean(count);
 
     let centred = |run| map(run, |value| value - mean - rest);
     let store = |turn, run| _ = y.write_whole(turn, centred(run));
     in_fours!(turn below turns => store(turn, held[turn as usize]));
-    stream::<_, BATCH>(stash.end..turns, true, load, store);
+    stream::<_, BATCH>(stash.end..turns, true, load_once, store);
     for turn in stash.turns() {
         store(turn, stash.get(turn));
     }

@@ -6,6 +6,31 @@ use gridsync_device::{
     math::{Float, fma},
 };
 
+/// A divisor with its reciprocal, which can be worked out before the sum is known.
+#[derive(Clone, Copy)]
+pub(crate) struct Count {
+    value: f64,
+    reciprocal: f64,
+}
+
+impl Count {
+    #[inline(always)]
+    pub(crate) fn new(count: usize) -> Self {
+        Self { value: count as f64, reciprocal: 1.0 / count as f64 }
+    }
+
+    /// `(sum + error) / self`, as the nearest `f64` and what that leaves out.
+    #[inline(always)]
+    fn divide(self, sum: f64, error: f64) -> (f64, f64) {
+        let rest = |quotient: f64| {
+            finite_or_zero((fma(-quotient, self.value, sum) + error) * self.reciprocal)
+        };
+        let rough = sum * self.reciprocal;
+        let nearest = rough + rest(rough);
+        (nearest, rest(nearest))
+    }
+}
+
 /// A running sum of `T`. Zeroed, it is the empty sum.
 pub(crate) trait Total<T: Float>: Pod {
     fn of(term: T) -> Self;
@@ -13,7 +38,7 @@ pub(crate) trait Total<T: Float>: Pod {
     /// The sum over all threads. Every thread of the grid calls it.
     fn over(self, grid: &mut Grid) -> Self;
     /// The sum over `count`, as the nearest `T` and what that leaves out.
-    fn mean(self, count: f64) -> (T, T);
+    fn mean(self, count: Count) -> (T, T);
 }
 
 impl Total<f32> for f64 {
@@ -33,8 +58,8 @@ impl Total<f32> for f64 {
     }
 
     #[inline(always)]
-    fn mean(self, count: f64) -> (f32, f32) {
-        let mean = self / count;
+    fn mean(self, count: Count) -> (f32, f32) {
+        let (mean, _) = count.divide(self, -0.0);
         let nearest = mean as f32;
         (nearest, finite_or_zero(mean - f64::from(nearest)) as f32)
     }
@@ -75,10 +100,9 @@ impl Total<f64> for Compensated {
     }
 
     #[inline(always)]
-    fn mean(self, count: f64) -> (f64, f64) {
+    fn mean(self, count: Count) -> (f64, f64) {
         let Self { sum, error } = Self::of(self.sum).plus(Self::of(finite_or_zero(self.error)));
-        let nearest = sum / count;
-        (nearest, finite_or_zero((fma(-nearest, count, sum) + error) / count))
+        count.divide(sum, error)
     }
 }
 

@@ -341,7 +341,7 @@ impl State {
 }
 
 pub(crate) fn is_atomic(order: Order) -> bool {
-    !matches!(order, Order::Plain | Order::Constant | Order::Guarded)
+    !matches!(order, Order::Plain | Order::Constant | Order::LastUse | Order::Guarded)
 }
 
 fn verb(writes: bool) -> &'static str {

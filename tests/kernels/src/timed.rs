@@ -12,8 +12,10 @@ pub(crate) fn report(faults: Global<u32>, wrong: bool) {
 
 /// Barriers alone.
 #[kernel(max_threads = 1024, min_blocks = 2)]
-pub unsafe fn barriers(grid: &mut Grid, rounds: u32) {
-    for _ in 0..rounds {
+pub unsafe fn barriers(grid: &mut Grid, mut rounds: u32) {
+    // Around a barrier, LLVM leaves a few more instructions in a `for` loop than nvcc does.
+    while rounds > 0 {
+        rounds -= 1;
         grid.sync();
     }
 }

@@ -7,6 +7,8 @@ pub enum Order {
     Plain,
     /// A weak load of memory that nobody writes during the launch.
     Constant,
+    /// The same, of data that will not be read again, so the caches drop it first.
+    LastUse,
     /// Relaxed on the card, so a race only gives a stale value; the simulator reports the race.
     Guarded,
     /// See [`Relaxed`].
@@ -62,6 +64,8 @@ markers! { Order:
     Plain = Plain;
     /// Selects [`Order::Constant`].
     Constant = Constant;
+    /// Selects [`Order::LastUse`].
+    LastUse = LastUse;
     /// Selects [`Order::Guarded`].
     Guarded = Guarded;
     /// Atomic, and orders no other access.

@@ -236,5 +236,5 @@ fn the_plain_all_reduce_needs_no_ordering() {
 
 #[test]
 fn the_tables_are_cleared_when_the_tag_wraps() {
-    Check { tag: u32::MAX - 1, preemptions: 1, ..Check::new(narrow_reductions, 2) }.holds_by(2);
+    Check { tag: u32::MAX, preemptions: 1, ..Check::new(narrow_reductions, 2) }.holds_by(2);
 }

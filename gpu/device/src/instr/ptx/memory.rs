@@ -47,6 +47,8 @@ pub(crate) unsafe fn load<M: Space, O: Selects<Order>, S: Scope>(
                 choose!("ld", [space], $tail, ($($value)*, in(reg64) address,))
             } else if const { matches!(O::VALUE, Order::Constant) } {
                 choose!("ld.global.nc", [], $tail, ($($value)*, in(reg64) address,))
+            } else if const { matches!(O::VALUE, Order::LastUse) } {
+                choose!("ld.global.cs.nc", [], $tail, ($($value)*, in(reg64) address,))
             } else {
                 choose!("ld", [
                     {O: Order::Guarded | Order::Relaxed => ".relaxed", Order::Acquire => ".acquire"}

@@ -85,7 +85,8 @@ impl Waiter {
         }
         let waited = now.saturating_sub(*started);
         let due = waited >> ASK_HOST_LOG2 & 255;
-        let ask_host = due != *started & 255 && position::thread() == 0;
+        // Opaque, or libNVVM gives thread 0 a polling loop of its own, and a warp runs both in turn.
+        let ask_host = due != *started & 255 && instr::opaque(position::thread()) == 0;
         *started = *started & !255 | due;
         waited <= self.launch.deadline_ns && !failure::is_ending(&self.launch, ask_host)
     }

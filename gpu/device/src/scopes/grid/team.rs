@@ -81,8 +81,9 @@ impl Team {
     /// else, so this looks now and then. Polling threads call it while they hold back their first poll.
     #[inline(always)]
     pub(super) fn heartbeat(&mut self, now: u32) {
-        let due = now.wrapping_sub(self.beat) >= HEARTBEAT;
-        if (due || self.failed != 0) && position::thread() == 0 {
+        // One test for both, which cannot move to the kernel's entry and wait there for the load.
+        let due = (now.wrapping_sub(self.beat) / HEARTBEAT) | self.failed;
+        if (instr::opaque(due) != 0) & (position::thread() == 0) {
             self.beat = now;
             let (launch, first) = (&self.waiter.launch, position::block() == 0);
             if first {
@@ -113,7 +114,8 @@ impl Team {
     #[inline(always)]
     pub(super) fn leave(&self, site: Site) -> ! {
         let launch = &self.waiter.launch;
-        let round = if self.failed == 0 { self.round.max(1) } else { 0 };
+        // Opaque, to keep the test away from the kernel's entry.
+        let round = if instr::opaque(self.failed) == 0 { self.round.max(1) } else { 0 };
         let (addresses, blocks) = ((launch.workspace, launch.mailbox), (self.first, self.blocks));
         failure::give_up(addresses, blocks, round, launch.deadline_ns, site.what, site.location)
     }

@@ -2,7 +2,7 @@
 
 use super::Span;
 use crate::{
-    instr::{self, Constant, GlobalSpace, Site},
+    instr::{self, Constant, GlobalSpace, LastUse, Site},
     scopes::position::Indices,
 };
 use bytemuck::Pod;
@@ -66,6 +66,16 @@ impl<T: Pod> Input<T> {
         let _at = instr::attribute(Site::here("whole_run"));
         // SAFETY: nobody writes an input.
         unsafe { self.0.read_whole::<Constant, N>(run) }
+    }
+
+    /// As [`whole_run`](Self::whole_run), for a run that the kernel will not read again. The caches
+    /// drop it first, which leaves their room to the output.
+    #[inline(always)]
+    #[track_caller]
+    pub fn whole_run_once<const N: usize>(self, run: usize) -> Option<[T; N]> {
+        let _at = instr::attribute(Site::here("whole_run_once"));
+        // SAFETY: nobody writes an input.
+        unsafe { self.0.read_whole::<LastUse, N>(run) }
     }
 
     /// The `len` elements from `start`.
