@@ -1,15 +1,47 @@
 //! The operations that keep their array on chip between stages.
 
 use crate::{Element, Ops, Result, error::check_length};
-use gridsync_device::Kernel;
 use gridsync_kernels::{
     BESIDE_OTHERS,
-    resident::{REGISTER_TURNS, RUN_BYTES, THREADS},
+    resident::{REGISTER_TURNS, RUN_BYTES, SHORT_TURNS, THREADS},
 };
-use gridsync_launch::{Call, Launcher, Readable, Writable};
+use gridsync_launch::{Call, Device, Launcher, Readable, Writable};
 
 /// Up to this many runs, one block is fastest: its all-reduce never leaves the multiprocessor.
 const ONE_BLOCK: usize = 2048;
+
+/// How an array is spread over a card: at most a block on each multiprocessor, with the fewest
+/// threads that give each a run.
+#[derive(Clone, Copy)]
+struct Spread {
+    blocks: usize,
+    threads: usize,
+    turns: usize,
+}
+
+impl Spread {
+    fn of<T>(len: usize, device: &Device) -> Self {
+        let runs = len.div_ceil(RUN_BYTES / size_of::<T>()).max(1);
+        let (blocks, turns) = match runs {
+            ..=ONE_BLOCK => (1, if runs <= 128 { 1 } else { 4 }),
+            _ => (runs.div_ceil(128).min(device.info().multiprocessors as usize), 1),
+        };
+        let threads = runs.div_ceil(blocks * turns).next_multiple_of(32).min(THREADS as usize);
+        Self { blocks, threads, turns: runs.div_ceil(blocks * threads) }
+    }
+
+    /// Shapes a kernel that keeps at least `held` turns in registers, with shared memory for others.
+    fn shape<P: Copy + 'static>(self, launcher: Launcher<P>, held: usize) -> Launcher<P> {
+        let (unheld, turn_bytes) = (self.turns.saturating_sub(held), self.threads * RUN_BYTES);
+        let room = launcher.max_dynamic_shared() / turn_bytes;
+        // Shared memory is taken from the L1 cache, which a long stream needs more.
+        let stashed = if unheld > 8 * room { 0 } else { unheld.min(room) };
+        launcher
+            .blocks(self.blocks as u32)
+            .threads(self.threads as u32)
+            .dynamic_shared(stashed * turn_bytes)
+    }
+}
 
 impl Ops {
     /// `y = x − mean(x)`. The sum is kept in twice the precision of `T`, so the mean that is
@@ -25,7 +57,9 @@ impl Ops {
         y: impl Writable<T> + 'a,
     ) -> Result<Call<'a>> {
         check_length("the output", y.elements(), x.elements())?;
-        Ok(self.resident(T::CENTER, x.elements() * size_of::<T>(), REGISTER_TURNS)?.call((x, y))?)
+        let spread = Spread::of::<T>(x.elements(), self.device());
+        let kernel = if spread.turns <= SHORT_TURNS { T::SHORT_CENTER } else { T::CENTER };
+        Ok(spread.shape(self.module.kernel(kernel)?, REGISTER_TURNS).call((x, y))?)
     }
 
     /// Starts from `x`, repeats `a ← a / max(a) · 0.75 + 0.5` `iterations` times, and leaves the
@@ -47,36 +81,7 @@ impl Ops {
         iterations: u64,
     ) -> Result<Call<'a>> {
         check_length("the output", y.elements(), x.elements())?;
-        Ok(self
-            .resident(T::RESCALE, x.elements() * size_of::<T>(), BESIDE_OTHERS)?
-            .call((x, y, iterations))?)
-    }
-
-    /// The kernel, shaped for an array of `bytes`: at most a block on each multiprocessor, with the
-    /// fewest threads that give each a run, and shared memory for what their registers cannot hold.
-    /// The kernel keeps at least `held` turns in registers.
-    fn resident<P: Copy + 'static>(
-        &self,
-        kernel: Kernel<P>,
-        bytes: usize,
-        held: usize,
-    ) -> Result<Launcher<P>> {
-        let runs = bytes.div_ceil(RUN_BYTES).max(1);
-        let most_blocks = self.device().info().multiprocessors as usize;
-        let (blocks, turns) = match runs {
-            ..=ONE_BLOCK => (1, if runs <= 128 { 1 } else { 4 }),
-            _ => (runs.div_ceil(128).min(most_blocks), 1),
-        };
-        let threads = runs.div_ceil(blocks * turns).next_multiple_of(32).min(THREADS as usize);
-
-        let launcher = self.module.kernel(kernel)?;
-        let unheld = runs.div_ceil(blocks * threads).saturating_sub(held);
-        let room = launcher.max_dynamic_shared() / (threads * RUN_BYTES);
-        // Shared memory is taken from the L1 cache, which a long stream needs more.
-        let stashed = if unheld > 8 * room { 0 } else { unheld.min(room) };
-        Ok(launcher
-            .at_most_blocks(blocks as u32)
-            .threads(threads as u32)
-            .dynamic_shared(stashed * threads * RUN_BYTES))
+        let spread = Spread::of::<T>(x.elements(), self.device());
+        Ok(spread.shape(self.module.kernel(T::RESCALE)?, BESIDE_OTHERS).call((x, y, iterations))?)
     }
 }

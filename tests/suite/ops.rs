@@ -18,7 +18,16 @@ cases! {
 /// Lengths on both sides of each change of method: one block, registers, shared memory, streaming.
 fn lengths(rig: &Rig) -> Vec<usize> {
     let turn = rig.device.info().multiprocessors as usize * 512 * 4;
-    let more = [turn + 3, 5 * turn, 12 * turn, 16 * turn + 1, 30 * turn + 2, 50 * turn + 3];
+    let more = [
+        turn + 3,
+        4 * turn,
+        4 * turn + 1,
+        5 * turn,
+        12 * turn,
+        16 * turn + 1,
+        30 * turn + 2,
+        50 * turn + 3,
+    ];
     let mut lengths = vec![0, 1, 2, 3, 5, 513, 8192, 8193, 128 * 256];
     lengths.extend(rig.size(&more[..], &[]));
     lengths
@@ -110,24 +119,30 @@ fn equal_values_centre_to_exactly_zero(rig: &Rig) -> Result<()> {
 }
 
 fn unaligned_buffers_work(rig: &Rig) -> Result<()> {
-    let values = samples::<f32>(9004, 0.0);
-    let (x, y) = (rig.device.upload(&values)?, rig.device.zeros::<f32>(9004)?);
+    // For the kernel for short arrays, and for the other.
+    unaligned(rig, 9000)?;
+    unaligned(rig, rig.device.info().multiprocessors as usize * 9000)
+}
+
+fn unaligned(rig: &Rig, len: usize) -> Result<()> {
+    let values = samples::<f32>(len + 4, 0.0);
+    let (x, y) = (rig.device.upload(&values)?, rig.device.zeros::<f32>(len + 4)?);
     // SAFETY: both lie within their buffers, which nothing else uses meanwhile.
     let (input, mut output) = unsafe {
-        (RawBuffer::<f32>::new(x.address() + 4, 9000), RawBuffer::new(y.address() + 12, 9000))
+        (RawBuffer::<f32>::new(x.address() + 4, len), RawBuffer::new(y.address() + 12, len))
     };
-    let expected = reference::center(&values[1..9001]);
-    let mut aligned = rig.device.zeros(9000)?;
+    let expected = reference::center(&values[1..=len]);
+    let mut aligned = rig.device.zeros(len)?;
     rig.ops.center(&input, &mut aligned)?;
     assert_close(&aligned.to_vec()?, &expected);
-    rig.ops.center(&rig.device.upload(&values[1..9001])?, &mut output)?;
-    assert_close(&y.to_vec()?[3..9003], &expected);
+    rig.ops.center(&rig.device.upload(&values[1..=len])?, &mut output)?;
+    assert_close(&y.to_vec()?[3..len + 3], &expected);
     rig.ops.rescale(&input, &mut output, 2)?;
-    assert_close(&y.to_vec()?[3..9003], &reference::rescale(&values[1..9001], 2));
+    assert_close(&y.to_vec()?[3..len + 3], &reference::rescale(&values[1..=len], 2));
     rig.ops.center(&input, &mut output)?;
     assert_close(
         &y.to_vec()?,
-        &[vec![0.0; 3], reference::center(&values[1..9001]), vec![0.0]].concat(),
+        &[vec![0.0; 3], reference::center(&values[1..=len]), vec![0.0]].concat(),
     );
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! `y = x − mean(x)`, reading once as much of `x` as fits on chip.
 
 use crate::{
-    resident::{REGISTER_TURNS, Stash, map, stream, unrolled},
+    resident::{REGISTER_TURNS, SHORT_TURNS, Stash, map, stream, unrolled},
     total::{Count, Total},
 };
 use gridsync_device::{DynamicShared, Grid, Input, Output, math::Float};
@@ -48,10 +48,7 @@ pub(crate) fn center<T: Float, S: Total<T>, const RUN: usize>(
         _ => turns - 1..turns,
     };
     let mut total = S::zeroed();
-    let mut add = |run: [T; RUN]| {
-        let terms = (1..RUN).fold(S::of(run[0]), |sum, index| sum.plus(S::of(run[index])));
-        total = total.plus(terms);
-    };
+    let mut add = |run| total = total.plus(sum_of(run));
 
     for run in left_over().map(|turn| y.run_at(turn)) {
         if run >= x.whole_runs::<RUN>() {
@@ -80,4 +77,25 @@ pub(crate) fn center<T: Float, S: Total<T>, const RUN: usize>(
     for turn in left_over().filter(|&turn| y.run_at(turn) >= whole) {
         y.write(turn, centred(x.run(y.run_at(turn), T::zeroed())));
     }
+}
+
+/// As [`center`], for an array of at most [`SHORT_TURNS`] turns. The launch takes only microseconds,
+/// of which the other's set-up would be a tenth.
+#[inline(always)]
+pub(crate) fn center_short<T: Float, S: Total<T>, const RUN: usize>(
+    grid: &mut Grid,
+    x: Input<T>,
+    y: Output<T, RUN>,
+) {
+    let (mut held, mut total) = ([[T::zeroed(); RUN]; SHORT_TURNS], S::zeroed());
+    unrolled!(turn in SHORT_TURNS => held[turn as usize] = x.run(y.run_at(turn), T::zeroed()));
+    let count = Count::new(x.len());
+    unrolled!(turn in SHORT_TURNS => total = total.plus(sum_of(held[turn as usize])));
+    let (mean, rest) = total.over(grid).mean(count);
+    unrolled!(turn in SHORT_TURNS => y.write(turn, map(held[turn as usize], |value| value - mean - rest)));
+}
+
+#[inline(always)]
+fn sum_of<T: Float, S: Total<T>, const RUN: usize>(run: [T; RUN]) -> S {
+    (1..RUN).fold(S::of(run[0]), |sum, index| sum.plus(S::of(run[index])))
 }

@@ -11,6 +11,8 @@ pub const THREADS: u32 = 512;
 pub const RUN_BYTES: usize = 16;
 /// The most turns that a thread keeps in registers.
 pub const REGISTER_TURNS: usize = 16;
+/// The most turns that the kernels for short arrays take.
+pub const SHORT_TURNS: usize = 4;
 
 /// Writes `$body` out for each `$index` below the constant `$count`, which is at most 16, and runs
 /// those below `$limit`. An array stays in registers only if every index into it is a constant, and
