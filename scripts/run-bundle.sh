@@ -15,7 +15,7 @@ step() {
       for tool in memcheck racecheck synccheck; do
         echo "$tool:"
         GRIDSYNC_SMALL=1 timeout 300 compute-sanitizer --tool "$tool" --error-exitcode 1 \
-          ./suite --format terse --skip failure:: gpu:: || return
+          ./suite --format terse --skip failure gpu:: || return
       done
       ;;
     bench) timeout 300 ./ratios 2>"$CRITERION_HOME.log" || { tail "$CRITERION_HOME.log"; return 1; } ;;

@@ -11,7 +11,7 @@ use gridsync::{
     launch::{Call, Launcher, Module},
 };
 use gridsync_device::{Global, Kernel};
-use gridsync_test_kernels::timed;
+use gridsync_test_kernels::{specialised, timed};
 
 /// Rounds in one launch of a persistent kernel.
 const ROUNDS: u32 = 4000;
@@ -64,7 +64,62 @@ impl Bench<'_> {
         }
         self.center(1 << 20, 50, 0.8, CUB)?;
         self.center(1 << 23, 50, 0.8, CUB)?;
-        self.center(1 << 28, 5, 1.65, COPY)
+        self.center(1 << 28, 5, 1.65, COPY)?;
+
+        self.within_blocks("named-barrier", specialised::named_rounds(), 1, "named_barrier")?;
+        if self.device.info().architecture >= 90 {
+            self.within_blocks("mbarrier", specialised::mbarrier_rounds(), 1, "mbarrier")?;
+            self.within_blocks(
+                "cluster-barrier",
+                specialised::cluster_rounds(),
+                2,
+                "cluster_barrier",
+            )?;
+            self.pipeline(1 << 28)?;
+        }
+        Ok(())
+    }
+
+    /// A round takes only tens of nanoseconds, so there are many.
+    fn within_blocks(
+        &mut self,
+        case: &str,
+        kernel: Kernel<(u32,)>,
+        cluster: u32,
+        twin: &'static str,
+    ) -> Result<()> {
+        let request = Request {
+            blocks: self.blocks(132) / 2 * 2,
+            threads: 256,
+            rounds: 5 * ROUNDS,
+            ..Request::default()
+        };
+        let call = self
+            .module
+            .kernel(kernel)?
+            .blocks(request.blocks)
+            .cluster(cluster)
+            .call((request.rounds,))?;
+        self.compare(
+            case,
+            1.05,
+            (&call, request.rounds),
+            (twin, "the same loop in CUDA C++"),
+            request,
+        )
+    }
+
+    fn pipeline(&mut self, len: usize) -> Result<()> {
+        let (case, rounds) = (format!("pipeline/{len}"), 5);
+        if !self.wants(&case) {
+            return Ok(());
+        }
+        let (x, mut y) = self.arrays(len)?;
+        let launcher =
+            self.shaped(specialised::pipeline_copy(), (132, 64))?.dynamic_shared(64 << 10);
+        let graph = self.device.graph(vec![launcher.call((&x, &mut y))?; rounds as usize])?;
+        let request = Request { size: len as i64, rounds, ..Request::default() };
+        self.compare(&case, 1.1, (&graph, rounds), COPY, request)
     }
 
     fn wants(&self, case: &str) -> bool {

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use gridsync::{Device, launch::Call};
 use gridsync_device::abi::Method;
-use gridsync_test_kernels::timed;
+use gridsync_test_kernels::{specialised, timed};
 
 const ROUNDS: u32 = 500;
 const DELAYS: [u32; 12] = [0, 60, 120, 180, 220, 260, 290, 320, 400, 500, 700, 1000];
@@ -20,6 +20,21 @@ pub fn run(device: &Device) -> Result<()> {
         module.kernel(timed::barriers())?.blocks(device.info().multiprocessors).call((0,))?;
     let launches = device.graph(vec![nothing; ROUNDS as usize])?;
     println!("an empty cooperative launch in a graph: {:.2} microseconds", time(launches)?);
+    if device.info().architecture >= 90 {
+        let (x, mut y) = (device.upload(&vec![1.5f32; 1 << 28])?, device.zeros(1 << 28)?);
+        for (each, kib) in
+            [(1, 32), (1, 64), (1, 128), (1, 208), (2, 32), (2, 64), (4, 16), (4, 32)]
+        {
+            let copy =
+                module.kernel(specialised::pipeline_copy())?.threads(64).dynamic_shared(kib << 10);
+            let each_copy =
+                time(copy.blocks(each * device.info().multiprocessors).call((&x, &mut y))?)?
+                    * f64::from(ROUNDS);
+            println!(
+                "a pipeline's copy of 1 GiB, {each} blocks of {kib} KiB a multiprocessor: {each_copy:.0} microseconds"
+            );
+        }
+    }
     println!("microseconds a round, for delays of {DELAYS:?} cycles");
     let each = device.info().multiprocessors;
     let shapes = [

@@ -21,7 +21,8 @@ pub fn run(device: &Device) -> Result<()> {
         ))?;
     }
     demo.center(if simulated { 1 << 15 } else { 1 << 20 })?;
-    if simulated { demo.rescale(12_000, 20) } else { demo.rescale(67_584, 100_000) }
+    if simulated { demo.rescale(12_000, 20) } else { demo.rescale(67_584, 100_000) }?;
+    demo.normalize(if simulated { 50_001 } else { 10_000_001 })
 }
 
 fn say(line: impl std::fmt::Display) -> Result<()> {
@@ -100,6 +101,18 @@ impl Demo<'_> {
         let expected = reference::rescale(&values, repeats + 1);
         check("the form with two launches an iteration", &staged.to_vec()?, &expected)?;
         compare(one.map(|time| time / iterations as f64), many, " an iteration")
+    }
+
+    fn normalize(&self, len: usize) -> Result<()> {
+        say(format!("\nnormalize: (x − mean(x)) / std(x) through a pipeline, {len} values"))?;
+        if self.device.info().architecture < 90 {
+            return say("  skipped: it needs sm_90");
+        }
+        let values = samples(len, 3.0);
+        let (x, mut y) = (self.device.upload(&values)?, self.device.zeros(len)?);
+        let time = self.microseconds(&[self.ops.normalize_call(&x, &mut y)?], 1)?;
+        check("one launch", &y.to_vec()?, &reference::normalize(&values))?;
+        time.map_or(Ok(()), |time| say(format!("  {time:.2} µs")))
     }
 
     fn blocks(&self, len: usize) -> u32 {

@@ -16,6 +16,7 @@
 
 mod element;
 mod error;
+mod normalize;
 pub mod reference;
 mod resident;
 

@@ -33,6 +33,13 @@ pub fn center<T: Element>(x: &[T]) -> Vec<f64> {
     widen(x).map(|value| value - mean).collect()
 }
 
+/// What [`Ops::normalize`](crate::Ops::normalize) computes.
+pub fn normalize(x: &[f32]) -> Vec<f64> {
+    let centred = center(x);
+    let deviation = (sum(centred.iter().map(|value| value * value)) / x.len() as f64).sqrt();
+    centred.iter().map(|value| value / deviation).collect()
+}
+
 /// What [`Ops::rescale`](crate::Ops::rescale) computes.
 pub fn rescale<T: Element>(x: &[T], iterations: u64) -> Vec<f64> {
     let mut a: Vec<f64> = widen(x).collect();

@@ -86,6 +86,60 @@ fn only_inputs_use_the_read_only_cache(sm: u32) -> Result<()> {
     Ok(())
 }
 
+fn named_barriers_are_aligned_only_when_asked(sm: u32) -> Result<()> {
+    let (aligned, unaligned) = (entry(sm, "named_aligned"), entry(sm, "named_unaligned"));
+    for form in ["sync", "arrive", "red.popc", "red.and", "red.or"] {
+        assert!(
+            aligned.count(&format!("bar.{form}")) > 0
+                && unaligned.count(&format!("barrier.{form}")) > 0,
+            "{form}"
+        );
+    }
+    assert_eq!([aligned.count("barrier."), unaligned.count("bar.")], [0, 0]);
+    Ok(())
+}
+
+fn mbarriers_and_copies_have_their_fences(sm: u32) -> Result<()> {
+    if sm < 90 {
+        let text = TESTS.text(sm).unwrap();
+        assert!(text.contains("mbarrier.test_wait") == (sm == 80) && !text.contains("cluster"));
+        return Ok(());
+    }
+    let (init, fence) = ("mbarrier.init", "fence.mbarrier_init.release.cluster");
+    let relay = entry(sm, "cluster_relay");
+    relay.assert_order(&[
+        init,
+        fence,
+        "barrier.cluster.arrive.release",
+        "barrier.cluster.wait.acquire",
+    ]);
+    assert!(relay.count("mbarrier.arrive.release.cluster.shared::cluster") > 0);
+    let waits = relay.count("mbarrier.try_wait.parity.acquire.cluster");
+    assert!(waits > 0 && waits == relay.count("mbarrier.try_wait"));
+
+    let copy = entry(sm, "pipeline_copy");
+    copy.assert_order(&[init, init, fence, "bar.sync 0"]);
+    assert_eq!(copy.count(fence), 1);
+    copy.assert_order(&[
+        "mbarrier.arrive.expect_tx",
+        "fence.proxy.async",
+        "cp.async.bulk.shared::cluster.global",
+    ]);
+    let copies = entry(sm, "bulk_copies");
+    copies.assert_order(&[
+        "bar.sync 0",
+        "fence.proxy.async",
+        "bar.sync 0",
+        "cp.async.bulk.global",
+        "cp.async.bulk.commit_group",
+    ]);
+    assert!(
+        copies.count("cp.async.bulk.wait_group 0") > 0
+            && copies.count("cp.async.bulk.wait_group.read 0") > 0
+    );
+    Ok(())
+}
+
 fn test_kernels_are_not_shipped(sm: u32) -> Result<()> {
     let names =
         |ptx: &'static str| ptx.split(".entry ").skip(1).filter_map(|rest| rest.split('(').next());
@@ -158,6 +212,8 @@ fn main() {
         atomics_keep_their_ordering_and_scope,
         a_guarded_barrier_has_one_copy,
         only_inputs_use_the_read_only_cache,
+        named_barriers_are_aligned_only_when_asked,
+        mbarriers_and_copies_have_their_fences,
         test_kernels_are_not_shipped
     ];
     let by_toolkit = named![test_kernels_assemble, shipped_kernels_assemble];

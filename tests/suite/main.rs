@@ -17,6 +17,7 @@ mod memory;
 mod ops;
 mod reduce;
 mod rig;
+mod specialised;
 
 use libtest_mimic::{Arguments, Trial};
 use rig::Rig;
@@ -26,6 +27,8 @@ use std::{env, sync::Arc};
 #[derive(Clone, Copy, PartialEq)]
 enum On {
     Both,
+    /// On the simulator, and on a GPU of sm_90 or newer.
+    Hopper,
     Gpu,
     /// On the GPU, at full size only.
     LargeGpu,
@@ -61,6 +64,7 @@ const MODULES: &[&[Case]] = &[
     memory::CASES,
     ops::CASES,
     reduce::CASES,
+    specialised::CASES,
 ];
 
 fn is_set(variable: &str) -> bool {
@@ -82,7 +86,7 @@ fn main() {
     for &Case { on, name, run } in MODULES.iter().copied().flatten() {
         let name = name.trim_start_matches("suite::");
         let outcome = move |rig: &Rig| run(rig).map_err(|error| format!("{error:?}").into());
-        for &seed in seeds.iter().filter(|_| matches!(on, On::Both | On::Simulator)) {
+        for &seed in seeds.iter().filter(|_| matches!(on, On::Both | On::Hopper | On::Simulator)) {
             trials.push(Trial::test(format!("seed{seed}::{name}"), move || {
                 outcome(&Rig::simulator(seed)?)
             }));
@@ -90,11 +94,13 @@ fn main() {
         if on != On::Simulator {
             // Under rust-cuda a panic traps, which costs every later test its context.
             let traps = cfg!(feature = "nvvm") && name.contains("a_panic");
+            let old = on == On::Hopper
+                && gpu.as_ref().as_ref().is_ok_and(|rig| rig.device.info().architecture < 90);
             let gpu = gpu.clone();
             let trial =
                 Trial::test(format!("gpu::{name}"), move || outcome(gpu.as_ref().as_ref()?));
             trials.push(trial.with_ignored_flag(
-                (absent && !required) || (small && on == On::LargeGpu) || traps,
+                (absent && !required) || (small && on == On::LargeGpu) || traps || old,
             ));
         }
     }

@@ -1,6 +1,6 @@
 //! What `#[kernel]` expands to, and the description that a launcher takes.
 
-use crate::{Global, Input, Output, Slice, abi::Launch, scopes::memory::Span};
+use crate::{Global, Input, Output, Slice, TileOutput, abi::Launch, scopes::memory::Span};
 use bytemuck::Pod;
 
 mod sealed {
@@ -70,6 +70,7 @@ macro_rules! buffer_param {
 
 buffer_param!([] Input<T>, Input, Read, Input);
 buffer_param!([const RUN: usize] Output<T, RUN>, Output, Written, Output);
+buffer_param!([] TileOutput<T>, Output, Written, TileOutput);
 buffer_param!([] Global<T>, Global, Written, Slice::new);
 
 /// A kernel's name and the tuple `P` of its parameters, for a launcher. On the host,
@@ -79,6 +80,7 @@ pub struct Kernel<P> {
     name: &'static str,
     max_threads: u32,
     cooperative: bool,
+    min_arch: u32,
     signature: Option<u32>,
     thread: Option<unsafe fn(Launch, P)>,
 }
@@ -97,6 +99,11 @@ impl<P> Kernel<P> {
     /// Whether its blocks wait for each other, and so must all be resident at once.
     pub const fn is_cooperative(&self) -> bool {
         self.cooperative
+    }
+
+    /// The oldest architecture that it runs on: 90 is sm_90.
+    pub const fn min_arch(&self) -> u32 {
+        self.min_arch
     }
 
     /// The hash that its entry's mark carries, if `#[kernel]` made it.
@@ -118,7 +125,14 @@ impl<P> Kernel<P> {
     /// In every module where it is looked up, the entry `name` takes a [`Launch`] and then the
     /// members of `P`, and keeps the [kernel contract](crate#the-kernel-contract).
     pub const unsafe fn foreign(name: &'static str) -> Self {
-        Self { name, max_threads: 1024, cooperative: true, signature: None, thread: None }
+        Self {
+            name,
+            max_threads: 1024,
+            cooperative: true,
+            min_arch: 75,
+            signature: None,
+            thread: None,
+        }
     }
 
     /// # Safety
@@ -128,10 +142,18 @@ impl<P> Kernel<P> {
         name: &'static str,
         max_threads: u32,
         cooperative: bool,
+        min_arch: u32,
         signature: u32,
         thread: unsafe fn(Launch, P),
     ) -> Self {
-        Self { name, max_threads, cooperative, signature: Some(signature), thread: Some(thread) }
+        Self {
+            name,
+            max_threads,
+            cooperative,
+            min_arch,
+            signature: Some(signature),
+            thread: Some(thread),
+        }
     }
 }
 
@@ -173,3 +195,40 @@ macro_rules! __declare_entry {
 
 #[cfg(feature = "nvvm")]
 pub use cuda_std::kernel as cuda_std_kernel;
+
+/// Keeps an entry out of the PTX for architectures older than the first argument.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __from_architecture {
+    (75, $($entry:tt)*) => { $($entry)* };
+    (80, $($entry:tt)*) => { $crate::__from_sm_80! { $($entry)* } };
+    (90, $($entry:tt)*) => { $crate::__from_sm_90! { $($entry)* } };
+}
+
+#[cfg(sm_80)]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __from_sm_80 {
+    ($($entry:tt)*) => { $($entry)* };
+}
+
+#[cfg(not(sm_80))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __from_sm_80 {
+    ($($entry:tt)*) => {};
+}
+
+#[cfg(sm_90)]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __from_sm_90 {
+    ($($entry:tt)*) => { $($entry)* };
+}
+
+#[cfg(not(sm_90))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __from_sm_90 {
+    ($($entry:tt)*) => {};
+}

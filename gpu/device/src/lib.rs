@@ -22,7 +22,8 @@
 //! > code, in the same order.
 //!
 //! So no collective stands in a branch that only some of its threads take, and no thread returns
-//! while its fellows have one to come. The simulator checks this. Past that, safe code is sound: a
+//! while its fellows have one to come. The scope of a [`NamedBarrier`] or an [`Mbarrier`] is as many
+//! threads as it counts, which may come from different places. The simulator checks this. Past that, safe code is sound: a
 //! missing barrier gives a stale value, not undefined behaviour.
 
 #![no_std]
@@ -40,6 +41,7 @@ extern crate std;
 pub mod abi;
 mod entry;
 mod instr;
+mod patterns;
 mod scopes;
 
 pub use abi::Launch;
@@ -47,17 +49,24 @@ pub use bytemuck::{Pod, Zeroable};
 pub use entry::{Kernel, Param};
 pub use gridsync_macros::kernel;
 pub use instr::{
-    AcqRel, Acquire, BlockScope, FenceOrdering, GlobalSpace, GpuScope, LoadOrdering, Ordering,
-    Relaxed, Release, Scope, SharedSpace, Space, StoreOrdering, SystemScope,
+    AcqRel, Acquire, BlockScope, ClusterScope, ClusterSpace, FenceOrdering, GlobalSpace, GpuScope,
+    LoadOrdering, Ordering, Relaxed, Release, Scope, SharedSpace, Space, StoreOrdering,
+    SystemScope,
 };
+pub use patterns::pipeline::{Consumer, Pipeline, Producer, Slot, Tile, TileOutput};
 pub use scopes::{
     block::Block,
+    bulk,
+    cluster::{Cluster, ClusterArrival, ClusterShared},
     grid::{Arrival, Backoff, Grid, sleep},
     math,
+    mbarrier::{Mbarrier, Mbarriers, PhaseToken, Sharers},
     memory::{Atomic, DynamicShared, Global, Input, Output, Shared, Slice, fence},
+    named::{BarrierError, NamedBarrier},
     position::Indices,
     reduce::{ArgMax, ArgMin, Indexed, Max, Min, Moments, Operator, Scalar, Sum},
     warp::Warp,
+    warp_group::WarpGroup,
 };
 
 #[cfg(not(gpu))]

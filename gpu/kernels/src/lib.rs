@@ -11,6 +11,8 @@
 #[cfg(feature = "entries")]
 pub mod entries;
 #[cfg(feature = "entries")]
+pub mod normalize;
+#[cfg(feature = "entries")]
 pub mod separate;
 
 mod center;

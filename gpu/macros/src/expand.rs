@@ -19,6 +19,10 @@ pub(crate) fn kernel(function: &ItemFn, signature: &Signature) -> TokenStream {
             Source::Host => quote!(#param),
             Source::StaticShared => quote!(::gridsync_device::Shared::new()),
             Source::DynamicShared => quote!(::gridsync_device::DynamicShared::new()),
+            Source::ClusterShared => quote!(::gridsync_device::ClusterShared::new()),
+            Source::Cluster => quote!(&mut ::gridsync_device::Cluster::new()),
+            Source::Mbarriers => quote!(::gridsync_device::Mbarriers::new(launch)),
+            Source::Pipeline => quote!(&mut ::gridsync_device::Pipeline::new(launch)),
         });
         if *source == Source::Host {
             names.push(param);
@@ -63,11 +67,12 @@ pub(crate) fn kernel(function: &ItemFn, signature: &Signature) -> TokenStream {
         // SAFETY: this is the top of the entry, and the author has accepted the kernel contract.
         unsafe { __gridsync_body(#handle, #(#arguments),*) }
     };
+    let min_arch = proc_macro2::Literal::u32_unsuffixed(bounds.min_arch.unwrap_or(75));
     let text = syn::ext::IdentExt::unraw(name).to_string();
 
     quote! {
         #[cfg(target_arch = "nvptx64")]
-        ::gridsync_device::__declare_entry! {
+        ::gridsync_device::__from_architecture! { #min_arch, ::gridsync_device::__declare_entry! {
             #(#outer)*
             #[allow(clippy::missing_safety_doc, clippy::too_many_arguments)]
             #[allow(improper_ctypes_definitions)]
@@ -75,7 +80,7 @@ pub(crate) fn kernel(function: &ItemFn, signature: &Signature) -> TokenStream {
                 #body
                 #run
             }
-        }
+        } }
 
         #[cfg(not(target_arch = "nvptx64"))]
         #(#outer)*
@@ -91,7 +96,7 @@ pub(crate) fn kernel(function: &ItemFn, signature: &Signature) -> TokenStream {
             // SAFETY: the entry above has this name and these parameters.
             unsafe {
                 ::gridsync_device::Kernel::generated(
-                    #text, #max_threads, #cooperative, #hash, __gridsync_thread,
+                    #text, #max_threads, #cooperative, #min_arch, #hash, __gridsync_thread,
                 )
             }
         }

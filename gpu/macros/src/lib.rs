@@ -16,13 +16,13 @@ use syn::{ItemFn, parse_macro_input};
 /// |---|---|
 /// | first, `&mut Grid`; or `Block`, if blocks never wait for each other | nothing |
 /// | `Input<T>` | `&buffer` |
-/// | `Output<T>`, `Global<T>` | `&mut buffer` |
+/// | `Output<T>`, `Global<T>`, `TileOutput<T>` | `&mut buffer` |
 /// | a `Pod` value | the value |
-/// | `Shared<T, N>`, `DynamicShared<T>`, written under those names | nothing |
+/// | `Shared<T, N>`, `DynamicShared<T>`, `ClusterShared<T, N>`, `Mbarriers<N>`, `&mut Cluster`, `&mut Pipeline<T, N>`, written under those names | nothing |
 ///
 /// Launch bounds limit the registers that a thread gets: `#[kernel(max_threads = 512)]` promises
 /// blocks of at most 512 threads, and `min_blocks = 2` beside it asks for room for two such blocks
-/// on a multiprocessor.
+/// on a multiprocessor. `min_arch = 80` or `90` leaves the kernel out of the PTX for older cards.
 #[proc_macro_attribute]
 pub fn kernel(attribute: TokenStream, item: TokenStream) -> TokenStream {
     let mut bounds = Bounds::default();

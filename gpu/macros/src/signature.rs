@@ -11,16 +11,24 @@ const MAX_PASSED: usize = 12;
 pub(crate) struct Bounds {
     pub(crate) max_threads: Option<Expr>,
     pub(crate) min_blocks: Option<Expr>,
+    pub(crate) min_arch: Option<u32>,
 }
 
 impl Bounds {
     pub(crate) fn parse(&mut self, meta: &ParseNestedMeta<'_>) -> Result<()> {
+        if meta.path.is_ident("min_arch") {
+            let number: syn::LitInt = meta.value()?.parse()?;
+            self.min_arch = Some(number.base10_parse()?).filter(|sm| [75, 80, 90].contains(sm));
+            return self
+                .min_arch
+                .map_or_else(|| refuse(number, "expected 75, 80 or 90"), |_| Ok(()));
+        }
         let bound = if meta.path.is_ident("max_threads") {
             &mut self.max_threads
         } else if meta.path.is_ident("min_blocks") {
             &mut self.min_blocks
         } else {
-            return Err(meta.error("expected `max_threads = N` or `min_blocks = N`"));
+            return Err(meta.error("expected `max_threads`, `min_blocks` or `min_arch`"));
         };
         *bound = Some(meta.value()?.parse()?);
         Ok(())
@@ -35,6 +43,10 @@ pub(crate) enum Source {
     /// The entry declares it.
     StaticShared,
     DynamicShared,
+    ClusterShared,
+    Cluster,
+    Mbarriers,
+    Pipeline,
 }
 
 pub(crate) struct Signature {
@@ -86,11 +98,14 @@ impl Signature {
         let params = types.map(|ty| Ok((source(ty.clone()?)?, ty?.clone())));
         let params = params.collect::<Result<Vec<_>>>()?;
 
-        let nth = |source, n| params.iter().filter(|param| param.0 == source).nth(n);
-        if let Some((_, ty)) = nth(Source::DynamicShared, 1) {
-            return refuse(ty, "a kernel has one `DynamicShared`; divide it with `part`");
+        let nth = |of: &[Source], n| params.iter().filter(|param| of.contains(&param.0)).nth(n);
+        if let Some((_, ty)) = nth(&[Source::DynamicShared, Source::Pipeline], 1) {
+            return refuse(ty, "a kernel has one `DynamicShared` or `Pipeline`");
         }
-        if let Some((_, ty)) = nth(Source::Host, MAX_PASSED) {
+        if let Some((_, ty)) = nth(&[Source::Cluster], 1) {
+            return refuse(ty, "a kernel has one `Cluster`");
+        }
+        if let Some((_, ty)) = nth(&[Source::Host], MAX_PASSED) {
             return refuse(
                 ty,
                 "the host passes at most 12 parameters; put values in a `Pod` struct",
@@ -113,6 +128,10 @@ impl Signature {
 fn source(ty: &Type) -> Result<Source> {
     match ty {
         Type::Group(group) => source(&group.elem),
+        Type::Reference(to) if is_named(&to.elem, "Cluster") => Ok(Source::Cluster),
+        Type::Reference(to) if is_named(&to.elem, "Pipeline") => Ok(Source::Pipeline),
+        _ if is_named(ty, "ClusterShared") => Ok(Source::ClusterShared),
+        _ if is_named(ty, "Mbarriers") => Ok(Source::Mbarriers),
         Type::Reference(_) | Type::Ptr(_) => refuse(
             ty,
             "take a buffer as `Input<T>` to read it, `Output<T>` to write each thread's own \

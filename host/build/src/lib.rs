@@ -122,7 +122,7 @@ impl Builder {
                 );
             }
             let name = format!("{}.sm_{architecture}.ptx", kernels.name);
-            write(&out.join(&name), &text)?;
+            write(&out.join(&name), &ptx::without_comments(&text))?;
             list += &format!("include_str!({name:?}),");
             files.push(out.join(name));
         }

@@ -27,6 +27,14 @@ pub(crate) fn with_launch_bounds(ptx: &str) -> String {
     lines.join("\n") + "\n"
 }
 
+/// Drops the lines that are empty or only a comment, other than entries' marks. They are a third of
+/// the text, all of which is embedded in the program.
+pub(crate) fn without_comments(ptx: &str) -> String {
+    let wanted =
+        |line: &str| line.starts_with(ENTRY_MARK) || !(line.is_empty() || line.starts_with("//"));
+    ptx.lines().filter(|line| wanted(line.trim())).flat_map(|line| [line, "\n"]).collect()
+}
+
 /// An aligned barrier inside inline assembly, which no flag stops LLVM from copying.
 pub(crate) fn hand_written_aligned_barrier(ptx: &str) -> Option<&str> {
     let inline = ptx.split("// begin inline asm").skip(1);

@@ -42,6 +42,16 @@ pub enum Error {
         /// Those of the PTX.
         compiled: Vec<u32>,
     },
+    /// The kernel uses instructions that the card lacks.
+    #[error("`{kernel}` needs sm_{needs} or newer, and this card is sm_{card}")]
+    OldCard {
+        /// The kernel's name.
+        kernel: &'static str,
+        /// The card's architecture.
+        card: u32,
+        /// The kernel's `min_arch`.
+        needs: u32,
+    },
     /// The module has no such kernel, or the device cannot run it.
     #[error("cannot find kernel `{kernel}`: {reason}")]
     UnknownKernel {

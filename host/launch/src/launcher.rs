@@ -29,6 +29,10 @@ impl Module {
 
     /// A launcher for one of its kernels: `module.kernel(my_kernels::center())`.
     pub fn kernel<P>(&self, kernel: Kernel<P>) -> Result<Launcher<P>> {
+        let (card, needs) = (self.device.info().architecture, kernel.min_arch());
+        if card < needs {
+            return Err(Error::OldCard { kernel: kernel.name(), card, needs });
+        }
         let function = self.program.clone().function(kernel.name(), kernel.signature())?;
         let threads = function.max_threads().min(kernel.max_threads()).min(256).into();
         Ok(Launcher {

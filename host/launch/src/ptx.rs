@@ -10,7 +10,8 @@ pub struct Ptx(&'static [&'static str]);
 #[macro_export]
 macro_rules! include_ptx {
     ($name:literal) => {{
-        const TEXTS: &[&str] = include!(concat!(env!("OUT_DIR"), "/", $name, ".ptx.rs"));
+        // A static, so that the text is in the program once, however often a constant names it.
+        static TEXTS: &[&str] = include!(concat!(env!("OUT_DIR"), "/", $name, ".ptx.rs"));
         // SAFETY: the builder compiled it from Rust source in this package's build.
         unsafe { $crate::Ptx::new(TEXTS) }
     }};

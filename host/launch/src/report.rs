@@ -33,7 +33,7 @@ pub struct Timeout {
     pub call: String,
     /// Where it stands.
     pub at: SourceLine,
-    /// Which of the launch's waits across blocks it was, from 1.
+    /// Which of the launch's waits across blocks it was, from 1. Zero for a wait on an mbarrier.
     pub round: u32,
     /// The first block to give up.
     pub block: u32,
@@ -46,7 +46,10 @@ pub struct Timeout {
 impl fmt::Display for Timeout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { call, at, round, block, deadline, .. } = self;
-        write!(f, "block {block} gave up after {deadline:?} in `{call}` at {at}, round {round}")?;
+        write!(f, "block {block} gave up after {deadline:?} in `{call}` at {at}")?;
+        if *round != 0 {
+            write!(f, ", round {round}")?;
+        }
         if !self.missing_blocks.is_empty() {
             write!(f, ": {} never arrived", ranges("block", self.missing_blocks.iter().copied()))?;
         }

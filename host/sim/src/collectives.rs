@@ -32,10 +32,10 @@ pub(crate) fn lanes(mask: u32) -> impl Iterator<Item = usize> + Clone {
 impl State {
     pub(crate) fn block_barrier(&mut self, me: usize, site: Site) -> Step<()> {
         let seat = self.seat_of(me);
-        if let Some(&first) = self.blocks[seat].barrier.waiting.first() {
-            if let Status::AtBarrier(other) = self.threads[first].status {
-                self.same_place("an aligned barrier", (first, other), (me, site))?;
-            }
+        if let Some(&first) = self.blocks[seat].barrier.waiting.first()
+            && let Status::AtBarrier(other) = self.threads[first].status
+        {
+            self.same_place("an aligned barrier", (first, other), (me, site))?;
         }
         self.threads[me].status = Status::AtBarrier(site);
         self.blocks[seat].barrier.waiting.push(me);
@@ -162,7 +162,7 @@ impl State {
             .then(|| self.released_by(&lanes(*mask).map(|lane| base + lane).collect::<Vec<_>>()));
         for lane in lanes(*mask) {
             let thread = &mut self.threads[base + lane];
-            thread.result = source(ops[lane], lane).map_or(all, |source| values[source]);
+            thread.result = source(ops[lane], lane).map_or(all, |source| values[source]).into();
             if let Some(known) = &known {
                 thread.observer.known = known.clone();
             }

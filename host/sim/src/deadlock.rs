@@ -85,7 +85,7 @@ impl State {
     /// The wait across blocks that a block has arrived at.
     pub(crate) fn wait_of(&self, seat: usize) -> Option<(u32, Site)> {
         self.threads[self.threads_in(seat)].iter().find_map(|thread| match thread.status {
-            Status::Polling(site, Some(round)) => Some((round, site)),
+            Status::Polling(site, Some(round)) if round != 0 => Some((round, site)),
             _ => None,
         })
     }

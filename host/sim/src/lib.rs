@@ -24,10 +24,13 @@
 //! ship.
 
 mod backend;
+mod bulk;
 mod collectives;
 mod deadlock;
 mod machine;
+mod mbarrier;
 mod memory;
+mod named;
 mod panics;
 mod race;
 mod run;

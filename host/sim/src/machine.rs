@@ -1,11 +1,13 @@
 //! The instruction interface, served from a thread's coroutine.
 
 use crate::{
-    memory::is_atomic,
+    memory::{self, is_atomic},
     state::{Fault, State, Status, Step},
 };
 use corosensei::Yielder;
-use gridsync_device::__machine::{Access, Change, Machine, Order, Reach, Register, Site, WarpOp};
+use gridsync_device::__machine::{
+    Access, Change, Collective, Machine, Order, Reach, Register, Site, WarpOp,
+};
 use std::{
     cell::{Cell, RefCell},
     panic::Location,
@@ -46,7 +48,7 @@ impl Simulation {
     }
 
     /// Carries out an instruction that leaves the caller waiting or ready, and lets others run.
-    fn block_on(&self, instruction: impl FnOnce(&mut State, usize) -> Step<()>) -> u32 {
+    fn block_on(&self, instruction: impl FnOnce(&mut State, usize) -> Step<()>) -> u64 {
         self.step(instruction);
         self.pause(Pause::Switch);
         self.state.borrow().threads[self.current.get()].result
@@ -84,6 +86,8 @@ impl Machine for Simulation {
             Register::Threads(axis) => state.plan.threads.0[axis],
             Register::Block(axis) => along(now.block, state.plan.blocks.0, axis),
             Register::Blocks(axis) => state.plan.blocks.0[axis],
+            Register::ClusterRank => now.block % state.plan.cluster,
+            Register::ClusterBlocks => state.plan.cluster,
             Register::DynamicSharedBytes => state.plan.dynamic_shared as u32,
         }
     }
@@ -120,7 +124,59 @@ impl Machine for Simulation {
     }
 
     fn warp(&self, op: WarpOp, mask: u32, value: u32, site: Site) -> u32 {
-        self.block_on(|state, me| state.warp(me, op, mask, value, site))
+        self.block_on(|state, me| state.warp(me, op, mask, value, site)) as u32
+    }
+
+    fn scratch(&self) -> u64 {
+        memory::SCRATCH
+    }
+
+    fn collective(&self, op: Collective, site: Site) -> u64 {
+        match op {
+            Collective::Named { meet, aligned, id, threads, vote } => {
+                return self.block_on(|state, me| {
+                    state.named(me, (id, threads), (meet, vote), aligned, site)
+                });
+            }
+            Collective::ClusterArrive => {
+                return self.block_on(|state, me| state.cluster_arrive(me, site));
+            }
+            Collective::ClusterWait => {
+                return self.block_on(|state, me| {
+                    state.cluster_wait(me, site);
+                    Ok(())
+                });
+            }
+            Collective::MapToPeer { address, rank } => return memory::in_peer(address, rank),
+            _ => self.before(&crate::mbarrier::word(0, Order::Relaxed, Reach::Block, site)),
+        }
+        self.step(|state, me| {
+            match op {
+                Collective::Arrive { barrier, how, reach } => {
+                    return state.mbarrier_arrive(me, barrier, how, reach, site);
+                }
+                Collective::Test { barrier, phase, reach, .. } => {
+                    return state.mbarrier_test(me, barrier, phase, reach, site).map(u64::from);
+                }
+                Collective::Init { barrier, count } => {
+                    state.reset_mbarrier(me, barrier, Some(count), site)?
+                }
+                Collective::Invalidate { barrier } => {
+                    state.reset_mbarrier(me, barrier, None, site)?
+                }
+                Collective::ProxyFence => state.proxy_fence(me),
+                Collective::BulkLoad { to, from, bytes, barrier } => {
+                    state.bulk_load(me, (to, from, bytes), barrier, site)?
+                }
+                Collective::BulkStore { to, from, bytes } => {
+                    state.bulk_store(me, (to, from, bytes), site)?
+                }
+                Collective::BulkWait { pending, written } => state.bulk_wait(me, pending, written),
+                // The barrier that follows an init's fence releases too. The rest are served above.
+                _ => {}
+            }
+            Ok(0)
+        })
     }
 
     fn poll_failed(&self, round: u32, site: Site) {
@@ -137,12 +193,16 @@ impl Machine for Simulation {
     fn nanoseconds(&self) -> u64 {
         let mut state = self.state.borrow_mut();
         state.nanoseconds = state.nanoseconds.saturating_add(state.leap);
-        state.nanoseconds
+        let (now, thread) = (state.nanoseconds, &mut state.threads[self.current.get()]);
+        thread.polls.is_timed();
+        now.saturating_add(thread.slept)
     }
 
     fn sleep(&self, nanoseconds: u32) {
         self.block_on(|state, me| {
+            let nanoseconds = nanoseconds.min(1_000_000);
             state.threads[me].status = Status::Ready;
+            state.threads[me].slept += u64::from(nanoseconds);
             state.schedule.wake_after(me, nanoseconds);
             Ok(())
         });

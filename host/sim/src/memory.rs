@@ -2,7 +2,7 @@
 
 use crate::{
     backend::SHARED_PER_BLOCK,
-    race::{Record, Shadow},
+    race::{Moment, Observer, Record, Shadow},
     state::{State, Status, Step, describe, fault},
 };
 use gridsync_device::{
@@ -100,6 +100,11 @@ impl Polls {
         self.repeats >= Self::SPINNING
     }
 
+    /// A loop that reads the clock can end with nothing changed.
+    pub(crate) fn is_timed(&mut self) {
+        self.repeats = 0;
+    }
+
     fn note(&mut self, read: (Place, usize, [u64; 2])) {
         // A repeat moves to the back, so that the last poll's reads are never the ones dropped.
         let known = self.recent.iter().position(|&old| old == read);
@@ -114,6 +119,13 @@ impl Polls {
 
 /// Shared addresses hold the array's number from this bit up, so that none runs into another.
 const ARRAY_SHIFT: u32 = 24;
+/// An address in a peer holds its rank, plus one, from this bit up.
+const PEER_SHIFT: u32 = 40;
+pub(crate) const SCRATCH: u64 = 1 << ARRAY_SHIFT;
+
+pub(crate) fn in_peer(address: u64, rank: u32) -> u64 {
+    address | u64::from(rank + 1) << PEER_SHIFT
+}
 
 /// # Safety
 /// The bytes are readable, and aligned to their number, which is at most 16.
@@ -146,13 +158,20 @@ impl State {
     pub(crate) fn declare_shared(&mut self, me: usize, element: usize, len: usize) -> Step<u64> {
         self.threads[me].declared += 1;
         let (index, seat) = (self.threads[me].declared, self.seat_of(me));
-        let arrays = &mut self.blocks[seat].shared;
-        if index == arrays.len() {
+        if index == self.blocks[seat].shared.len() {
             let name = match index {
                 1 => "the library's shared memory".into(),
                 _ => format!("shared array {}", index - 1),
             };
-            arrays.push(Area::shared(&name, element * len, element, &mut self.schedule.random));
+            for peer in self.cluster_of(me) {
+                self.blocks[peer].shared.push(Area::shared(
+                    &name,
+                    element * len,
+                    element,
+                    &mut self.schedule.random,
+                ));
+            }
+            let arrays = &self.blocks[seat].shared;
             let fixed: usize =
                 arrays[1..].iter().map(|array| array.bytes.next_multiple_of(16)).sum();
             if fixed > 48 << 10 || fixed + arrays[0].bytes > SHARED_PER_BLOCK {
@@ -173,28 +192,42 @@ impl State {
         0
     }
 
-    /// Checks an access, notes it for the race detector, and gives its place.
-    fn reach(&mut self, me: usize, access: &Access, writes: bool) -> Step<Place> {
-        let &Access { region, address, bytes, order, reach, site, .. } = access;
-        let seat = self.seat_of(me);
-        let found = match region {
-            Region::Global => {
-                let place = address as Place;
-                self.global
-                    .iter_mut()
-                    .find(|area| area.holds(place, bytes))
-                    .map(|area| (area, place))
+    fn area(&mut self, (seat, index): (Option<usize>, usize)) -> Option<&mut Area> {
+        match seat {
+            None => self.global.get_mut(index),
+            Some(seat) => {
+                self.blocks.get_mut(seat).filter(|block| block.running > 0)?.shared.get_mut(index)
             }
-            Region::Shared => {
-                let array = self.blocks[seat].shared.get_mut((address >> ARRAY_SHIFT) as usize);
-                let offset = address as usize % (1 << ARRAY_SHIFT);
-                array.map(|area| (area.start + offset, area)).map(|(place, area)| (area, place))
-            }
+        }
+    }
+
+    /// Checks an access's bounds. Gives its area, by seat and index, and its place.
+    pub(crate) fn locate(
+        &mut self,
+        me: usize,
+        access: &Access,
+        writes: bool,
+    ) -> Step<((Option<usize>, usize), Place)> {
+        let &Access { region, address, bytes, site, .. } = access;
+        let (which, offset) = if region == Region::Global {
+            let index = self.global.iter().position(|area| area.holds(address as Place, bytes));
+            ((None, index.unwrap_or(usize::MAX)), None)
+        } else {
+            let peer = (address >> PEER_SHIFT)
+                .checked_sub(1)
+                .map(|rank| self.cluster_of(me).start + rank as usize);
+            let index = address as u32 >> ARRAY_SHIFT;
+            (
+                (Some(peer.unwrap_or(self.seat_of(me))), index as usize),
+                Some(address as usize % (1 << ARRAY_SHIFT)),
+            )
         };
-        let allowed = |(area, place): &(&mut Area, Place)| {
-            area.holds(*place, bytes) && place % bytes == 0 && (area.writable || !writes)
-        };
-        let Some((area, place)) = found.filter(allowed) else {
+        let found = self.area(which).and_then(|area| {
+            let place = offset.map_or(address as Place, |offset| area.start + offset);
+            (area.holds(place, bytes) && place % bytes == 0 && (area.writable || !writes))
+                .then_some(place)
+        });
+        let Some(place) = found else {
             let report = format!(
                 "{}, in {}, {} {bytes} bytes at {address:#x}, which is misaligned or in no buffer \
                  that it may use so",
@@ -204,17 +237,41 @@ impl State {
             );
             return fault(FindingKind::OutOfBounds, &[site], report);
         };
+        Ok((which, place))
+    }
+
+    fn reach(&mut self, me: usize, access: &Access, writes: bool) -> Step<Place> {
+        self.reach_as(me, access, writes, None)
+    }
+
+    /// Checks an access, notes it for the race detector, and gives its place. One that the copy
+    /// engine makes has a moment of its own, and may also have to follow what proxy fences covered.
+    pub(crate) fn reach_as(
+        &mut self,
+        me: usize,
+        access: &Access,
+        writes: bool,
+        engine: Option<(Moment, Option<&Observer>)>,
+    ) -> Step<Place> {
+        let &Access { bytes, order, reach, site, .. } = access;
+        let ((seat, index), place) = self.locate(me, access, writes)?;
+        let area = match seat {
+            None => &mut self.global[index],
+            Some(seat) => &mut self.blocks[seat].shared[index],
+        };
         if !area.checked {
             return Ok(place);
         }
 
         let observer = &self.threads[me].observer;
-        let atomic = is_atomic(order).then_some(reach);
-        let new = Record { moment: observer.now, site, writes, atomic };
+        let (moment, fenced) = engine.unwrap_or((observer.now, None));
+        let new = Record { moment, site, writes, atomic: is_atomic(order).then_some(reach) };
         let offset = place - area.start;
         area.shadows.resize_with(area.bytes.div_ceil(area.element), || None);
         for index in offset / area.element..=(offset + bytes - 1) / area.element {
-            if let Err(old) = area.shadows[index].get_or_insert_default().access(new, observer) {
+            let shadow = area.shadows[index].get_or_insert_default();
+            let proxied = fenced.map_or(Ok(()), |fenced| shadow.check(&new, fenced));
+            if let Err(old) = proxied.and_then(|()| shadow.access(new, observer)) {
                 let report = format!(
                     "a data race on element {index} of {}:\n  {}\n  {}\nNo barrier, and no release \
                      and acquire in a wide enough scope, orders the two.",
@@ -350,10 +407,10 @@ fn verb(writes: bool) -> &'static str {
 
 fn tell(record: &Record) -> String {
     let (moment, verb) = (record.moment, verb(record.writes));
-    format!(
-        "thread {} of block {} {verb} it in {}",
-        moment.thread,
-        moment.block,
-        describe(record.site)
-    )
+    let who = if moment.phase == u32::MAX {
+        "a bulk copy".into()
+    } else {
+        format!("thread {}", moment.thread)
+    };
+    format!("{who} of block {} {verb} it in {}", moment.block, describe(record.site))
 }

@@ -9,7 +9,7 @@ use crate::{
     race::Observer,
     schedule::Schedule,
     stacks::{Stack, Stacks},
-    state::{Block, Fault, State, Status, Thread},
+    state::{Block, Fault, State, Status, Step, Thread},
 };
 use corosensei::{Coroutine, CoroutineResult};
 use gridsync_device::{
@@ -128,8 +128,7 @@ impl Run<'_> {
             }
         };
         self.coroutines[thread] = None;
-        simulation.state.borrow_mut().end_thread(thread, status);
-        Ok(())
+        simulation.state.borrow_mut().end_thread(thread, status).map_err(End::Fault)
     }
 }
 
@@ -157,6 +156,7 @@ impl State {
             schedule: Schedule::new(random, seats, threads_per_block),
             global: job.buffers.iter().map(Area::argument).chain(own).collect(),
             published: Default::default(),
+            mbarriers: Default::default(),
             watchers: Default::default(),
             nanoseconds: 0,
             leap: 0,
@@ -171,32 +171,48 @@ impl State {
             let shared = vec![Area::shared("dynamic shared memory", bytes, 1, random)];
             let new = Block { rank, running: self.threads_per_block, shared, ..Block::default() };
             let old = std::mem::replace(&mut self.blocks[seat], new);
-            self.published.retain(|&place, _| !old.shared.iter().any(|area| area.holds(place, 1)));
+            let lasts = |place: &usize| !old.shared.iter().any(|area| area.holds(*place, 1));
+            self.published.retain(|place, _| lasts(place));
+            self.mbarriers.retain(|place, _| lasts(place));
             for (within, thread) in (0..).zip(self.threads_in(seat)) {
-                self.threads[thread] =
-                    Thread { observer: Observer::new(rank, within), ..Thread::default() };
+                self.threads[thread] = Thread {
+                    observer: Observer::new(rank, within, self.plan.cluster),
+                    ..Thread::default()
+                };
                 self.wake(thread);
             }
         }
     }
 
-    fn end_thread(&mut self, thread: usize, status: Status) {
+    fn end_thread(&mut self, thread: usize, status: Status) -> Step<()> {
+        if let Some(site) =
+            self.threads[thread].stores.unread().filter(|_| status == Status::Returned)
+        {
+            return self.broken(
+                thread,
+                site,
+                "began a store, and has ended without waiting for it",
+            );
+        }
         let (seat, cluster) = (self.seat_of(thread), self.plan.cluster as usize);
         self.threads[thread].status = status;
         self.blocks[seat].running -= 1;
         if status == Status::Exited {
             self.blocks[seat].exited += 1;
             self.open_block_barrier(seat);
+            self.open_cluster_barrier(thread);
         }
         let first = seat - seat % cluster;
         if self.blocks[first..first + cluster].iter().all(|block| block.running == 0) {
             self.start_cluster(first);
         }
+        Ok(())
     }
 
     /// Sets the clock leaping past `deadline_ns`, if that would end some wait.
     fn pass_deadline(&mut self, deadline_ns: u64) -> bool {
-        let waiting = (0..self.blocks.len()).any(|seat| self.wait_of(seat).is_some());
+        let waiting =
+            self.threads.iter().any(|thread| matches!(thread.status, Status::Polling(_, Some(_))));
         if !waiting || self.leap > 0 || deadline_ns == u64::MAX {
             return false;
         }

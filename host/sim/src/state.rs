@@ -1,9 +1,12 @@
 //! The state of one simulated launch.
 
 use crate::{
+    bulk::Stores,
     collectives::{BlockBarrier, WarpMeeting},
+    mbarrier::Counts,
     memory::{Area, Place, Polls},
-    race::{Observer, Published},
+    named::{ClusterBarrier, NamedRound},
+    race::{Knowledge, Observer, Published},
     schedule::Schedule,
 };
 use gridsync_device::__machine::Site;
@@ -23,6 +26,7 @@ pub(crate) struct State {
     /// The arguments, the workspace and the mailbox.
     pub(crate) global: Vec<Area>,
     pub(crate) published: FxHashMap<Place, Published>,
+    pub(crate) mbarriers: FxHashMap<Place, Counts>,
     /// The threads to wake when a place changes, each with the number of its wait.
     pub(crate) watchers: FxHashMap<Place, Vec<(usize, u64)>>,
     /// The wall clock. It stands still until the deadline is let pass, and then leaps.
@@ -38,7 +42,12 @@ pub(crate) struct Thread {
     /// How many static shared arrays it has declared.
     pub(crate) declared: usize,
     /// What the collective that woke it gave it.
-    pub(crate) result: u32,
+    pub(crate) result: u64,
+    /// The round of its last arrival at the cluster's barrier, and the id of what it knew then.
+    pub(crate) cluster_arrival: (u32, u64),
+    pub(crate) stores: Stores,
+    /// The nanoseconds that it has slept, which its own clock shows.
+    pub(crate) slept: u64,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -66,6 +75,11 @@ pub(crate) struct Block {
     pub(crate) shared: Vec<Area>,
     pub(crate) barrier: BlockBarrier,
     pub(crate) meetings: Vec<WarpMeeting>,
+    pub(crate) named: FxHashMap<u32, NamedRound>,
+    /// Used in a cluster's first block only.
+    pub(crate) cluster: ClusterBarrier,
+    /// What its proxy fences have covered.
+    pub(crate) proxied: Knowledge,
 }
 
 /// A fault in the kernel, before the launch's name and seed are added.

@@ -7,6 +7,7 @@ pub mod barrier;
 pub mod failure;
 pub mod memory;
 pub mod reduce;
+pub mod specialised;
 pub mod timed;
 
 /// Mixes two numbers into one that looks random.

@@ -5,6 +5,7 @@
 //!
 //! An address is a `u64` within its [`Region`]. A value crosses as its bits.
 
+mod collective;
 #[cfg(not(gpu))]
 pub mod host;
 #[cfg(gpu)]
@@ -12,6 +13,8 @@ mod ptx;
 mod qualifiers;
 mod typed;
 
+pub(crate) use collective::needs;
+pub use collective::{Arrive, Collective, Meet, Phase};
 #[cfg(not(gpu))]
 pub(crate) use host::instructions::*;
 #[cfg(gpu)]
@@ -47,6 +50,10 @@ pub enum Register {
     Block(usize),
     /// `%nctaid`
     Blocks(usize),
+    /// `%cluster_ctarank`
+    ClusterRank,
+    /// `%cluster_nctarank`
+    ClusterBlocks,
     /// `%dynamic_smem_size`
     DynamicSharedBytes,
 }

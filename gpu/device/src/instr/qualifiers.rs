@@ -26,6 +26,8 @@ pub enum Order {
 pub enum Reach {
     /// See [`BlockScope`].
     Block,
+    /// See [`ClusterScope`].
+    Cluster,
     /// See [`GpuScope`].
     Gpu,
     /// See [`SystemScope`].
@@ -39,6 +41,8 @@ pub enum Region {
     Global,
     /// See [`SharedSpace`].
     Shared,
+    /// See [`ClusterSpace`].
+    Cluster,
 }
 
 /// A type that stands for one value of the qualifier `Q`. It seals the public traits below.
@@ -81,6 +85,8 @@ markers! { Order:
 markers! { Reach:
     /// The threads of the caller's block (PTX `.cta`).
     BlockScope = Block;
+    /// The threads of the caller's cluster (PTX `.cluster`). Needs sm_90.
+    ClusterScope = Cluster;
     /// Every thread on the card (PTX `.gpu`).
     GpuScope = Gpu;
     /// The card, the host and other cards (PTX `.sys`).
@@ -92,6 +98,8 @@ markers! { Region:
     GlobalSpace = Global;
     /// The shared memory of the caller's block.
     SharedSpace = Shared;
+    /// The shared memory of any block of the caller's cluster. Needs sm_90.
+    ClusterSpace = Cluster;
 }
 
 /// [`Relaxed`], [`Acquire`], [`Release`] or [`AcqRel`].
@@ -127,6 +135,7 @@ impl FenceOrdering for AcqRel {}
 /// The threads that an atomic access or a fence is coherent with.
 pub trait Scope: Selects<Reach> {}
 impl Scope for BlockScope {}
+impl Scope for ClusterScope {}
 impl Scope for GpuScope {}
 impl Scope for SystemScope {}
 
@@ -142,4 +151,8 @@ impl Space for GlobalSpace {
 
 impl Space for SharedSpace {
     type Scope = BlockScope;
+}
+
+impl Space for ClusterSpace {
+    type Scope = ClusterScope;
 }

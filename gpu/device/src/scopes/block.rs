@@ -36,6 +36,12 @@ impl Block {
         Self { scratch: Scratch::declare() }
     }
 
+    /// Another handle, after the entry has made the first.
+    #[inline(always)]
+    pub(crate) fn again() -> Self {
+        Self { scratch: Scratch::again() }
+    }
+
     /// The block's rank in the grid.
     #[inline(always)]
     pub fn rank(self) -> u32 {
@@ -130,7 +136,23 @@ impl Block {
     /// The block's total, in lane 0. A warp with a lane for each partial calls it after the barrier.
     #[inline(always)]
     pub(crate) fn collect<T: Pod, O: Operator<T>>(self, warp: Warp, operator: O) -> T {
-        let warps = self.threads().div_ceil(32);
-        warp.fold(warps, self.scratch.get(Row::PARTIALS, warp.lane().min(warps - 1)), operator)
+        self.collect_from(warp, 0, self.threads(), operator)
+    }
+
+    /// The same for the `threads` threads from the warp `first`.
+    #[inline(always)]
+    pub(crate) fn collect_from<T: Pod, O: Operator<T>>(
+        self,
+        warp: Warp,
+        first: u32,
+        threads: u32,
+        operator: O,
+    ) -> T {
+        let warps = threads.div_ceil(32);
+        warp.fold(
+            warps,
+            self.scratch.get(Row::PARTIALS, first + warp.lane().min(warps - 1)),
+            operator,
+        )
     }
 }

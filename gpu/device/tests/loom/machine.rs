@@ -2,7 +2,9 @@
 //! under every interleaving, and with every stale value, that loom's memory model allows.
 
 use gridsync_device::{
-    __machine::{Access, Change, Machine, Order, Reach, Region, Register, Site, Update, WarpOp},
+    __machine::{
+        Access, Change, Collective, Machine, Order, Reach, Region, Register, Site, Update, WarpOp,
+    },
     abi::workspace,
 };
 use loom::sync::{
@@ -202,6 +204,14 @@ impl Machine for Model {
 
     fn dynamic_shared(&self, _: usize) -> u64 {
         unimplemented!("no protocol under test has dynamic shared memory")
+    }
+
+    fn scratch(&self) -> u64 {
+        0
+    }
+
+    fn collective(&self, op: Collective, _: Site) -> u64 {
+        unimplemented!("no protocol across blocks uses {op:?}")
     }
 
     fn block_barrier(&self, _: Site) {

@@ -58,6 +58,11 @@ impl Knowledge {
         Self::new(blocks.map(latest).collect(), moments)
     }
 
+    /// Knowledge of a moment of the copy engine, which says nothing of its block.
+    pub(crate) fn of_engine(moment: Moment) -> Self {
+        Self::new(Vec::new(), vec![moment])
+    }
+
     /// Equal for the same knowledge, and never reused.
     pub(crate) fn id(&self) -> u64 {
         self.0.as_ref().map_or(0, |facts| facts.id)

@@ -14,9 +14,9 @@ pub(crate) struct Record {
 }
 
 impl Record {
-    fn atomic_with(&self, other: &Self) -> bool {
+    fn atomic_with(&self, other: &Self, cluster: u32) -> bool {
         let scope = |record: &Self| Some((record.atomic?, record.moment.block));
-        scope(self).zip(scope(other)).is_some_and(|(a, b)| in_scope(a, b))
+        scope(self).zip(scope(other)).is_some_and(|(a, b)| in_scope(a, b, cluster))
     }
 }
 
@@ -50,7 +50,9 @@ impl History {
         self.records.sort_unstable_by_key(|record| order(record.moment));
         self.records.dedup_by(|next, kept| {
             let (next, kept) = (next.moment, kept.moment);
-            next.block == kept.block && (next.phase < kept.phase || next.thread == kept.thread)
+            // The copy engine's accesses are in no phase, so they supersede nothing.
+            let superseded = next.phase < kept.phase && kept.phase != u32::MAX;
+            next.block == kept.block && (superseded || next.thread == kept.thread)
         });
         self.thin_at = 2 * self.records.len();
     }
@@ -80,7 +82,7 @@ impl History {
         }
         self.records
             .iter()
-            .find(|old| !old.atomic_with(new) && !observer.follows(&old.moment))
+            .find(|old| !old.atomic_with(new, observer.cluster) && !observer.follows(&old.moment))
             .copied()
     }
 }
@@ -94,19 +96,25 @@ pub(crate) struct Shadow {
 }
 
 impl Shadow {
-    /// Notes the access, or returns an earlier one that races with it.
-    pub(crate) fn access(&mut self, new: Record, observer: &Observer) -> Result<(), Record> {
+    /// Returns an earlier access that races with this one.
+    pub(crate) fn check(&mut self, new: &Record, observer: &Observer) -> Result<(), Record> {
         let unordered = |old: Option<Record>| old.map_or(Ok(()), Err);
         unordered(self.write.filter(|old| !observer.follows(&old.moment)))?;
         if new.writes {
-            unordered(self.reads.race(&new, observer))?;
+            unordered(self.reads.race(new, observer))?;
         }
         if let Some([reads, writes]) = self.atomics.as_deref_mut() {
-            unordered(writes.race(&new, observer))?;
+            unordered(writes.race(new, observer))?;
             if new.writes {
-                unordered(reads.race(&new, observer))?;
+                unordered(reads.race(new, observer))?;
             }
         }
+        Ok(())
+    }
+
+    /// As `check`, and notes the access.
+    pub(crate) fn access(&mut self, new: Record, observer: &Observer) -> Result<(), Record> {
+        self.check(&new, observer)?;
         match (new.atomic, new.writes) {
             (Some(_), writes) => {
                 self.atomics.get_or_insert_default()[usize::from(writes)].push(new)

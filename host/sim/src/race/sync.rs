@@ -3,25 +3,26 @@
 use super::{Knowledge, Moment};
 use gridsync_device::__machine::{Order, Reach};
 
-/// The scopes that differ on one card: block, and the rest.
-const LEVELS: usize = 2;
+/// The scopes that differ on one card: block, cluster, and the rest.
+const LEVELS: usize = 3;
 
 fn level(reach: Reach) -> usize {
     match reach {
         Reach::Block => 0,
-        Reach::Gpu | Reach::System => 1,
+        Reach::Cluster => 1,
+        Reach::Gpu | Reach::System => 2,
     }
 }
 
-/// Names the instance of the scope at `level` that holds `block`.
-fn domain(level: usize, block: u32) -> (usize, u32) {
-    (level, if level == 0 { block } else { 0 })
+/// Names the instance of the scope at `level` that holds `block`, in clusters of `cluster`.
+fn domain(level: usize, block: u32, cluster: u32) -> (usize, u32) {
+    (level, [block, block / cluster, 0][level])
 }
 
 /// Whether accesses with these scopes, from these blocks, are atomic with each other.
-pub(super) fn in_scope(a: (Reach, u32), b: (Reach, u32)) -> bool {
+pub(super) fn in_scope(a: (Reach, u32), b: (Reach, u32), cluster: u32) -> bool {
     let level = level(a.0.min(b.0));
-    domain(level, a.1) == domain(level, b.1)
+    domain(level, a.1, cluster) == domain(level, b.1, cluster)
 }
 
 /// What the releases on one location have published to each scope instance.
@@ -50,6 +51,8 @@ impl Published {
 pub(crate) struct Observer {
     pub(crate) now: Moment,
     pub(crate) known: Knowledge,
+    /// Blocks in a cluster.
+    pub(super) cluster: u32,
     /// By scope: what its relaxed reads have seen, which an acquire fence makes known.
     seen: [Knowledge; LEVELS],
     /// By scope: what its last release fence lets its relaxed writes publish.
@@ -57,8 +60,8 @@ pub(crate) struct Observer {
 }
 
 impl Observer {
-    pub(crate) fn new(block: u32, thread: u32) -> Self {
-        Self { now: Moment { block, thread, phase: 0, clock: 0 }, ..Self::default() }
+    pub(crate) fn new(block: u32, thread: u32, cluster: u32) -> Self {
+        Self { now: Moment { block, thread, phase: 0, clock: 0 }, cluster, ..Self::default() }
     }
 
     /// Whether `then` happened before the present.
@@ -79,7 +82,7 @@ impl Observer {
         now
     }
 
-    fn snapshot(&mut self) -> Knowledge {
+    pub(crate) fn snapshot(&mut self) -> Knowledge {
         let mut all = Knowledge::of(vec![self.tick()]);
         all.learn(&self.known);
         all
@@ -88,7 +91,7 @@ impl Observer {
     /// An atomic read of a location.
     pub(crate) fn read(&mut self, published: &Published, order: Order, reach: Reach) {
         for level in 0..=level(reach) {
-            if let Some(knowledge) = published.get(domain(level, self.now.block)) {
+            if let Some(knowledge) = published.get(domain(level, self.now.block, self.cluster)) {
                 match order {
                     Order::Acquire | Order::AcqRel => self.known.learn(knowledge),
                     _ => self.seen[level].learn(knowledge),
@@ -103,9 +106,14 @@ impl Observer {
         for level in 0..=level(reach) {
             let knowledge = released.as_ref().unwrap_or(&self.fenced[level]);
             if knowledge.id() != 0 {
-                published.add(domain(level, self.now.block), knowledge);
+                published.add(domain(level, self.now.block, self.cluster), knowledge);
             }
         }
+    }
+
+    /// Publishes `knowledge` on a location of the caller's block, for an acquire of any scope.
+    pub(crate) fn publish(&self, published: &mut Published, knowledge: &Knowledge) {
+        published.add(domain(0, self.now.block, self.cluster), knowledge);
     }
 
     pub(crate) fn fence(&mut self, order: Order, reach: Reach) {

@@ -2,7 +2,7 @@
 
 use super::{Access, Change, SITE, serve};
 use crate::instr::{
-    Arithmetic, Number, Order, Register, Scope, Selects, Site, Space, Update, WarpOp,
+    Arithmetic, Collective, Number, Order, Register, Scope, Selects, Site, Space, Update, WarpOp,
 };
 use core::panic::Location;
 
@@ -159,4 +159,12 @@ pub(crate) fn or_difference(so_far: u32, a: u32, b: u32) -> u32 {
 
 pub(crate) fn opaque(value: u32) -> u32 {
     value
+}
+
+pub(crate) unsafe fn collective(op: Collective) -> u64 {
+    serve(|machine, site| machine.collective(op, site))
+}
+
+pub(crate) fn scratch() -> u64 {
+    serve(|machine, _| machine.scratch())
 }

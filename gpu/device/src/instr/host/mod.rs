@@ -2,7 +2,10 @@
 
 pub(crate) mod instructions;
 
-pub use super::{Arithmetic, Number, Order, Reach, Region, Register, Site, Update, WarpOp};
+pub use super::{
+    Arithmetic, Arrive, Collective, Meet, Number, Order, Phase, Reach, Region, Register, Site,
+    Update, WarpOp,
+};
 use core::{cell::Cell, panic::Location, ptr::NonNull};
 
 /// One memory instruction, less its data.
@@ -41,13 +44,18 @@ pub trait Machine {
     fn fence(&self, order: Order, reach: Reach, origin: &'static Location<'static>);
     /// The address of the caller's next static shared array. Every thread declares the same ones.
     fn declare_shared(&self, element: usize, len: usize) -> u64;
+    /// The address of the library's own shared array, which is declared first.
+    fn scratch(&self) -> u64;
     /// The address of the block's dynamic shared memory.
     fn dynamic_shared(&self, element: usize) -> u64;
     /// The aligned barrier of the whole block.
     fn block_barrier(&self, site: Site);
     /// An instruction of the lanes in `mask`.
     fn warp(&self, op: WarpOp, mask: u32, value: u32, site: Site) -> u32;
-    /// The caller, in wait number `round`, will repeat its last atomic loads until one changes.
+    /// An instruction of a named barrier, a cluster, an mbarrier or a bulk copy.
+    fn collective(&self, op: Collective, site: Site) -> u64;
+    /// The caller, in wait number `round` (0 if that is not across blocks), will
+    /// repeat its last atomic loads until one changes.
     fn poll_failed(&self, round: u32, site: Site);
     /// A count that grows as the machine works, and wraps.
     fn cycles(&self) -> u32;

@@ -10,12 +10,14 @@ macro_rules! choose {
         asm!(concat!($head, $tail), $($operands)* options(nostack))
     };
     ($head:expr, [space $($rest:tt)*], $($more:tt)*) => {
-        choose!($head, [{M: Region::Global => ".global", Region::Shared => ".shared"} $($rest)*],
+        choose!($head, [{M: Region::Global => ".global", Region::Shared => ".shared",
+            Region::Cluster => ".shared::cluster"} $($rest)*],
             $($more)*)
     };
     ($head:expr, [scope $($rest:tt)*], $($more:tt)*) => {
         choose!($head, [
-            {S: Reach::Block => ".cta", Reach::Gpu => ".gpu", Reach::System => ".sys"} $($rest)*
+            {S: Reach::Block => ".cta", Reach::Cluster => ".cluster", Reach::Gpu => ".gpu",
+                Reach::System => ".sys"} $($rest)*
         ], $($more)*)
     };
     ($head:expr, [{$marker:ident: $($value:pat => $text:literal),*} $($rest:tt)*], $($more:tt)*) => {
@@ -236,6 +238,12 @@ pub(crate) fn declare_scratch() -> u64 {
     // SAFETY: takes an address.
     unsafe { asm!("mov.u64 {}, gridsync_scratch;", out(reg64) address, options(nostack, nomem)) };
     address
+}
+
+/// The same address, where it has been declared before.
+#[inline(always)]
+pub(crate) fn scratch() -> u64 {
+    declare_scratch()
 }
 
 /// The address of the block's dynamic shared memory, aligned to 16 bytes.

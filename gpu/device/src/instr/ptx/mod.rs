@@ -2,12 +2,13 @@
 //!
 //! Every function is inlined and takes constants for its selectors, so one instruction is left.
 
+mod collective;
 mod math;
 mod memory;
 mod sync;
 mod thread;
 
-pub(crate) use {math::*, memory::*, sync::*, thread::*};
+pub(crate) use {collective::*, math::*, memory::*, sync::*, thread::*};
 
 /// Names the source line that instructions come from. The card has no use for it.
 pub(crate) struct Attribution;

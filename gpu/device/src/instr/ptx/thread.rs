@@ -27,6 +27,8 @@ pub(crate) fn register(register: Register) -> u32 {
             Register::Threads(axis) => read!("ntid", axis),
             Register::Block(axis) => read!("ctaid", axis),
             Register::Blocks(axis) => read!("nctaid", axis),
+            Register::ClusterRank => read!("cluster_ctarank"),
+            Register::ClusterBlocks => read!("cluster_nctarank"),
             Register::DynamicSharedBytes => read!("dynamic_smem_size"),
         }
     }

@@ -7,7 +7,10 @@
 use crate::{
     abi::{Cause, Launch, Mailbox, Text, workspace},
     instr::{self, GlobalSpace, Plain, Relaxed, SystemScope},
-    scopes::{memory::Atomic, position},
+    scopes::{
+        memory::{Atomic, scratch::Scratch},
+        position,
+    },
 };
 use core::{mem::offset_of, panic::Location};
 
@@ -34,7 +37,7 @@ pub(super) fn report_progress(launch: &Launch, round: u32) {
 }
 
 /// Reports a wait that will not complete, and ends the calling thread. `round` is zero if an earlier
-/// launch had failed, whose report stands.
+/// launch had failed, whose report stands. `blocks` is zero if the wait is not for blocks.
 ///
 /// The arguments are all scalars, so that a caller needs no stack frame.
 #[cold]
@@ -47,9 +50,11 @@ pub(super) fn give_up(
     what: &'static str,
     location: &Location<'_>,
 ) -> ! {
-    if position::thread() == 0 && round != 0 {
+    if blocks == 0 || (position::thread() == 0 && round != 0) {
         let letter = Letter(mailbox);
-        letter.put(offset_of!(Mailbox, gave_up_in) + 4 * position::block() as usize, round);
+        if blocks != 0 {
+            letter.put(offset_of!(Mailbox, gave_up_in) + 4 * position::block() as usize, round);
+        }
         let cancelled = letter.cancel().read::<Relaxed>() != 0;
         let cause = if cancelled { Cause::Cancelled } else { Cause::Deadline };
         if letter.claim(workspace, cause, what, location) {
@@ -63,6 +68,20 @@ pub(super) fn give_up(
     instr::exit()
 }
 
+/// As [`give_up`], for a wait of one thread. Its block follows at its next wait across blocks.
+#[inline(always)]
+pub(crate) fn give_up_alone(launch: &Launch, site: instr::Site) -> ! {
+    Scratch::again().leave_flag().write::<Relaxed>(1);
+    give_up(
+        (launch.workspace, launch.mailbox),
+        (0, 0),
+        0,
+        launch.deadline_ns,
+        site.what,
+        site.location,
+    )
+}
+
 /// Ends the thread, and has the launch wind down and report the source line.
 #[cfg(gridsync_panic_handler)]
 #[panic_handler]
@@ -71,7 +90,7 @@ fn panicked(info: &core::panic::PanicInfo<'_>) -> ! {
     let Some(location) = info.location().filter(|_| mailbox != 0) else { instr::trap() };
     let message = info.message().as_str().unwrap_or("");
     Letter(mailbox).claim(workspace, Cause::Panic, message, location);
-    crate::scopes::memory::scratch::Scratch::declare().leave_flag().write::<Relaxed>(1);
+    Scratch::again().leave_flag().write::<Relaxed>(1);
     instr::exit()
 }
 

@@ -6,6 +6,7 @@ mod exchange;
 pub(crate) mod failure;
 mod team;
 
+pub(crate) use backoff::Waiter;
 pub use backoff::{Backoff, sleep};
 
 use super::{

@@ -33,6 +33,12 @@ impl Scratch {
         Self(instr::declare_scratch())
     }
 
+    /// For code that has no handle, after the entry has declared it.
+    #[inline(always)]
+    pub(crate) fn again() -> Self {
+        Self(instr::scratch())
+    }
+
     /// Passes on the tag of a grid all-reduce, before its first barrier.
     #[inline(always)]
     pub(crate) fn set_tag(self, tag: u32) {

@@ -48,6 +48,23 @@ impl Moments {
     }
 }
 
+/// Adds samples, with one division for them all.
+impl Extend<f64> for Moments {
+    #[inline(always)]
+    fn extend<I: IntoIterator<Item = f64>>(&mut self, samples: I) {
+        let mut samples = samples.into_iter();
+        let Some(first) = samples.next() else { return };
+        // Measured from the first sample, the squares do not swamp the spread.
+        let (mut count, mut sum, mut squares) = (1.0, 0.0, 0.0);
+        for offset in samples.map(|sample| sample - first) {
+            (count, sum, squares) = (count + 1.0, sum + offset, fma(offset, offset, squares));
+        }
+        let shift = sum / count;
+        *self = Sum
+            .combine(*self, Self { count, mean: first + shift, spread: fma(-shift, sum, squares) });
+    }
+}
+
 impl Operator<Moments> for Sum {
     #[inline(always)]
     fn combine(self, a: Moments, b: Moments) -> Moments {

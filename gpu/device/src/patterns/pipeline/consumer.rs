@@ -1,0 +1,188 @@
+//! The side of a pipeline that empties slots.
+//!
+//! A slot that is being stored is not empty until the copy engine has read it. The first consumer
+//! thread issues the store, and holds back its warp's arrival until the next tile is done with, so
+//! that it seldom has to wait.
+
+use super::{END, Pipeline, TileOutput, bulk_len};
+use crate::{
+    SharedSpace, Slice, WarpGroup,
+    instr::{self, Arrive, Collective, GlobalSpace, Guarded, Reach, Site, WarpOp},
+    scopes::{
+        bulk::{self, Stage},
+        memory::Span,
+    },
+};
+use bytemuck::Pod;
+
+/// The handle of the warps after the first, within [`Pipeline::run`].
+#[derive(Debug)]
+pub struct Consumer<'a, T, const STAGES: usize> {
+    ring: &'a mut Pipeline<T, STAGES>,
+    group: &'a WarpGroup,
+    /// In the first thread: the slot that its last store may still be reading.
+    held: Option<u32>,
+    ended: bool,
+}
+
+impl<'a, T: Pod, const STAGES: usize> Consumer<'a, T, STAGES> {
+    #[inline(always)]
+    pub(super) fn new(ring: &'a mut Pipeline<T, STAGES>, group: &'a WarpGroup) -> Self {
+        Self { ring, group, held: None, ended: false }
+    }
+
+    /// Waits for the next tile, or gives `None` after the last. Every consumer thread calls it, and
+    /// sees what the producer put there.
+    #[inline(always)]
+    #[track_caller]
+    pub fn receive(&mut self) -> Option<Tile<'_, 'a, T, STAGES>> {
+        let site = Site::here("consumer.receive");
+        let [turn, len] = self.next_label(site)?;
+        Some(Tile {
+            values: self.ring.slot(len as usize),
+            turn,
+            site,
+            storing: false,
+            consumer: self,
+        })
+    }
+
+    /// Waits for the current slot, and gives its turn and length, unless the run has ended.
+    #[inline(always)]
+    fn next_label(&mut self, site: Site) -> Option<[u32; 2]> {
+        if self.ended {
+            return None;
+        }
+        let _at = instr::attribute(site);
+        self.ring.wait_until_full(site);
+        let [turn, len] = self.ring.labels.get(self.ring.stage as usize);
+        self.ended = len == END;
+        if self.ended {
+            self.release(false);
+            return None;
+        }
+        Some([turn, len])
+    }
+
+    /// Leaves the current slot. If `storing`, the first thread has just issued a store from it.
+    #[inline(always)]
+    fn release(&mut self, storing: bool) {
+        let (warp, stage) = (self.ring.block.warp(), self.ring.stage);
+        // Every lane has finished with the slot before the first arrives for them all.
+        warp.execute(WarpOp::Sync, 0);
+        if let Some(earlier) = self.held.take() {
+            if storing {
+                bulk::wait_for_stores::<1>(Stage::SourceRead);
+            } else {
+                bulk::wait_for_stores::<0>(Stage::SourceRead);
+            }
+            self.ring.empty(earlier).arrive(Arrive::Once, Reach::Block);
+        }
+        if storing && self.group.thread_rank() == 0 {
+            self.held = Some(stage);
+        } else if warp.lane() == 0 {
+            self.ring.empty(stage).arrive(Arrive::Once, Reach::Block);
+        }
+        self.ring.advance();
+    }
+
+    #[inline(always)]
+    pub(super) fn finish(mut self, site: Site) {
+        let _at = instr::attribute(site);
+        while self.next_label(site).is_some() {
+            self.release(false);
+        }
+        bulk::wait_for_stores::<0>(Stage::WriteComplete);
+    }
+}
+
+/// A full slot. Dropping it gives the slot back to the producer.
+#[derive(Debug)]
+pub struct Tile<'tile, 'run, T: Pod, const STAGES: usize> {
+    consumer: &'tile mut Consumer<'run, T, STAGES>,
+    values: Slice<T, SharedSpace>,
+    turn: u32,
+    site: Site,
+    storing: bool,
+}
+
+impl<T: Pod, const STAGES: usize> Tile<'_, '_, T, STAGES> {
+    /// The number of elements.
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.values.len()
+    }
+
+    /// Whether there are none.
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
+    /// The index of the tile's first element in the buffer that was streamed, and in the output.
+    #[inline(always)]
+    pub fn start(&self) -> usize {
+        self.consumer.ring.start_of(self.turn)
+    }
+
+    /// Element `index`. Any consumer thread calls it alone.
+    ///
+    /// # Panics
+    /// If it is out of bounds.
+    #[inline(always)]
+    #[track_caller]
+    pub fn get(&self, index: usize) -> T {
+        self.values.get(index)
+    }
+
+    /// Writes element `index`. Any consumer thread calls it alone.
+    ///
+    /// # Panics
+    /// If it is out of bounds.
+    #[inline(always)]
+    #[track_caller]
+    pub fn set(&self, index: usize, value: T) {
+        self.values.set(index, value);
+    }
+
+    /// Copies the tile, with what the consumers have written, to its place in `output`, and gives
+    /// the slot back once that has read it. Every consumer thread calls it. What would fall past the
+    /// output's end is dropped.
+    #[inline(always)]
+    #[track_caller]
+    pub fn store(mut self, output: TileOutput<T>) {
+        let _at = instr::attribute(Site::here("tile.store"));
+        let (group, start) = (self.consumer.group, self.start().min(output.0.len));
+        let to = output.0.part(start, self.len().min(output.0.len - start));
+        let bulk = bulk_len::<T>(to.address, to.len);
+        // SAFETY: in bounds and aligned. The tile's place belongs to this block, and the slot is
+        // held until the engine has read it.
+        unsafe {
+            // Orders this thread's writes before the engine's reads.
+            instr::collective(Collective::ProxyFence);
+            group.barrier();
+            for index in group.indices(to.len - bulk).map(|index| bulk + index) {
+                instr::write::<T, GlobalSpace, Guarded>(
+                    to.address_of(index),
+                    Span::<T>::UNIT,
+                    self.get(index),
+                );
+            }
+            if group.thread_rank() == 0 {
+                let (from, bytes) = (self.values.0.address, (bulk * size_of::<T>()) as u32);
+                instr::collective(Collective::BulkStore { to: to.address, from, bytes });
+            }
+        }
+        self.storing = true;
+    }
+}
+
+impl<T: Pod, const STAGES: usize> Drop for Tile<'_, '_, T, STAGES> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if !instr::unwinding() {
+            let _at = instr::attribute(self.site);
+            self.consumer.release(self.storing);
+        }
+    }
+}

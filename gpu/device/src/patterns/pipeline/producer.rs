@@ -1,0 +1,141 @@
+//! The side of a pipeline that fills slots.
+
+use super::{END, Pipeline, bulk_len};
+use crate::{
+    Input,
+    instr::{self, Arrive, Reach, Site, WarpOp},
+    scopes::{bulk, position::Indices},
+};
+use bytemuck::Pod;
+
+/// The first warp's handle, within [`Pipeline::run`].
+#[derive(Debug)]
+pub struct Producer<'a, T, const STAGES: usize>(&'a mut Pipeline<T, STAGES>);
+
+impl<'a, T: Pod, const STAGES: usize> Producer<'a, T, STAGES> {
+    #[inline(always)]
+    pub(super) fn new(ring: &'a mut Pipeline<T, STAGES>) -> Self {
+        Self(ring)
+    }
+
+    /// Waits for an empty slot. Every lane calls it.
+    #[inline(always)]
+    #[track_caller]
+    pub fn acquire(&mut self) -> Slot<'_, T, STAGES> {
+        self.0.wait_until_empty(Site::here("producer.acquire"));
+        Slot(self.0)
+    }
+
+    /// Sends the block's tiles of `source`, in order, by bulk copies. Every lane calls it.
+    #[inline(always)]
+    #[track_caller]
+    pub fn stream(&mut self, source: Input<T>) {
+        let mut turn = 0;
+        while self.0.start_of(turn) < source.len() {
+            let start = self.0.start_of(turn);
+            let len = (source.len() - start).min(self.0.slot_len());
+            self.acquire().load(turn, source.part(start, len));
+            turn += 1;
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn finish(self, site: Site) {
+        self.0.wait_until_empty(site);
+        Slot(self.0).send(0, END, 0, |_, _| {});
+    }
+}
+
+/// An empty slot. It reaches the consumers by [`publish`](Self::publish) or [`load`](Self::load);
+/// if it is dropped, the next `acquire` gives it again.
+///
+/// A tile carries a `turn`, which says where [`Tile::store`](super::Tile::store) puts it: with `b`
+/// blocks, turn `t` of block `r` is tile `t · b + r` of the output.
+#[derive(Debug)]
+#[must_use = "a slot reaches the consumers only by `publish` or `load`"]
+pub struct Slot<'a, T, const STAGES: usize>(&'a mut Pipeline<T, STAGES>);
+
+impl<T: Pod, const STAGES: usize> Slot<'_, T, STAGES> {
+    /// Writes element `index`. Any lane calls it alone.
+    ///
+    /// # Panics
+    /// If it is past the slot's length.
+    #[inline(always)]
+    #[track_caller]
+    pub fn set(&self, index: usize, value: T) {
+        self.0.slot(self.0.slot_len()).set(index, value);
+    }
+
+    /// Sends the first `len` elements, as the lanes have written them. Every lane calls it.
+    ///
+    /// # Panics
+    /// If `len` is more than the slot's length.
+    #[inline(always)]
+    #[track_caller]
+    pub fn publish(self, turn: u32, len: usize) {
+        let _at = instr::attribute(Site::here("slot.publish"));
+        let len = self.checked(len);
+        self.send(turn, len, 0, |_, _| {});
+    }
+
+    /// Sends a copy of `source`, without waiting for it. Every lane calls it. The copy engine takes
+    /// what is aligned to 16 bytes, and the lanes copy the rest.
+    ///
+    /// # Panics
+    /// If `source` is longer than the slot.
+    #[inline(always)]
+    #[track_caller]
+    pub fn load(self, turn: u32, source: Input<T>) {
+        let _at = instr::attribute(Site::here("slot.load"));
+        let (len, from) = (self.checked(source.len()), source.0.address);
+        let bulk = bulk_len::<T>(from, source.len());
+        for index in Indices::new(self.0.block.thread_rank(), 32, source.len() - bulk) {
+            self.set(bulk + index, source.get(bulk + index));
+        }
+        let bytes = (bulk * size_of::<T>()) as u32;
+        // SAFETY: in bounds and aligned. The consumers have left the slot, and wait for `full`.
+        self.send(turn, len, bytes, |to, full| unsafe { bulk::start_load(to, from, bytes, full) });
+    }
+
+    /// Sends `len` elements that copies of your own bring, such as tensor-map copies. Every lane
+    /// calls it. One lane runs `copy` with the shared addresses of the slot and of its mbarrier.
+    ///
+    /// # Safety
+    /// `copy` starts copies of exactly `len` elements into the start of the slot, which complete on
+    /// that mbarrier.
+    ///
+    /// # Panics
+    /// If `len` is more than the slot's length.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn load_with(self, turn: u32, len: usize, copy: impl FnOnce(u32, u32)) {
+        let _at = instr::attribute(Site::here("slot.load_with"));
+        let len = self.checked(len);
+        self.send(turn, len, len * size_of::<T>() as u32, |to, full| {
+            // SAFETY: a fence, which orders the consumers' accesses before the engine's.
+            unsafe { instr::collective(instr::Collective::ProxyFence) };
+            copy(to as u32, full as u32);
+        });
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn checked(&self, len: usize) -> u32 {
+        assert!(len <= self.0.slot_len(), "a tile is longer than the pipeline's slot");
+        len as u32
+    }
+
+    #[inline(always)]
+    fn send(self, turn: u32, len: u32, bytes: u32, copy: impl FnOnce(u64, u64)) {
+        let ring = self.0;
+        // Every lane has finished its wait and its writes before the first arrives for them all.
+        ring.block.warp().execute(WarpOp::Sync, 0);
+        if ring.block.thread_rank() == 0 {
+            let full = ring.full(ring.stage);
+            ring.labels.set(ring.stage as usize, [turn, len]);
+            full.arrive(Arrive::Expecting(bytes), Reach::Block);
+            copy(ring.slot(0).0.address, full.address);
+        }
+        ring.advance();
+    }
+}

@@ -1,0 +1,175 @@
+//! Named barriers, and the cluster's barrier.
+
+use crate::{
+    race::{Knowledge, Moment},
+    state::{State, Status, Step, describe, fault},
+};
+use gridsync_device::__machine::{Meet, Site};
+use gridsync_launch::FindingKind;
+
+/// The round in progress at one id.
+#[derive(Default)]
+pub(crate) struct NamedRound {
+    /// Threads whose warp is not all here yet.
+    gathering: Vec<(usize, Meet, bool)>,
+    /// The count, the kind and the place of the first call.
+    opened: Option<(u32, Meet, Site)>,
+    /// A bit for each warp that has been counted.
+    warps: u32,
+    waiting: Vec<(usize, bool)>,
+    released: Knowledge,
+}
+
+/// The barrier of one cluster.
+#[derive(Default)]
+pub(crate) struct ClusterBarrier {
+    arrived: Vec<(usize, Site)>,
+    moments: Vec<Moment>,
+    pooled: Knowledge,
+    waiting: Vec<usize>,
+    rounds: u32,
+    /// What the last complete round published.
+    released: Knowledge,
+}
+
+/// Calls that may share a round have the same kind.
+fn kind(meet: Meet) -> Meet {
+    if meet == Meet::Arrive { Meet::Sync } else { meet }
+}
+
+impl State {
+    pub(crate) fn named(
+        &mut self,
+        me: usize,
+        (id, threads): (u32, u32),
+        (meet, vote): (Meet, bool),
+        aligned: bool,
+        site: Site,
+    ) -> Step<()> {
+        let (seat, per_block) = (self.seat_of(me), self.threads_per_block);
+        let warp_of = |thread: usize| thread % per_block / 32;
+        let (warp, mut round) =
+            (warp_of(me), self.blocks[seat].named.remove(&id).unwrap_or_default());
+        let (count, first_kind, first_site) =
+            *round.opened.get_or_insert((threads, kind(meet), site));
+        let broken = if count != threads {
+            Some(format!("counts {threads} threads, in a round that counts {count}"))
+        } else if first_kind != kind(meet) {
+            Some("mixes a reduction with another kind of call in one round".into())
+        } else {
+            (round.warps >> warp & 1 == 1).then(|| "comes again before its round is over".into())
+        };
+        if let Some(rule) = broken {
+            let (who, here, there) = (self.name(me), describe(site), describe(first_site));
+            let report =
+                format!("at barrier {id}, {who} in {here} {rule}. The round began in {there}");
+            return fault(FindingKind::Rule, &[site, first_site], report);
+        }
+        if let Some(&(fellow, ..)) =
+            round.gathering.iter().find(|entry| aligned && warp_of(entry.0) == warp)
+            && let Status::AtBarrier(other) = self.threads[fellow].status
+        {
+            self.same_place("an aligned barrier", (fellow, other), (me, site))?;
+        }
+        self.threads[me].status = Status::AtBarrier(site);
+        round.gathering.push((me, meet, vote));
+
+        // A warp is counted when all its lanes have come.
+        let present = round.gathering.iter().filter(|entry| warp_of(entry.0) == warp).count();
+        if present == (per_block - 32 * warp).min(32) {
+            let lanes: Vec<_> =
+                round.gathering.extract_if(.., |entry| warp_of(entry.0) == warp).collect();
+            round
+                .released
+                .learn(&self.released_by(&lanes.iter().map(|entry| entry.0).collect::<Vec<_>>()));
+            round.warps |= 1 << warp;
+            for (thread, meet, vote) in lanes {
+                if meet == Meet::Arrive {
+                    self.wake(thread)
+                } else {
+                    round.waiting.push((thread, vote))
+                }
+            }
+        }
+        if 32 * round.warps.count_ones() == threads {
+            let ayes = round.waiting.iter().filter(|entry| entry.1).count();
+            let result = match meet {
+                Meet::All => usize::from(ayes == round.waiting.len()),
+                Meet::Any => usize::from(ayes > 0),
+                _ => ayes,
+            };
+            for &(thread, _) in &round.waiting {
+                // It includes all that the thread knew.
+                self.threads[thread].observer.known = round.released.clone();
+                self.threads[thread].result = result as u64;
+                self.wake(thread);
+            }
+            round = NamedRound { gathering: round.gathering, ..NamedRound::default() };
+        }
+        self.blocks[seat].named.insert(id, round);
+        Ok(())
+    }
+
+    /// The seats of the cluster that holds `thread`.
+    pub(crate) fn cluster_of(&self, thread: usize) -> std::ops::Range<usize> {
+        let (seat, size) = (self.seat_of(thread), self.plan.cluster as usize);
+        seat - seat % size..seat - seat % size + size
+    }
+
+    pub(crate) fn cluster_arrive(&mut self, me: usize, site: Site) -> Step<()> {
+        let first = self.cluster_of(me).start;
+        if let Some(&other) = self.blocks[first].cluster.arrived.first() {
+            self.same_place("a cluster's barrier", other, (me, site))?;
+        }
+        let (barrier, thread) = (&mut self.blocks[first].cluster, &mut self.threads[me]);
+        barrier.arrived.push((me, site));
+        barrier.moments.push(thread.observer.tick());
+        if thread.observer.known.id() != barrier.released.id() {
+            barrier.pooled.learn(&thread.observer.known);
+        }
+        thread.cluster_arrival = (barrier.rounds, thread.observer.known.id());
+        self.open_cluster_barrier(me);
+        self.wake(me);
+        Ok(())
+    }
+
+    /// Ends the round of `thread`'s cluster, if all of it that still counts has arrived.
+    pub(crate) fn open_cluster_barrier(&mut self, thread: usize) {
+        let seats = self.cluster_of(thread);
+        let exited: usize = self.blocks[seats.clone()].iter().map(|block| block.exited).sum();
+        let barrier = &mut self.blocks[seats.start].cluster;
+        if barrier.arrived.len() + exited < seats.len() * self.threads_per_block {
+            return;
+        }
+        let ClusterBarrier { moments, pooled, waiting, rounds, mut released, .. } =
+            std::mem::take(barrier);
+        released.learn(&pooled);
+        released.learn(&Knowledge::of(moments));
+        *barrier = ClusterBarrier { rounds: rounds + 1, released, ..ClusterBarrier::default() };
+        for thread in waiting {
+            self.pass_cluster_barrier(thread);
+        }
+    }
+
+    pub(crate) fn cluster_wait(&mut self, me: usize, site: Site) {
+        let first = self.cluster_of(me).start;
+        let barrier = &mut self.blocks[first].cluster;
+        if barrier.rounds == self.threads[me].cluster_arrival.0 {
+            barrier.waiting.push(me);
+            self.threads[me].status = Status::AtBarrier(site);
+        } else {
+            self.pass_cluster_barrier(me);
+        }
+    }
+
+    fn pass_cluster_barrier(&mut self, me: usize) {
+        let first = self.cluster_of(me).start;
+        let (released, thread) = (&self.blocks[first].cluster.released, &mut self.threads[me]);
+        if thread.observer.known.id() == thread.cluster_arrival.1 {
+            thread.observer.known = released.clone();
+        } else {
+            thread.observer.known.learn(released);
+        }
+        self.wake(me);
+    }
+}
