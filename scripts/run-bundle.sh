@@ -14,8 +14,11 @@ step() {
       # Kernels that fail on purpose break the rules that these tools check.
       for tool in memcheck racecheck synccheck; do
         echo "$tool:"
+        # It reports hazards in warp groups and pipelines: see docs/warp-specialisation.md.
+        known=()
+        [ "$tool" != racecheck ] || known=(--skip specialised::)
         GRIDSYNC_SMALL=1 timeout 300 compute-sanitizer --tool "$tool" --error-exitcode 1 \
-          ./suite --format terse --skip failure gpu:: || return
+          ./suite --format terse --skip failure "${known[@]}" gpu:: || return
       done
       ;;
     bench) timeout 300 ./ratios 2>"$CRITERION_HOME.log" || { tail "$CRITERION_HOME.log"; return 1; } ;;

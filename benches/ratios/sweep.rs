@@ -22,9 +22,19 @@ pub fn run(device: &Device) -> Result<()> {
     println!("an empty cooperative launch in a graph: {:.2} microseconds", time(launches)?);
     if device.info().architecture >= 90 {
         let (x, mut y) = (device.upload(&vec![1.5f32; 1 << 28])?, device.zeros(1 << 28)?);
-        for (each, kib) in
-            [(1, 32), (1, 64), (1, 128), (1, 208), (2, 32), (2, 64), (4, 16), (4, 32)]
-        {
+        for (each, kib) in [
+            (1, 32),
+            (1, 64),
+            (1, 128),
+            (1, 208),
+            (2, 32),
+            (2, 64),
+            (4, 16),
+            (4, 32),
+            (64, 32),
+            (256, 32),
+            (512, 16),
+        ] {
             let copy =
                 module.kernel(specialised::pipeline_copy())?.threads(64).dynamic_shared(kib << 10);
             let each_copy =

@@ -164,9 +164,17 @@ fn an_mbarrier_failure_is_a_timeout(rig: &Rig) -> Result<()> {
 
 fn the_rules_are_enforced(rig: &Rig) -> Result<()> {
     let named = rig.kernel(named_misuse())?.blocks(1).threads(96);
-    named.launch((3,))?;
-    let kinds = [0, 1, 2].map(|how| finding(named.launch((how,))).kind);
-    assert_eq!(kinds, [FindingKind::Rule, FindingKind::Rule, FindingKind::DivergentBarrier]);
+    named.launch((4,))?;
+    let kinds = [0, 1, 2, 3].map(|how| finding(named.launch((how,))).kind);
+    assert_eq!(
+        kinds,
+        [
+            FindingKind::Rule,
+            FindingKind::Rule,
+            FindingKind::DivergentBarrier,
+            FindingKind::DivergentBarrier
+        ]
+    );
     let counts = rig.kernel(mbarrier_counts())?.blocks(1).threads(40);
     assert_eq!(finding(counts.launch((6,))).kind, FindingKind::Rule);
     assert!(matches!(finding(counts.launch((4,))).kind, FindingKind::Deadlock { .. }));

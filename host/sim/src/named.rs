@@ -65,8 +65,11 @@ impl State {
                 format!("at barrier {id}, {who} in {here} {rule}. The round began in {there}");
             return fault(FindingKind::Rule, &[site, first_site], report);
         }
-        if let Some(&(fellow, ..)) =
-            round.gathering.iter().find(|entry| aligned && warp_of(entry.0) == warp)
+        // Aligned, the lanes of a warp are at one place, and so are all that wait.
+        let lane =
+            round.gathering.iter().map(|entry| entry.0).find(|&other| warp_of(other) == warp);
+        let waiter = round.waiting.first().map(|entry| entry.0).filter(|_| meet != Meet::Arrive);
+        if let Some(fellow) = lane.or(waiter).filter(|_| aligned)
             && let Status::AtBarrier(other) = self.threads[fellow].status
         {
             self.same_place("an aligned barrier", (fellow, other), (me, site))?;

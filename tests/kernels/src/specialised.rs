@@ -40,12 +40,13 @@ fn hand_over<const ALIGNED: bool>(
             if sync {
                 ready.arrive();
             }
-            taken.sync();
         } else if me < 64 {
             if sync {
                 ready.sync();
             }
             wrong |= cell.get(0) != round;
+        }
+        if me < 64 {
             taken.sync();
         }
     }
@@ -95,6 +96,8 @@ pub unsafe fn named_misuse(block: Block, how: u32) {
         1 if first => _ = all.count(true),
         2 if block.thread_rank() % 2 == 0 => all.aligned().sync(),
         2 => all.aligned().sync(),
+        3 if first => all.aligned().sync(),
+        3 => all.aligned().sync(),
         _ => all.sync(),
     }
 }

@@ -85,8 +85,8 @@ impl NamedBarrier {
         Self { id, threads }
     }
 
-    /// The same barrier in its aligned form, which can be faster. All the threads of a warp must
-    /// then make each call at the same place in the code. Where the compiler could copy the call
+    /// The same barrier in its aligned form, which can be faster. All the threads that wait in a
+    /// round must then do so at the same place in the code. Where the compiler could copy the call
     /// (under rust-cuda, or without `gridsync-build`), the unaligned form stands in.
     #[inline(always)]
     pub fn aligned(self) -> NamedBarrier<true> {
