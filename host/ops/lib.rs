@@ -29,7 +29,7 @@ pub use gridsync_sim::Simulator;
 use gridsync_launch::{Module, Ptx, include_ptx};
 
 /// The PTX of the kernels behind [`Ops`], for sm_75, sm_80 and sm_90.
-pub const PTX: Ptx = include_ptx!("gridsync-kernels");
+pub static PTX: Ptx = include_ptx!("gridsync-kernels");
 
 /// The operations, loaded on a device. Each takes this crate's buffers, `cust`'s, or raw ones, and
 /// returns when it has ended. Its `_call` twin gives a [`Call`](launch::Call) to queue or to put in

@@ -4,11 +4,10 @@
 mod toolkit;
 
 use anyhow::Result;
+use gridsync::PTX as SHIPPED;
 use gridsync_test_support::PTX as TESTS;
 use libtest_mimic::{Arguments, Trial};
 use toolkit::{Code, assemble};
-
-const SHIPPED: gridsync::launch::Ptx = gridsync::PTX;
 
 fn entry(architecture: u32, name: &str) -> Code {
     Code::of_entry(TESTS.text(architecture).expect("the architecture was compiled"), name)

@@ -6,12 +6,11 @@
 pub struct Ptx(&'static [&'static str]);
 
 /// The [`Ptx`] that `gridsync-build` made, in this package's build script, of the kernel crate with
-/// this package name.
+/// this package name. To name it, use a `static`: each use of a `const` can embed the text again.
 #[macro_export]
 macro_rules! include_ptx {
     ($name:literal) => {{
-        // A static, so that the text is in the program once, however often a constant names it.
-        static TEXTS: &[&str] = include!(concat!(env!("OUT_DIR"), "/", $name, ".ptx.rs"));
+        const TEXTS: &[&str] = include!(concat!(env!("OUT_DIR"), "/", $name, ".ptx.rs"));
         // SAFETY: the builder compiled it from Rust source in this package's build.
         unsafe { $crate::Ptx::new(TEXTS) }
     }};

@@ -2,4 +2,4 @@
 //! build it.
 
 /// For sm_75, sm_80 and sm_90.
-pub const PTX: gridsync_launch::Ptx = gridsync_launch::include_ptx!("gridsync-test-kernels");
+pub static PTX: gridsync_launch::Ptx = gridsync_launch::include_ptx!("gridsync-test-kernels");
