@@ -3,13 +3,14 @@
 #
 #   ./x run demo | ./x test | ./x ANY-CARGO-COMMAND
 #   ./x bench [--json] [FILTER...]   the ratio table; needs a GPU
+#   ./x simulator-bench              the simulator's speed and memory
 #   ./x bundle DIR                   a folder that runs on a GPU machine without Rust
 #   ./x gpu-cargo COMMAND...         cargo for the GPU target, as in: ./x gpu-cargo clippy -p CRATE
 #   ./x oldest-cargo COMMAND...      cargo of the oldest Rust that the device crates support
 set -euo pipefail
 here=$PWD
 cd "$(dirname "$0")"
-[ $# -gt 0 ] || { sed -n '2,8s/^# \?//p' "$(basename "$0")"; exit 2; }
+[ $# -gt 0 ] || { sed -n '2,9s/^# \?//p' "$(basename "$0")"; exit 2; }
 . scripts/setup.sh
 
 # Compiles the CUDA C++ baselines for the card at hand, or else for Hopper.
@@ -42,6 +43,7 @@ case $command in
     ;;
   run) cd "$here" && exec cargo run --release --config "$root/.cargo/config.toml" --manifest-path "$root/Cargo.toml" -- "$@" ;;
   test) exec cargo test --workspace "$@" ;;
+  simulator-bench) exec cargo bench --bench simulator -- "$@" ;;
   bench)
     GRIDSYNC_BASELINES=$(baselines)
     export GRIDSYNC_BASELINES

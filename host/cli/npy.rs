@@ -70,7 +70,10 @@ fn read_header(file: &mut File) -> Result<(NpyHeader, u64)> {
 /// Refuses what would make the parser overflow or take exponential time.
 fn check_header_text(text: &str) -> Result<()> {
     let brackets = text.matches(['[', '(', '{']).count();
-    ensure!(brackets <= 2, "its elements are records; only arrays of numbers are supported");
+    ensure!(
+        brackets <= 2,
+        "its elements are records or times; only arrays of numbers are supported"
+    );
     let shape =
         text.split_once('(').and_then(|(_, rest)| rest.split_once(')')).unwrap_or_default().0;
     let extents = shape.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty());
