@@ -14,6 +14,7 @@ pub(crate) struct NamedRound {
     gathering: Vec<(usize, Meet, bool)>,
     /// The count, the kind and the place of the first call.
     opened: Option<(u32, Meet, Site)>,
+    first_waiter: Option<usize>,
     /// A bit for each warp that has been counted.
     warps: u32,
     waiting: Vec<(usize, bool)>,
@@ -66,13 +67,12 @@ impl State {
             return fault(FindingKind::Rule, &[site, first_site], report);
         }
         // Aligned, the lanes of a warp are at one place, and so are all that wait.
-        let lane =
-            round.gathering.iter().map(|entry| entry.0).find(|&other| warp_of(other) == warp);
-        let waiter = round.waiting.first().map(|entry| entry.0).filter(|_| meet != Meet::Arrive);
-        if let Some(fellow) = lane.or(waiter).filter(|_| aligned)
-            && let Status::AtBarrier(other) = self.threads[fellow].status
-        {
-            self.same_place("an aligned barrier", (fellow, other), (me, site))?;
+        let lane = round.gathering.iter().map(|entry| entry.0).find(|&t| warp_of(t) == warp);
+        let waiter = (meet != Meet::Arrive).then(|| *round.first_waiter.get_or_insert(me));
+        for fellow in lane.into_iter().chain(waiter).filter(|_| aligned) {
+            if let Status::AtBarrier(other) = self.threads[fellow].status {
+                self.same_place("an aligned barrier", (fellow, other), (me, site))?;
+            }
         }
         self.threads[me].status = Status::AtBarrier(site);
         round.gathering.push((me, meet, vote));
