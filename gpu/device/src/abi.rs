@@ -45,12 +45,13 @@ pub struct Method {
     pub barrier_delay: u32,
     /// The same, for an all-reduce.
     pub reduce_delay: u32,
-    /// Keeps the struct free of padding.
-    pub reserved: u32,
+    /// Ordered tasks report in a ring of `1 << task_slots_log2` slots.
+    pub task_slots_log2: u32,
 }
 
 impl Method {
     /// The method for `blocks` blocks of `threads` threads. The numbers were tuned on Hopper.
+    #[inline(always)]
     pub fn for_shape(blocks: u32, threads: u32) -> Self {
         let (stripes_log2, counter_copies) = match blocks {
             _ if threads < 32 => (0, 1),
@@ -70,7 +71,7 @@ impl Method {
             table_copies,
             barrier_delay: (80 + blocks * 3 / 2).min(160 + blocks * 3 / 4).min(700),
             reduce_delay: if blocks <= 160 { blocks * 3 / 4 } else { (150 + blocks / 2).min(700) },
-            reserved: 0,
+            task_slots_log2: workspace::TASK_SLOTS_LOG2,
         }
     }
 
@@ -81,6 +82,7 @@ impl Method {
         let copies_fit = |copies: u32| copies.is_power_of_two() && copies <= lanes;
         copies_fit(self.counter_copies)
             && copies_fit(self.table_copies)
+            && self.task_slots_log2 <= workspace::TASK_SLOTS_LOG2
             && stripes <= lanes.min(blocks)
             && stripes * self.counter_copies <= workspace::STRIPED_COUNTERS
             && (stripes > 1 || self.counter_copies == 1)
@@ -109,8 +111,24 @@ pub mod workspace {
     pub const TABLES: u64 = STRIPES + STRIPED_COUNTERS as u64 * SPACING;
     /// Slots in one table.
     pub const TABLE_SLOTS: u32 = MAX_BLOCKS * MAX_WORDS as u32;
+    /// For each block, two counters as at `COUNTER`, for a group that begins with that block.
+    pub const GROUP_COUNTERS: u64 = TABLES + 2 * 8 * TABLE_SLOTS as u64;
+    /// From one block's to the next.
+    pub const GROUP_SPACING: u64 = 32;
+    /// `u64`: a roster's arrivals and departures. This and the words below are zero between launches.
+    pub const ROSTER: u64 = GROUP_COUNTERS + MAX_BLOCKS as u64 * GROUP_SPACING;
+    /// `u64`: the blocks that have used or dropped their `LastBlock`.
+    pub const LAST_BLOCK: u64 = ROSTER + SPACING;
+    /// `u64`: the same for `Tasks`.
+    pub const TASKS_LEFT: u64 = LAST_BLOCK + SPACING;
+    /// `u64`: the tickets drawn.
+    pub const TICKETS: u64 = TASKS_LEFT + SPACING;
+    /// The ring of `u32` slots in which tasks report.
+    pub const TASK_SLOTS: u64 = TICKETS + SPACING;
+    /// It has room for two to this power.
+    pub const TASK_SLOTS_LOG2: u32 = 12;
     /// The size of the whole.
-    pub const BYTES: usize = TABLES as usize + 2 * 8 * TABLE_SLOTS as usize;
+    pub const BYTES: usize = TASK_SLOTS as usize + (4 << TASK_SLOTS_LOG2);
 
     /// What one round of the barrier adds to a counter, whatever the number of blocks.
     pub const ROUND: u32 = 1 << 16;
@@ -134,6 +152,56 @@ pub enum Cause {
     Cancelled = 3,
 }
 
+/// What a wait is for.
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Awaited {
+    /// Threads that arrive on an mbarrier.
+    Threads,
+    /// The flag, latch or task whose number is [`Wait::first`].
+    Numbered,
+    /// The blocks of the grid.
+    Grid,
+    /// The blocks of a group.
+    Group,
+    /// The blocks of the grid that have not dropped out.
+    Roster,
+}
+
+/// One wait, as a report describes it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Wait {
+    /// What it is for.
+    pub awaited: Awaited,
+    /// Which wait of its grid, group or roster it is, from 1. Zero if it is not for blocks.
+    pub round: u32,
+    /// The first of the blocks,
+    pub first: u32,
+    /// and their number.
+    pub blocks: u32,
+}
+
+impl Wait {
+    /// A wait on an mbarrier.
+    pub const THREADS: Self = Self { awaited: Awaited::Threads, round: 0, first: 0, blocks: 0 };
+
+    /// A wait for the flag, latch or task of this number.
+    #[inline(always)]
+    pub const fn numbered(number: u32) -> Self {
+        Self { awaited: Awaited::Numbered, first: number, ..Self::THREADS }
+    }
+}
+
+/// What one block tells the host.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct BlockNote {
+    /// The [`Awaited`] and the round of the wait that it gave up, or zeros.
+    pub gave_up_in: [u32; 2],
+    /// Not zero if it has left the last roster.
+    pub dropped_out: u32,
+}
+
 /// The end of a string, as much as fits.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
@@ -149,14 +217,14 @@ impl Text {
     pub const ROOM: usize = 124;
 }
 
-/// Host memory that the card can reach. A short launch that succeeds never touches it, and the host
+/// Host memory that the card can reach. A short launch that succeeds never reads it, and the host
 /// learns a launch's outcome without a copy.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct Mailbox {
     /// Set by the host to end the launch.
     pub cancel: u32,
-    /// The round that block 0 was in at its last heartbeat.
+    /// The round or the task at the last heartbeat that reported.
     pub progress: u32,
     /// Zero, or a [`Cause`]. The fields down to `what` belong to the first thread that failed.
     pub cause: u32,
@@ -164,12 +232,8 @@ pub struct Mailbox {
     pub block: u32,
     /// Its rank in the block.
     pub thread: u32,
-    /// The grid-wide wait that it was in, counted from 1 in each launch.
-    pub round: u32,
-    /// The first of the blocks that the wait was for,
-    pub first_block: u32,
-    /// and their number.
-    pub blocks: u32,
+    /// The fields of the [`Wait`] that it was in.
+    pub wait: [u32; 4],
     /// The bits of the deadline that passed.
     pub deadline_ns: [u32; 2],
     /// The source line.
@@ -178,8 +242,8 @@ pub struct Mailbox {
     pub file: Text,
     /// The name of the call that waited, or the panic's message.
     pub what: Text,
-    /// For each block, the round in which it gave up waiting, or zero.
-    pub gave_up_in: [u32; MAX_BLOCKS as usize],
+    /// One for each block.
+    pub notes: [BlockNote; MAX_BLOCKS as usize],
 }
 
 // SAFETY: integers alone, in `repr(C)`; every field's size is a multiple of 4, so no padding.

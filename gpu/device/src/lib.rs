@@ -53,18 +53,23 @@ pub use instr::{
     LoadOrdering, Ordering, Relaxed, Release, Scope, SharedSpace, Space, StoreOrdering,
     SystemScope,
 };
-pub use patterns::pipeline::{Consumer, Pipeline, Producer, Slot, Tile, TileOutput};
+pub use patterns::{
+    last_block::LastBlock,
+    pipeline::{Consumer, Pipeline, Producer, Slot, Tile, TileOutput},
+    tasks::{Task, Tasks},
+};
 pub use scopes::{
     block::Block,
     bulk,
     cluster::{Cluster, ClusterArrival, ClusterShared},
-    grid::{Arrival, Backoff, Grid, sleep},
+    grid::{Arrival, Backoff, BlockGroup, Flag, Grid, Latch, Reduction, Roster, Signals, sleep},
     math,
     mbarrier::{Mbarrier, Mbarriers, PhaseToken, Sharers},
     memory::{Atomic, DynamicShared, Global, Input, Output, Shared, Slice, fence},
     named::{BarrierError, NamedBarrier},
     position::Indices,
     reduce::{ArgMax, ArgMin, Indexed, Max, Min, Moments, Operator, Scalar, Sum},
+    scan::Scan,
     warp::Warp,
     warp_group::WarpGroup,
 };

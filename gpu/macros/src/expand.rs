@@ -22,6 +22,8 @@ pub(crate) fn kernel(function: &ItemFn, signature: &Signature) -> TokenStream {
             Source::ClusterShared => quote!(::gridsync_device::ClusterShared::new()),
             Source::Cluster => quote!(&mut ::gridsync_device::Cluster::new()),
             Source::Mbarriers => quote!(::gridsync_device::Mbarriers::new(launch)),
+            Source::LastBlock => quote!(::gridsync_device::LastBlock::new(launch)),
+            Source::Tasks => quote!(::gridsync_device::Tasks::new(launch)),
             Source::Pipeline => quote!(&mut ::gridsync_device::Pipeline::new(launch)),
         });
         if *source == Source::Host {

@@ -18,7 +18,7 @@ use syn::{ItemFn, parse_macro_input};
 /// | `Input<T>` | `&buffer` |
 /// | `Output<T>`, `Global<T>`, `TileOutput<T>` | `&mut buffer` |
 /// | a `Pod` value | the value |
-/// | `Shared<T, N>`, `DynamicShared<T>`, `ClusterShared<T, N>`, `Mbarriers<N>`, `&mut Cluster`, `&mut Pipeline<T, N>`, written under those names | nothing |
+/// | `Shared<T, N>`, `DynamicShared<T>`, `ClusterShared<T, N>`, `Mbarriers<N>`, `&mut Cluster`, `&mut Pipeline<T, N>`, `LastBlock`, `Tasks`, written under those names | nothing |
 ///
 /// Launch bounds limit the registers that a thread gets: `#[kernel(max_threads = 512)]` promises
 /// blocks of at most 512 threads, and `min_blocks = 2` beside it asks for room for two such blocks

@@ -47,6 +47,8 @@ pub(crate) enum Source {
     Cluster,
     Mbarriers,
     Pipeline,
+    LastBlock,
+    Tasks,
 }
 
 pub(crate) struct Signature {
@@ -99,11 +101,15 @@ impl Signature {
         let params = params.collect::<Result<Vec<_>>>()?;
 
         let nth = |of: &[Source], n| params.iter().filter(|param| of.contains(&param.0)).nth(n);
-        if let Some((_, ty)) = nth(&[Source::DynamicShared, Source::Pipeline], 1) {
-            return refuse(ty, "a kernel has one `DynamicShared` or `Pipeline`");
-        }
-        if let Some((_, ty)) = nth(&[Source::Cluster], 1) {
-            return refuse(ty, "a kernel has one `Cluster`");
+        for (sources, name) in [
+            (&[Source::DynamicShared, Source::Pipeline][..], "`DynamicShared` or `Pipeline`"),
+            (&[Source::Cluster], "`Cluster`"),
+            (&[Source::LastBlock], "`LastBlock`"),
+            (&[Source::Tasks], "`Tasks`"),
+        ] {
+            if let Some((_, ty)) = nth(sources, 1) {
+                return refuse(ty, &format!("a kernel has one {name}"));
+            }
         }
         if let Some((_, ty)) = nth(&[Source::Host], MAX_PASSED) {
             return refuse(
@@ -131,6 +137,8 @@ fn source(ty: &Type) -> Result<Source> {
         Type::Reference(to) if is_named(&to.elem, "Cluster") => Ok(Source::Cluster),
         Type::Reference(to) if is_named(&to.elem, "Pipeline") => Ok(Source::Pipeline),
         _ if is_named(ty, "ClusterShared") => Ok(Source::ClusterShared),
+        _ if is_named(ty, "LastBlock") => Ok(Source::LastBlock),
+        _ if is_named(ty, "Tasks") => Ok(Source::Tasks),
         _ if is_named(ty, "Mbarriers") => Ok(Source::Mbarriers),
         Type::Reference(_) | Type::Ptr(_) => refuse(
             ty,

@@ -1,8 +1,8 @@
 //! Which host values can stand for which kernel parameters.
 
 use crate::{
-    ArgumentProblem, Buffer, Device, Lent, RawBuffer,
-    backend::{BoundBuffer, Params},
+    ArgumentProblem, Buffer, Device, Lent, RawBuffer, Scratch,
+    backend::{BoundBuffer, Memory, Params},
     buffer::View,
 };
 use bytemuck::Pod;
@@ -13,10 +13,15 @@ use gridsync_device::{
 use std::ffi::c_void;
 
 pub(crate) mod sealed {
-    use super::{Binder, View};
+    use super::{Binder, Memory, View};
 
-    pub trait Viewed<T> {
+    pub trait Viewed<T>: Sized {
         fn view(&self) -> View;
+
+        /// The memory, if the argument owns it.
+        fn into_owned(self) -> Option<Box<dyn Memory>> {
+            None
+        }
     }
 
     #[diagnostic::on_unimplemented(message = "the kernel takes `{P}` here, not `{Self}`")]
@@ -31,7 +36,7 @@ pub(crate) mod sealed {
 use sealed::{Bind, Tuple, Viewed};
 
 /// A borrowed buffer of `T` that a kernel can read: `&` of a [`Buffer`], a [`RawBuffer`], or a
-/// `cust` buffer or slice; or a [`Lent`].
+/// `cust` buffer or slice; or a [`Lent`] or a [`Scratch`].
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a borrowed device buffer of `{T}`")]
 pub trait Readable<T>: Viewed<T> {
     /// The number of elements.
@@ -41,7 +46,7 @@ pub trait Readable<T>: Viewed<T> {
 }
 
 /// A borrowed buffer of `T` that a kernel can write: `&mut` of a [`Buffer`], a [`RawBuffer`], or a
-/// `cust` buffer or slice; or a [`Lent`].
+/// `cust` buffer or slice; or a [`Lent`] or a [`Scratch`].
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a mutably borrowed device buffer of `{T}`",
     note = "a buffer that the kernel writes is passed as `&mut buffer`"
@@ -73,6 +78,18 @@ owner!(RawBuffer<T>, [Pod], |buffer| buffer.view);
 owner!(@readable Lent<'_, T>, [Pod], |lent| lent.view);
 impl<T: Pod> Writable<T> for Lent<'_, T> {}
 
+impl<T: Pod> Viewed<T> for Scratch<T> {
+    fn view(&self) -> View {
+        self.0.view
+    }
+
+    fn into_owned(self) -> Option<Box<dyn Memory>> {
+        Some(self.0.memory)
+    }
+}
+impl<T: Pod> Readable<T> for Scratch<T> {}
+impl<T: Pod> Writable<T> for Scratch<T> {}
+
 /// A host value that can stand for a kernel parameter of type `P`: a [`Readable`] for an `Input`, a
 /// [`Writable`] for an `Output` or a `Global`, and for a `Pod` value, that value.
 #[diagnostic::on_unimplemented(message = "the kernel takes `{P}` here, not `{Self}`")]
@@ -88,13 +105,13 @@ impl<T: Pod> Bind<T, ByValue> for T {
 
 impl<P: BufferParam, B: Readable<P::Element>> Bind<P, Read> for B {
     fn bind(self, binder: &mut Binder) -> P {
-        binder.buffer(self.view())
+        binder.buffer(self)
     }
 }
 
 impl<P: BufferParam, B: Writable<P::Element>> Bind<P, Written> for B {
     fn bind(self, binder: &mut Binder) -> P {
-        binder.buffer(self.view())
+        binder.buffer(self)
     }
 }
 
@@ -158,16 +175,19 @@ pub struct Binder {
     device: Device,
     arguments: usize,
     pub(crate) buffers: Vec<BoundBuffer>,
+    pub(crate) owned: Vec<Box<dyn Memory>>,
     /// The first argument at fault.
     pub(crate) problem: Option<(usize, ArgumentProblem)>,
 }
 
 impl Binder {
     pub(crate) fn new(device: Device) -> Self {
-        Self { device, arguments: 0, buffers: Vec::new(), problem: None }
+        Self { device, arguments: 0, buffers: Vec::new(), owned: Vec::new(), problem: None }
     }
 
-    fn buffer<P: BufferParam>(&mut self, view: View) -> P {
+    fn buffer<P: BufferParam>(&mut self, argument: impl Viewed<P::Element>) -> P {
+        let view = argument.view();
+        self.owned.extend(argument.into_owned());
         self.arguments += 1;
         let element = size_of::<P::Element>();
         let buffer = BoundBuffer {
@@ -180,7 +200,7 @@ impl Binder {
         let problem = self.check(view, buffer, align_of::<P::Element>());
         self.problem = self.problem.or(problem.map(|problem| (buffer.argument, problem)));
         self.buffers.push(buffer);
-        // SAFETY: no launch follows a problem, and the `Call` keeps the argument's borrow.
+        // SAFETY: no launch follows a problem, and the `Call` keeps the argument's borrow or memory.
         unsafe { P::from_raw_parts(view.address, view.len) }
     }
 

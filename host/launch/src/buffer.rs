@@ -38,7 +38,7 @@ pub struct View {
 /// Elements on a card or in a simulator, from [`Device::upload`](crate::Device::upload) or
 /// [`Device::zeros`](crate::Device::zeros). Any `Device` on the same card can use it.
 pub struct Buffer<T> {
-    memory: Box<dyn Memory>,
+    pub(crate) memory: Box<dyn Memory>,
     pub(crate) view: View,
     element: PhantomData<T>,
 }
@@ -99,6 +99,12 @@ impl<T> fmt::Debug for Buffer<T> {
     }
 }
 
+/// Working memory for one kernel, from [`Device::scratch`](crate::Device::scratch). Pass it by value
+/// for any kind of buffer parameter; the [`Call`](crate::Call) then owns it. It is zero before the
+/// call's first run.
+#[derive(Debug)]
+pub struct Scratch<T>(pub(crate) Buffer<T>);
+
 /// Device memory that another library owns. Pass `&` or `&mut` of it, as of a [`Buffer`].
 #[derive(Debug)]
 pub struct RawBuffer<T> {
@@ -128,8 +134,6 @@ pub struct Lent<'a, T> {
 
 impl<T> Lent<'_, T> {
     pub(crate) fn new(view: View, device: usize) -> Self {
-        // Lending again cannot move a buffer to another device.
-        let lent_to = view.lent_to.or(Some(device));
-        Self { view: View { lent_to, ..view }, borrow: PhantomData }
+        Self { view: View { lent_to: Some(device), ..view }, borrow: PhantomData }
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::{
     Device, Error, Plan, Result,
-    backend::{Backend, BoundBuffer, Function, Job, Params, Recording},
+    backend::{Backend, BoundBuffer, Function, Job, Memory, Params, Recording},
     device::Turn,
 };
 use gridsync_device::Launch;
@@ -29,6 +29,7 @@ pub(crate) struct Ready {
     pub(crate) launch: Launch,
     pub(crate) params: Box<dyn Params>,
     pub(crate) buffers: Vec<BoundBuffer>,
+    pub(crate) _owned: Vec<Box<dyn Memory>>,
 }
 
 impl Work {
@@ -38,7 +39,7 @@ impl Work {
         // SAFETY: the parameters were typed by their kernels, and the caller keeps the buffers.
         unsafe {
             match self {
-                Self::Launch(Ready { function, plan, launch, params, buffers }) => {
+                Self::Launch(Ready { function, plan, launch, params, buffers, .. }) => {
                     let (plan, launch, params) = (*plan, *launch, &**params);
                     function.enqueue(&Job { recorder, plan, launch, params, buffers })
                 }
@@ -76,7 +77,7 @@ impl Call<'_> {
     /// that waits for the device, such as [`Device::finish`]. The safe form is [`Device::scope`].
     ///
     /// # Safety
-    /// Until the work has ended, its module stays loaded, and its buffers stay allocated and are
+    /// Until the work has ended, this call is not dropped, and its buffers stay allocated and are
     /// used only by work that the stream orders with it.
     pub unsafe fn enqueue(&self) -> Result<()> {
         let _turn = self.device.turn()?;
@@ -93,7 +94,7 @@ impl Call<'_> {
 /// `'env`, which outlasts the scope.
 pub struct Queue<'device, 'env> {
     turn: Turn<'device>,
-    /// Keeps the code of the work in flight loaded.
+    /// Keeps the code and the scratch memory of the work in flight.
     in_flight: RefCell<Vec<Rc<Work>>>,
     /// Invariant, so that a shorter borrow cannot pass for `'env`.
     borrows: PhantomData<fn(&'env ()) -> &'env ()>,

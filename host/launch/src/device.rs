@@ -1,8 +1,8 @@
 //! A card or a simulator, with a queue and a workspace.
 
 use crate::{
-    Buffer, Call, Error, Lent, Module, Ptx, Queue, Result, Writable, backend::Backend,
-    buffer::Place, workspace::Workspace,
+    Buffer, Call, Error, Lent, Module, Ptx, Queue, Result, Scratch, Writable, args::sealed::Viewed,
+    backend::Backend, buffer::Place, workspace::Workspace,
 };
 use bytemuck::Pod;
 use std::{
@@ -124,6 +124,11 @@ impl Device {
         Ok(Buffer::new(self.0.backend.allocate(fits as usize)?, len, self.place()))
     }
 
+    /// `len` zeroed elements for a kernel to work in, which the host never reads.
+    pub fn scratch<T: Pod>(&self, len: usize) -> Result<Scratch<T>> {
+        self.zeros(len).map(Scratch)
+    }
+
     /// A buffer with a copy of `values`.
     pub fn upload<T: Pod>(&self, values: &[T]) -> Result<Buffer<T>> {
         let mut buffer = self.zeros(values.len())?;
@@ -133,8 +138,11 @@ impl Device {
 
     /// A handle with which several queued [`Call`]s on this device can read and write
     /// one buffer. That is sound because they run in order.
-    pub fn lend<'a, T: Pod>(&self, buffer: impl Writable<T> + 'a) -> Lent<'a, T> {
-        Lent::new(buffer.view(), self.id())
+    pub fn lend<'a, T: Pod, B: ?Sized>(&self, buffer: &'a mut B) -> Lent<'a, T>
+    where
+        &'a mut B: Writable<T>,
+    {
+        Lent::new(Viewed::view(&buffer), self.id())
     }
 
     /// Runs `work`, which queues launches without waiting for each, and then waits for them all.
@@ -170,14 +178,15 @@ impl Device {
     }
 
     /// Ends the work that is running or queued, or if there is none, the next. Call it from another
-    /// thread, on a clone. A kernel notices at a wait across blocks, within about 2 ms or at its next
+    /// thread, on a clone. A kernel notices at a wait across blocks, within about 0.15 s or at its next
     /// such wait, and the launch gives [`Error::Cancelled`]. Work that ends first is not affected.
     pub fn cancel(&self) {
         self.0.workspace.cancel();
     }
 
-    /// How many waits across blocks (barriers and all-reduces) the running kernel has begun, modulo
-    /// 2³², as of about 2 ms ago. Zero when nothing runs. Call it from another thread, on a clone.
+    /// How far the running kernel has lately got, modulo 2³²: the number of waits across blocks that
+    /// it has begun. Within a group or a roster they count from its start, and with ordered tasks it is
+    /// a task's number. Zero when nothing runs. Call it from another thread, on a clone.
     pub fn progress(&self) -> u32 {
         self.0.workspace.progress()
     }

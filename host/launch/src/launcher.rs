@@ -164,7 +164,8 @@ impl<P: Copy + 'static> Launcher<P> {
             method: chosen.unwrap_or_else(|| Method::for_shape(blocks, threads)),
         };
         let (function, params) = (self.function.clone(), Box::new(params));
-        let ready = Ready { function, plan, launch, params, buffers: binder.buffers };
+        let ready =
+            Ready { function, plan, launch, params, buffers: binder.buffers, _owned: binder.owned };
         Ok(Call::new(self.device.clone(), Work::Launch(ready)))
     }
 }

@@ -38,7 +38,7 @@ mod report;
 mod workspace;
 
 pub use args::{Arg, Args, Readable, Writable};
-pub use buffer::{Buffer, Lent, RawBuffer};
+pub use buffer::{Buffer, Lent, RawBuffer, Scratch};
 pub use call::{Call, Queue};
 #[cfg(feature = "cuda")]
 pub use cust;

@@ -1,7 +1,7 @@
 //! What a launch that failed has to say.
 
 use crate::Error;
-use gridsync_device::abi::{Cause, Mailbox, Text};
+use gridsync_device::abi::{Awaited, Cause, Mailbox, Text};
 use std::{fmt, time::Duration};
 
 /// A place in a kernel's source.
@@ -33,8 +33,10 @@ pub struct Timeout {
     pub call: String,
     /// Where it stands.
     pub at: SourceLine,
-    /// Which of the launch's waits across blocks it was, from 1. Zero for a wait on an mbarrier.
+    /// Which wait of its grid, group or roster it was, from 1. Zero for any other wait.
     pub round: u32,
+    /// The number of the flag, latch or task that was waited for.
+    pub number: Option<u32>,
     /// The first block to give up.
     pub block: u32,
     /// The blocks that were waited for and were not waiting there too.
@@ -49,6 +51,9 @@ impl fmt::Display for Timeout {
         write!(f, "block {block} gave up after {deadline:?} in `{call}` at {at}")?;
         if *round != 0 {
             write!(f, ", round {round}")?;
+        }
+        if let Some(number) = self.number {
+            write!(f, ", waiting for number {number}")?;
         }
         if !self.missing_blocks.is_empty() {
             write!(f, ": {} never arrived", ranges("block", self.missing_blocks.iter().copied()))?;
@@ -140,13 +145,17 @@ pub(crate) fn decode(mailbox: &Mailbox) -> Error {
             if what.is_empty() { "(the simulator shows the message)".into() } else { what };
         return Error::Panic(Box::new(Panic { message, at, block, thread: mailbox.thread }));
     }
-    let awaited = (0..).zip(mailbox.gave_up_in).skip(mailbox.first_block as usize);
-    let missing =
-        awaited.take(mailbox.blocks as usize).filter(|&(_, round)| round != mailbox.round);
+    let [awaited, round, first, blocks] = mailbox.wait;
+    let notes = (0..).zip(&mailbox.notes).skip(first as usize).take(blocks as usize);
+    let missing = notes.filter(|(_, note)| {
+        let excused = awaited == Awaited::Roster as u32 && note.dropped_out != 0;
+        note.gave_up_in != [awaited, round] && !excused
+    });
     Error::Timeout(Box::new(Timeout {
         call: what,
         at,
-        round: mailbox.round,
+        round,
+        number: (awaited == Awaited::Numbered as u32).then_some(first),
         block,
         missing_blocks: missing.map(|(block, _)| block).collect(),
         deadline: Duration::from_nanos(bytemuck::cast(mailbox.deadline_ns)),

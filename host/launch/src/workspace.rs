@@ -75,6 +75,9 @@ impl Workspace {
     pub(crate) unsafe fn fast_forward(&self, count: u32, tag: u32) -> Result<()> {
         let count = count & !(workspace::ROUND - 1);
         let counters = (workspace::COUNTER..workspace::TABLES).step_by(workspace::SPACING as usize);
+        let groups = (workspace::GROUP_COUNTERS..workspace::ROSTER)
+            .step_by(workspace::GROUP_SPACING as usize);
+        let counters = counters.chain(groups);
         for (offset, value) in counters.map(|offset| (offset, count)).chain([(workspace::TAG, tag)])
         {
             // SAFETY: within the workspace, and the caller rules out other users.

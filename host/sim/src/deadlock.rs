@@ -4,7 +4,10 @@ use crate::{
     collectives::lanes,
     state::{Fault, State, Status, describe},
 };
-use gridsync_device::__machine::Site;
+use gridsync_device::{
+    __machine::Site,
+    abi::{Awaited, Mailbox, Wait},
+};
 use gridsync_launch::{FindingKind, backend::ranges};
 
 /// The most lines of who is where.
@@ -25,9 +28,12 @@ impl State {
             for (site, threads) in self.whereabouts(seat) {
                 let doing =
                     site.map_or("returned".into(), |site| format!("waiting in {}", describe(site)));
-                let round = self.wait_of(seat).filter(|wait| Some(wait.1) == site);
-                let round = round.map_or(String::new(), |(round, _)| format!(", round {round}"));
-                let text = format!("{}: {doing}{round}", ranges("thread", threads));
+                let which = match self.wait_of(seat).filter(|wait| Some(wait.1) == site) {
+                    None => String::new(),
+                    Some((Wait { blocks: 0, first, .. }, _)) => format!(", for number {first}"),
+                    Some((wait, _)) => format!(", round {}", wait.round),
+                };
+                let text = format!("{}: {doing}{which}", ranges("thread", threads));
                 group(&mut lines, text, self.blocks[seat].rank);
                 sites.extend(site.filter(|site| !sites.contains(site)));
             }
@@ -35,8 +41,7 @@ impl State {
         let is_resident = |rank: &u32| seats.iter().any(|&seat| self.blocks[seat].rank == *rank);
         let mut unstarted = self.unstarted.clone();
         unstarted.sort_unstable();
-        let all = 0..self.plan.blocks.count();
-        for rank in all.clone().filter(|rank| !is_resident(rank)) {
+        for rank in (0..self.plan.blocks.count()).filter(|rank| !is_resident(rank)) {
             let begun = unstarted.binary_search(&rank).is_err();
             group(&mut lines, if begun { "returned" } else { "not yet resident" }.into(), rank);
         }
@@ -49,18 +54,23 @@ impl State {
             report += &format!("\n  and {} more such lines", lines.len() - SHOWN);
         }
 
-        // The wait that most blocks are in, and of those the earliest, is the one being waited for.
+        // The cause lies with a group's or a roster's wait before the grid's, and then with the wait
+        // that most blocks are in, and then with the earliest.
         let mut waits = Vec::new();
         for &seat in &seats {
-            self.wait_of(seat)
-                .into_iter()
-                .for_each(|wait| group(&mut waits, wait, self.blocks[seat].rank));
+            if let Some(wait) = self.wait_of(seat).filter(|(wait, _)| wait.blocks > 0) {
+                group(&mut waits, wait, self.blocks[seat].rank);
+            }
         }
         let mut missing_blocks = Vec::new();
-        if let Some(((_, site), present)) =
-            waits.iter().max_by_key(|(wait, blocks)| (blocks.len(), !wait.0))
+        let blame = |wait: &Wait, present| (wait.awaited != Awaited::Grid, present, !wait.round);
+        if let Some(((wait, site), present)) =
+            waits.iter().max_by_key(|((wait, _), present)| blame(wait, present.len()))
         {
-            missing_blocks = all.filter(|rank| present.binary_search(rank).is_err()).collect();
+            let excused = |rank| wait.awaited == Awaited::Roster && self.has_dropped_out(rank);
+            missing_blocks = (wait.first..wait.first + wait.blocks)
+                .filter(|&rank| present.binary_search(&rank).is_err() && !excused(rank))
+                .collect();
             let missing = ranges("block", missing_blocks.iter().copied());
             report += &format!("\nNever arrived at {}: {missing}.", describe(*site));
         }
@@ -83,11 +93,17 @@ impl State {
     }
 
     /// The wait across blocks that a block has arrived at.
-    pub(crate) fn wait_of(&self, seat: usize) -> Option<(u32, Site)> {
+    pub(crate) fn wait_of(&self, seat: usize) -> Option<(Wait, Site)> {
         self.threads[self.threads_in(seat)].iter().find_map(|thread| match thread.status {
-            Status::Polling(site, Some(round)) if round != 0 => Some((round, site)),
+            Status::Polling(site, Some(wait)) if wait != Wait::THREADS => Some((wait, site)),
             _ => None,
         })
+    }
+
+    fn has_dropped_out(&self, block: u32) -> bool {
+        let mailbox = self.mailbox as *const Mailbox;
+        // SAFETY: the launch's mailbox. Only this launch's threads write its notes, and none is running.
+        unsafe { (*mailbox).notes[block as usize].dropped_out != 0 }
     }
 
     fn absent_lane(&self) -> Option<Fault> {

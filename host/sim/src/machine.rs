@@ -8,6 +8,7 @@ use corosensei::Yielder;
 use gridsync_device::__machine::{
     Access, Change, Collective, Machine, Order, Reach, Register, Site, WarpOp,
 };
+use gridsync_device::abi::Wait;
 use std::{
     cell::{Cell, RefCell},
     panic::Location,
@@ -179,9 +180,9 @@ impl Machine for Simulation {
         })
     }
 
-    fn poll_failed(&self, round: u32, site: Site) {
+    fn poll_failed(&self, wait: Wait, site: Site) {
         self.block_on(|state, me| {
-            state.await_change(me, site, Some(round));
+            state.await_change(me, site, Some(wait));
             Ok(())
         });
     }

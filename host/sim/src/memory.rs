@@ -8,6 +8,7 @@ use crate::{
 use gridsync_device::{
     __entry::BufferUse,
     __machine::{Access, Arithmetic, Change, Number, Order, Region, Site, Update},
+    abi::Wait,
 };
 use gridsync_launch::{FindingKind, backend::BoundBuffer};
 use std::{
@@ -375,7 +376,7 @@ impl State {
     }
 
     /// Leaves the caller waiting until something that it has lately read changes, unless it has.
-    pub(crate) fn await_change(&mut self, me: usize, site: Site, round: Option<u32>) {
+    pub(crate) fn await_change(&mut self, me: usize, site: Site, of_library: Option<Wait>) {
         let polls = &mut self.threads[me].polls;
         let (recent, wait) = (std::mem::take(&mut polls.recent), polls.wait);
         polls.repeats = 0;
@@ -383,7 +384,7 @@ impl State {
         let unchanged =
             recent.iter().all(|&(place, bytes, bits)| unsafe { peek(place, bytes) } == bits);
         // Once the deadline is passing, a wait must keep polling to notice.
-        if !unchanged || (self.leap > 0 && round.is_some()) {
+        if !unchanged || (self.leap > 0 && of_library.is_some()) {
             return self.wake(me);
         }
         for (place, ..) in recent {
@@ -393,7 +394,7 @@ impl State {
             }
             watchers.push((me, wait));
         }
-        self.threads[me].status = Status::Polling(site, round);
+        self.threads[me].status = Status::Polling(site, of_library);
     }
 }
 

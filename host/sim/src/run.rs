@@ -155,6 +155,7 @@ impl State {
             unstarted,
             schedule: Schedule::new(random, seats, threads_per_block),
             global: job.buffers.iter().map(Area::argument).chain(own).collect(),
+            mailbox: job.launch.mailbox as usize,
             published: Default::default(),
             mbarriers: Default::default(),
             watchers: Default::default(),

@@ -9,7 +9,7 @@ use crate::{
     race::{Knowledge, Observer, Published},
     schedule::Schedule,
 };
-use gridsync_device::__machine::Site;
+use gridsync_device::{__machine::Site, abi::Wait};
 use gridsync_launch::{FindingKind, Plan};
 use rustc_hash::FxHashMap;
 
@@ -25,6 +25,7 @@ pub(crate) struct State {
     pub(crate) schedule: Schedule,
     /// The arguments, the workspace and the mailbox.
     pub(crate) global: Vec<Area>,
+    pub(crate) mailbox: Place,
     pub(crate) published: FxHashMap<Place, Published>,
     pub(crate) mbarriers: FxHashMap<Place, Counts>,
     /// The threads to wake when a place changes, each with the number of its wait.
@@ -58,8 +59,8 @@ pub(crate) enum Status {
     AtBarrier(Site),
     /// For other lanes of its warp.
     InWarp(Site),
-    /// For memory to change: in a numbered wait across blocks, or in a loop of the kernel's own.
-    Polling(Site, Option<u32>),
+    /// For memory to change: in a wait of the library's, or in a loop of the kernel's own.
+    Polling(Site, Option<Wait>),
     Returned,
     /// It ended as part of a wind-down, and barriers no longer count it.
     Exited,

@@ -111,6 +111,36 @@ impl Block {
     #[track_caller]
     pub fn all_reduce<T: Pod, O: Operator<T>>(self, value: T, operator: O) -> T {
         let _at = instr::attribute(Site::here("block.all_reduce"));
+        self.reduce(value, operator)
+    }
+
+    /// The `value` of the thread of rank `from`. Every thread of the block calls it, with the same
+    /// `from`. Orders memory as [`sync`](Self::sync) does. `T` is at most 32 bytes.
+    ///
+    /// # Panics
+    /// If the block has no such thread.
+    #[inline(always)]
+    #[track_caller]
+    pub fn broadcast<T: Pod>(self, value: T, from: u32) -> T {
+        let _at = instr::attribute(Site::here("block.broadcast"));
+        assert!(from < self.threads(), "the block has no thread of this rank");
+        self.announce(from, || value)
+    }
+
+    /// Between two barriers, the thread `from` runs `find`, and all get what it returns.
+    #[inline(always)]
+    pub(crate) fn announce<T: Pod>(self, from: u32, find: impl FnOnce() -> T) -> T {
+        instr::block_barrier();
+        if self.thread_rank() == from {
+            self.scratch.put(Row::RESULTS, 0, find());
+        }
+        instr::block_barrier();
+        self.scratch.get(Row::RESULTS, 0)
+    }
+
+    /// Steps 1 to 3.
+    #[inline(always)]
+    pub(crate) fn reduce<T: Pod, O: Operator<T>>(self, value: T, operator: O) -> T {
         let warp = self.warp();
         self.deposit(warp, value, operator);
         instr::block_barrier();

@@ -7,11 +7,11 @@
 use super::{
     block::Block,
     cluster::Cluster,
-    grid::{Backoff, Waiter, failure},
+    grid::{Backoff, Waiter},
     position,
 };
 use crate::{
-    abi::Launch,
+    abi::{Launch, Wait},
     instr::{self, Arrive, BlockScope, ClusterScope, Collective, Phase, Reach, Scope, Site},
 };
 use core::{marker::PhantomData, time::Duration};
@@ -149,9 +149,7 @@ impl RawMbarrier {
     pub(crate) fn wait(self, phase: Phase, reach: Reach, site: Site) {
         let _at = instr::attribute(site);
         let waiter = Waiter { launch: self.launch, backoff: Backoff::Spin };
-        if !waiter.until(0, || self.test(phase, reach, true)) {
-            failure::give_up_alone(&self.launch, site);
-        }
+        waiter.until_or_end(Wait::THREADS, site, || self.test(phase, reach, true));
     }
 }
 

@@ -10,5 +10,6 @@ pub(crate) mod memory;
 pub(crate) mod named;
 pub(crate) mod position;
 pub(crate) mod reduce;
+pub(crate) mod scan;
 pub(crate) mod warp;
 pub(crate) mod warp_group;

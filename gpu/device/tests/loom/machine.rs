@@ -5,7 +5,7 @@ use gridsync_device::{
     __machine::{
         Access, Change, Collective, Machine, Order, Reach, Region, Register, Site, Update, WarpOp,
     },
-    abi::workspace,
+    abi::{Wait, workspace},
 };
 use loom::sync::{
     Condvar, Mutex,
@@ -21,12 +21,14 @@ use std::{
 pub const WORKSPACE: u64 = 1 << 32;
 pub const BUFFER: u64 = 2 << 32;
 
-/// The line of a release or an acquire in the device crate.
-pub type Line = (&'static str, u32);
+/// The file and line of a release or an acquire in the device crate, and which of the two it is.
+pub type Line = (&'static str, u32, &'static str);
 
 /// What lasts over all the executions of one check.
 #[derive(Default)]
 pub struct Trial {
+    /// The polls that may fail in one thread.
+    pub polls: u32,
     /// The ordering that is made relaxed.
     pub weakened: Option<Line>,
     /// Every ordering that was executed.
@@ -36,7 +38,6 @@ pub struct Trial {
 /// Unwinds a thread that has polled too often. Loom cannot explore a loop without end, so such an
 /// execution is dropped; hangs are the simulator's to find.
 pub struct GaveUp;
-const POLLS: u32 = 3;
 
 pub struct Model {
     trial: std::sync::Arc<Trial>,
@@ -93,16 +94,21 @@ impl Model {
     }
 
     fn ordering(&self, order: Order, reach: Reach, origin: &'static Location<'static>) -> Ordering {
-        let ordering = match order {
-            Order::Acquire => Ordering::Acquire,
-            Order::Release => Ordering::Release,
-            Order::AcqRel => Ordering::AcqRel,
-            _ => return Ordering::Relaxed,
+        let holds = |half: Order, name| {
+            let (line, present) =
+                ((origin.file(), origin.line(), name), order == half || order == Order::AcqRel);
+            if present {
+                assert!(reach >= Reach::Gpu, "{origin} orders less than the whole card");
+                self.trial.orderings.lock().unwrap().insert(line);
+            }
+            present && self.trial.weakened != Some(line)
         };
-        assert!(reach >= Reach::Gpu, "{origin} orders less than the whole card");
-        let line = (origin.file(), origin.line());
-        self.trial.orderings.lock().unwrap().insert(line);
-        if self.trial.weakened == Some(line) { Ordering::Relaxed } else { ordering }
+        match (holds(Order::Acquire, "acquire"), holds(Order::Release, "release")) {
+            (true, true) => Ordering::AcqRel,
+            (true, false) => Ordering::Acquire,
+            (false, true) => Ordering::Release,
+            (false, false) => Ordering::Relaxed,
+        }
     }
 
     fn on_word(&self, access: Access, operation: impl FnOnce(&AtomicU64, Ordering) -> u64) -> u64 {
@@ -110,8 +116,15 @@ impl Model {
         match self.global.get(&access.address) {
             Some(word) => self.switching(|| operation(word, ordering)),
             None => {
-                let counters = WORKSPACE + workspace::COUNTER..WORKSPACE + workspace::TABLES;
-                assert!(!counters.contains(&access.address), "a counter is not modelled");
+                let offset = access.address.wrapping_sub(WORKSPACE);
+                let needed = [
+                    workspace::COUNTER..workspace::TABLES,
+                    workspace::GROUP_COUNTERS..workspace::BYTES as u64,
+                ];
+                assert!(
+                    !needed.iter().any(|words| words.contains(&offset)),
+                    "a counter is not modelled"
+                );
                 0
             }
         }
@@ -229,9 +242,9 @@ impl Machine for Model {
         }
     }
 
-    fn poll_failed(&self, _: u32, _: Site) {
+    fn poll_failed(&self, _: Wait, _: Site) {
         let failed = &self.failed_polls[self.current.get() as usize];
-        if failed.replace(failed.get() + 1) == POLLS {
+        if failed.replace(failed.get() + 1) == self.trial.polls {
             self.exit();
         }
         self.switching(loom::thread::yield_now);

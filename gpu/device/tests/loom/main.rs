@@ -1,164 +1,11 @@
 //! The protocols across blocks under a weak memory model. Each is checked as shipped, and then with
 //! each of its releases and acquires made relaxed in turn, which must break it.
 
+mod check;
 mod machine;
 
-use gridsync_device::{
-    __entry::BufferParam,
-    __machine::with_machine,
-    Global, Grid, Launch, Sum,
-    abi::{
-        Method,
-        workspace::{self, ROUND},
-    },
-};
-use machine::{BUFFER, GaveUp, Line, Model, Trial, WORKSPACE};
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    panic::{self, AssertUnwindSafe},
-    rc::Rc,
-    sync::{
-        Arc,
-        atomic::{AtomicU32, Ordering::Relaxed},
-    },
-};
-
-/// A search stops after this many executions. Those with three blocks reach it.
-const EXECUTIONS: usize = 60_000;
-
-/// Ends a search at its first wrong value.
-struct WrongValue;
-
-/// One thread's part. False if it saw a wrong value.
-type Protocol = fn(&mut Grid, Global<u32>) -> bool;
-
-#[derive(Clone, Copy)]
-struct Check {
-    protocol: Protocol,
-    blocks: u32,
-    /// Blocks of two threads, with two stripes, in place of one and one.
-    striped: bool,
-    /// The counters' and the tag's values at the start.
-    count: u32,
-    tag: u32,
-    preemptions: usize,
-}
-
-impl Check {
-    fn new(protocol: Protocol, blocks: u32) -> Self {
-        Self {
-            protocol,
-            blocks,
-            striped: false,
-            count: 0,
-            tag: 0,
-            preemptions: if blocks == 2 { 2 } else { 1 },
-        }
-    }
-
-    /// The modelled words, with their values at the start.
-    fn words(self) -> BTreeMap<u64, u64> {
-        let mut words =
-            BTreeMap::from([(workspace::TAG, self.tag.into()), (workspace::COUNTER + 4, 0)]);
-        for counter in
-            [workspace::COUNTER, workspace::STRIPES, workspace::STRIPES + workspace::SPACING]
-        {
-            words.insert(counter, self.count.into());
-        }
-        for table in 0..2 {
-            for (row, block) in
-                (0..2).flat_map(|row| (0..self.blocks).map(move |block| (row, block)))
-            {
-                let slot =
-                    table * workspace::TABLE_SLOTS + row * workspace::pitch(self.blocks) + block;
-                // Before a wrap, the tables hold wrong values under the tags that come after it.
-                let old = if self.tag == 0 { 0 } else { u64::from(2 - table) << 32 | 999 };
-                words.insert(workspace::TABLES + 8 * u64::from(slot), old);
-            }
-        }
-        let words = words.into_iter().map(|(offset, value)| (WORKSPACE + offset, value));
-        words.chain((0..8).map(|index| (BUFFER + 4 * index, 0))).collect()
-    }
-
-    /// Whether any execution saw a wrong value, and the orderings that were executed.
-    fn explore(self, weakened: Option<Line>) -> (bool, BTreeSet<Line>) {
-        let trial = Arc::new(Trial { weakened, ..Trial::default() });
-        let complete = Arc::new(AtomicU32::new(0));
-        let (shared_trial, shared_complete, words) =
-            (trial.clone(), complete.clone(), self.words());
-        let mut builder = loom::model::Builder::new();
-        builder.preemption_bound = Some(self.preemptions);
-        builder.max_permutations = Some(EXECUTIONS);
-        builder.checkpoint_interval = 1000;
-        let execution = move || {
-            let threads = 1 + u32::from(self.striped);
-            let model = Rc::new(Model::new(shared_trial.clone(), self.blocks, threads, &words));
-            let outcomes: Vec<Option<bool>> = with_machine(&*model, || {
-                let spawn = |thread| {
-                    let model = model.clone();
-                    let builder = loom::thread::Builder::new().stack_size(1 << 14);
-                    let body = AssertSend(move || self.run_thread(&model, thread));
-                    builder.spawn(move || body.call()).unwrap()
-                };
-                let running: Vec<_> = (0..self.blocks * threads).map(spawn).collect();
-                running.into_iter().map(|thread| thread.join().unwrap()).collect()
-            });
-            if outcomes.contains(&Some(false)) {
-                panic::resume_unwind(Box::new(WrongValue));
-            }
-            shared_complete.fetch_add((!outcomes.contains(&None)).into(), Relaxed);
-        };
-        let wrong = match panic::catch_unwind(AssertUnwindSafe(|| builder.check(execution))) {
-            Ok(()) => false,
-            Err(payload) if payload.is::<WrongValue>() => true,
-            Err(payload) => panic::resume_unwind(payload),
-        };
-        assert!(wrong || complete.load(Relaxed) > 0, "no execution ran to its end");
-        eprintln!("{} executions ran to their end", complete.load(Relaxed));
-        (wrong, trial.orderings.lock().unwrap().clone())
-    }
-
-    /// `None` if the thread gave up.
-    fn run_thread(self, model: &Model, thread: u32) -> Option<bool> {
-        model.current.set(thread);
-        let method =
-            Method { stripes_log2: self.striped.into(), ..Method::for_shape(self.blocks, 1) };
-        let launch = Launch { workspace: WORKSPACE, mailbox: 0, deadline_ns: u64::MAX, method };
-        // SAFETY: the model follows no address, and each protocol keeps the kernel contract.
-        let run = || unsafe {
-            (self.protocol)(&mut Grid::new(launch), Global::from_raw_parts(BUFFER, 8))
-        };
-        match panic::catch_unwind(AssertUnwindSafe(run)) {
-            Ok(right) => Some(right),
-            Err(payload) if payload.is::<GaveUp>() => {
-                model.abandon(thread);
-                None
-            }
-            Err(payload) => panic::resume_unwind(payload),
-        }
-    }
-
-    /// The protocol holds, has this many orderings, and needs every one.
-    fn holds_by(self, orderings: usize) {
-        let (wrong, lines) = self.explore(None);
-        assert!(!wrong, "a wrong value was read");
-        assert_eq!(lines.len(), orderings, "{lines:?}");
-        for line in lines {
-            assert!(self.explore(Some(line)).0, "nothing fails when {line:?} is relaxed");
-        }
-    }
-}
-
-/// Loom's threads are coroutines on one OS thread.
-struct AssertSend<F>(F);
-// SAFETY: the closure never leaves this OS thread.
-unsafe impl<F> Send for AssertSend<F> {}
-
-impl<R, F: FnOnce() -> R> AssertSend<F> {
-    fn call(self) -> R {
-        self.0()
-    }
-}
+use check::Check;
+use gridsync_device::{Global, Grid, LastBlock, Launch, Sum, Tasks, abi::workspace::ROUND};
 
 /// Each thread writes a slot, crosses, and reads the next block's. Two sets of slots take turns.
 fn ring<const ROUNDS: u32>(
@@ -175,7 +22,7 @@ fn ring<const ROUNDS: u32>(
     })
 }
 
-fn barriers<const ROUNDS: u32>(grid: &mut Grid, slots: Global<u32>) -> bool {
+fn barriers<const ROUNDS: u32>(grid: &mut Grid, slots: Global<u32>, _: Launch) -> bool {
     ring::<ROUNDS>(grid, slots, |grid, round| {
         if round % 2 == 0 {
             grid.sync()
@@ -186,23 +33,122 @@ fn barriers<const ROUNDS: u32>(grid: &mut Grid, slots: Global<u32>) -> bool {
     })
 }
 
-fn ordering_reductions<const ROUNDS: u32>(grid: &mut Grid, slots: Global<u32>) -> bool {
+fn ordering_reductions<const ROUNDS: u32>(grid: &mut Grid, slots: Global<u32>, _: Launch) -> bool {
     ring::<ROUNDS>(grid, slots, |grid, round| {
         grid.all_reduce_and_sync(round, Sum) == round * grid.blocks()
     })
 }
 
 /// Values of two words, which could tear. From the third round on, each slot is reused.
-fn plain_reductions<const ROUNDS: u64>(grid: &mut Grid, _: Global<u32>) -> bool {
+fn plain_reductions<const ROUNDS: u64>(grid: &mut Grid, _: Global<u32>, _: Launch) -> bool {
     (1..=ROUNDS).fold(true, |right, round| {
         let value = round << 32 | round;
         right & (grid.all_reduce(value, Sum) == value * u64::from(grid.blocks()))
     })
 }
 
-fn narrow_reductions(grid: &mut Grid, _: Global<u32>) -> bool {
+fn narrow_reductions(grid: &mut Grid, _: Global<u32>, _: Launch) -> bool {
     (1..=2)
         .fold(true, |right, round| right & (grid.all_reduce(round, Sum) == round * grid.blocks()))
+}
+
+/// Blocks 0 and 1 make the ring check as a group, while any other goes on alone.
+fn group_barriers(grid: &mut Grid, slots: Global<u32>, _: Launch) -> bool {
+    let me = grid.thread_rank();
+    grid.split(2, |group| {
+        (1..=3).fold(true, |right, round| {
+            let set = round as usize % 2 * 4;
+            slots.set(set + me, round);
+            group.sync();
+            right & (group.blocks() == 1 || slots.get(set + 1 - me) == round)
+        })
+    })
+}
+
+/// The grid and a group take turns on the tables. With three blocks, the last uses no tags meanwhile.
+fn group_reductions(grid: &mut Grid, _: Global<u32>, _: Launch) -> bool {
+    let before = grid.all_reduce(1, Sum) == grid.blocks();
+    let within = grid.split(2, |group| {
+        (2..=3).fold(true, |right, value| {
+            right & (group.all_reduce(value, Sum) == value * group.blocks())
+        })
+    });
+    before & within & (grid.all_reduce(4, Sum) == 4 * grid.blocks())
+}
+
+fn split_reductions(grid: &mut Grid, slots: Global<u32>, _: Launch) -> bool {
+    ring::<3>(grid, slots, |grid, round| {
+        grid.arrive_with(round, Sum).wait() == round * grid.blocks()
+    })
+}
+
+fn scans(grid: &mut Grid, _: Global<u32>, _: Launch) -> bool {
+    (1..=3u64).fold(true, |right, round| {
+        let (value, rank) = (round << 32 | round, grid.thread_rank() as u64);
+        let scan = grid.scan(value, Sum);
+        right
+            & (scan.inclusive == value * (rank + 1))
+            & (scan.total == value * u64::from(grid.blocks()))
+    })
+}
+
+/// The last three blocks stay for none, one and two rounds. Each writes before a round or before it leaves.
+fn roster(grid: &mut Grid, slots: Global<u32>, _: Launch) -> bool {
+    let (me, all) = (grid.block().rank() + 3 - grid.blocks(), grid.blocks() as usize);
+    grid.roster(|roster| {
+        let mut right = true;
+        for round in 0..=me {
+            slots.set((me * (me + 1) / 2 + round) as usize, 1);
+            if round < me {
+                roster.sync();
+                let mut others =
+                    (round.max(3 - all as u32)..3).map(|other| other * (other + 1) / 2 + round);
+                right &= others.all(|slot| slots.get(slot as usize) == 1);
+                right &= roster.blocks() == (2 - round).min(all as u32);
+            }
+        }
+        right
+    })
+}
+
+/// Block 0 waits at a latch for the others, and answers by a flag.
+fn signals(grid: &mut Grid, buffer: Global<u32>, _: Launch) -> bool {
+    let (me, others) = (grid.thread_rank(), grid.blocks() - 1);
+    let mut signals = grid.signals(buffer.part(6, 2));
+    buffer.set(me, 1);
+    if me == 0 {
+        signals.flag(0).set();
+        signals.latch(1, others).wait();
+        (1..=others).all(|other| buffer.get(other as usize) == 1)
+    } else {
+        signals.latch(1, others).count_down();
+        signals.flag(0).wait();
+        buffer.get(0) == 1
+    }
+}
+
+fn last_block(grid: &mut Grid, slots: Global<u32>, launch: Launch) -> bool {
+    // SAFETY: once in each thread, after `Grid::new`.
+    let last = unsafe { LastBlock::new(launch) };
+    slots.set(grid.thread_rank(), 1);
+    !last.arrive() || (0..grid.threads()).all(|slot| slots.get(slot) == 1)
+}
+
+/// Three tasks in a ring of two slots. Task 2 takes over the slot of task 0, for which both others wait.
+fn tasks(_: &mut Grid, slots: Global<u32>, launch: Launch) -> bool {
+    let mut right = true;
+    // SAFETY: once in each thread, after `Grid::new`.
+    unsafe { Tasks::new(launch) }.run(3, |task| {
+        let number = task.number();
+        slots.set(number as usize, 1);
+        task.publish();
+        task.wait_for_published(0..number, 1);
+        right &= (0..number).all(|earlier| slots.get(earlier as usize) == 1);
+        slots.set(4 + number as usize, 1);
+        task.wait_for_all(0..number);
+        right &= (0..number).all(|earlier| slots.get(4 + earlier as usize) == 1);
+    });
+    right
 }
 
 #[test]
@@ -237,4 +183,54 @@ fn the_plain_all_reduce_needs_no_ordering() {
 #[test]
 fn the_tables_are_cleared_when_the_tag_wraps() {
     Check { tag: u32::MAX, preemptions: 1, ..Check::new(narrow_reductions, 2) }.holds_by(2);
+}
+
+#[test]
+fn a_groups_barrier_orders_its_blocks_across_a_wrap() {
+    for blocks in [2, 3] {
+        Check { count: 0u32.wrapping_sub(2 * ROUND), ..Check::new(group_barriers, blocks) }
+            .holds_by(2);
+    }
+}
+
+#[test]
+fn the_grid_goes_on_from_its_groups_tags() {
+    for (blocks, tag) in [(3, 0), (2, u32::MAX - 2)] {
+        Check { tag, preemptions: 1, polls: 12, ..Check::new(group_reductions, blocks) }
+            .holds_by_those_in("table.rs", 0);
+    }
+}
+
+#[test]
+fn the_split_all_reduce_orders_two_blocks() {
+    Check::new(split_reductions, 2).holds_by(2);
+}
+
+#[test]
+fn the_scan_needs_no_ordering() {
+    Check { preemptions: 1, ..Check::new(scans, 2) }.holds_by(0);
+}
+
+#[test]
+fn a_roster_orders_those_that_stay_and_those_that_leave() {
+    Check::new(roster, 2).holds_by_those_in("roster.rs", 3);
+    Check::new(roster, 3).holds_by_those_in("roster.rs", 3);
+}
+
+#[test]
+fn flags_and_latches_order_their_blocks() {
+    Check::new(signals, 2).holds_by_those_in("signals.rs", 2);
+    Check::new(signals, 3).holds_by_those_in("signals.rs", 2);
+}
+
+#[test]
+fn the_last_block_sees_every_other() {
+    Check::new(last_block, 2).holds_by(2);
+    Check::new(last_block, 3).holds_by(2);
+}
+
+#[test]
+fn tasks_see_those_that_they_wait_for() {
+    Check::new(tasks, 2).holds_by_those_in("tasks.rs", 2);
+    Check::new(tasks, 3).holds_by_those_in("tasks.rs", 2);
 }

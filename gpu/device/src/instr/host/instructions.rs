@@ -119,8 +119,8 @@ pub(crate) fn sleep(nanoseconds: u32) {
     serve(|machine, _| machine.sleep(nanoseconds));
 }
 
-pub(crate) fn poll_failed(round: u32) {
-    serve(|machine, site| machine.poll_failed(round, site));
+pub(crate) fn poll_failed(wait: crate::abi::Wait) {
+    serve(|machine, site| machine.poll_failed(wait, site));
 }
 
 pub(crate) fn exit() -> ! {

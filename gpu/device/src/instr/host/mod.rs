@@ -54,9 +54,8 @@ pub trait Machine {
     fn warp(&self, op: WarpOp, mask: u32, value: u32, site: Site) -> u32;
     /// An instruction of a named barrier, a cluster, an mbarrier or a bulk copy.
     fn collective(&self, op: Collective, site: Site) -> u64;
-    /// The caller, in wait number `round` (0 if that is not across blocks), will
-    /// repeat its last atomic loads until one changes.
-    fn poll_failed(&self, round: u32, site: Site);
+    /// The caller, in this wait, will repeat its last atomic loads until one changes.
+    fn poll_failed(&self, wait: crate::abi::Wait, site: Site);
     /// A count that grows as the machine works, and wraps.
     fn cycles(&self) -> u32;
     /// The wall clock.

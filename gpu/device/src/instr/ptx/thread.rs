@@ -68,7 +68,7 @@ pub(crate) fn sleep(nanoseconds: u32) {
 
 /// Says that the caller will poll again what it has just polled. The card needs no telling.
 #[inline(always)]
-pub(crate) fn poll_failed(_round: u32) {}
+pub(crate) fn poll_failed(_: crate::abi::Wait) {}
 
 /// Ends the calling thread. Block barriers stop counting it.
 #[inline(always)]

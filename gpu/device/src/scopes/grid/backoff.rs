@@ -1,7 +1,11 @@
 //! The one polling loop: its backoff, and its deadline.
 
 use super::failure;
-use crate::{abi::Launch, instr, scopes::position};
+use crate::{
+    abi::{Launch, Wait},
+    instr::{self, Relaxed},
+    scopes::{memory::scratch::Scratch, position},
+};
 
 /// What a waiting thread does between polls. A sleep lasts from no time to twice what was asked,
 /// and at most a millisecond.
@@ -51,7 +55,7 @@ pub(crate) struct Waiter {
 impl Waiter {
     /// Polls until `ready`. False if the deadline passed first, or the launch is ending.
     #[inline(always)]
-    pub(crate) fn until(&self, round: u32, mut ready: impl FnMut() -> bool) -> bool {
+    pub(crate) fn until(&self, wait: Wait, mut ready: impl FnMut() -> bool) -> bool {
         let (mut nap, longest) = match self.backoff {
             Backoff::Spin => (0, 0),
             Backoff::Sleep { nanoseconds } => (nanoseconds, nanoseconds),
@@ -59,7 +63,7 @@ impl Waiter {
         };
         let (mut unchecked, mut started) = (0, 0);
         while !ready() {
-            instr::poll_failed(round);
+            instr::poll_failed(wait);
             unchecked = instr::opaque(unchecked + POLL + nap.min(CHECK_EVERY));
             if nap > 0 {
                 instr::sleep(nap);
@@ -73,6 +77,16 @@ impl Waiter {
             }
         }
         true
+    }
+
+    /// Polls until `ready`, or else reports the wait and ends the caller. Its block follows at its
+    /// next wait across blocks.
+    #[inline(always)]
+    pub(crate) fn until_or_end(&self, wait: Wait, site: instr::Site, ready: impl FnMut() -> bool) {
+        if !self.until(wait, ready) {
+            Scratch::again().leave_flag().write::<Relaxed>(1);
+            failure::give_up(&self.launch, wait, site);
+        }
     }
 
     /// Whether to go on waiting. `started` is zero before the first check, and then its time. To

@@ -16,7 +16,7 @@
 use super::team::Team;
 use crate::{
     abi::{
-        Launch,
+        Awaited, Launch, Wait,
         workspace::{self, ROUND, SPACING},
     },
     instr::{self, Acquire, Arithmetic, GpuScope, Relaxed, Release, Site},
@@ -43,10 +43,16 @@ impl Counters {
         }
     }
 
-    /// One counter in the workspace, which thread 0 adds to and polls.
+    /// Counter 0 or 1 of the blocks that `wait` is for, which thread 0 adds to and polls.
     #[inline(always)]
-    pub(super) fn single(address: u64) -> Self {
-        Self { address, stripes_log2: 0, copies: 1 }
+    pub(super) fn single(workspace: u64, wait: Wait, which: u64) -> Self {
+        let offset = match wait.awaited {
+            Awaited::Group => {
+                workspace::GROUP_COUNTERS + u64::from(wait.first) * workspace::GROUP_SPACING
+            }
+            _ => workspace::COUNTER,
+        };
+        Self { address: workspace + offset + 4 * which, stripes_log2: 0, copies: 1 }
     }
 
     #[inline(always)]
@@ -92,11 +98,11 @@ impl Counters {
 
     /// Step 3, for the round that ends at `count`. The polling threads call it.
     #[inline(always)]
-    pub(super) fn poll(self, rank: u32, count: u32, waiter: &Waiter, round: u32) -> bool {
+    pub(super) fn poll(self, rank: u32, count: u32, waiter: &Waiter, wait: Wait) -> bool {
         let (counter, goal) = (self.polled(rank, position::thread()), count & !(ROUND - 1));
         // Relaxed, then one fence: an acquiring load would empty the L1 cache on every poll.
         let passed =
-            waiter.until(round, || counter.read::<Relaxed>().wrapping_sub(goal) as i32 >= 0);
+            waiter.until(wait, || counter.read::<Relaxed>().wrapping_sub(goal) as i32 >= 0);
         // Acquire: pairs with every block's release in `signal`, whose adds form one sequence.
         instr::fence::<Acquire, GpuScope>();
         passed
@@ -104,13 +110,21 @@ impl Counters {
 }
 
 impl Team {
+    /// The whole barrier.
+    #[inline(always)]
+    pub(super) fn sync(&mut self, site: Site) {
+        let _at = instr::attribute(site);
+        let since = self.arrive();
+        self.wait(since, site);
+    }
+
     /// Steps 1 and 2. Gives the polling threads the cycle count at the arrival.
     #[inline(always)]
     pub(super) fn arrive(&mut self) -> u32 {
         self.begin_round();
         instr::block_barrier();
-        if self.blocks > 1 {
-            self.counters.signal(self.rank(), self.blocks);
+        if self.blocks() > 1 {
+            self.counters.signal(self.rank(), self.blocks());
         }
         if position::thread() < self.counters.stripes() { instr::cycles() } else { 0 }
     }
@@ -120,14 +134,15 @@ impl Team {
     pub(super) fn wait(&mut self, since: u32, site: Site) {
         if position::thread() < self.counters.stripes() {
             self.heartbeat(since);
-            if self.blocks > 1 {
+            if self.blocks() > 1 {
                 self.count = self.count.wrapping_add(ROUND);
-                instr::idle(since, self.waiter.launch.method.barrier_delay);
-                self.leave_unless(self.counters.poll(
+                instr::idle(since, self.watch.launch().method.barrier_delay);
+                let waiter = &self.watch.waiter;
+                self.watch.leave_unless(self.counters.poll(
                     self.rank(),
                     self.count,
-                    &self.waiter,
-                    self.round,
+                    waiter,
+                    self.wait,
                 ));
             }
         }

@@ -1,32 +1,18 @@
 //! The all-reduce across blocks, in one trip through the L2 cache.
 //!
 //! 1. Each block reduces its threads' values.
-//! 2. It writes each word of its total to its slot in a table, in one 64-bit access together with
-//!    the round's tag.
+//! 2. It writes its total to its slot in the round's [`Table`].
 //! 3. Its first warps poll every block's slot until the tags match, and fold the values in an order
 //!    that depends on the launch shape alone.
 //! 4. After a block barrier, every thread folds those warps' results.
-//!
-//! A word and its tag arrive together, so the value needs no fence. Two tables take turns: a block
-//! writes round r + 2 only after reading every block's r + 1, which each wrote after reading r.
-//!
-//! Tags carry over from launch to launch and only grow, so an old slot never matches. Before they
-//! would wrap, the blocks clear both tables between two barriers, and start again from 1.
 
-use super::{
-    backoff::{Backoff, Waiter},
-    barrier::Counters,
-    team::Team,
-};
+use super::{table::Table, team::Team};
 use crate::{
-    abi::{
-        Launch, MAX_WORDS, Method,
-        workspace::{self, ROUND, TABLE_SLOTS},
-    },
-    instr::{self, Acquire, Arithmetic, GpuScope, Relaxed, Release, Site, WarpOp},
+    abi::MAX_WORDS,
+    instr::{self, Acquire, GpuScope, Relaxed, Site, WarpOp},
     scopes::{
-        memory::{Atomic, scratch::Row},
-        position::{self, Indices},
+        memory::scratch::Row,
+        position,
         reduce::{Operator, words},
         warp::Warp,
     },
@@ -48,56 +34,6 @@ const fn batch<T>() -> usize {
     }
 }
 
-/// Slot `index` of the two tables together.
-#[inline(always)]
-fn slot(workspace: u64, index: u32) -> Atomic<u64> {
-    // SAFETY: within the workspace, by `Method::suits`, and only accessed through this function.
-    unsafe { Atomic::at(workspace + workspace::TABLES + 8 * u64::from(index)) }
-}
-
-/// The tag of the last all-reduce.
-#[inline(always)]
-pub(super) fn tag_word(workspace: u64) -> Atomic<u32> {
-    // SAFETY: the launcher provides the word, and it is only accessed through this function.
-    unsafe { Atomic::at(workspace + workspace::TAG) }
-}
-
-/// One round's table: a row for each word of each copy, and a column for each block.
-#[derive(Clone, Copy)]
-struct Table {
-    workspace: u64,
-    tag: u32,
-    /// The slot of the team's first block in the first row.
-    origin: u32,
-    pitch: u32,
-    copies: u32,
-}
-
-impl Table {
-    #[inline(always)]
-    fn slot<T>(self, copy: u32, word: usize, rank: u32) -> Atomic<u64> {
-        let row = copy * words::count::<T>() as u32 + word as u32;
-        slot(self.workspace, self.origin + row * self.pitch + rank)
-    }
-
-    /// Step 2, for one copy. The tag makes the new word the larger, and under polling a `red` lands
-    /// sooner than a store.
-    #[inline(always)]
-    fn publish<T: Pod, const ORDERED: bool>(self, copy: u32, rank: u32, total: T) {
-        for word in 0..words::count::<T>() {
-            let tagged = u64::from(self.tag) << 32 | u64::from(words::word(total, word));
-            let slot = self.slot::<T>(copy, word, rank);
-            if ORDERED && word == 0 {
-                // Release: publishes what the block wrote before step 1's barrier. Pairs with the
-                // fence in `Team::gather`.
-                slot.combine::<Release>(Arithmetic::Max, tagged);
-            } else {
-                slot.combine::<Relaxed>(Arithmetic::Max, tagged);
-            }
-        }
-    }
-}
-
 impl Team {
     /// The whole protocol. If `ORDERED`, it also orders memory as the barrier does.
     #[inline(always)]
@@ -108,22 +44,62 @@ impl Team {
         site: Site,
     ) -> T {
         let _at = instr::attribute(site);
-        let (block, warp) = (self.block, self.block.warp());
-        self.begin_round();
-        if position::thread() == 0 && self.blocks > 1 {
-            self.next_tag(site);
-        }
+        let (block, warp) = (self.watch.block, self.watch.block.warp());
+        self.begin_table_round(site);
         block.deposit(warp, value, operator);
         instr::block_barrier();
+        // Only the first warp needs the total. The others keep step with it this way, so that they
+        // do not poll too early.
+        self.conclude::<T, O, ORDERED, false>(
+            warp,
+            || block.collect(warp, operator),
+            operator,
+            site,
+        )
+    }
 
+    /// Steps 1 and 2 of the ordered form. Gives the block's total.
+    #[inline(always)]
+    pub(super) fn post<T: Pod, O: Operator<T>>(&mut self, value: T, operator: O, site: Site) -> T {
+        let _at = instr::attribute(site);
+        self.begin_table_round(site);
+        let total = self.watch.block.reduce(value, operator);
+        if self.blocks() > 1 {
+            self.table::<T>().publish::<T, true>(position::thread(), self.rank(), total);
+        }
+        total
+    }
+
+    /// Steps 3 and 4, after [`post`](Self::post).
+    #[inline(always)]
+    pub(super) fn pick_up<T: Pod, O: Operator<T>>(
+        &mut self,
+        total: T,
+        operator: O,
+        site: Site,
+    ) -> T {
+        let _at = instr::attribute(site);
+        // Slower warps may still be reading the results of a reduction between the two halves.
+        instr::block_barrier();
+        self.conclude::<T, O, true, true>(self.watch.block.warp(), || total, operator, site)
+    }
+
+    /// Steps 2, unless `POSTED`, to 4. `total` gives the block's in lane 0.
+    #[inline(always)]
+    fn conclude<T: Pod, O: Operator<T>, const ORDERED: bool, const POSTED: bool>(
+        &mut self,
+        warp: Warp,
+        total: impl FnOnce() -> T,
+        operator: O,
+        site: Site,
+    ) -> T {
+        let block = self.watch.block;
         let whole_warps = (position::threads() / 32).clamp(1, GATHERERS);
-        let gatherers = self.blocks.div_ceil(32 * batch::<T>() as u32).min(whole_warps);
+        let gatherers = self.blocks().div_ceil(32 * batch::<T>() as u32).min(whole_warps);
         if warp.rank() < gatherers {
-            // Only the first warp needs the total. The others keep step with it this way, so that
-            // they do not poll too early.
-            let mut total = block.collect(warp, operator);
-            if self.blocks > 1 {
-                total = self.exchange::<T, O, ORDERED>(warp, total, operator, gatherers);
+            let mut total = total();
+            if self.blocks() > 1 {
+                total = self.exchange::<T, O, ORDERED, POSTED>(warp, total, operator, gatherers);
             } else {
                 self.heartbeat(instr::cycles());
             }
@@ -145,43 +121,35 @@ impl Team {
 
     /// Steps 2 and 3, in one polling warp. Lane 0 gets the fold of the warp's slots.
     #[inline(always)]
-    fn exchange<T: Pod, O: Operator<T>, const ORDERED: bool>(
+    fn exchange<T: Pod, O: Operator<T>, const ORDERED: bool, const POSTED: bool>(
         &mut self,
         warp: Warp,
         mut total: T,
         operator: O,
         gatherers: u32,
     ) -> T {
-        let launch = self.waiter.launch;
-        let tag = self.block.scratch.tag();
-        let table = Table {
-            workspace: launch.workspace,
-            tag,
-            origin: (tag & 1) * TABLE_SLOTS + self.first,
-            pitch: workspace::pitch(position::blocks()),
-            copies: (launch.method.table_copies
-                / const { words::count::<T>().next_power_of_two() as u32 })
-            .max(1),
-        };
-        if table.copies > 1 {
-            total = warp.exchange(WarpOp::From(0), total);
-        }
-        if warp.thread < table.copies {
+        let table = self.table::<T>();
+        if !POSTED {
+            if table.copies > 1 {
+                total = warp.exchange(WarpOp::From(0), total);
+            }
             table.publish::<T, ORDERED>(warp.thread, self.rank(), total);
         }
         let since = instr::cycles();
         self.heartbeat(since);
-        instr::idle(since, launch.method.reduce_delay);
+        if !POSTED {
+            instr::idle(since, self.watch.launch().method.reduce_delay);
+        }
 
         let mine =
             self.gather::<T, O, ORDERED>(table, operator, warp.thread, gatherers * warp.size());
-        let with_slots = (self.blocks - 32 * warp.rank()).min(warp.size());
+        let with_slots = (self.blocks() - 32 * warp.rank()).min(warp.size());
         warp.fold(with_slots, mine, operator)
     }
 
     /// Folds the slots whose rank is `first` plus a multiple of `step`.
     #[inline(always)]
-    fn gather<T: Pod, O: Operator<T>, const ORDERED: bool>(
+    pub(super) fn gather<T: Pod, O: Operator<T>, const ORDERED: bool>(
         &self,
         table: Table,
         operator: O,
@@ -192,12 +160,12 @@ impl Team {
         let (mut mine, mut start) = (T::zeroed(), first);
         loop {
             let mut seen = [0; MAX_WORDS];
-            let passed = self.waiter.until(self.round, || {
+            let passed = self.watch.waiter.until(self.wait, || {
                 for index in 0..MAX_WORDS {
                     if index < batch::<T>() * words::count::<T>() {
                         // A lane with no slot left reads the last one, which saves a branch.
                         let rank = (start + (index / words::count::<T>()) as u32 * step)
-                            .min(self.blocks - 1);
+                            .min(self.blocks() - 1);
                         seen[index] = table
                             .slot::<T>(copy, index % words::count::<T>(), rank)
                             .read::<Relaxed>();
@@ -214,19 +182,19 @@ impl Team {
                 stale == 0
             });
             if !passed {
-                self.leave_unless(passed);
+                self.watch.leave_unless(passed);
                 break;
             }
             for turn in 0..batch::<T>() {
                 let value = words::assemble(|word| seen[turn * words::count::<T>() + word] as u32);
                 if turn == 0 && start == first {
                     mine = value;
-                } else if start + turn as u32 * step < self.blocks {
+                } else if start + turn as u32 * step < self.blocks() {
                     mine = operator.combine(mine, value);
                 }
             }
             start += batch::<T>() as u32 * step;
-            if start >= self.blocks {
+            if start >= self.blocks() {
                 break;
             }
         }
@@ -236,55 +204,4 @@ impl Team {
         }
         mine
     }
-
-    /// Leaves the last tag for the next launch. Every thread calls it, after its last all-reduce.
-    #[inline(always)]
-    pub(super) fn save_tag(&self) {
-        if position::thread() == 0 && self.rank() == 0 {
-            // Relaxed: if the tag has grown, every block has published, so has read the old one.
-            tag_word(self.waiter.launch.workspace).combine::<Relaxed>(Arithmetic::Max, self.tag);
-        }
-    }
-
-    /// Passes the round's tag to the block. Thread 0 calls it before the first barrier.
-    #[inline(always)]
-    fn next_tag(&mut self, site: Site) {
-        if self.tag == u32::MAX {
-            let Launch { workspace, mailbox, deadline_ns, .. } = self.waiter.launch;
-            if !clear_tables((workspace, mailbox), deadline_ns, self.round) {
-                self.leave_unless(false);
-                self.leave(site);
-            }
-            self.tag = 0;
-        }
-        self.tag += 1;
-        self.block.scratch.set_tag(self.tag);
-    }
-}
-
-/// Happens once in 2³² rounds. Thread 0 of every block does it, while the rest wait at the barrier.
-/// False if a wait failed.
-#[cold]
-#[inline(never)]
-fn clear_tables((workspace, mailbox): (u64, u64), deadline_ns: u64, round: u32) -> bool {
-    let launch = Launch { workspace, mailbox, deadline_ns, method: Method::for_shape(1, 1) };
-    let waiter = Waiter { launch, backoff: Backoff::Spin };
-    let (rank, blocks) = (position::block(), position::blocks());
-    let counters = Counters::single(workspace + workspace::COUNTER + 4);
-    let count = counters.resume(rank);
-    let cross = |rounds: u32| {
-        counters.signal(rank, blocks);
-        counters.poll(rank, count.wrapping_add(rounds * ROUND), &waiter, round)
-    };
-    // The first barrier ends all use of the old slots. The second precedes any use of the new.
-    if !cross(1) {
-        return false;
-    }
-    for index in Indices::new(rank, blocks, 2 * TABLE_SLOTS as usize) {
-        slot(workspace, index as u32).write::<Relaxed>(0);
-    }
-    if rank == 0 {
-        tag_word(workspace).write::<Relaxed>(0);
-    }
-    cross(2)
 }

@@ -5,12 +5,9 @@
 //! blocks never came. All of this is relaxed: the host reads the mailbox after the launch has ended.
 
 use crate::{
-    abi::{Cause, Launch, Mailbox, Text, workspace},
-    instr::{self, GlobalSpace, Plain, Relaxed, SystemScope},
-    scopes::{
-        memory::{Atomic, scratch::Scratch},
-        position,
-    },
+    abi::{Awaited, BlockNote, Cause, Launch, Mailbox, Text, Wait, workspace},
+    instr::{self, GlobalSpace, Plain, Relaxed, Site, SystemScope},
+    scopes::{memory::Atomic, position},
 };
 use core::{mem::offset_of, panic::Location};
 
@@ -36,50 +33,59 @@ pub(super) fn report_progress(launch: &Launch, round: u32) {
     Letter(launch.mailbox).shared_with_host(offset_of!(Mailbox, progress)).write::<Relaxed>(round);
 }
 
-/// Reports a wait that will not complete, and ends the calling thread. `round` is zero if an earlier
-/// launch had failed, whose report stands. `blocks` is zero if the wait is not for blocks.
-///
+/// Tells the host whether the block has left its roster. One thread of it calls this.
+#[inline(always)]
+pub(super) fn note_dropped_out(launch: &Launch, dropped_out: bool) {
+    Letter(launch.mailbox).put(note(offset_of!(BlockNote, dropped_out)), u32::from(dropped_out));
+}
+
+/// The offset in the mailbox of a field of the block's note.
+#[inline(always)]
+fn note(field: usize) -> usize {
+    offset_of!(Mailbox, notes) + size_of::<BlockNote>() * position::block() as usize + field
+}
+
+/// Reports a wait that will not complete, and ends the calling thread. A wait for blocks has the round
+/// zero if an earlier launch had failed, whose report stands.
+#[inline(always)]
+pub(super) fn give_up(launch: &Launch, wait: Wait, site: Site) -> ! {
+    let (addresses, Wait { awaited, round, first, blocks }) =
+        ((launch.workspace, launch.mailbox), wait);
+    report(
+        addresses,
+        (awaited, round),
+        (first, blocks),
+        launch.deadline_ns,
+        site.what,
+        site.location,
+    )
+}
+
 /// The arguments are all scalars, so that a caller needs no stack frame.
 #[cold]
 #[inline(never)]
-pub(super) fn give_up(
+fn report(
     (workspace, mailbox): (u64, u64),
-    (first_block, blocks): (u32, u32),
-    round: u32,
+    (awaited, round): (Awaited, u32),
+    (first, blocks): (u32, u32),
     deadline_ns: u64,
     what: &'static str,
     location: &Location<'_>,
 ) -> ! {
-    if blocks == 0 || (position::thread() == 0 && round != 0) {
-        let letter = Letter(mailbox);
-        if blocks != 0 {
-            letter.put(offset_of!(Mailbox, gave_up_in) + 4 * position::block() as usize, round);
-        }
+    let (letter, for_block) = (Letter(mailbox), position::thread() == 0 && round != 0);
+    if for_block {
+        letter.put(note(offset_of!(BlockNote, gave_up_in)), [awaited as u32, round]);
+    }
+    if (for_block || blocks == 0) && status(workspace).read::<Relaxed>() == 0 {
         let cancelled = letter.cancel().read::<Relaxed>() != 0;
         let cause = if cancelled { Cause::Cancelled } else { Cause::Deadline };
         if letter.claim(workspace, cause, what, location) {
-            letter.put(offset_of!(Mailbox, round), round);
-            letter.put(offset_of!(Mailbox, first_block), first_block);
-            letter.put(offset_of!(Mailbox, blocks), blocks);
+            letter.put(offset_of!(Mailbox, wait), [awaited as u32, round, first, blocks]);
             letter
                 .put(offset_of!(Mailbox, deadline_ns), bytemuck::cast::<_, [u32; 2]>(deadline_ns));
         }
     }
     instr::exit()
-}
-
-/// As [`give_up`], for a wait of one thread. Its block follows at its next wait across blocks.
-#[inline(always)]
-pub(crate) fn give_up_alone(launch: &Launch, site: instr::Site) -> ! {
-    Scratch::again().leave_flag().write::<Relaxed>(1);
-    give_up(
-        (launch.workspace, launch.mailbox),
-        (0, 0),
-        0,
-        launch.deadline_ns,
-        site.what,
-        site.location,
-    )
 }
 
 /// Ends the thread, and has the launch wind down and report the source line.
@@ -90,7 +96,7 @@ fn panicked(info: &core::panic::PanicInfo<'_>) -> ! {
     let Some(location) = info.location().filter(|_| mailbox != 0) else { instr::trap() };
     let message = info.message().as_str().unwrap_or("");
     Letter(mailbox).claim(workspace, Cause::Panic, message, location);
-    Scratch::again().leave_flag().write::<Relaxed>(1);
+    crate::scopes::memory::scratch::Scratch::again().leave_flag().write::<Relaxed>(1);
     instr::exit()
 }
 

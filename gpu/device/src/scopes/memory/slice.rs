@@ -95,6 +95,13 @@ impl<T: Pod, M: Space> Slice<T, M> {
         unsafe { Atomic::at(self.0.checked(index)) }
     }
 
+    /// How many runs of `N` elements from the start the plain accesses reach: all but a last partial
+    /// one, or none if the memory is not aligned for them.
+    #[inline(always)]
+    pub fn whole_runs<const N: usize>(self) -> usize {
+        self.0.wide_runs::<N>().1
+    }
+
     /// The `N` elements from `start`, by plain loads of up to 16 bytes, which the L1 cache may
     /// serve. Orders nothing.
     ///

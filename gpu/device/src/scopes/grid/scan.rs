@@ -1,0 +1,58 @@
+//! Running totals across blocks, in one trip through the L2 cache.
+//!
+//! 1. Each block scans its threads' values, and writes its total to its slot in the round's table.
+//! 2. Its threads poll a slot each, and it scans those: a stretch at a time, if it has fewer threads
+//!    than there are blocks.
+//!
+//! Every block reads every slot, as the tables' turns require.
+
+use super::team::Team;
+use crate::{
+    instr::{self, Site},
+    scopes::{position, reduce::Operator, scan::Scan},
+};
+use bytemuck::Pod;
+
+impl Team {
+    #[inline(always)]
+    pub(super) fn scan<T: Pod, O: Operator<T>>(
+        &mut self,
+        value: T,
+        operator: O,
+        site: Site,
+    ) -> Scan<T> {
+        let _at = instr::attribute(site);
+        let (block, thread, rank) = (self.watch.block, position::thread(), self.rank());
+        self.begin_table_round(site);
+        let of_block = block.running_totals(value, operator);
+        self.heartbeat(instr::cycles());
+        if self.blocks() == 1 {
+            instr::block_barrier();
+            self.leave_if_told(site);
+            return of_block;
+        }
+        let table = self.table::<T>();
+        table.publish::<T, false>(thread, rank, of_block.total);
+
+        let (mut start, mut before, mut total) = (0, None, of_block.total);
+        while start < self.blocks() {
+            let count = (self.blocks() - start).min(block.threads());
+            let slot = if thread < count {
+                self.gather::<T, O, false>(table, operator, start + thread, self.blocks())
+            } else {
+                total
+            };
+            let mut running = block.running_totals(slot, operator).inclusive;
+            self.leave_if_told(site);
+            if start > 0 {
+                running = operator.combine(total, running);
+            }
+            if start < rank && rank <= start + count {
+                before = Some(block.announce(rank - start - 1, || running));
+            }
+            total = block.announce(count - 1, || running);
+            start += count;
+        }
+        of_block.within(before, total, operator)
+    }
+}

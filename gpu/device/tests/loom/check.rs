@@ -1,0 +1,178 @@
+//! Explores one protocol on one launch shape.
+
+use crate::machine::{BUFFER, GaveUp, Line, Model, Trial, WORKSPACE};
+use gridsync_device::{
+    __entry::BufferParam,
+    __machine::with_machine,
+    Global, Grid, Launch,
+    abi::{Method, workspace},
+};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    panic::{self, AssertUnwindSafe},
+    rc::Rc,
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
+};
+
+/// A search stops after this many executions. Those with three blocks reach it.
+const EXECUTIONS: usize = 60_000;
+
+/// Ends a search at its first wrong value.
+struct WrongValue;
+
+/// One thread's part. False if it saw a wrong value.
+type Protocol = fn(&mut Grid, Global<u32>, Launch) -> bool;
+
+#[derive(Clone, Copy)]
+pub struct Check {
+    pub protocol: Protocol,
+    pub blocks: u32,
+    /// Blocks of two threads, with two stripes, in place of one and one.
+    pub striped: bool,
+    /// The counters' and the tag's values at the start.
+    pub count: u32,
+    pub tag: u32,
+    pub preemptions: usize,
+    pub polls: u32,
+}
+
+impl Check {
+    pub fn new(protocol: Protocol, blocks: u32) -> Self {
+        Self {
+            protocol,
+            blocks,
+            striped: false,
+            count: 0,
+            tag: 0,
+            polls: 3,
+            preemptions: if blocks == 2 { 2 } else { 1 },
+        }
+    }
+
+    /// The modelled words, with their values at the start.
+    fn words(self) -> BTreeMap<u64, u64> {
+        let mut words =
+            BTreeMap::from([(workspace::TAG, self.tag.into()), (workspace::COUNTER + 4, 0)]);
+        for counter in
+            [workspace::COUNTER, workspace::STRIPES, workspace::STRIPES + workspace::SPACING]
+        {
+            words.insert(counter, self.count.into());
+        }
+        for first in 0..u64::from(self.blocks) {
+            let counter = workspace::GROUP_COUNTERS + first * workspace::GROUP_SPACING;
+            words.extend([(counter, self.count.into()), (counter + 4, 0)]);
+        }
+        let zeroed =
+            [workspace::ROSTER, workspace::LAST_BLOCK, workspace::TASKS_LEFT, workspace::TICKETS];
+        words.extend(
+            zeroed
+                .into_iter()
+                .chain([workspace::TASK_SLOTS, workspace::TASK_SLOTS + 4])
+                .map(|word| (word, 0)),
+        );
+        for table in 0..2 {
+            for (row, block) in
+                (0..2).flat_map(|row| (0..self.blocks).map(move |block| (row, block)))
+            {
+                let slot =
+                    table * workspace::TABLE_SLOTS + row * workspace::pitch(self.blocks) + block;
+                // Before a wrap, the tables hold wrong values under the tags that come after it.
+                let old = if self.tag == 0 { 0 } else { u64::from(2 - table) << 32 | 999 };
+                words.insert(workspace::TABLES + 8 * u64::from(slot), old);
+            }
+        }
+        let words = words.into_iter().map(|(offset, value)| (WORKSPACE + offset, value));
+        words.chain((0..8).map(|index| (BUFFER + 4 * index, 0))).collect()
+    }
+
+    /// Whether any execution saw a wrong value, and the orderings that were executed.
+    fn explore(self, weakened: Option<Line>) -> (bool, BTreeSet<Line>) {
+        let trial = Arc::new(Trial { weakened, polls: self.polls, ..Trial::default() });
+        let complete = Arc::new(AtomicU32::new(0));
+        let (shared_trial, shared_complete, words) =
+            (trial.clone(), complete.clone(), self.words());
+        let mut builder = loom::model::Builder::new();
+        builder.preemption_bound = Some(self.preemptions);
+        builder.max_permutations = Some(EXECUTIONS);
+        builder.checkpoint_interval = 1000;
+        let execution = move || {
+            let threads = 1 + u32::from(self.striped);
+            let model = Rc::new(Model::new(shared_trial.clone(), self.blocks, threads, &words));
+            let outcomes: Vec<Option<bool>> = with_machine(&*model, || {
+                let spawn = |thread| {
+                    let model = model.clone();
+                    let builder = loom::thread::Builder::new().stack_size(1 << 14);
+                    let body = AssertSend(move || self.run_thread(&model, thread));
+                    builder.spawn(move || body.call()).unwrap()
+                };
+                let running: Vec<_> = (0..self.blocks * threads).map(spawn).collect();
+                running.into_iter().map(|thread| thread.join().unwrap()).collect()
+            });
+            if outcomes.contains(&Some(false)) {
+                panic::resume_unwind(Box::new(WrongValue));
+            }
+            shared_complete.fetch_add((!outcomes.contains(&None)).into(), Relaxed);
+        };
+        let wrong = match panic::catch_unwind(AssertUnwindSafe(|| builder.check(execution))) {
+            Ok(()) => false,
+            Err(payload) if payload.is::<WrongValue>() => true,
+            Err(payload) => panic::resume_unwind(payload),
+        };
+        assert!(wrong || complete.load(Relaxed) > 0, "no execution ran to its end");
+        eprintln!("{} executions ran to their end", complete.load(Relaxed));
+        (wrong, trial.orderings.lock().unwrap().clone())
+    }
+
+    /// `None` if the thread gave up.
+    fn run_thread(self, model: &Model, thread: u32) -> Option<bool> {
+        model.current.set(thread);
+        let method = Method {
+            stripes_log2: self.striped.into(),
+            task_slots_log2: 1,
+            ..Method::for_shape(self.blocks, 1)
+        };
+        let launch = Launch { workspace: WORKSPACE, mailbox: 0, deadline_ns: u64::MAX, method };
+        // SAFETY: the model follows no address, and each protocol keeps the kernel contract.
+        let run = || unsafe {
+            (self.protocol)(&mut Grid::new(launch), Global::from_raw_parts(BUFFER, 8), launch)
+        };
+        match panic::catch_unwind(AssertUnwindSafe(run)) {
+            Ok(right) => Some(right),
+            Err(payload) if payload.is::<GaveUp>() => {
+                model.abandon(thread);
+                None
+            }
+            Err(payload) => panic::resume_unwind(payload),
+        }
+    }
+
+    /// The protocol holds, has this many orderings, and needs every one.
+    pub fn holds_by(self, orderings: usize) {
+        self.holds_by_those_in(".rs", orderings);
+    }
+
+    /// The same, for the orderings in the files whose names end in this way.
+    pub fn holds_by_those_in(self, file: &str, orderings: usize) {
+        let (wrong, mut lines) = self.explore(None);
+        lines.retain(|line| line.0.ends_with(file));
+        assert!(!wrong, "a wrong value was read");
+        assert_eq!(lines.len(), orderings, "{lines:?}");
+        for line in lines {
+            assert!(self.explore(Some(line)).0, "nothing fails when {line:?} is relaxed");
+        }
+    }
+}
+
+/// Loom's threads are coroutines on one OS thread.
+struct AssertSend<F>(F);
+// SAFETY: the closure never leaves this OS thread.
+unsafe impl<F> Send for AssertSend<F> {}
+
+impl<R, F: FnOnce() -> R> AssertSend<F> {
+    fn call(self) -> R {
+        self.0()
+    }
+}
