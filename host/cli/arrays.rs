@@ -7,7 +7,8 @@ use crate::{
     progress,
 };
 use anyhow::Result;
-use gridsync::{Element, Ops};
+use bytemuck::Pod;
+use gridsync::{Buffer, Element, Ops, Summand};
 use npyz::AutoSerialize;
 use std::path::PathBuf;
 
@@ -21,41 +22,87 @@ pub struct Files {
     output: PathBuf,
 }
 
+/// An operation on floats. Integers become `f64`, as in NumPy's `mean`.
 #[derive(Clone, Copy)]
-pub enum ArrayOp {
+pub enum FloatOp {
     Center,
     Rescale(u64),
+    Softmax,
 }
 
+/// The most elements that the simulator is given. A pass over them takes it some seconds.
+const SIMULATED: usize = 1 << 26;
+/// The same where it checks the output for races, which takes 200 bytes an element.
+const SIMULATED_AND_CHECKED: usize = 1 << 22;
+
 impl Files {
-    pub fn run(&self, device: Choice, op: ArrayOp) -> Result<()> {
+    pub fn run(&self, device: Choice, op: FloatOp) -> Result<()> {
         let output = OutputFile::create(&self.output)?;
         match npy::read(&self.input)? {
             (layout, Values::F32(x)) => op.run(device, layout, x, output),
-            (layout, Values::F64(x)) => op.run(device, layout, x, output),
+            (layout, other) => op.run(device, layout, other.into_f64(), output),
+        }
+    }
+
+    pub fn cumsum(&self, device: Choice) -> Result<()> {
+        let output = OutputFile::create(&self.output)?;
+        match npy::read(&self.input)? {
+            (layout, Values::F32(x)) => cumsum::<f32, _>(device, layout, x, output),
+            (layout, Values::F64(x)) => cumsum::<f64, _>(device, layout, x, output),
+            (layout, Values::I64(x)) => cumsum::<i64, _>(device, layout, x, output),
+            // Wrapping sums have the same bits, signed or not.
+            (layout, Values::U64(x)) => cumsum::<i64, _>(device, layout, x, output),
         }
     }
 }
 
-impl ArrayOp {
+impl FloatOp {
     fn run<T: Element + AutoSerialize>(
         self,
         device: Choice,
-        layout: Layout,
+        mut layout: Layout,
         mut values: Vec<T>,
         output: OutputFile,
     ) -> Result<()> {
-        let device = device.open()?;
-        device::check_size(&device, values.len())?;
-        let ops = Ops::new(&device)?;
-        let (x, mut y) = (device.upload(&values)?, device.zeros(values.len())?);
-        match self {
-            Self::Center => ops.center(&x, &mut y),
+        let (mut limit, width) =
+            (SIMULATED, layout.shape.last().map_or(1, |&width| width as usize));
+        if let Self::Softmax = self {
+            (limit, values) = (SIMULATED_AND_CHECKED, layout.make_c_order(values));
+        }
+        replace(device, limit, &mut values, |ops, x, y| match self {
+            Self::Center => ops.center(x, y),
             Self::Rescale(iterations) => {
-                progress::watch(&device, iterations, || ops.rescale(&x, &mut y, iterations))
+                progress::watch(ops.device(), iterations, || ops.rescale(x, y, iterations))
             }
-        }?;
-        y.read(0, &mut values)?;
+            Self::Softmax => ops.softmax(x, y, width),
+        })?;
         output.finish(|file| npy::write(file, &layout, &values))
     }
+}
+
+/// Sums elements of the type `T` as `S`, which has their size.
+fn cumsum<S: Summand, T: Pod + AutoSerialize>(
+    device: Choice,
+    mut layout: Layout,
+    values: Vec<T>,
+    output: OutputFile,
+) -> Result<()> {
+    let mut values = layout.make_c_order(values);
+    let terms: &mut [S] = bytemuck::cast_slice_mut(&mut values);
+    replace(device, SIMULATED_AND_CHECKED, terms, |ops, x, y| ops.cumsum(x, y))?;
+    output.finish(|file| npy::write(file, &Layout::vector(values.len()), &values))
+}
+
+/// Replaces `values` with what `operation` makes of them on the device.
+fn replace<T: Pod>(
+    device: Choice,
+    most_simulated: usize,
+    values: &mut [T],
+    operation: impl FnOnce(&Ops, &Buffer<T>, &mut Buffer<T>) -> gridsync::Result<()>,
+) -> Result<()> {
+    let device = device.open()?;
+    device::check_size(&device, values.len(), most_simulated, "elements")?;
+    let (x, mut y) = (device.upload(values)?, device.zeros(values.len())?);
+    operation(&Ops::new(&device)?, &x, &mut y)?;
+    Ok(y.read(0, values)?)
 }

@@ -41,14 +41,12 @@ fn gpu() -> Result<Device, Error> {
     Err(Error::NoGpu { reason: "this program was built without the `cuda` feature".into() })
 }
 
-/// The most elements that the simulator is given. One pass over them takes it some seconds.
-const SIMULATED_ELEMENTS: usize = 1 << 26;
-
-pub fn check_size(device: &Device, elements: usize) -> Result<()> {
+/// Refuses to give a simulator more than `most` of something.
+pub fn check_size(device: &Device, count: usize, most: usize, things: &str) -> Result<()> {
     ensure!(
-        !device.info().is_simulator() || elements <= SIMULATED_ELEMENTS,
-        "{elements} elements are too many for the simulator, which takes at most \
-         {SIMULATED_ELEMENTS}. Use a GPU, or a smaller input"
+        !device.info().is_simulator() || count <= most,
+        "{count} {things} are too many for the simulator, which takes at most {most}. Use a GPU, or a \
+         smaller input"
     );
     Ok(())
 }

@@ -4,17 +4,22 @@ mod arrays;
 mod demo;
 mod device;
 mod interrupt;
+mod matrices;
 mod npy;
 mod output;
 mod progress;
+mod stress;
 
 use anyhow::{Context, Result};
-use arrays::{ArrayOp, Files};
+use arrays::{Files, FloatOp};
 use clap::{Parser, Subcommand};
 use device::Choice;
+use matrices::Iteration;
 use std::{
     io::{self, Write},
+    path::PathBuf,
     process::ExitCode,
+    time::Duration,
 };
 
 /// Jobs that would take many GPU launches, each done in one.
@@ -39,6 +44,38 @@ enum Command {
         /// How many times.
         #[arg(long, value_name = "N")]
         iterations: u64,
+    },
+    /// Take the softmax over an array's last axis.
+    Softmax(Files),
+    /// Take the running sums of an array, flattened.
+    Cumsum(Files),
+    /// Find a matrix's dominant eigenvalue and its vector, by power iteration.
+    Power {
+        #[command(flatten)]
+        iteration: Iteration,
+        /// Where to write the vector.
+        #[arg(short, long, value_name = "V.npy")]
+        output: Option<PathBuf>,
+    },
+    /// Solve Ax = b for a symmetric positive definite matrix, by conjugate gradient.
+    Solve {
+        #[command(flatten)]
+        iteration: Iteration,
+        /// b. Without it, b is A times a vector of ones.
+        #[arg(long, value_name = "B.npy")]
+        rhs: Option<PathBuf>,
+        /// Where to write x. An existing file is replaced only on success.
+        #[arg(short, long, value_name = "X.npy")]
+        output: PathBuf,
+    },
+    /// Check barriers and all-reduces over random shapes, backoffs and delays.
+    Stress {
+        /// For how long.
+        #[arg(long, value_name = "N", default_value = "10", value_parser = stress::seconds)]
+        seconds: Duration,
+        /// Repeats the launches of an earlier run.
+        #[arg(long)]
+        seed: Option<u64>,
     },
     /// Run the kernels on generated data, check them against the CPU, and time them.
     Demo,
@@ -70,8 +107,15 @@ fn main() -> ExitCode {
 fn run(Cli { device, command }: Cli) -> Result<()> {
     interrupt::install()?;
     match command {
-        Command::Center(files) => files.run(device, ArrayOp::Center),
-        Command::Rescale { files, iterations } => files.run(device, ArrayOp::Rescale(iterations)),
+        Command::Center(files) => files.run(device, FloatOp::Center),
+        Command::Rescale { files, iterations } => files.run(device, FloatOp::Rescale(iterations)),
+        Command::Softmax(files) => files.run(device, FloatOp::Softmax),
+        Command::Cumsum(files) => files.cumsum(device),
+        Command::Power { iteration, output } => iteration.power(device, output.as_deref()),
+        Command::Solve { iteration, rhs, output } => {
+            iteration.solve(device, rhs.as_deref(), &output)
+        }
+        Command::Stress { seconds, seed } => stress::run(&device.open()?, seconds, seed),
         Command::Demo => demo::run(&device.open()?),
         Command::Info => device::describe(&device.open()?),
         Command::Ptx { arch } => {

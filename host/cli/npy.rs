@@ -15,10 +15,44 @@ pub struct Layout {
     pub order: Order,
 }
 
-/// Elements in the file's order. Integers and booleans become `f64`, as in NumPy's `mean`.
+impl Layout {
+    pub fn vector(len: usize) -> Self {
+        Self { shape: vec![len as u64], order: Order::C }
+    }
+
+    /// Rearranges elements of this layout so that the last axis varies fastest.
+    pub fn make_c_order<T: Copy>(&mut self, values: Vec<T>) -> Vec<T> {
+        if std::mem::replace(&mut self.order, Order::C) == Order::C || values.is_empty() {
+            return values;
+        }
+        let from = |mut index: usize| {
+            self.shape.iter().rev().fold(0, |from, &extent| {
+                let along = index % extent as usize;
+                index /= extent as usize;
+                from * extent as usize + along
+            })
+        };
+        (0..values.len()).map(|index| values[from(index)]).collect()
+    }
+}
+
+/// Elements in the file's order. Narrow integers and booleans are widened, as in NumPy's `cumsum`.
 pub enum Values {
     F32(Vec<f32>),
     F64(Vec<f64>),
+    I64(Vec<i64>),
+    U64(Vec<u64>),
+}
+
+impl Values {
+    pub fn into_f64(self) -> Vec<f64> {
+        match self {
+            Self::F32(values) => values.into_iter().map(f64::from).collect(),
+            Self::F64(values) => values,
+            Self::I64(values) => values.into_iter().map(|value| value as f64).collect(),
+            Self::U64(values) => values.into_iter().map(|value| value as f64).collect(),
+        }
+    }
 }
 
 pub fn read(path: &Path) -> Result<(Layout, Values)> {
@@ -94,22 +128,22 @@ fn read_data(file: File, header: &NpyHeader, available: Option<u64>) -> Result<(
     let big_endian = dtype.endianness() == Endianness::Big;
     let data = Data { file, len: header.len(), available, big_endian };
     macro_rules! widened {
-        ($type:ty) => {
-            Values::F64(data.decode(|bytes| <$type>::from_le_bytes(bytes) as f64)?)
+        ($type:ty => $kind:ident) => {
+            Values::$kind(data.decode(|bytes| <$type>::from_le_bytes(bytes).into())?)
         };
     }
     let values = match (dtype.type_char(), dtype.size_field()) {
         (TypeChar::Float, 4) => Values::F32(data.decode(f32::from_le_bytes)?),
         (TypeChar::Float, 8) => Values::F64(data.decode(f64::from_le_bytes)?),
-        (TypeChar::Bool, 1) => Values::F64(data.decode(|[byte]: [u8; 1]| f64::from(byte != 0))?),
-        (TypeChar::Int, 1) => widened!(i8),
-        (TypeChar::Int, 2) => widened!(i16),
-        (TypeChar::Int, 4) => widened!(i32),
-        (TypeChar::Int, 8) => widened!(i64),
-        (TypeChar::Uint, 1) => widened!(u8),
-        (TypeChar::Uint, 2) => widened!(u16),
-        (TypeChar::Uint, 4) => widened!(u32),
-        (TypeChar::Uint, 8) => widened!(u64),
+        (TypeChar::Bool, 1) => Values::I64(data.decode(|[byte]: [u8; 1]| i64::from(byte != 0))?),
+        (TypeChar::Int, 1) => widened!(i8 => I64),
+        (TypeChar::Int, 2) => widened!(i16 => I64),
+        (TypeChar::Int, 4) => widened!(i32 => I64),
+        (TypeChar::Int, 8) => Values::I64(data.decode(i64::from_le_bytes)?),
+        (TypeChar::Uint, 1) => widened!(u8 => U64),
+        (TypeChar::Uint, 2) => widened!(u16 => U64),
+        (TypeChar::Uint, 4) => widened!(u32 => U64),
+        (TypeChar::Uint, 8) => Values::U64(data.decode(u64::from_le_bytes)?),
         _ => bail!(unsupported()),
     };
     Ok((Layout { shape: header.shape().into(), order: header.order() }, values))

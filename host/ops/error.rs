@@ -20,6 +20,23 @@ pub enum Error {
         /// Its length.
         actual: usize,
     },
+    /// An array is not a whole number of rows.
+    #[error("{len} elements do not make whole rows of {width}")]
+    Width {
+        /// The array's length.
+        len: usize,
+        /// A row's.
+        width: usize,
+    },
+    /// A tolerance is not between zero and one.
+    #[error("the tolerance is {0}; it is relative, and must be above 0 and below 1")]
+    Tolerance(f64),
+    /// The matrix does not suit the method.
+    #[error(transparent)]
+    Unfit(#[from] crate::sparse::Unfit),
+    /// An iteration ended without an answer.
+    #[error(transparent)]
+    Unsolved(#[from] crate::sparse::Unsolved),
 }
 
 pub(crate) fn check_length(what: &'static str, actual: usize, expected: usize) -> Result<()> {

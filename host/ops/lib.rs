@@ -14,13 +14,16 @@
 //!
 //! To write kernels of your own, see `gridsync-device`.
 
+mod cumsum;
 mod element;
 mod error;
 mod normalize;
 pub mod reference;
 mod resident;
+mod softmax;
+pub mod sparse;
 
-pub use element::Element;
+pub use element::{Element, Summand};
 pub use error::{Error, Result};
 pub use gridsync_launch as launch;
 pub use gridsync_launch::{Buffer, Device};
@@ -31,9 +34,9 @@ use gridsync_launch::{Module, Ptx, include_ptx};
 /// The PTX of the kernels behind [`Ops`], for sm_75, sm_80 and sm_90.
 pub static PTX: Ptx = include_ptx!("gridsync-kernels");
 
-/// The operations, loaded on a device. Each takes this crate's buffers, `cust`'s, or raw ones, and
-/// returns when it has ended. Its `_call` twin gives a [`Call`](launch::Call) to queue or to put in
-/// a graph.
+/// The operations, loaded on a device. Each one on arrays takes this crate's buffers, `cust`'s, or
+/// raw ones, and returns when it has ended. Its `_call` twin gives a [`Call`](launch::Call) to queue or
+/// to put in a graph. For those on matrices, see [`sparse`].
 #[derive(Clone, Debug)]
 pub struct Ops {
     module: Module,
@@ -49,4 +52,9 @@ impl Ops {
     pub fn device(&self) -> &Device {
         self.module.device()
     }
+}
+
+/// A block for each piece of work, as far as a grid's size goes.
+fn blocks_for(pieces: usize) -> u32 {
+    u32::try_from(pieces.max(1)).unwrap_or(u32::MAX)
 }

@@ -1,7 +1,10 @@
 //! The operation that streams through a pipeline.
 
 use crate::{Ops, Result, error::check_length};
-use gridsync_kernels::normalize::{STAGES, THREADS, normalize};
+use gridsync_kernels::{
+    entries::normalize,
+    normalize::{STAGES, THREADS},
+};
 use gridsync_launch::{Call, Readable, Writable};
 
 /// Elements in a slot.

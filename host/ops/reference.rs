@@ -2,15 +2,19 @@
 
 use crate::Element;
 
-/// The sum, by Neumaier's compensated addition.
-fn sum(values: impl Iterator<Item = f64>) -> f64 {
-    let (mut sum, mut lost) = (0f64, 0f64);
-    for value in values {
-        let next = sum + value;
-        lost += if sum.abs() >= value.abs() { (sum - next) + value } else { (value - next) + sum };
-        sum = next;
-    }
-    if sum.is_finite() { sum + lost } else { sum }
+/// The running sums, by Neumaier's compensated addition.
+fn running_sums(values: impl Iterator<Item = f64>) -> impl Iterator<Item = f64> {
+    values.scan((0f64, 0f64), |(sum, lost), value| {
+        let next = *sum + value;
+        *lost +=
+            if sum.abs() >= value.abs() { (*sum - next) + value } else { (value - next) + *sum };
+        *sum = next;
+        Some(if next.is_finite() { next + *lost } else { next })
+    })
+}
+
+pub(crate) fn sum(values: impl Iterator<Item = f64>) -> f64 {
+    running_sums(values).last().unwrap_or(0.0)
 }
 
 fn widen<T: Element>(values: &[T]) -> impl Iterator<Item = f64> {
@@ -55,6 +59,23 @@ pub fn rescale<T: Element>(x: &[T], iterations: u64) -> Vec<f64> {
         }
     }
     a
+}
+
+/// What [`Ops::softmax`](crate::Ops::softmax) computes.
+pub fn softmax<T: Element>(x: &[T], width: usize) -> Vec<f64> {
+    let mut y: Vec<f64> = widen(x).collect();
+    for row in y.chunks_mut(width.max(1)) {
+        let largest = largest(row);
+        row.iter_mut().for_each(|value| *value = (*value - largest).exp());
+        let total = sum(row.iter().copied());
+        row.iter_mut().for_each(|value| *value /= total);
+    }
+    y
+}
+
+/// What [`Ops::cumsum`](crate::Ops::cumsum) computes for floats.
+pub fn cumsum<T: Element>(x: &[T]) -> Vec<f64> {
+    running_sums(widen(x)).collect()
 }
 
 /// The index of the first element of `actual` that is not within `tolerance` of `expected`, both

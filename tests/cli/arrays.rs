@@ -1,81 +1,6 @@
-//! The command line, as a user runs it. Its kernels run on the simulator.
+//! The commands on arrays, and their files.
 
-use std::{
-    fs,
-    path::PathBuf,
-    process::{Command, Output, Stdio},
-    time::Duration,
-};
-use tempfile::TempDir;
-
-/// A version 1 file, as `numpy.save` lays it out.
-fn npy(descr: &str, fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> {
-    let order = if fortran { "True" } else { "False" };
-    let mut header = format!("{{'descr': {descr}, 'fortran_order': {order}, 'shape': {shape}, }}");
-    header += &" ".repeat(63 - (10 + header.len()) % 64);
-    [
-        b"\x93NUMPY\x01\x00",
-        &(header.len() as u16 + 1).to_le_bytes()[..],
-        header.as_bytes(),
-        b"\n",
-        data,
-    ]
-    .concat()
-}
-
-fn bytes<T: Copy, const N: usize>(values: &[T], encode: fn(T) -> [u8; N]) -> Vec<u8> {
-    values.iter().flat_map(|&value| encode(value)).collect()
-}
-
-/// A folder with `in.npy`, and an `out.npy` that holds "old".
-struct Folder(TempDir);
-
-impl Folder {
-    fn with(input: &[u8]) -> Self {
-        let folder = Self(tempfile::tempdir().unwrap());
-        fs::write(folder.path("in.npy"), input).unwrap();
-        fs::write(folder.path("out.npy"), "old").unwrap();
-        folder
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    /// No card is visible to it, whatever the machine has.
-    fn command(&self, words: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_gridsync"));
-        command.args(words.split(' ')).current_dir(&self.0).env("CUDA_VISIBLE_DEVICES", "");
-        command
-    }
-
-    fn run(&self, words: &str) -> Output {
-        self.command(words).output().unwrap()
-    }
-
-    fn result<T: npyz::Deserialize>(&self, words: &str) -> (Vec<u64>, npyz::Order, Vec<T>) {
-        let output = self.run(&format!("--device cpu {words} in.npy -o out.npy"));
-        assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
-        let file = npyz::NpyFile::new(fs::File::open(self.path("out.npy")).unwrap()).unwrap();
-        (file.shape().into(), file.order(), file.into_vec().unwrap())
-    }
-
-    fn assert_untouched(&self) {
-        assert_eq!(fs::read(self.path("out.npy")).unwrap(), b"old");
-        assert_eq!(fs::read_dir(&self.0).unwrap().count(), 2, "a temporary file is left");
-    }
-
-    #[track_caller]
-    fn assert_refuses(&self, words: &str, cause: &str) {
-        let output = self.run(words);
-        let message = String::from_utf8_lossy(&output.stderr);
-        assert!(
-            output.status.code() == Some(1) && message.contains(cause),
-            "wanted `{cause}`: {message}"
-        );
-        self.assert_untouched();
-    }
-}
+use crate::folder::{Folder, bytes, npy};
 
 #[test]
 fn shape_and_order_are_kept_in_either_byte_order() {
@@ -151,41 +76,30 @@ fn a_bad_file_gets_its_cause_and_costs_nothing() {
 }
 
 #[test]
-fn without_a_gpu_the_demo_says_so_once_and_shows_no_time() {
-    let output = Folder::with(&[]).run("demo");
-    let (text, notes) =
-        (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
-    assert!(
-        output.status.success()
-            && text.matches("matches the CPU").count() >= 5
-            && !text.contains("µs"),
-        "{text}{notes}"
-    );
-    assert!(notes.lines().count() == 1 && notes.contains("using the simulator"), "{notes}");
-}
-
-#[test]
-fn info_and_ptx_print() {
-    let folder = Folder::with(&[]);
-    assert!(String::from_utf8_lossy(&folder.run("info --device cpu").stdout).contains("simulator"));
-    assert!(
-        String::from_utf8_lossy(&folder.run("ptx --arch sm_90").stdout)
-            .contains(".entry center_f32(")
-    );
-    folder.assert_refuses("ptx --arch 70", "no PTX runs on sm_70");
-}
-
-#[test]
-fn an_interrupt_leaves_no_half_written_output() {
-    let folder = Folder::with(&npy("'<f4'", false, "(4,)", &[63; 16]));
-    let words = "--device cpu rescale in.npy -o out.npy --iterations 1000000000000";
-    let mut child = folder.command(words).stderr(Stdio::null()).spawn().unwrap();
-    while fs::read_dir(&folder.0).unwrap().count() < 3 {
-        assert!(child.try_wait().unwrap().is_none());
-        std::thread::sleep(Duration::from_millis(20));
+fn softmax_takes_the_last_axis_in_either_order() {
+    let (low, high) = (f64::NEG_INFINITY, 1000.0);
+    let expected = (vec![2, 3], npyz::Order::C, vec![0.5, 0.5, 0.0, 0.0, 1.0, 0.0]);
+    for (fortran, values) in
+        [(false, [high, high, low, low, 0.0, low]), (true, [high, low, high, 0.0, low, low])]
+    {
+        let folder =
+            Folder::with(&npy("'<f8'", fortran, "(2, 3)", &bytes(&values, f64::to_le_bytes)));
+        assert_eq!(folder.result("softmax"), expected);
     }
-    // SAFETY: signals the child, which has not been waited for.
-    unsafe { libc::kill(child.id() as i32, libc::SIGINT) };
-    assert_eq!(child.wait().unwrap().code(), Some(130));
-    folder.assert_untouched();
+    assert_eq!(Folder::with(&npy("'|u1'", false, "()", &[7])).result::<f64>("softmax").2, [1.0]);
+    assert_eq!(Folder::with(&npy("'<f4'", true, "(3, 0)", &[])).result::<f32>("softmax").0, [3, 0]);
+}
+
+#[test]
+fn cumsum_flattens_and_keeps_integers_exact() {
+    let fortran = Folder::with(&npy("'|i1'", true, "(2, 2, 2)", &[1, 5, 3, 7, 2, 6, 4, 248]));
+    assert_eq!(
+        fortran.result("cumsum"),
+        (vec![8], npyz::Order::C, vec![1i64, 3, 6, 10, 15, 21, 28, 20])
+    );
+    let large = Folder::with(&npy("'<u8'", false, "(2,)", &bytes(&[1 << 63, 1], u64::to_le_bytes)));
+    assert_eq!(large.result::<u64>("cumsum").2, [1 << 63, (1 << 63) + 1]);
+    let floats =
+        Folder::with(&npy("'<f4'", false, "(3,)", &bytes(&[1e8, 1.0, -1e8], f32::to_le_bytes)));
+    assert_eq!(floats.result::<f32>("cumsum").2, [1e8, 1e8, 1.0]);
 }

@@ -18,7 +18,8 @@ use std::time::Duration;
 
 cases! {
     Both: a_block_that_skips_a_barrier_is_named, a_block_that_returns_early_is_named, a_panic_has_its_line,
-        launches_behind_a_failure_keep_its_report, a_running_kernel_shows_progress_and_can_be_cancelled;
+        launches_behind_a_failure_keep_its_report, a_running_kernel_shows_progress_and_can_be_cancelled,
+        a_thousand_timeouts_leave_nothing_behind;
 }
 
 pub const BRIEF: Duration = Duration::from_millis(20);
@@ -140,4 +141,19 @@ fn a_running_kernel_shows_progress_and_can_be_cancelled(rig: &Rig) -> Result<()>
     }
     assert_eq!(rig.device.progress(), 0);
     assert_usable(rig)
+}
+
+fn a_thousand_timeouts_leave_nothing_behind(rig: &Rig) -> Result<()> {
+    let rig = with_deadlines(rig)?;
+    let launcher = rig.kernel(skips_a_barrier())?.blocks(3).threads(2);
+    let hasty = launcher.clone().deadline(Duration::from_millis(2));
+    let fail_and_recover = |turn: u32| {
+        assert_eq!(timeout(hasty.launch((turn % 3,))).missing_blocks, [turn % 3]);
+        launcher.launch((u32::MAX,)).unwrap();
+    };
+    fail_and_recover(0);
+    let free = rig.free_device_memory()?;
+    let heap = allocation_counter::measure(|| (0..1000).for_each(fail_and_recover));
+    assert_eq!((heap.bytes_current, rig.free_device_memory()?), (0, free));
+    assert_usable(&rig)
 }

@@ -11,7 +11,7 @@ use gridsync::{
     launch::{
         RawBuffer,
         cust::{
-            memory::{DeviceBuffer, mem_get_info},
+            memory::DeviceBuffer,
             stream::{Stream, StreamFlags},
         },
     },
@@ -48,7 +48,8 @@ fn raw_pointers_on_a_raw_stream(rig: &Rig) -> Result<()> {
         let ops = Ops::new(&Device::gpu_on_raw_stream(0, stream.as_inner().cast())?)?;
         let (input, mut output) =
             (RawBuffer::<f64>::new(x.address(), 3), RawBuffer::new(y.address(), 3));
-        ops.center_call(&input, &mut output)?.enqueue()?;
+        let call = ops.center_call(&input, &mut output)?;
+        call.enqueue()?;
         stream.synchronize()?;
         assert_eq!(y.to_vec()?, [-2.0, -1.0, 3.0]);
         Ok(ops.device().finish()?)
@@ -76,8 +77,8 @@ fn a_call_allocates_nothing(rig: &Rig) -> Result<()> {
     const { assert!(gridsync_device::abi::workspace::BYTES < 1 << 20) };
     let (x, mut y) = (rig.device.zeros::<f32>(1 << 26)?, rig.device.zeros(1 << 26)?);
     rig.ops.center(&rig.device.zeros::<f32>(1)?, &mut rig.device.zeros(1)?)?;
-    let (before, _) = mem_get_info()?;
+    let before = rig.free_device_memory()?;
     rig.ops.center(&x, &mut y)?;
-    assert_eq!(mem_get_info()?.0, before);
+    assert_eq!(rig.free_device_memory()?, before);
     Ok(())
 }

@@ -5,11 +5,13 @@
 //! | `GRIDSYNC_REQUIRE_GPU=1` | Without a GPU, its tests fail instead of being skipped. |
 //! | `GRIDSYNC_SMALL=1` | The GPU runs the simulator's sizes, for compute-sanitizer. |
 //! | `GRIDSYNC_SEED=n` | The simulator runs this seed alone. |
+//! | `GRIDSYNC_MATRICES=folder` | Where the real matrices are. Without it, their tests are skipped. |
 
 mod atomics;
 mod barrier;
 mod failure;
 mod findings;
+mod groups;
 #[cfg(feature = "cuda")]
 mod interop;
 mod launch;
@@ -17,7 +19,10 @@ mod memory;
 mod ops;
 mod reduce;
 mod rig;
+mod rows;
+mod solvers;
 mod specialised;
+mod tasks;
 
 use libtest_mimic::{Arguments, Trial};
 use rig::Rig;
@@ -33,6 +38,8 @@ enum On {
     /// On the GPU, at full size only.
     LargeGpu,
     Simulator,
+    /// On the simulator under one seed, and on the GPU, where the real matrices are.
+    RealMatrices,
 }
 
 struct Case {
@@ -58,13 +65,17 @@ const MODULES: &[&[Case]] = &[
     barrier::CASES,
     failure::CASES,
     findings::CASES,
+    groups::CASES,
     #[cfg(feature = "cuda")]
     interop::CASES,
     launch::CASES,
     memory::CASES,
     ops::CASES,
     reduce::CASES,
+    rows::CASES,
+    solvers::CASES,
     specialised::CASES,
+    tasks::CASES,
 ];
 
 fn is_set(variable: &str) -> bool {
@@ -86,10 +97,16 @@ fn main() {
     for &Case { on, name, run } in MODULES.iter().copied().flatten() {
         let name = name.trim_start_matches("suite::");
         let outcome = move |rig: &Rig| run(rig).map_err(|error| format!("{error:?}").into());
-        for &seed in seeds.iter().filter(|_| matches!(on, On::Both | On::Hopper | On::Simulator)) {
-            trials.push(Trial::test(format!("seed{seed}::{name}"), move || {
-                outcome(&Rig::simulator(seed)?)
-            }));
+        let lacking = on == On::RealMatrices && solvers::real_matrices().is_none();
+        let simulated = match on {
+            On::Both | On::Hopper | On::Simulator => &seeds[..],
+            On::RealMatrices => &seeds[..1],
+            On::Gpu | On::LargeGpu => &[],
+        };
+        for &seed in simulated {
+            let trial =
+                Trial::test(format!("seed{seed}::{name}"), move || outcome(&Rig::simulator(seed)?));
+            trials.push(trial.with_ignored_flag(lacking));
         }
         if on != On::Simulator {
             // Under rust-cuda a panic traps, which costs every later test its context.
@@ -100,7 +117,11 @@ fn main() {
             let trial =
                 Trial::test(format!("gpu::{name}"), move || outcome(gpu.as_ref().as_ref()?));
             trials.push(trial.with_ignored_flag(
-                (absent && !required) || (small && on == On::LargeGpu) || traps || old,
+                (absent && !required)
+                    || (small && matches!(on, On::LargeGpu | On::RealMatrices))
+                    || traps
+                    || old
+                    || lacking,
             ));
         }
     }

@@ -33,11 +33,11 @@ fn lengths(rig: &Rig) -> Vec<usize> {
     lengths
 }
 
-fn samples<T: Element>(len: usize, lowest: f64) -> Vec<T> {
+pub fn samples<T: Element>(len: usize, lowest: f64) -> Vec<T> {
     uniform(len, lowest).map(T::from_f64).collect()
 }
 
-fn assert_close<T: Element>(actual: &[T], expected: &[f64]) {
+pub fn assert_close<T: Element>(actual: &[T], expected: &[f64]) {
     let tolerance = if size_of::<T>() == 4 { 1e-6 } else { 1e-14 };
     if let Some(i) = reference::first_mismatch(actual, expected, tolerance) {
         panic!("element {i} of {} is {}, not {}", actual.len(), actual[i].into(), expected[i]);

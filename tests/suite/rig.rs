@@ -63,6 +63,15 @@ impl Rig {
         self.module.kernel(kernel)
     }
 
+    /// In bytes, on a card.
+    pub fn free_device_memory(&self) -> anyhow::Result<Option<usize>> {
+        #[cfg(feature = "cuda")]
+        if self.simulator.is_none() {
+            return Ok(Some(gridsync::launch::cust::memory::mem_get_info()?.0));
+        }
+        Ok(None)
+    }
+
     /// The count that `launch` leaves in a zeroed buffer.
     pub fn faults(&self, launch: impl FnOnce(&mut Buffer<u32>) -> Result<()>) -> Result<u32> {
         let mut faults = self.device.zeros(1)?;

@@ -17,7 +17,8 @@ cases! {
     Both: groups_have_their_own_barriers, named_barriers_hand_over_and_vote;
     Hopper: mbarriers_track_their_phase, an_mbarrier_is_published_before_use, a_payload_crosses_a_cluster,
         clusters_fill_a_cooperative_launch, bulk_copies_are_exact, the_phase_survives_short_jobs,
-        a_pipeline_copies_any_length, normalize_matches_the_cpu, an_mbarrier_failure_is_a_timeout;
+        a_pipeline_copies_any_length, normalize_matches_the_cpu, an_mbarrier_failure_is_a_timeout,
+        a_failure_inside_normalize_is_a_timeout;
     Simulator: the_rules_are_enforced, without_their_synchronisation_they_race;
 }
 
@@ -159,6 +160,16 @@ fn an_mbarrier_failure_is_a_timeout(rig: &Rig) -> Result<()> {
     let timeout =
         timeout(rig.kernel(mbarrier_counts())?.blocks(2).threads(40).deadline(BRIEF).launch((4,)));
     assert_eq!((&*timeout.call, timeout.round), ("mbarrier.wait", 0));
+    assert_usable(&rig)
+}
+
+fn a_failure_inside_normalize_is_a_timeout(rig: &Rig) -> Result<()> {
+    let rig = with_deadlines(rig)?;
+    let (x, mut y) = (rig.device.upload(&[1.0; 5000])?, rig.device.upload(&[7.0; 5000])?);
+    let launcher = rig.kernel(deserted_normalize())?.blocks(6).cluster(2).threads(96);
+    let timeout = timeout(launcher.dynamic_shared(1024).deadline(BRIEF).launch((&x, &mut y)));
+    assert_eq!((&*timeout.call, timeout.missing_blocks), ("grid.all_reduce", vec![4, 5]));
+    assert_eq!(y.to_vec()?, [7.0; 5000]);
     assert_usable(&rig)
 }
 

@@ -11,15 +11,23 @@
 #[cfg(feature = "entries")]
 pub mod entries;
 #[cfg(feature = "entries")]
-pub mod normalize;
-#[cfg(feature = "entries")]
 pub mod separate;
+#[cfg(feature = "entries")]
+pub mod sparse;
+#[cfg(feature = "entries")]
+pub mod stress;
 
 mod center;
+pub mod cumsum;
+mod lanes;
+pub mod normalize;
+mod random;
 mod rescale;
 pub mod resident;
+pub mod softmax;
 mod total;
 
+pub use random::hash;
 pub use rescale::{BESIDE_OTHERS, Loop};
 
 /// This crate's folder, from which the `gridsync` crate's build script compiles it to PTX.

@@ -1,17 +1,15 @@
 //! `y = (x − mean) / standard deviation`, as a warp-specialised kernel for Hopper.
 
-use gridsync_device::{
-    Cluster, Grid, Input, Moments, Pipeline, Sum, TileOutput, kernel, math::sqrt,
-};
+use gridsync_device::{Cluster, Grid, Input, Moments, Pipeline, Sum, TileOutput, math::sqrt};
 
 /// Slots in the pipeline.
 pub const STAGES: usize = 4;
 /// A producer warp and sixteen consumer warps.
 pub const THREADS: u32 = 17 * 32;
 
-/// Gives `y` zero mean and unit variance. `x` and `y` have one length.
-#[kernel(min_arch = 90, max_threads = THREADS)]
-pub unsafe fn normalize(
+/// Gives `y` zero mean and unit variance. `x` and `y` have one length. Every thread calls it.
+#[inline(always)]
+pub fn run(
     grid: &mut Grid,
     cluster: &mut Cluster,
     pipeline: &mut Pipeline<f32, STAGES>,

@@ -8,6 +8,7 @@ use gridsync_device::{
     bulk::{self, Stage},
     kernel, sleep,
 };
+use gridsync_kernels::normalize;
 
 /// Group g sums g + 1, for `rounds` and 0.7 g times more.
 #[kernel]
@@ -303,6 +304,20 @@ pub unsafe fn pipeline_copy(
             }
         },
     );
+}
+
+/// The shipped `normalize`, from which the last cluster stays away.
+#[kernel(min_arch = 90, max_threads = normalize::THREADS)]
+pub unsafe fn deserted_normalize(
+    grid: &mut Grid,
+    cluster: &mut Cluster,
+    pipeline: &mut Pipeline<f32, { normalize::STAGES }>,
+    x: Input<f32>,
+    y: TileOutput<f32>,
+) {
+    if grid.block().rank() + cluster.blocks() < grid.blocks() {
+        normalize::run(grid, cluster, pipeline, x, y);
+    }
 }
 
 /// Named barriers alone, for the benchmark.

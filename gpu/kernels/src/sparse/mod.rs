@@ -1,0 +1,197 @@
+//! Iterative methods on a sparse matrix, and the layout in which they take it.
+//!
+//! The rows are cut into *bands*, one warp's work each. A band gives each of its rows a power of two
+//! of lanes, enough that a lane has at most [`BATCH`] entries, unless a whole warp is too few. Its
+//! entries are stored in *lines* of 32, one for each lane, and padded with zeros.
+//!
+//! Each block has consecutive bands, and keeps as many of their lines in shared memory as fit.
+
+pub mod gradient;
+pub mod power;
+
+use crate::resident::unrolled;
+use bytemuck::{Pod, Zeroable};
+use core::ops::Range;
+use gridsync_device::{DynamicShared, Global, Grid, Input, Sum, math::fma};
+
+/// The most threads in a block. It leaves each 80 registers, which a batch needs.
+pub const THREADS: u32 = 768;
+/// The entries that a lane loads at once.
+pub const BATCH: usize = 6;
+
+/// An entry in shared memory: the halves of its value, and its column.
+pub type Entry = [u32; 3];
+
+/// One band. After the last stands an empty one, which marks where they end.
+#[derive(Clone, Copy, Debug)]
+pub struct Band {
+    /// Its first line.
+    pub line: u32,
+    /// Its number of lines.
+    pub lines: u32,
+    /// Its first row.
+    pub row: u32,
+    /// Its number of rows, up to 32.
+    pub rows: u32,
+    /// The base-two logarithm of the lanes for each row.
+    pub lanes_log2: u32,
+}
+
+impl Band {
+    /// As it is stored.
+    #[inline(always)]
+    pub fn pack(self) -> [u32; 4] {
+        [self.line, self.lines, self.row, self.rows << 8 | self.lanes_log2]
+    }
+
+    #[inline(always)]
+    fn load(bands: Input<u32>, index: u32) -> Self {
+        let [line, lines, row, shape] = bands.whole_run(index as usize).unwrap_or([0; 4]);
+        Self { line, lines, row, rows: shape >> 8, lanes_log2: shape & 7 }
+    }
+}
+
+/// The bands of the block `rank`, of `blocks`.
+#[inline(always)]
+pub fn share(bands: u32, blocks: u32, rank: u32) -> Range<u32> {
+    let start = |rank: u32| rank * (bands / blocks) + rank.min(bands % blocks);
+    start(rank)..start(rank + 1)
+}
+
+/// Why an iteration ended.
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    /// It met its tolerance.
+    Converged = 1,
+    /// It ran out of iterations.
+    Limit,
+    /// A number overflowed.
+    NotFinite,
+    /// The method cannot go on with this matrix.
+    Breakdown,
+    /// Rounding keeps the residual above the tolerance.
+    Stagnated,
+}
+
+/// What a kernel leaves for the host.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Outcome {
+    /// The eigenvalue, if one was sought.
+    pub eigenvalue: f64,
+    /// The number of iterations.
+    pub iterations: u32,
+    /// An [`End`].
+    pub end: u32,
+}
+
+// SAFETY: numbers alone, in `repr(C)`, with no padding.
+unsafe impl Zeroable for Outcome {}
+// SAFETY: as above.
+unsafe impl Pod for Outcome {}
+
+impl Outcome {
+    #[inline(always)]
+    fn leave(grid: &Grid, place: Global<Self>, end: End, iterations: u32, eigenvalue: f64) {
+        if grid.thread_rank() == 0 {
+            place.set(0, Self { eigenvalue, iterations, end: end as u32 });
+        }
+    }
+}
+
+/// The caller's block's part of the matrix.
+struct Part {
+    block: gridsync_device::Block,
+    bands: Input<u32>,
+    columns: Input<u32>,
+    values: Input<f64>,
+    on_chip: DynamicShared<Entry>,
+    own_bands: Range<u32>,
+    /// The lines that are on chip.
+    kept: Range<u32>,
+    rows: Range<u32>,
+}
+
+impl Part {
+    /// Copies what fits to shared memory. Every thread calls it, and a barrier follows.
+    #[inline(always)]
+    fn new(
+        grid: &Grid,
+        (bands, columns, values): (Input<u32>, Input<u32>, Input<f64>),
+        on_chip: DynamicShared<Entry>,
+    ) -> Self {
+        let block = grid.block();
+        let own_bands = share((bands.len() / 4 - 1) as u32, grid.blocks(), block.rank());
+        let (first, end) = (Band::load(bands, own_bands.start), Band::load(bands, own_bands.end));
+        let kept = first.line..first.line + (end.line - first.line).min(on_chip.len() as u32 / 32);
+        for index in block.indices(32 * kept.len()) {
+            let entry = 32 * kept.start as usize + index;
+            let bits = values.get(entry).to_bits();
+            on_chip.set(index, [bits as u32, (bits >> 32) as u32, columns.get(entry)]);
+        }
+        Self { block, bands, columns, values, on_chip, own_bands, kept, rows: first.row..end.row }
+    }
+
+    /// The caller's share of the block's rows.
+    #[inline(always)]
+    fn rows(&self) -> impl Iterator<Item = usize> {
+        let first = self.rows.start as usize;
+        self.block.indices(self.rows.len()).map(move |offset| first + offset)
+    }
+
+    /// Multiplies the block's rows by the vector whose element `i` is `operand(load(i))`. One thread
+    /// calls `finish` for each row, with its number, its own operand and its product. Every thread of
+    /// the block calls it.
+    #[inline(always)]
+    fn multiply<L: Pod>(
+        &self,
+        load: impl Fn(usize) -> L,
+        operand: impl Fn(L) -> f64,
+        mut finish: impl FnMut(usize, f64, f64),
+    ) {
+        let (warp, warps) = (self.block.warp(), self.block.threads() / 32);
+        let mut index = self.own_bands.start + warp.rank();
+        while index < self.own_bands.end {
+            let band = Band::load(self.bands, index);
+            let within = warp.lane() >> band.lanes_log2;
+            let row = (band.row + within.min(band.rows - 1)) as usize;
+            let (own, mut sum, mut done) = (load(row), 0.0, 0);
+            while done < band.lines {
+                let left = band.lines - done;
+                let (columns, values) = self.batch(band.line + done, left, warp.lane());
+                // All the loads go out before any is used.
+                let mut loaded = [L::zeroed(); BATCH];
+                unrolled!(i in BATCH if left => loaded[i as usize] = load(columns[i as usize] as usize));
+                unrolled!(i in BATCH => sum = fma(values[i as usize], operand(loaded[i as usize]), sum));
+                done += BATCH as u32;
+            }
+            sum = crate::lanes::all_reduce(warp, 1 << band.lanes_log2, sum, Sum);
+            if within < band.rows && within << band.lanes_log2 == warp.lane() {
+                finish(row, operand(own), sum);
+            }
+            index += warps;
+        }
+    }
+
+    /// The lane's columns and values in up to `left` lines from `line`, and then zeros.
+    #[inline(always)]
+    fn batch(&self, line: u32, left: u32, lane: u32) -> ([u32; BATCH], [f64; BATCH]) {
+        let (mut columns, mut values) = ([0; BATCH], [0.0; BATCH]);
+        if line + left <= self.kept.end {
+            let first = 32 * (line - self.kept.start) + lane;
+            unrolled!(i in BATCH if left => {
+                let [low, high, column] = self.on_chip.get((first + 32 * i) as usize);
+                columns[i as usize] = column;
+                values[i as usize] = f64::from_bits(u64::from(high) << 32 | u64::from(low));
+            });
+        } else {
+            let first = 32 * line as usize + lane as usize;
+            unrolled!(i in BATCH if left => {
+                columns[i as usize] = self.columns.get(first + 32 * i as usize);
+                values[i as usize] = self.values.get(first + 32 * i as usize);
+            });
+        }
+        (columns, values)
+    }
+}

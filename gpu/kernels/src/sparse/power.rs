@@ -1,0 +1,70 @@
+//! Power iteration, in one wait an iteration.
+//!
+//! A product is stored as it is, and divided by its largest magnitude when it is next read. The
+//! all-reduce that finds that also publishes it, and gives the eigenvalue and the residual.
+
+use super::{End, Entry, Outcome, Part, THREADS};
+use crate::hash;
+use gridsync_device::{DynamicShared, Global, Grid, Input, Max, Operator, kernel, math::fma};
+
+/// Iterates until `|Av − λv| ≤ tolerance · |λv|`. `vectors` holds two vectors, used in turn; after
+/// `k` iterations, v is number `k % 2`.
+#[kernel(max_threads = THREADS)]
+pub unsafe fn power_iteration(
+    grid: &mut Grid,
+    bands: Input<u32>,
+    columns: Input<u32>,
+    values: Input<f64>,
+    vectors: Global<f64>,
+    outcome: Global<Outcome>,
+    tolerance: f64,
+    max_iterations: u32,
+    on_chip: DynamicShared<Entry>,
+) {
+    let (a, n) = (Part::new(grid, (bands, columns, values), on_chip), vectors.len() / 2);
+    let (mut current, mut next) = (vectors.part(n, n), vectors.part(0, n));
+    // A regular start, such as all ones, is orthogonal to the answer for many regular matrices.
+    for i in a.rows() {
+        current.set(i, 0.5 + f64::from(hash(i as u32, 1)) / f64::from(1 << 24));
+    }
+    grid.sync();
+
+    let (mut iterations, mut scale, mut eigenvalue) = (0, 1.0, 0.0);
+    let end = loop {
+        if iterations == max_iterations {
+            break End::Limit;
+        }
+        let mut mine = [0.0; 4];
+        a.multiply(
+            // SAFETY: nobody writes this vector between the ordering all-reduces around this.
+            |i| unsafe { current.read_plain::<1>(i) },
+            |[element]| element * scale,
+            |i, v, w| {
+                next.set(i, w);
+                // Against the last iteration's eigenvalue, as this one's is not known yet.
+                let miss = fma(-eigenvalue, v, w);
+                let [largest, vw, vv, missed] = mine;
+                let size = Max.combine(w, -w);
+                mine = [
+                    Max.combine(largest, size),
+                    fma(v, w, vw),
+                    fma(v, v, vv),
+                    fma(miss, miss, missed),
+                ];
+            },
+        );
+        let [largest, vw, vv, missed] =
+            grid.all_reduce_and_sync(mine, |a: [f64; 4], b: [f64; 4]| {
+                [Max.combine(a[0], b[0]), a[1] + b[1], a[2] + b[2], a[3] + b[3]]
+            });
+        let allowed = tolerance * eigenvalue;
+        (iterations, scale, eigenvalue) = (iterations + 1, 1.0 / largest, vw / vv);
+        match largest {
+            0.0 => break End::Breakdown,
+            _ if !(scale.is_finite() && missed.is_finite()) => break End::NotFinite,
+            _ if missed <= allowed * allowed * vv && allowed != 0.0 => break End::Converged,
+            _ => (current, next) = (next, current),
+        }
+    };
+    Outcome::leave(grid, outcome, end, iterations, eigenvalue);
+}

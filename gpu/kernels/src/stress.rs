@@ -1,0 +1,73 @@
+//! Crossings of every kind in a random order, with random delays, each one checked.
+
+use crate::hash;
+use gridsync_device::{Backoff, Global, Grid, Relaxed, Sum, kernel, sleep};
+
+/// The ring check. In each of `rounds` rounds, a thread writes its slot, crosses, reads the slot of a
+/// thread in another block, and crosses again. A delay lasts up to about `delay` nanoseconds.
+///
+/// `counts` gains the wrong values read, the plain barriers crossed, and the all-reduces.
+#[kernel(max_threads = 1024)]
+pub unsafe fn stress(
+    grid: &mut Grid,
+    slots: Global<u32>,
+    counts: Global<u64>,
+    seed: u32,
+    rounds: u32,
+    delay: u32,
+) {
+    let (block, me, threads) = (grid.block(), grid.thread_rank() as u32, grid.threads() as u32);
+    grid.set_backoff(match seed % 4 {
+        0 => Backoff::Sleep { nanoseconds: hash(seed, 0) % 512 },
+        1 => Backoff::Exponential { first: 16, longest: hash(seed, 0) % 2048 },
+        _ => Backoff::Spin,
+    });
+    // The first warp reads what the next block's last warp wrote.
+    let partner = ((block.rank() + 2) * block.threads() - 1 - block.thread_rank()) % threads;
+    let (mut wrong, mut barriers, mut reductions) = (0, 0u32, 0u32);
+    for step in 0..2 * rounds {
+        let (stamp, choice) = (seed.wrapping_add(step / 2), hash(seed, step));
+        let late = match choice >> 3 & 7 {
+            0 => block.rank() == (choice >> 6) % grid.blocks(),
+            1 => block.thread_rank() + 32 >= block.threads(),
+            _ => false,
+        };
+        if late && delay > 0 {
+            sleep(hash(choice, block.rank()) % delay);
+        }
+        if step % 2 == 0 {
+            slots.set(me as usize, stamp);
+        } else {
+            // SAFETY: a crossing stands between this and every write of the slot. The L1 cache still
+            // holds the last round's value, unless the crossing has emptied it.
+            let [cached] = unsafe { slots.read_plain(partner as usize) };
+            wrong += u32::from(cached != stamp || slots.get(partner as usize) != stamp);
+        }
+
+        let expected = choice.wrapping_mul(threads);
+        if choice & 7 == 0 {
+            wrong += u32::from(grid.all_reduce_and_sync(choice, Sum) != expected);
+            reductions += 1;
+            continue;
+        }
+        if choice & 7 == 1 {
+            // Two words, which could tear.
+            let wide = u64::from(choice) * 0x1_0000_0001;
+            wrong += u32::from(grid.all_reduce(wide, Sum) != wide.wrapping_mul(threads.into()));
+            reductions += 1;
+        }
+        let arrival = grid.arrive();
+        if choice & 7 == 2 {
+            wrong += u32::from(block.all_reduce(1, Sum) != block.threads());
+        }
+        arrival.wait();
+        barriers += 1;
+    }
+    if wrong > 0 {
+        counts.atomic(0).add(wrong.into(), Relaxed);
+    }
+    if me == 0 {
+        counts.atomic(1).add(barriers.into(), Relaxed);
+        counts.atomic(2).add(reductions.into(), Relaxed);
+    }
+}

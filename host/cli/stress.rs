@@ -1,0 +1,63 @@
+//! Runs the checked crossings of the `stress` kernel over random launches, for some time.
+
+use crate::progress;
+use anyhow::{Context, Result, ensure};
+use gridsync::Device;
+use gridsync_kernels::stress::stress;
+use std::{
+    io::{self, Write},
+    time::{Duration, Instant},
+};
+
+pub fn run(device: &Device, time: Duration, seed: Option<u64>) -> Result<()> {
+    let (kernel, seed) =
+        (device.load(&gridsync::PTX)?.kernel(stress())?, seed.unwrap_or(fastrand::u64(..1 << 32)));
+    let (mut random, info) = (fastrand::Rng::with_seed(seed), device.info());
+    let (most_threads, most_rounds) = if info.is_simulator() { (100, 20) } else { (1024, 10_000) };
+    let (mut counts, mut launches) = (device.zeros::<u64>(3)?, 0);
+
+    let (bar, started) = (progress::new_bar(time.as_millis() as u64), Instant::now());
+    let mut totals = [0; 3];
+    while launches == 0 || (started.elapsed() < time && totals[0] == 0) {
+        let threads = random.u32(1..=most_threads);
+        let threads = if random.bool() { threads.next_multiple_of(32) } else { threads };
+        let launcher = kernel.clone().threads(threads);
+        // Most real grids have a block on each multiprocessor at most.
+        let most = if random.u8(..4) == 0 {
+            launcher.plan()?.resident_blocks
+        } else {
+            info.multiprocessors
+        };
+        let (blocks, delay) =
+            (random.u32(most.min(2)..=most), random.u32(..4000) >> random.u32(..8));
+        let slots = device.scratch((blocks * threads) as usize)?;
+        launches += 1;
+        launcher
+            .blocks(blocks)
+            .launch((slots, &mut counts, random.u32(..), random.u32(1..=most_rounds), delay))
+            .with_context(|| {
+                format!("launch {launches} of seed {seed}, {blocks} × {threads} threads")
+            })?;
+        counts.read(0, &mut totals)?;
+        bar.set_position(started.elapsed().as_millis() as u64);
+    }
+    bar.finish_and_clear();
+
+    let [faults, barriers, reductions] = totals;
+    let printed = writeln!(
+        io::stdout(),
+        "device          {}\nseed            {seed}\nlaunches        {launches}\n\
+         grid barriers   {barriers}\nall-reduces     {reductions}\nfaults          {faults}",
+        info.name
+    );
+    ensure!(
+        faults == 0,
+        "{faults} wrong values were read in launch {launches}; `--seed {seed}` repeats the launches"
+    );
+    Ok(printed?)
+}
+
+pub fn seconds(text: &str) -> Result<Duration> {
+    let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    time.context("expected a number of seconds, zero or more")
+}

@@ -1,0 +1,221 @@
+//! Conjugate gradient and power iteration, on generated matrices and on real ones.
+
+use crate::{Rig, cases, rig::uniform};
+use anyhow::{Context, Result};
+use approx::assert_relative_eq;
+use gridsync::{
+    Error,
+    sparse::{Cause, Eigenpair, Matrix, Solution, Stop, Unfit},
+};
+use std::{env, f64::consts::PI, path::PathBuf};
+
+cases! {
+    Both: poisson_is_solved, rows_of_every_length_are_multiplied, the_eigenvalue_has_its_sign, runs_repeat_bit_for_bit,
+        extreme_scales_do_not_overflow, an_unfit_matrix_is_refused, no_answer_is_an_error_with_its_cause;
+    RealMatrices: real_eigenvalues_match_scipy, real_iteration_counts_match_scipy;
+}
+
+/// The folder with the SuiteSparse matrices that the tests name, if it is there.
+pub fn real_matrices() -> Option<PathBuf> {
+    env::var_os("GRIDSYNC_MATRICES").map(PathBuf::from)
+}
+
+fn real(name: &str) -> Result<Matrix> {
+    let path =
+        real_matrices().context("GRIDSYNC_MATRICES is not set")?.join(name).with_extension("mtx");
+    Matrix::read_market(&path).with_context(|| path.display().to_string())
+}
+
+fn dense<const N: usize>(rows: [[f64; N]; N]) -> Matrix {
+    Matrix::from_entries(N, N, (0..N * N).map(|i| (i / N, i % N, rows[i / N][i % N]))).unwrap()
+}
+
+fn scaled(a: &Matrix, factor: f64) -> Matrix {
+    Matrix::from_entries(
+        a.rows(),
+        a.columns(),
+        a.entries().map(|(i, j, value)| (i, j, factor * value)),
+    )
+    .unwrap()
+}
+
+/// Solves for a vector of ones.
+fn solve(rig: &Rig, a: &Matrix, stop: Stop) -> gridsync::Result<Solution> {
+    rig.ops.solver(a)?.solve(&a.multiply(&vec![1.0; a.columns()])?, stop)
+}
+
+fn power(rig: &Rig, a: &Matrix, stop: Stop) -> gridsync::Result<Eigenpair> {
+    rig.ops.solver(a)?.power(stop)
+}
+
+fn assert_ones(solution: &Solution, tolerance: f64) {
+    assert!(solution.report.residual <= 1e-10, "{:?}", solution.report);
+    assert!(solution.vector.iter().all(|x| (x - 1.0).abs() < tolerance), "{:?}", solution.report);
+}
+
+fn assert_within_a_tenth(iterations: u32, expected: u32) {
+    assert!(
+        iterations.abs_diff(expected) * 10 <= expected,
+        "{iterations} iterations, not {expected}"
+    );
+}
+
+/// The counts are those of SciPy's `cg`. The sizes take one block, several, and more than fits on chip.
+fn poisson_is_solved(rig: &Rig) -> Result<()> {
+    let large = [(512, 1005), (1024, 1979), (2048, 3878)];
+    for &(side, iterations) in [(1, 1), (9, 13), (30, 64)].iter().chain(rig.size(&large[..], &[])) {
+        let solution = solve(rig, &Matrix::poisson(side)?, Stop::default())?;
+        assert_ones(&solution, 1e-6);
+        assert_within_a_tenth(solution.report.iterations, iterations);
+    }
+    Ok(())
+}
+
+/// A symmetric matrix with a dominant diagonal, and rows of one entry up to all of them.
+fn ragged(n: usize) -> Matrix {
+    let mut random = fastrand::Rng::with_seed(2);
+    let mut entries: Vec<_> = (0..n).map(|i| (i, i, 1.0)).collect();
+    for i in (0..n - 1).step_by(3) {
+        let count = if i == 3 { 4 * n } else { random.usize(..100) >> random.u32(..6) };
+        for _ in 0..count {
+            let (j, value) = (random.usize(..n - 1), random.f64() - 0.5);
+            entries.extend([
+                (i, j, value),
+                (j, i, value),
+                (i, i, value.abs()),
+                (j, j, value.abs()),
+            ]);
+        }
+    }
+    Matrix::from_entries(n, n, entries).unwrap()
+}
+
+/// On a simulator of one multiprocessor, the second matrix is partly on chip.
+fn rows_of_every_length_are_multiplied(rig: &Rig) -> Result<()> {
+    let narrow = rig.fresh(|simulator| simulator.resident_blocks(1))?;
+    for (rig, a) in [(rig, ragged(300)), (&narrow, ragged(rig.size(150_000, 1000)))] {
+        let x: Vec<f64> = uniform(a.rows(), -0.5).collect();
+        let solution =
+            rig.ops.solver(&a)?.solve(&a.multiply(&x)?, Stop::default().tolerance(1e-13))?;
+        assert_eq!(gridsync::reference::first_mismatch(&solution.vector, &x, 1e-7), None);
+    }
+    Ok(())
+}
+
+fn the_eigenvalue_has_its_sign(rig: &Rig) -> Result<()> {
+    let side = rig.size(100, 4);
+    let (a, largest) = (Matrix::poisson(side)?, 4.0 + 4.0 * (PI / f64::from(side + 1)).cos());
+    for sign in [1.0, -1.0] {
+        assert_relative_eq!(
+            power(rig, &scaled(&a, sign), Stop::default())?.eigenvalue,
+            sign * largest,
+            max_relative = 1e-10
+        );
+    }
+    let pair =
+        power(rig, &dense([[-5.0, 0.0, 0.0], [4.5, 1.0, 1.0], [0.0, 0.0, 2.0]]), Stop::default())?;
+    assert_relative_eq!(pair.eigenvalue, -5.0, max_relative = 1e-9);
+    assert_relative_eq!(pair.vector[..], [0.8, -0.6, 0.0], epsilon = 1e-9);
+    assert_relative_eq!(power(rig, &dense([[-3.0]]), Stop::default())?.eigenvalue, -3.0);
+    Ok(())
+}
+
+fn runs_repeat_bit_for_bit(rig: &Rig) -> Result<()> {
+    let (a, stop) = (ragged(rig.size(20_000, 100)), Stop::default());
+    let run = || Ok::<_, Error>((solve(rig, &a, stop)?.vector, power(rig, &a, stop)?.vector));
+    let first = run()?;
+    for _ in 0..rig.size(20, 1) {
+        assert!(run()? == first);
+    }
+    Ok(())
+}
+
+fn extreme_scales_do_not_overflow(rig: &Rig) -> Result<()> {
+    for factor in [1e-290, 1e290] {
+        let a = scaled(&dense([[2.0, 1.0], [1.0, 3.0]]), factor);
+        assert_ones(&solve(rig, &a, Stop::default())?, 1e-9);
+        let eigenvalue = power(rig, &a, Stop::default())?.eigenvalue;
+        assert_relative_eq!(eigenvalue / factor, 2.5 + 1.25f64.sqrt(), max_relative = 1e-9);
+    }
+    let zero = rig.ops.solver(&dense([[2.0]]))?.solve(&[0.0], Stop::default())?;
+    assert_eq!((zero.vector, zero.report.iterations, zero.report.residual), (vec![0.0], 0, 0.0));
+    Ok(())
+}
+
+fn an_unfit_matrix_is_refused(rig: &Rig) -> Result<()> {
+    let (stop, one) = (Stop::default(), dense([[1.0]]));
+    let unfit = |outcome| match outcome {
+        Err(Error::Unfit(unfit)) => unfit,
+        other => panic!("expected a refusal, not {other:?}"),
+    };
+    assert_eq!(
+        unfit(solve(rig, &Matrix::from_entries(2, 3, [])?, stop)),
+        Unfit::Shape { rows: 2, columns: 3 }
+    );
+    assert_eq!(
+        unfit(solve(rig, &dense([[1.0, 0.0], [0.0, 0.0]]), stop)),
+        Unfit::Diagonal { row: 1, value: 0.0 }
+    );
+    let lopsided = unfit(solve(rig, &dense([[2.0, 1.0], [0.0, 2.0]]), stop));
+    assert!(lopsided.to_string().ends_with("(1, 2) is 1, and (2, 1) is 0"), "{lopsided}");
+    let solver = rig.ops.solver(&one)?;
+    assert!(matches!(unfit(solver.solve(&[f64::NAN], stop)), Unfit::RightHandSide { row: 0, .. }));
+    assert!(matches!(solver.solve(&[1.0, 2.0], stop), Err(Error::Length { .. })));
+    for tolerance in [0.0, -1.0, 1.0, f64::NAN] {
+        assert!(matches!(solver.power(stop.tolerance(tolerance)), Err(Error::Tolerance(_))));
+    }
+    Ok(())
+}
+
+fn cause<T: std::fmt::Debug>(outcome: gridsync::Result<T>) -> Cause {
+    match outcome {
+        Err(Error::Unsolved(unsolved)) => unsolved.cause,
+        other => panic!("expected no answer, not {other:?}"),
+    }
+}
+
+fn no_answer_is_an_error_with_its_cause(rig: &Rig) -> Result<()> {
+    let (stop, a) = (Stop::default().max_iterations(200), ragged(20));
+    assert_eq!(cause(solve(rig, &a, stop.max_iterations(2))), Cause::Limit);
+    assert_eq!(cause(solve(rig, &a, stop.max_iterations(2000).tolerance(1e-30))), Cause::Stagnated);
+    let (indefinite, slight) = (dense([[1.0, 2.0], [2.0, 1.0]]), dense([[1e-200]]));
+    assert_eq!(
+        cause(rig.ops.solver(&indefinite)?.solve(&[1.0, 0.0], stop)),
+        Cause::NotPositiveDefinite
+    );
+    assert_eq!(cause(rig.ops.solver(&slight)?.solve(&[1e200], stop)), Cause::NotFinite);
+    for (a, expected) in [
+        (dense([[0.0, 1.0], [1.0, 0.0]]), Cause::NoDominance),
+        (dense([[1.0, -1.0], [1.0, 1.0]]), Cause::NoDominance),
+        (dense([[0.0, 1.0], [0.0, 0.0]]), Cause::Vanished),
+        (dense([[0.0; 2]; 2]), Cause::Vanished),
+    ] {
+        assert_eq!(cause(power(rig, &a, stop)), expected, "{a:?}");
+    }
+    Ok(())
+}
+
+/// The values are those of SciPy's `eigvalsh`.
+fn real_eigenvalues_match_scipy(rig: &Rig) -> Result<()> {
+    for (name, expected) in [
+        ("LFAT5", 21452186.66),
+        ("karate", 6.725697728),
+        ("jagmesh7", 6.844462002),
+        ("bcsstk13", 3.114811969e12),
+    ] {
+        let pair = power(rig, &real(name)?, Stop::default())?;
+        assert_relative_eq!(pair.eigenvalue, expected, max_relative = 1e-9);
+    }
+    Ok(())
+}
+
+fn real_iteration_counts_match_scipy(rig: &Rig) -> Result<()> {
+    for (name, iterations) in [("LFAT5", 7), ("bcsstk13", 1430)] {
+        let solution = solve(rig, &real(name)?, Stop::default())?;
+        assert_ones(&solution, 1e-2);
+        assert_within_a_tenth(solution.report.iterations, iterations);
+    }
+    assert!(matches!(solve(rig, &real("karate")?, Stop::default()), Err(Error::Unfit(_))));
+    assert_eq!(cause(solve(rig, &real("jagmesh7")?, Stop::default())), Cause::NotPositiveDefinite);
+    Ok(())
+}
