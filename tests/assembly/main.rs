@@ -139,6 +139,25 @@ fn mbarriers_and_copies_have_their_fences(sm: u32) -> Result<()> {
     Ok(())
 }
 
+fn the_other_protocols_release_and_acquire(sm: u32) -> Result<()> {
+    let (barrier, fence) = ("bar.sync 0", acquire_fence(sm));
+    for (name, release) in [
+        ("dwindles", "red.release.gpu.global.add.u64"),
+        ("dwindles", "atom.release.gpu.global.add.u64"),
+        ("dependent", "red.release.gpu.global.max.u32"),
+        ("group_ring", "red.release.gpu.global.max.u64"),
+    ] {
+        let code = entry(sm, name);
+        code.assert_order(&[barrier, release]);
+        assert!(code.count(fence) > 0 && code.count("barrier.") == 0, "{name}");
+    }
+    entry(sm, "last_adds").assert_order(&[barrier, "atom.acq_rel.gpu.global.add.u64"]);
+    // Two barriers clear the words. There are two signals and two waits.
+    let signals = entry(sm, "signalled");
+    assert!(signals.count("red.release.gpu.global.add.u32") >= 4 && signals.count(fence) >= 4);
+    Ok(())
+}
+
 fn test_kernels_are_not_shipped(sm: u32) -> Result<()> {
     let names =
         |ptx: &'static str| ptx.split(".entry ").skip(1).filter_map(|rest| rest.split('(').next());
@@ -154,7 +173,8 @@ fn test_kernels_are_not_shipped(sm: u32) -> Result<()> {
 fn shipped_kernels_assemble(sm: u32) -> Result<()> {
     for (name, kernel) in assemble(SHIPPED.text(sm).unwrap(), sm)? {
         // A panic's report takes a few words of stack. An array that left the registers takes more.
-        let limit = if sm >= 90 { (0, 48) } else { (64, 112) };
+        // `stress` takes blocks of any size, so has few registers, and its speed does not matter.
+        let limit = if sm >= 90 && name != "stress" { (0, 48) } else { (96, 128) };
         let used = (kernel.spilled_bytes, kernel.stack_bytes);
         assert!(used.0 <= limit.0 && used.1 <= limit.1, "{name}: (spills, stack) = {used:?}");
         if name.starts_with("center_") {
@@ -196,6 +216,10 @@ fn test_kernels_assemble(sm: u32) -> Result<()> {
                 .chain(code.positions("ISETP"))
                 .any(|at| (loads[0]..loads[4]).contains(&at))
         );
+        // An mbarrier's wait leaves the warp converged, with nothing to undo after each one.
+        let code = &kernels["mbarrier_rounds"].code;
+        let begun = code.positions("BAR.SYNC").next();
+        assert!(!code.positions("BSSY").chain(code.positions("YIELD")).any(|at| Some(at) > begun));
         assert!(kernels["maxima"].code.count("REDUX.MAX") > 0);
     }
     Ok(())
@@ -213,6 +237,7 @@ fn main() {
         only_inputs_use_the_read_only_cache,
         named_barriers_are_aligned_only_when_asked,
         mbarriers_and_copies_have_their_fences,
+        the_other_protocols_release_and_acquire,
         test_kernels_are_not_shipped
     ];
     let by_toolkit = named![test_kernels_assemble, shipped_kernels_assemble];

@@ -55,7 +55,14 @@ pub(crate) struct Waiter {
 impl Waiter {
     /// Polls until `ready`. False if the deadline passed first, or the launch is ending.
     #[inline(always)]
-    pub(crate) fn until(&self, wait: Wait, mut ready: impl FnMut() -> bool) -> bool {
+    pub(crate) fn until(&self, wait: Wait, ready: impl FnMut() -> bool) -> bool {
+        // Opaque, or libNVVM gives thread 0 a polling loop of its own, and a warp runs both in turn.
+        self.poll(wait, ready, || instr::opaque(position::thread()) == 0)
+    }
+
+    /// `asks` tells whether the caller is one that asks the host.
+    #[inline(always)]
+    fn poll(&self, wait: Wait, mut ready: impl FnMut() -> bool, asks: impl Fn() -> bool) -> bool {
         let (mut nap, longest) = match self.backoff {
             Backoff::Spin => (0, 0),
             Backoff::Sleep { nanoseconds } => (nanoseconds, nanoseconds),
@@ -71,7 +78,7 @@ impl Waiter {
             }
             if unchecked >= CHECK_EVERY {
                 unchecked = 0;
-                if !self.check(&mut started) {
+                if !self.check(&mut started, &asks) {
                     return false;
                 }
             }
@@ -83,7 +90,8 @@ impl Waiter {
     /// next wait across blocks.
     #[inline(always)]
     pub(crate) fn until_or_end(&self, wait: Wait, site: instr::Site, ready: impl FnMut() -> bool) {
-        if !self.until(wait, ready) {
+        // Every thread asks. A test of its rank would make ptxas reconverge the warp after every wait.
+        if !self.poll(wait, ready, || true) {
             Scratch::again().leave_flag().write::<Relaxed>(1);
             failure::give_up(&self.launch, wait, site);
         }
@@ -92,15 +100,14 @@ impl Waiter {
     /// Whether to go on waiting. `started` is zero before the first check, and then its time. To
     /// spare a register, its low byte counts the times that the host was asked.
     #[inline(always)]
-    fn check(&self, started: &mut u64) -> bool {
+    fn check(&self, started: &mut u64, asks: impl Fn() -> bool) -> bool {
         let now = instr::nanoseconds();
         if *started == 0 {
             *started = now.max(256) & !255;
         }
         let waited = now.saturating_sub(*started);
         let due = waited >> ASK_HOST_LOG2 & 255;
-        // Opaque, or libNVVM gives thread 0 a polling loop of its own, and a warp runs both in turn.
-        let ask_host = due != *started & 255 && instr::opaque(position::thread()) == 0;
+        let ask_host = due != *started & 255 && asks();
         *started = *started & !255 | due;
         waited <= self.launch.deadline_ns && !failure::is_ending(&self.launch, ask_host)
     }
