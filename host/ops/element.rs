@@ -16,6 +16,7 @@ pub trait Kernels: Sized {
     const CENTER: Kernel<(Input<Self>, Self::Runs)>;
     const SHORT_CENTER: Kernel<(Input<Self>, Self::Runs)>;
     const RESCALE: Kernel<(Input<Self>, Self::Runs, u64)>;
+    const LONE_RESCALE: Kernel<(Input<Self>, Self::Runs, u64)>;
     const WIDE_SOFTMAX: Softmax<Self>;
     const NARROW_SOFTMAX: Softmax<Self>;
 }
@@ -23,7 +24,7 @@ pub trait Kernels: Sized {
 type Softmax<T> = Kernel<(Input<T>, Global<T>, u64, u32)>;
 
 macro_rules! element {
-    ($type:ty, $run:literal: $center:ident, $short:ident, $rescale:ident, $wide:ident, $narrow:ident) => {
+    ($type:ty, $run:literal: $center:ident, $short:ident, $rescale:ident, $lone:ident, $wide:ident, $narrow:ident) => {
         impl Element for $type {}
 
         impl Kernels for $type {
@@ -31,14 +32,15 @@ macro_rules! element {
             const CENTER: Kernel<(Input<Self>, Self::Runs)> = entries::$center();
             const SHORT_CENTER: Kernel<(Input<Self>, Self::Runs)> = entries::$short();
             const RESCALE: Kernel<(Input<Self>, Self::Runs, u64)> = entries::$rescale();
+            const LONE_RESCALE: Kernel<(Input<Self>, Self::Runs, u64)> = entries::$lone();
             const WIDE_SOFTMAX: Softmax<Self> = entries::$wide();
             const NARROW_SOFTMAX: Softmax<Self> = entries::$narrow();
         }
     };
 }
 
-element!(f32, 4: center_f32, short_center_f32, rescale_f32, wide_softmax_f32, narrow_softmax_f32);
-element!(f64, 2: center_f64, short_center_f64, rescale_f64, wide_softmax_f64, narrow_softmax_f64);
+element!(f32, 4: center_f32, short_center_f32, rescale_f32, lone_rescale_f32, wide_softmax_f32, narrow_softmax_f32);
+element!(f64, 2: center_f64, short_center_f64, rescale_f64, lone_rescale_f64, wide_softmax_f64, narrow_softmax_f64);
 
 /// `f32`, `f64` or `i64`.
 pub trait Summand: Pod + Cumsum {}

@@ -82,6 +82,8 @@ impl Ops {
     ) -> Result<Call<'a>> {
         check_length("the output", y.elements(), x.elements())?;
         let spread = Spread::of::<T>(x.elements(), self.device());
-        Ok(spread.shape(self.module.kernel(T::RESCALE)?, BESIDE_OTHERS).call((x, y, iterations))?)
+        let lone = spread.blocks == 1 && spread.turns <= SHORT_TURNS;
+        let kernel = if lone { T::LONE_RESCALE } else { T::RESCALE };
+        Ok(spread.shape(self.module.kernel(kernel)?, BESIDE_OTHERS).call((x, y, iterations))?)
     }
 }

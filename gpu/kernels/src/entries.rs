@@ -4,7 +4,7 @@ use crate::{
     center::{center, center_short},
     cumsum::{self, cumsum},
     normalize::{self, STAGES},
-    rescale::{Loop, rescale},
+    rescale::{Loop, rescale, rescale_by_reciprocal},
     resident::THREADS,
     softmax::{self, Softmax},
     total::Compensated,
@@ -14,7 +14,7 @@ use gridsync_device::{
 };
 
 macro_rules! entries {
-    ($type:ty, $run:literal, $total:ty: $center:ident, $short:ident, $rescale:ident) => {
+    ($type:ty, $run:literal, $total:ty: $center:ident, $short:ident, $rescale:ident, $lone:ident) => {
         /// `y = x − mean(x)`. The two have one length.
         #[kernel(max_threads = THREADS)]
         pub unsafe fn $center(
@@ -43,11 +43,23 @@ macro_rules! entries {
         ) {
             Loop { x, y, iterations, stash }.run(grid, rescale);
         }
+
+        /// The same, for one block and at most `SHORT_TURNS` turns.
+        #[kernel(max_threads = THREADS)]
+        pub unsafe fn $lone(
+            grid: &mut Grid,
+            x: Input<$type>,
+            y: Output<$type, $run>,
+            iterations: u64,
+            stash: DynamicShared<[$type; $run]>,
+        ) {
+            Loop { x, y, iterations, stash }.run_short(grid, rescale_by_reciprocal);
+        }
     };
 }
 
-entries!(f32, 4, f64: center_f32, short_center_f32, rescale_f32);
-entries!(f64, 2, Compensated: center_f64, short_center_f64, rescale_f64);
+entries!(f32, 4, f64: center_f32, short_center_f32, rescale_f32, lone_rescale_f32);
+entries!(f64, 2, Compensated: center_f64, short_center_f64, rescale_f64, lone_rescale_f64);
 
 macro_rules! softmax_entries {
     ($type:ty: $wide:ident, $narrow:ident) => {

@@ -1,6 +1,6 @@
 //! A loop of "find the maximum, divide, update", in one launch.
 
-use crate::resident::{REGISTER_TURNS, Stash, map, stream, unrolled};
+use crate::resident::{REGISTER_TURNS, SHORT_TURNS, Stash, map, stream, unrolled};
 use gridsync_device::{
     DynamicShared, Grid, Input, Max, Operator, Output,
     math::{Float, fma},
@@ -9,6 +9,28 @@ use gridsync_device::{
 #[inline(always)]
 pub(crate) fn rescale<T: Float>(value: T, largest: T) -> T {
     fma(value / largest, 0.75.into(), 0.5.into())
+}
+
+/// As [`rescale`], by one reciprocal for all the values. A division has a branch to its slow path, which
+/// keeps a thread's divisions from overlapping, and in a lone block nothing else hides that.
+#[inline(always)]
+pub(crate) fn rescale_by_reciprocal<T: Float>(value: T, largest: T) -> T {
+    // Both are scaled so that the reciprocal is a normal number.
+    let (size, step) = (Max.combine(largest, -largest), (1u128 << 64) as f32);
+    let scale = if size < T::from(1e-30) {
+        step
+    } else if size > T::from(1e30) {
+        1.0 / step
+    } else {
+        1.0
+    };
+    let (value, largest) = (value * scale.into(), largest * scale.into());
+    let reciprocal = T::from(1.0) / largest;
+    let rough = value * reciprocal;
+    // One step of Newton's method. Where it gives NaN, the rough quotient is infinite or zero, and right.
+    let refined = fma(fma(-rough, largest, value), reciprocal, rough);
+    let quotient = if refined.partial_cmp(&refined).is_some() { refined } else { rough };
+    fma(quotient, 0.75.into(), 0.5.into())
 }
 
 /// The turns kept in registers when others must pass through them too.
@@ -46,6 +68,14 @@ impl<T: Float, const RUN: usize> Loop<T, RUN> {
                 self.holding::<REGISTER_TURNS, false>(grid, update)
             }
             _ => self.holding::<BESIDE_OTHERS, true>(grid, update),
+        }
+    }
+
+    /// As [`run`](Self::run), for an array of at most [`SHORT_TURNS`] turns.
+    #[inline(always)]
+    pub(crate) fn run_short(self, grid: &mut Grid, update: impl Fn(T, T) -> T + Copy) {
+        if !self.x.is_empty() {
+            self.holding::<SHORT_TURNS, false>(grid, update);
         }
     }
 
@@ -117,4 +147,33 @@ impl<T: Float, const RUN: usize> Loop<T, RUN> {
 fn largest_of<T: Float, const RUN: usize>(so_far: T, run: [T; RUN]) -> T {
     // The run is folded first, which shortens the chain of dependent instructions.
     Max.combine(so_far, (1..RUN).fold(run[0], |largest, index| Max.combine(largest, run[index])))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::hash;
+
+    fn assert_same(value: f32, largest: f32) {
+        let (fast, exact) = (rescale_by_reciprocal(value, largest), rescale(value, largest));
+        assert!(
+            fast == exact || (fast.is_nan() && exact.is_nan()),
+            "{value:e} / {largest:e}: {fast}, {exact}"
+        );
+    }
+
+    #[test]
+    fn the_reciprocal_gives_what_a_division_does() {
+        let any = |i, which| f32::from_bits(hash(i, which) << 8 ^ hash(i, which + 2));
+        for i in 0..1_000_000 {
+            assert_same(any(i, 0), any(i, 1));
+            assert_same(any(i, 0) * (hash(i, 4) as f32 / 1e7), any(i, 0));
+        }
+        let special = [0.0, 1e-45, f32::MIN_POSITIVE, 1.0, 3.0, f32::MAX, f32::INFINITY, f32::NAN];
+        for (a, b) in special.iter().flat_map(|&a| special.map(|b| (a, b))) {
+            assert_same(a, b);
+            assert_same(-a, b);
+            assert_same(a, -b);
+        }
+    }
 }

@@ -14,8 +14,9 @@ use bytemuck::{Pod, Zeroable};
 use core::ops::Range;
 use gridsync_device::{DynamicShared, Global, Grid, Input, Sum, math::fma};
 
-/// The most threads in a block. It leaves each 80 registers, which a batch needs.
-pub const THREADS: u32 = 768;
+/// The most threads in a block. It leaves each 128 registers. A spill would be costly, as every
+/// ordering wait empties the L1 cache.
+pub const THREADS: u32 = 512;
 /// The entries that a lane loads at once.
 pub const BATCH: usize = 6;
 
@@ -152,8 +153,11 @@ impl Part {
     ) {
         let (warp, warps) = (self.block.warp(), self.block.threads() / 32);
         let mut index = self.own_bands.start + warp.rank();
+        let mut next = Band::load(self.bands, index);
         while index < self.own_bands.end {
-            let band = Band::load(self.bands, index);
+            index += warps;
+            // Loaded a turn early, which takes one of three trips to memory off each band's path.
+            let band = core::mem::replace(&mut next, Band::load(self.bands, index));
             let within = warp.lane() >> band.lanes_log2;
             let row = (band.row + within.min(band.rows - 1)) as usize;
             let (own, mut sum, mut done) = (load(row), 0.0, 0);
@@ -170,7 +174,6 @@ impl Part {
             if within < band.rows && within << band.lanes_log2 == warp.lane() {
                 finish(row, operand(own), sum);
             }
-            index += warps;
         }
     }
 
