@@ -13,16 +13,24 @@ cd "$(dirname "$0")"
 [ $# -gt 0 ] || { sed -n '2,9s/^# \?//p' "$(basename "$0")"; exit 2; }
 . scripts/setup.sh
 
-# Compiles the CUDA C++ baselines for the card at hand, or else for Hopper.
+# Compiles the CUDA C++ baselines into target/baselines, for the card at hand, or else for Hopper.
 baselines() {
-  local library=$PWD/target/libbaselines.so arch=sm_90
+  local folder=$PWD/target/baselines arch=sm_90 libraries=$tools/cuda
   if nvidia-smi -L >/dev/null 2>&1; then arch=native; fi
-  if [ ! -e "$library" ] || [ -n "$(find benches/baselines -newer "$library")" ]; then
-    mkdir -p target
-    "$(cuda_program nvcc)" -O3 -std=c++17 -arch="$arch" -shared -Xcompiler -fPIC \
-      benches/baselines/*.cu -o "$library" >&2
+  if [ ! -e "$libraries/include/cusparse.h" ]; then
+    conda_install cuda-libraries cuda-version=13.0 libcublas-dev libcusparse-dev
+    libraries=$tools/cuda-libraries/targets/x86_64-linux
   fi
-  echo "$library"
+  compile() {
+    if [ ! -e "$folder/$1" ] || [ -n "$(find benches/baselines -newer "$folder/$1")" ]; then
+      "$(cuda_program nvcc)" -O3 -std=c++17 -arch="$arch" -shared -Xcompiler -fPIC -o "$folder/$1" "${@:2}" >&2
+    fi
+  }
+  mkdir -p "$folder"
+  compile libbaselines.so benches/baselines/*.cu
+  # A library of its own, so that a machine without cuSPARSE loses only these rows.
+  compile libsolver_baselines.so benches/baselines/libraries/*.cu -I"$libraries/include" \
+    -L"$libraries/lib" -Xlinker -rpath="$libraries/lib" -lcusparse -lcublas
 }
 
 # Builds with these cargo arguments, and prints the path of the executable of the target named $1.
@@ -45,9 +53,8 @@ case $command in
   test) exec cargo test --workspace "$@" ;;
   simulator-bench) exec cargo bench --bench simulator -- "$@" ;;
   bench)
-    GRIDSYNC_BASELINES=$(baselines)
-    export GRIDSYNC_BASELINES
-    exec cargo bench --bench ratios -- "$@"
+    baselines
+    GRIDSYNC_BASELINES=$PWD/target/baselines exec cargo bench --bench ratios -- "$@"
     ;;
   bundle)
     out=$(cd "$here" && realpath -m "${1:?usage: ./x bundle DIR}")
@@ -56,7 +63,8 @@ case $command in
     install -s "$(executable gridsync build --bin gridsync "$@")" "$out/gridsync"
     install -s "$(executable suite test --no-run --test suite "$@")" "$out/suite"
     install -s "$(executable ratios test --no-run --bench ratios "$@")" "$out/ratios"
-    install -s "$(baselines)" "$out/libbaselines.so"
+    baselines
+    install -s target/baselines/*.so "$out"
     install scripts/run-bundle.sh "$out/run"
     echo "Copy $out ($(du -sh "$out" | cut -f1)) to the GPU machine, and start its 'run'."
     ;;

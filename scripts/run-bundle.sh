@@ -1,14 +1,18 @@
 #!/usr/bin/env bash
-# Runs a bundle on a GPU machine: ./run [demo] [tests] [sanitize] [bench | json]. With no word, all.
+# Runs a bundle on a GPU machine: ./run [demo] [tests] [stress] [sanitize] [bench | json]. With no word, all.
 set -u
+[ -z "${GRIDSYNC_MATRICES:-}" ] || GRIDSYNC_MATRICES=$(realpath "$GRIDSYNC_MATRICES")
 cd "$(dirname "$0")"
-export GRIDSYNC_REQUIRE_GPU=1 GRIDSYNC_BASELINES=$PWD/libbaselines.so CRITERION_HOME=${TMPDIR:-/tmp}/gridsync-criterion
-[ $# -gt 0 ] || set -- demo tests sanitize bench
+export GRIDSYNC_REQUIRE_GPU=1 GRIDSYNC_BASELINES=$PWD CRITERION_HOME=${TMPDIR:-/tmp}/gridsync-criterion
+[ $# -gt 0 ] || set -- demo tests stress sanitize bench
+# Where a toolkit keeps cuSPARSE and cuBLAS, for the solver's baseline.
+export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}/usr/local/cuda/lib64
 
 step() {
   case $1 in
     demo) ./gridsync --device gpu info && timeout 120 ./gridsync --device gpu demo ;;
     tests) timeout 400 ./suite --format terse gpu:: ;;
+    stress) timeout 120 ./gridsync --device gpu stress --seconds "${STRESS_SECONDS:-40}" ;;
     sanitize)
       command -v compute-sanitizer >/dev/null || { echo "skipped: compute-sanitizer is not installed"; return; }
       # Kernels that fail on purpose break the rules that these tools check.
@@ -18,7 +22,7 @@ step() {
         known=()
         [ "$tool" != racecheck ] || known=(--skip specialised::)
         GRIDSYNC_SMALL=1 timeout 300 compute-sanitizer --tool "$tool" --error-exitcode 1 \
-          ./suite --format terse --skip failure "${known[@]}" gpu:: || return
+          ./suite --format terse --skip failure --skip a_panic --skip cancelled "${known[@]}" gpu:: || return
       done
       ;;
     bench) timeout 300 ./ratios 2>"$CRITERION_HOME.log" || { tail "$CRITERION_HOME.log"; return 1; } ;;

@@ -1,7 +1,9 @@
-//! The CUDA C++ baselines, from the library that `./x bench` compiles.
+//! The CUDA C++ baselines, from the libraries that `./x bench` compiles.
 
 use anyhow::{Context, Result};
+use gridsync::sparse::Matrix;
 use libloading::Library;
+use std::path::Path;
 
 /// The `Request` of `baselines/common.cuh`.
 #[repr(C)]
@@ -19,12 +21,31 @@ const NO_SUCH_VARIANT: f32 = -1.0;
 pub struct Baselines(Library);
 
 impl Baselines {
-    pub fn open() -> Result<Self> {
-        let path = std::env::var_os("GRIDSYNC_BASELINES");
-        let path =
-            path.context("GRIDSYNC_BASELINES is not set: run `./x bench`, which builds them")?;
+    /// The library of this name.
+    pub fn open(name: &str) -> Result<Self> {
+        let folder = std::env::var_os("GRIDSYNC_BASELINES");
+        let folder =
+            folder.context("GRIDSYNC_BASELINES is not set: run `./x bench`, which builds them")?;
         // SAFETY: the project's own library, whose initialisers only register its kernels.
-        Ok(Self(unsafe { Library::new(path) }?))
+        Ok(Self(unsafe { Library::new(Path::new(&folder).join(format!("lib{name}.so"))) }?))
+    }
+
+    /// Gives the solver's baseline its matrix.
+    pub fn set_matrix(&self, matrix: &Matrix) -> Result<()> {
+        let (mut starts, mut columns, mut values) = (Vec::new(), Vec::new(), Vec::new());
+        for (row, column, value) in matrix.entries() {
+            starts.resize(row + 1, i32::try_from(values.len())?);
+            columns.push(i32::try_from(column)?);
+            values.push(value);
+        }
+        starts.resize(matrix.rows() + 1, i32::try_from(values.len())?);
+        type SetMatrix = unsafe extern "C" fn(i32, *const i32, *const i32, *const f64);
+        // SAFETY: that is its signature, and the arrays are compressed rows, which it copies.
+        unsafe {
+            let set = self.0.get::<SetMatrix>(b"set_matrix")?;
+            set(i32::try_from(matrix.rows())?, starts.as_ptr(), columns.as_ptr(), values.as_ptr());
+        }
+        Ok(())
     }
 
     /// The fastest variant of the baseline `name`, as a function that gives microseconds a round.

@@ -77,7 +77,7 @@ impl Bench<'_> {
             )?;
             self.pipeline(1 << 28)?;
         }
-        Ok(())
+        self.solvers()
     }
 
     /// A round takes only tens of nanoseconds, so there are many.
@@ -122,7 +122,7 @@ impl Bench<'_> {
         self.compare(&case, 1.1, (&graph, rounds), COPY, request)
     }
 
-    fn wants(&self, case: &str) -> bool {
+    pub fn wants(&self, case: &str) -> bool {
         self.filters.is_empty() || self.filters.iter().any(|filter| case.contains(filter))
     }
 

@@ -5,6 +5,7 @@
 
 mod baseline;
 mod cases;
+mod solvers;
 mod sweep;
 mod table;
 
@@ -35,7 +36,7 @@ fn main() -> Result<()> {
     // SAFETY: both descriptors are open. Criterion prints to the first and cannot be told otherwise.
     unsafe { libc::dup2(libc::STDERR_FILENO, libc::STDOUT_FILENO) };
 
-    let (baselines, mut table) = (Baselines::open()?, Table::new());
+    let (baselines, mut table) = (Baselines::open("baselines")?, Table::new());
     let (ops, module) = (Ops::new(&device)?, device.load(&gridsync_test_support::PTX)?);
     cases::Bench {
         device: &device,

@@ -11,7 +11,7 @@ use gridsync_test_kernels::{hash, tasks::*};
 
 cases! {
     Both: the_last_block_sees_them_all, a_block_that_stays_away_is_a_failure, tasks_finish_on_any_grid,
-        waiting_for_a_later_task_is_a_panic, running_tasks_can_be_cancelled;
+        a_panic_ends_a_wait_for_a_later_task, running_tasks_can_be_cancelled;
     Hopper: a_failure_names_the_task;
     Simulator: without_their_waits_they_race;
 }
@@ -78,7 +78,7 @@ fn tasks_finish_on_any_grid(rig: &Rig) -> Result<()> {
     Ok(())
 }
 
-fn waiting_for_a_later_task_is_a_panic(rig: &Rig) -> Result<()> {
+fn a_panic_ends_a_wait_for_a_later_task(rig: &Rig) -> Result<()> {
     for rash in [0, 37] {
         let Err(Error::Panic(panic)) = run_tasks(rig, 100, (20, 40), rash, 1) else {
             panic!("no panic")
