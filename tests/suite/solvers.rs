@@ -90,10 +90,9 @@ fn ragged(n: usize) -> Matrix {
     Matrix::from_entries(n, n, entries).unwrap()
 }
 
-/// On a simulator of one multiprocessor, the second matrix is partly on chip.
+/// Part of the larger matrix is on chip, and part is not.
 fn rows_of_every_length_are_multiplied(rig: &Rig) -> Result<()> {
-    let narrow = rig.fresh(|simulator| simulator.resident_blocks(1))?;
-    for (rig, a) in [(rig, ragged(300)), (&narrow, ragged(rig.size(150_000, 1000)))] {
+    for a in [ragged(300), ragged(rig.size(150_000, 7))] {
         let x: Vec<f64> = uniform(a.rows(), -0.5).collect();
         let solution =
             rig.ops.solver(&a)?.solve(&a.multiply(&x)?, Stop::default().tolerance(1e-13))?;

@@ -68,9 +68,14 @@ impl Solver<'_> {
 
     pub(super) fn launcher<P: Copy + 'static>(&self, kernel: Kernel<P>) -> Result<Launcher<P>> {
         let launcher = self.module.kernel(kernel)?.blocks(self.blocks).threads(self.threads);
-        let room = launcher.max_dynamic_shared().min(ON_CHIP);
-        // A matrix that mostly streams gains more from the cache.
-        Ok(launcher.dynamic_shared(if self.part > 4 * room { 0 } else { self.part.min(room) }))
+        let room = match launcher.max_dynamic_shared().min(ON_CHIP) {
+            // Its check for races makes shared memory the slow kind.
+            _ if self.device().info().is_simulator() => 4 << 10,
+            // A matrix that mostly streams gains more from the cache.
+            room if self.part > 4 * room => 0,
+            room => room,
+        };
+        Ok(launcher.dynamic_shared(self.part.min(room)))
     }
 
     pub(super) fn run(&self, call: Call<'_>) -> Result<Option<Duration>> {

@@ -121,6 +121,9 @@ impl Header {
 
 /// A header with no sizes yet.
 fn banner(line: &str) -> Result<Header, String> {
+    if line.contains('\r') {
+        return Err("its lines end in a carriage return alone; save it with LF or CRLF".into());
+    }
     let line = line.to_ascii_lowercase();
     let rest = line.trim_start_matches(['%', ' ']).strip_prefix("matrixmarket");
     let rest = rest.ok_or("it is not a Matrix Market file, which begins with `%%MatrixMarket`")?;

@@ -53,6 +53,7 @@ fn a_bad_file_gets_its_line_and_cause() {
     for (text, expected) in [
         ("coordinate complex general\n1 1 0\n", "line 1: the field is `complex`"),
         ("array pattern general\n1 1\n", "line 1: the field is `pattern`"),
+        ("array real general\r1 1\r1\r", "line 1: its lines end in a carriage return"),
         ("coordinate real\n1 1 0\n", "line 1: the symmetry is ``"),
         ("coordinate real general\n% only\n", "line 2: the file ends before"),
         ("coordinate real general\n\n2 -2 1\n", "line 3: expected the numbers"),
