@@ -2,6 +2,8 @@
 # Sets up what this machine lacks, under .toolchain/, and calls cargo.
 #
 #   ./x run demo | ./x test | ./x ANY-CARGO-COMMAND
+#   ./x install                      the gridsync command, by cargo install
+#   ./x new DIR [GIT-URL]            a project of your own, from examples/template
 #   ./x bench [--json] [FILTER...]   the ratio table; needs a GPU
 #   ./x simulator-bench              the simulator's speed and memory
 #   ./x bundle DIR                   a folder that runs on a GPU machine without Rust
@@ -10,7 +12,7 @@
 set -euo pipefail
 here=$PWD
 cd "$(dirname "$0")"
-[ $# -gt 0 ] || { sed -n '2,9s/^# \?//p' "$(basename "$0")"; exit 2; }
+[ $# -gt 0 ] || { sed -n '2,11s/^# \?//p' "$(basename "$0")"; exit 2; }
 . scripts/setup.sh
 
 # Compiles the CUDA C++ baselines into target/baselines, for the card at hand, or else for Hopper.
@@ -51,6 +53,19 @@ case $command in
     ;;
   run) cd "$here" && exec cargo run --release --config "$root/.cargo/config.toml" --manifest-path "$root/Cargo.toml" -- "$@" ;;
   test) exec cargo test --workspace "$@" ;;
+  new)
+    out=$(cd "$here" && realpath -m "${1:?usage: ./x new DIR [GIT-URL]}")
+    [ ! -e "$out" ] || die "$out exists already"
+    mkdir -p "$out/.cargo"
+    cp -r examples/template/. rustfmt.toml "$out"
+    for manifest in "$out/Cargo.toml" "$out/kernels/Cargo.toml"; do
+      text=$(<"$manifest")
+      echo "${text//file:\/\/\/path\/to\/gridsync/"${2:-file://$root}"}" >"$manifest"
+    done
+    printf '[env]\nCUDA_LIBRARY_PATH = "%s"\nGRIDSYNC_RUST = "%s"\n' "$tools/cuda" "$gpu_rust" >"$out/.cargo/config.toml"
+    echo "Made $out. There, 'cargo test' runs its kernel on the simulator, and 'cargo run' on the GPU."
+    ;;
+  install) exec cargo install --locked --path . "$@" ;;
   simulator-bench) exec cargo bench --bench simulator -- "$@" ;;
   bench)
     baselines

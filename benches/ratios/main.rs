@@ -37,7 +37,7 @@ fn main() -> Result<()> {
     unsafe { libc::dup2(libc::STDERR_FILENO, libc::STDOUT_FILENO) };
 
     let (baselines, mut table) = (Baselines::open("baselines")?, Table::new());
-    let (ops, module) = (Ops::new(&device)?, device.load(&gridsync_test_support::PTX)?);
+    let (ops, module) = (Ops::new(&device)?, device.load(&gridsync_test_kernels::PTX)?);
     cases::Bench {
         device: &device,
         ops,

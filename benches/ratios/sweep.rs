@@ -9,7 +9,7 @@ const ROUNDS: u32 = 500;
 const DELAYS: [u32; 12] = [0, 60, 120, 180, 220, 260, 290, 320, 400, 500, 700, 1000];
 
 pub fn run(device: &Device) -> Result<()> {
-    let module = device.load(&gridsync_test_support::PTX)?;
+    let module = device.load(&gridsync_test_kernels::PTX)?;
     let (mut slots, mut faults) = (device.zeros(1 << 20)?, device.zeros(1)?);
     let (slots, faults) = (device.lend(&mut slots), device.lend(&mut faults));
     let time = |call: Call<'_>| -> Result<f64> {

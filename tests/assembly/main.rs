@@ -5,7 +5,7 @@ mod toolkit;
 
 use anyhow::Result;
 use gridsync::PTX as SHIPPED;
-use gridsync_test_support::PTX as TESTS;
+use gridsync_test_kernels::PTX as TESTS;
 use libtest_mimic::{Arguments, Trial};
 use toolkit::{Code, assemble};
 

@@ -5,7 +5,7 @@ use gridsync::{
     launch::{Launcher, Module, Result},
 };
 use gridsync_device::Kernel;
-use gridsync_test_support::PTX;
+use gridsync_test_kernels::PTX;
 
 pub struct Rig {
     pub device: Device,

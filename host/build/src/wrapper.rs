@@ -48,7 +48,8 @@ impl KernelCrate {
         let path = self.folder.to_string_lossy().into_owned();
         let kernels = toml! { package = name path = path features = features };
         dependencies.insert("kernels".into(), kernels.into());
-        let patch = self.patches()?;
+        let mut patch = self.patches()?;
+        patch_unpacked_crates(&mut patch);
         let manifest = toml! {
             dependencies = dependencies
             patch = patch
@@ -94,6 +95,23 @@ impl KernelCrate {
         let manifests = [self.folder.join("Cargo.toml"), self.workspace.join("Cargo.lock")];
         for path in prerequisites(&listed).chain(manifests).filter(|path| path.exists()) {
             println!("cargo::rerun-if-changed={}", path.display());
+        }
+    }
+}
+
+/// If this crate is an unpacked package, has the nested build use those of gridsync that lie beside it.
+/// They may have come from a registry that only the outer cargo knows, as in `cargo package`.
+fn patch_unpacked_crates(patches: &mut Table) {
+    for name in ["gridsync-device", "gridsync-macros"] {
+        let folder = format!("{name}-{}", env!("CARGO_PKG_VERSION"));
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name(folder);
+        if folder.is_dir() {
+            let path = folder.to_string_lossy().into_owned();
+            if let Value::Table(registry) =
+                patches.entry("crates-io").or_insert(Table::new().into())
+            {
+                registry.entry(name).or_insert(toml! { path = path }.into());
+            }
         }
     }
 }

@@ -13,3 +13,7 @@ pub mod tasks;
 pub mod timed;
 
 pub use gridsync_kernels::hash;
+
+/// For sm_75, sm_80 and sm_90.
+#[cfg(feature = "ptx")]
+pub static PTX: gridsync_launch::Ptx = gridsync_launch::include_ptx!("gridsync-test-kernels");
