@@ -58,3 +58,18 @@ impl Ops {
 fn blocks_for(pieces: usize) -> u32 {
     u32::try_from(pieces.max(1)).unwrap_or(u32::MAX)
 }
+
+/// Runs the examples in the README and the manual as doc tests.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../../README.md")]
+    struct Readme;
+    #[doc = include_str!("../../docs/debugging.md")]
+    struct Debugging;
+    #[doc = include_str!("../../docs/first-kernel.md")]
+    struct FirstKernel;
+    #[doc = include_str!("../../docs/launching.md")]
+    struct Launching;
+    #[doc = include_str!("../../docs/primitives.md")]
+    struct Primitives;
+}
