@@ -95,7 +95,14 @@ pub fn run(device: &Device) -> Result<()> {
             row(&format!("payload {name}"), method, of!(payload, (ROUNDS, slots, faults)))?;
         }
         for &table_copies in &[1, 4, 16][..if large { 3 } else { 1 }] {
-            let method = Method { table_copies, ..usual };
+            for relay_log2 in [4, 5].into_iter().filter(|_| large) {
+                let (name, method) = (
+                    format!("relayed sum {table_copies} by {}", 1 << relay_log2),
+                    Method { table_copies, relay_log2, ..usual },
+                );
+                row(&name, method, of!(dense_sums, (ROUNDS, faults)))?;
+            }
+            let method = Method { table_copies, relay_log2: 0, ..usual };
             row(&format!("dense sum {table_copies}"), method, of!(dense_sums, (ROUNDS, faults)))?;
             if blocks <= 4 * each {
                 row(&format!("sum {table_copies}"), method, of!(sums, (ROUNDS, faults)))?;

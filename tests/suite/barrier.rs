@@ -77,7 +77,12 @@ fn any_shape_shares_one_workspace(rig: &Rig) -> Result<()> {
 fn striped_counters_order_memory(rig: &Rig) -> Result<()> {
     let rig = rig.fresh(|simulator| simulator.resident_blocks(37))?;
     let method = Method::for_shape(1056, 32);
-    assert!(method.stripes_log2 > 0 && method.table_copies > 1 && method.suits(37, 32));
+    assert!(
+        method.stripes_log2 > 0
+            && method.table_copies > 1
+            && method.relay_log2 > 0
+            && method.suits(37, 32)
+    );
     let launcher = rig.kernel(ring())?.blocks(37).threads(32).method(method);
     for crossing in [CROSS_WHOLE, CROSS_REDUCING] {
         let how = Ring { crossing, late_block: 500, ..rounds(rig.size(1000, 5)) };

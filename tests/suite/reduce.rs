@@ -4,14 +4,14 @@ use crate::{Rig, cases, rig::uniform};
 use anyhow::Result;
 use approx::assert_relative_eq;
 use gridsync::launch::Dim;
-use gridsync_device::{Indexed, Input, Kernel, Output, Scalar};
-use gridsync_test_kernels::reduce::*;
+use gridsync_device::{Indexed, Input, Kernel, Output, Scalar, abi::Method};
+use gridsync_test_kernels::{reduce::*, relay::relayed};
 use std::fmt::Debug;
 
 cases! {
     Both: every_type_at_every_scope, partial_warps_are_counted_once, zeros_and_infinities_keep_their_sign,
         structs_and_closures, more_blocks_than_a_warp_polls, reductions_follow_each_other, a_nan_wins_wherever_it_is,
-        a_sum_repeats_bit_for_bit, widths_can_change_between_rounds;
+        a_sum_repeats_bit_for_bit, widths_can_change_between_rounds, a_large_grid_reduces_in_two_levels;
     Gpu: the_card_and_the_simulator_give_the_same_bits;
 }
 
@@ -230,6 +230,19 @@ fn the_card_and_the_simulator_give_the_same_bits(gpu: &Rig) -> Result<()> {
             .concat())
         };
         assert!(bits(gpu)? == bits(&simulator)?, "{blocks} × {threads}");
+    }
+    Ok(())
+}
+
+/// The second shape has more relays than a warp has lanes. Neither divides evenly.
+fn a_large_grid_reduces_in_two_levels(rig: &Rig) -> Result<()> {
+    let rig = rig.fresh(|simulator| simulator.resident_blocks(67))?;
+    for (blocks, threads, relay_log2) in [(rig.size(8 * rig.blocks() - 1, 35), 70, 5), (67, 32, 1)]
+    {
+        let method = Method { relay_log2, ..Method::for_shape(1056, threads) };
+        assert!(method.suits(blocks, threads));
+        let launcher = rig.kernel(relayed())?.blocks(blocks).threads(threads).method(method);
+        assert_eq!(rig.faults(|faults| launcher.launch((rig.size(1000, 3), faults)))?, 0);
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 pub const VERSION: u32 = 1;
 
 /// The most blocks that the workspace has room for. No card holds this many at once.
-pub const MAX_BLOCKS: u32 = 6144;
+pub const MAX_BLOCKS: u32 = 5760;
 
 /// The most 32-bit words in a value that is reduced.
 pub const MAX_WORDS: usize = 8;
@@ -46,11 +46,15 @@ pub struct Method {
     /// The same, for an all-reduce.
     pub reduce_delay: u32,
     /// Ordered tasks report in a ring of `1 << task_slots_log2` slots.
-    pub task_slots_log2: u32,
+    pub task_slots_log2: u16,
+    /// If not zero, an all-reduce has two levels: in each `1 << relay_log2` blocks, the first gathers
+    /// the others' totals, and speaks for them.
+    pub relay_log2: u16,
 }
 
 impl Method {
-    /// The method for `blocks` blocks of `threads` threads. The numbers were tuned on Hopper.
+    /// The method for `blocks` blocks of `threads` threads. The numbers were tuned on Hopper,
+    /// except for the all-reduce in two levels.
     #[inline(always)]
     pub fn for_shape(blocks: u32, threads: u32) -> Self {
         let (stripes_log2, counter_copies) = match blocks {
@@ -65,6 +69,8 @@ impl Method {
             161..=3072 => 16,
             _ => 8,
         };
+        // With one level, the polls grow with the square of the grid.
+        let relay_log2 = if blocks > 400 && threads >= 32 { 5 } else { 0 };
         Self {
             stripes_log2,
             counter_copies,
@@ -72,6 +78,7 @@ impl Method {
             barrier_delay: (80 + blocks * 3 / 2).min(160 + blocks * 3 / 4).min(700),
             reduce_delay: if blocks <= 160 { blocks * 3 / 4 } else { (150 + blocks / 2).min(700) },
             task_slots_log2: workspace::TASK_SLOTS_LOG2,
+            relay_log2,
         }
     }
 
@@ -83,6 +90,11 @@ impl Method {
         copies_fit(self.counter_copies)
             && copies_fit(self.table_copies)
             && self.task_slots_log2 <= workspace::TASK_SLOTS_LOG2
+            && self.relay_log2 <= 5
+            && (self.relay_log2 == 0
+                || self.table_copies.max(MAX_WORDS as u32)
+                    * workspace::pitch(blocks.div_ceil(1 << self.relay_log2))
+                    <= workspace::RELAY_SLOTS)
             && stripes <= lanes.min(blocks)
             && stripes * self.counter_copies <= workspace::STRIPED_COUNTERS
             && (stripes > 1 || self.counter_copies == 1)
@@ -110,7 +122,9 @@ pub mod workspace {
     /// Two all-reduce tables of `u64` slots, used in turn.
     pub const TABLES: u64 = STRIPES + STRIPED_COUNTERS as u64 * SPACING;
     /// Slots in one table.
-    pub const TABLE_SLOTS: u32 = MAX_BLOCKS * MAX_WORDS as u32;
+    pub const TABLE_SLOTS: u32 = MAX_BLOCKS * MAX_WORDS as u32 + RELAY_SLOTS;
+    /// Those at its end which the second level of an all-reduce uses.
+    pub const RELAY_SLOTS: u32 = 3072;
     /// For each block, two counters as at `COUNTER`, for a group that begins with that block.
     pub const GROUP_COUNTERS: u64 = TABLES + 2 * 8 * TABLE_SLOTS as u64;
     /// From one block's to the next.
@@ -126,7 +140,7 @@ pub mod workspace {
     /// The ring of `u32` slots in which tasks report.
     pub const TASK_SLOTS: u64 = TICKETS + SPACING;
     /// It has room for two to this power.
-    pub const TASK_SLOTS_LOG2: u32 = 12;
+    pub const TASK_SLOTS_LOG2: u16 = 12;
     /// The size of the whole.
     pub const BYTES: usize = TASK_SLOTS as usize + (4 << TASK_SLOTS_LOG2);
 

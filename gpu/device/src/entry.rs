@@ -169,6 +169,16 @@ pub fn mark<const SIGNATURE: u32, const THREADS: u32, const BLOCKS: u32>() {
     crate::instr::mark_entry::<SIGNATURE, THREADS, BLOCKS>();
 }
 
+/// The launch, for a kernel with these launch bounds. One that asks for a multiprocessor's registers for
+/// one block seldom has a large grid, so is spared the code of the all-reduce in two levels.
+#[inline(always)]
+pub fn bounded<const BLOCKS: u32>(mut launch: Launch) -> Launch {
+    if BLOCKS == 1 {
+        launch.method.relay_log2 = 0;
+    }
+    launch
+}
+
 /// Declares a kernel's entry in the way of the back end in use.
 #[cfg(all(gpu, not(feature = "nvvm")))]
 #[doc(hidden)]

@@ -7,7 +7,7 @@ use gridsync_device::{Backoff, Global, Grid, Relaxed, Sum, kernel, sleep};
 /// thread in another block, and crosses again. A delay lasts up to about `delay` nanoseconds.
 ///
 /// `counts` gains the wrong values read, the plain barriers crossed, and the all-reduces.
-#[kernel(max_threads = 1024)]
+#[kernel(max_threads = 1024, min_blocks = 0)]
 pub unsafe fn stress(
     grid: &mut Grid,
     slots: Global<u32>,

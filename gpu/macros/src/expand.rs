@@ -57,7 +57,7 @@ pub(crate) fn kernel(function: &ItemFn, signature: &Signature) -> TokenStream {
     };
     let cooperative = signature.cooperative;
     let handle = if cooperative {
-        quote!(&mut ::gridsync_device::Grid::new(launch))
+        quote!(&mut ::gridsync_device::Grid::new(::gridsync_device::__entry::bounded::<{ #blocks }>(launch)))
     } else {
         quote!({
             let _ = launch;

@@ -22,7 +22,8 @@ use syn::{ItemFn, parse_macro_input};
 ///
 /// Launch bounds limit the registers that a thread gets: `#[kernel(max_threads = 512)]` promises
 /// blocks of at most 512 threads, and `min_blocks = 2` beside it asks for room for two such blocks
-/// on a multiprocessor. `min_arch = 80` or `90` leaves the kernel out of the PTX for older cards.
+/// on a multiprocessor. It is 1 unless given, which also leaves out the all-reduce's method for grids
+/// of over 400 blocks; 0 sets no bound. `min_arch = 80` or `90` leaves the kernel out of the PTX for older cards.
 #[proc_macro_attribute]
 pub fn kernel(attribute: TokenStream, item: TokenStream) -> TokenStream {
     let mut bounds = Bounds::default();

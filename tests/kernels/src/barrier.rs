@@ -34,7 +34,9 @@ pub const CROSS_NOT: u32 = 3;
 
 /// In round r each thread writes r to its slot, crosses, expects r in the next block's slot, and
 /// crosses again. It reads by a plain load too, which the L1 cache could serve from the round before.
-#[kernel(max_threads = 1024)]
+///
+/// With no bound on its blocks, it has the all-reduce in two levels.
+#[kernel(max_threads = 1024, min_blocks = 0)]
 pub unsafe fn ring(grid: &mut Grid, slots: Global<u32>, faults: Global<u32>, how: Ring) {
     let (block, me) = (grid.block(), grid.thread_rank());
     let next = (me + block.threads() as usize) % grid.threads();

@@ -8,6 +8,7 @@ pub mod failure;
 pub mod groups;
 pub mod memory;
 pub mod reduce;
+pub mod relay;
 pub mod specialised;
 pub mod tasks;
 pub mod timed;

@@ -37,6 +37,8 @@ pub struct Check {
     pub tag: u32,
     pub preemptions: usize,
     pub polls: u32,
+    /// An all-reduce in two levels, with a relay for each two blocks.
+    pub relayed: bool,
 }
 
 impl Check {
@@ -48,6 +50,7 @@ impl Check {
             count: 0,
             tag: 0,
             polls: 3,
+            relayed: false,
             preemptions: if blocks == 2 { 2 } else { 1 },
         }
     }
@@ -74,6 +77,10 @@ impl Check {
                 .map(|word| (word, 0)),
         );
         for table in 0..2 {
+            for column in (0..2).filter(|_| self.relayed) {
+                let slot = (table + 1) * workspace::TABLE_SLOTS - workspace::RELAY_SLOTS + column;
+                words.insert(workspace::TABLES + 8 * u64::from(slot), 0);
+            }
             for (row, block) in
                 (0..2).flat_map(|row| (0..self.blocks).map(move |block| (row, block)))
             {
@@ -132,6 +139,7 @@ impl Check {
         let method = Method {
             stripes_log2: self.striped.into(),
             task_slots_log2: 1,
+            relay_log2: self.relayed.into(),
             ..Method::for_shape(self.blocks, 1)
         };
         let launch = Launch { workspace: WORKSPACE, mailbox: 0, deadline_ns: u64::MAX, method };

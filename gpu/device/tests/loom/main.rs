@@ -175,6 +175,14 @@ fn the_ordering_all_reduce_orders_two_and_three_blocks() {
 }
 
 #[test]
+fn a_relay_passes_the_ordering_on() {
+    for blocks in [2, 3] {
+        Check { relayed: true, polls: 8, ..Check::new(ordering_reductions::<3>, blocks) }
+            .holds_by(2);
+    }
+}
+
+#[test]
 fn the_plain_all_reduce_needs_no_ordering() {
     Check { preemptions: 2, ..Check::new(plain_reductions::<3>, 2) }.holds_by(0);
     Check::new(plain_reductions::<3>, 3).holds_by(0);

@@ -5,6 +5,8 @@
 //! 3. Its first warps poll every block's slot until the tags match, and fold the values in an order
 //!    that depends on the launch shape alone.
 //! 4. After a block barrier, every thread folds those warps' results.
+//!
+//! A large grid takes steps 2 and 3 in [two levels](super::relay).
 
 use super::{table::Table, team::Team};
 use crate::{
@@ -95,10 +97,15 @@ impl Team {
     ) -> T {
         let block = self.watch.block;
         let whole_warps = (position::threads() / 32).clamp(1, GATHERERS);
-        let gatherers = self.blocks().div_ceil(32 * batch::<T>() as u32).min(whole_warps);
+        // In the split form, a relay would hold up the others until its own block came to wait.
+        let relayed = !POSTED && self.watch.launch().method.relay_log2 != 0;
+        let most = if relayed { 1 } else { whole_warps };
+        let gatherers = self.blocks().div_ceil(32 * batch::<T>() as u32).min(most);
         if warp.rank() < gatherers {
             let mut total = total();
-            if self.blocks() > 1 {
+            if relayed {
+                total = self.relay::<T, O, ORDERED>(total, operator);
+            } else if self.blocks() > 1 {
                 total = self.exchange::<T, O, ORDERED, POSTED>(warp, total, operator, gatherers);
             } else {
                 self.heartbeat(instr::cycles());

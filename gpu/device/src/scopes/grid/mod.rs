@@ -6,6 +6,7 @@ mod collectives;
 mod exchange;
 mod failure;
 mod group;
+mod relay;
 mod roster;
 mod scan;
 mod signals;

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     abi::{
         Awaited, Launch, MAX_WORDS, Method, Wait,
-        workspace::{self, ROUND, TABLE_SLOTS},
+        workspace::{self, RELAY_SLOTS, ROUND, TABLE_SLOTS},
     },
     instr::{Arithmetic, Relaxed, Release, Site},
     scopes::{
@@ -46,17 +46,54 @@ pub(super) fn tag_word(workspace: u64) -> Atomic<u32> {
 pub(super) struct Table {
     workspace: u64,
     pub(super) tag: u32,
-    /// The slot of the team's first block in the first row.
+    /// The first column's slot in the first row.
     origin: u32,
+    pub(super) columns: u32,
     pitch: u32,
     pub(super) copies: u32,
 }
 
 impl Table {
+    /// The first level of a relay: one copy of the `1 << log2` columns that hold `rank`'s.
+    #[inline(always)]
+    pub(super) fn around(self, rank: u32, log2: u32) -> Self {
+        let first = rank >> log2 << log2;
+        Self {
+            origin: self.origin + first,
+            columns: (self.columns - first).min(1 << log2),
+            copies: 1,
+            ..self
+        }
+    }
+
+    /// The second level, with a column for each `1 << log2` blocks. Only the grid has one.
+    #[inline(always)]
+    pub(super) fn of_relays(self, log2: u32) -> Self {
+        let columns = ((self.columns - 1) >> log2) + 1;
+        Self {
+            origin: self.origin + TABLE_SLOTS - RELAY_SLOTS,
+            columns,
+            pitch: workspace::pitch(columns),
+            ..self
+        }
+    }
+
     #[inline(always)]
     pub(super) fn slot<T>(self, copy: u32, word: usize, rank: u32) -> Atomic<u64> {
         let row = copy * words::count::<T>() as u32 + word as u32;
         slot(self.workspace, self.origin + row * self.pitch + rank)
+    }
+
+    /// One column's value, if it has all come.
+    #[inline(always)]
+    pub(super) fn read<T: Pod>(self, copy: u32, column: u32) -> Option<T> {
+        let mut stale = 0;
+        let value = words::assemble(|word| {
+            let seen = self.slot::<T>(copy, word, column).read::<Relaxed>();
+            stale |= (seen >> 32) as u32 ^ self.tag;
+            seen as u32
+        });
+        (stale == 0).then_some(value)
     }
 
     /// Writes the block's slot in one copy, if there is such a copy. The tag makes the new word the
@@ -99,6 +136,7 @@ impl Team {
             workspace: launch.workspace,
             tag,
             origin: (tag & 1) * TABLE_SLOTS + self.wait.first,
+            columns: self.blocks(),
             pitch: workspace::pitch(position::blocks()),
             copies: (launch.method.table_copies
                 / const { words::count::<T>().next_power_of_two() as u32 })
