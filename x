@@ -62,8 +62,17 @@ case $command in
       text=$(<"$manifest")
       echo "${text//file:\/\/\/path\/to\/gridsync/"${2:-file://$root}"}" >"$manifest"
     done
-    printf '[env]\nCUDA_LIBRARY_PATH = "%s"\nGRIDSYNC_RUST = "%s"\n' "$tools/cuda" "$gpu_rust" >"$out/.cargo/config.toml"
-    echo "Made $out. There, 'cargo test' runs its kernel on the simulator, and 'cargo run' on the GPU."
+    cat >"$out/.cargo/config.toml" <<EOF
+[env]
+CUDA_LIBRARY_PATH = "$tools/cuda"
+GRIDSYNC_RUST = "$gpu_rust"
+GRIDSYNC_BUILD_DIR = { value = "target/ptx", relative = true }
+
+# Simulated kernels are ordinary code, and slow unoptimised.
+[profile.dev]
+opt-level = 1
+EOF
+    echo "Made $out. There, 'cargo test' runs its kernel on the simulator, and 'cargo run' on the GPU if there is one."
     ;;
   install) exec cargo install --locked --path . "$@" ;;
   simulator-bench) exec cargo bench --bench simulator -- "$@" ;;
@@ -78,6 +87,7 @@ case $command in
     install -s "$(executable gridsync build --bin gridsync "$@")" "$out/gridsync"
     install -s "$(executable suite test --no-run --test suite "$@")" "$out/suite"
     install -s "$(executable ratios test --no-run --bench ratios "$@")" "$out/ratios"
+    install -s "$(CARGO_TARGET_DIR=target executable algorithms build --manifest-path examples/algorithms/Cargo.toml "$@")" "$out/algorithms"
     baselines
     install -s target/baselines/*.so "$out"
     install scripts/run-bundle.sh "$out/run"

@@ -10,7 +10,7 @@ export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}/usr/local/cuda/lib6
 
 step() {
   case $1 in
-    demo) ./gridsync --device gpu info && timeout 120 ./gridsync --device gpu demo ;;
+    demo) ./gridsync --device gpu info && timeout 120 ./gridsync --device gpu demo && timeout 60 ./algorithms ;;
     tests) timeout 400 ./suite --format terse gpu:: ;;
     stress) timeout 120 ./gridsync --device gpu stress --seconds "${STRESS_SECONDS:-40}" ;;
     sanitize)

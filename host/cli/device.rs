@@ -19,9 +19,9 @@ pub enum Choice {
 impl Choice {
     pub fn open(self) -> Result<Device> {
         let device = match self {
-            Self::Gpu => gpu(),
+            Self::Gpu => Device::gpu(),
             Self::Cpu => Simulator::new().device(),
-            Self::Auto => gpu().or_else(|error| match error {
+            Self::Auto => Device::gpu().or_else(|error| match error {
                 Error::NoGpu { reason } => {
                     eprintln!("gridsync: no GPU, so using the simulator: {reason}");
                     Simulator::new().device()
@@ -32,13 +32,6 @@ impl Choice {
         interrupt::cancel_on_interrupt(&device);
         Ok(device)
     }
-}
-
-fn gpu() -> Result<Device, Error> {
-    #[cfg(feature = "cuda")]
-    return Device::gpu();
-    #[cfg(not(feature = "cuda"))]
-    Err(Error::NoGpu { reason: "this program was built without the `cuda` feature".into() })
 }
 
 /// Refuses to give a simulator more than `most` of something.

@@ -4,7 +4,7 @@
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why an operation failed.
-#[derive(Debug, thiserror::Error)]
+#[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The device, or a launch on it, failed.
@@ -37,6 +37,13 @@ pub enum Error {
     /// An iteration ended without an answer.
     #[error(transparent)]
     Unsolved(#[from] crate::sparse::Unsolved),
+}
+
+/// The message, as `main` and `unwrap` print an error in this form.
+impl std::fmt::Debug for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Display::fmt(self, f)
+    }
 }
 
 pub(crate) fn check_length(what: &'static str, actual: usize, expected: usize) -> Result<()> {

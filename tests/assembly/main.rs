@@ -76,6 +76,7 @@ fn a_guarded_barrier_has_one_copy(sm: u32) -> Result<()> {
 
 fn only_inputs_use_the_read_only_cache(sm: u32) -> Result<()> {
     assert_eq!(entry(sm, "ring").count("ld.global.nc"), 0);
+    assert_eq!(entry(sm, "to_bytes").count("ld.local"), 0, "a run has left the registers");
     let code = entry(sm, "vector_reverse");
     assert!(
         ["ld.global.nc.v2.b64", "ld.global.v2.b64", "st.global.v2.b64"]

@@ -90,7 +90,10 @@ fn races_in_shared_memory_and_with_atomics(rig: &Rig) -> Result<()> {
     let counter = &mut rig.device.zeros(1)?;
     let found =
         finding(rig.kernel(reads_a_live_counter())?.blocks(2).threads(1).launch((counter,)));
-    assert!(found.kind == FindingKind::Race && found.report.contains("argument 1"), "{found}");
+    assert!(
+        found.kind == FindingKind::Race && found.report.contains("`counter` (argument 1)"),
+        "{found}"
+    );
     Ok(())
 }
 

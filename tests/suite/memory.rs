@@ -6,7 +6,7 @@ use approx::assert_ulps_eq;
 use gridsync_test_kernels::memory::*;
 
 cases! {
-    Both: shared_arrays_are_distinct, vectors_cross_a_barrier, arithmetic_matches_the_host, lanes_exchange_values;
+    Both: shared_arrays_are_distinct, vectors_cross_a_barrier, arithmetic_matches_the_host, lanes_exchange_values, long_runs_are_filled_to_the_end;
 }
 
 fn shared_arrays_are_distinct(rig: &Rig) -> Result<()> {
@@ -36,7 +36,9 @@ fn vectors_cross_a_barrier(rig: &Rig) -> Result<()> {
 }
 
 fn arithmetic_matches_the_host(rig: &Rig) -> Result<()> {
-    let x: Vec<f64> = uniform(500, -0.5).map(|u| u * 160.0).chain([0.0, -800.0, 800.0]).collect();
+    let edges =
+        [0.0, -800.0, 800.0, 0.5, -2.5, 0.5f64.next_down(), 0.5f32.next_down().into(), 8_388_609.0];
+    let x: Vec<f64> = uniform(500, -0.5).map(|u| u * 160.0).chain(edges).collect();
     let (mut narrow, mut wide) = (rig.device.zeros(x.len())?, rig.device.zeros(x.len())?);
     rig.kernel(arithmetic())?.blocks(2).launch((
         &rig.device.upload(&x)?,
@@ -53,7 +55,21 @@ fn arithmetic_matches_the_host(rig: &Rig) -> Result<()> {
         assert_eq!((narrow[1], wide[1]), (y.mul_add(y, -(y * y)), x.mul_add(x, -(x * x))));
         assert_ulps_eq!(narrow[2], y.exp(), epsilon = 0.0, max_ulps = 2);
         assert_ulps_eq!(wide[2], x.exp(), epsilon = 0.0, max_ulps = 2);
+        if x > 0.0 {
+            assert_ulps_eq!(narrow[3], y.ln(), epsilon = 0.0, max_ulps = 2);
+            assert_ulps_eq!(wide[3], x.ln(), epsilon = 0.0, max_ulps = 2);
+        }
+        assert_eq!(narrow[4..], [y.floor(), y.ceil(), y.round()]);
+        assert_eq!(wide[4..], [x.floor(), x.ceil(), x.round()]);
     }
+    Ok(())
+}
+
+fn long_runs_are_filled_to_the_end(rig: &Rig) -> Result<()> {
+    let (x, mut y) =
+        (rig.device.upload(&(0..1003).collect::<Vec<u32>>())?, rig.device.zeros(1003)?);
+    rig.kernel(to_bytes())?.blocks(1).threads(20).launch((&x, &mut y))?;
+    assert_eq!(y.to_vec()?, (0..1003).map(|i| i as u8).collect::<Vec<_>>());
     Ok(())
 }
 

@@ -26,11 +26,7 @@ impl Rig {
     }
 
     pub fn gpu(small: bool) -> Result<Self> {
-        #[cfg(feature = "cuda")]
-        let device = Device::gpu();
-        #[cfg(not(feature = "cuda"))]
-        let device = Err(gridsync::launch::Error::NoGpu { reason: "no `cuda` feature".into() });
-        Self::on(device?, None, small)
+        Self::on(Device::gpu()?, None, small)
     }
 
     pub fn simulator(seed: u64) -> Result<Self> {

@@ -78,6 +78,7 @@ buffer_param!([] Global<T>, Global, Written, Slice::new);
 #[derive(Clone, Copy, Debug)]
 pub struct Kernel<P> {
     name: &'static str,
+    parameters: &'static [&'static str],
     max_threads: u32,
     cooperative: bool,
     min_arch: u32,
@@ -106,6 +107,12 @@ impl<P> Kernel<P> {
         self.min_arch
     }
 
+    /// The names of the parameters that the host passes, if `#[kernel]` made it.
+    #[doc(hidden)]
+    pub const fn parameters(&self) -> &'static [&'static str] {
+        self.parameters
+    }
+
     /// The hash that its entry's mark carries, if `#[kernel]` made it.
     #[doc(hidden)]
     pub const fn signature(&self) -> Option<u32> {
@@ -127,6 +134,7 @@ impl<P> Kernel<P> {
     pub const unsafe fn foreign(name: &'static str) -> Self {
         Self {
             name,
+            parameters: &[],
             max_threads: 1024,
             cooperative: true,
             min_arch: 75,
@@ -140,6 +148,7 @@ impl<P> Kernel<P> {
     #[doc(hidden)]
     pub const unsafe fn generated(
         name: &'static str,
+        parameters: &'static [&'static str],
         max_threads: u32,
         cooperative: bool,
         min_arch: u32,
@@ -148,6 +157,7 @@ impl<P> Kernel<P> {
     ) -> Self {
         Self {
             name,
+            parameters,
             max_threads,
             cooperative,
             min_arch,

@@ -13,6 +13,7 @@ pub(crate) fn kernel(function: &ItemFn, signature: &Signature) -> TokenStream {
     let (outer, inner): (Vec<_>, Vec<_>) = attrs.iter().partition(is_outward);
 
     let (mut names, mut types, mut arguments) = (Vec::new(), Vec::new(), Vec::new());
+    let mut labels = Vec::new();
     for (index, (source, ty)) in signature.params.iter().enumerate() {
         let param = format_ident!("param_{index}");
         arguments.push(match source {
@@ -29,6 +30,7 @@ pub(crate) fn kernel(function: &ItemFn, signature: &Signature) -> TokenStream {
         if *source == Source::Host {
             names.push(param);
             types.push(ty);
+            labels.push(label(&inputs[index + 1]));
         }
     }
     let checks = types
@@ -98,9 +100,20 @@ pub(crate) fn kernel(function: &ItemFn, signature: &Signature) -> TokenStream {
             // SAFETY: the entry above has this name and these parameters.
             unsafe {
                 ::gridsync_device::Kernel::generated(
-                    #text, #max_threads, #cooperative, #min_arch, #hash, __gridsync_thread,
+                    #text, &[#(#labels),*], #max_threads, #cooperative, #min_arch, #hash, __gridsync_thread,
                 )
             }
         }
+    }
+}
+
+/// A parameter's name, for reports.
+fn label(input: &syn::FnArg) -> String {
+    match input {
+        syn::FnArg::Typed(param) => match &*param.pat {
+            syn::Pat::Ident(name) => name.ident.to_string(),
+            _ => "_".into(),
+        },
+        syn::FnArg::Receiver(_) => "self".into(),
     }
 }

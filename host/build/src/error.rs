@@ -48,7 +48,7 @@ pub enum Error {
         missing: Vec<&'static str>,
     },
     /// The compiler rejected the crate.
-    #[error("`{name}` does not compile for sm_{architecture}:\n\n{messages}")]
+    #[error("`{name}` does not compile for sm_{architecture}:\n\n{messages}{}", hint(messages))]
     Compile {
         /// The kernel crate.
         name: String,
@@ -57,4 +57,32 @@ pub enum Error {
         /// What the compiler printed.
         messages: String,
     },
+}
+
+/// Advice on the errors that a kernel crate gets only for the GPU, where there is no `std`.
+fn hint(messages: &str) -> &'static str {
+    let on_float = |line: &str| {
+        line.contains("no method named") && (line.contains("`f32`") || line.contains("`f64`"))
+    };
+    if messages.contains("can't find crate for `std`") {
+        "\nhint: a kernel crate begins with `#![no_std]`, and so do its dependencies"
+    } else if messages.lines().any(on_float) {
+        "\nhint: `core` lacks most float methods; use `gridsync_device::math`, or the `libm` crate"
+    } else {
+        ""
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::hint;
+
+    #[test]
+    fn a_missing_float_method_points_to_math() {
+        assert!(
+            hint("error[E0599]: no method named `sqrt` found for type `f32` in the")
+                .contains("::math")
+        );
+        assert_eq!(hint("error[E0599]: no method named `sqrt` found for type `u32` in the"), "");
+    }
 }

@@ -121,6 +121,12 @@ impl Builder {
                      divergent branch, which is undefined behaviour. Use `block.sync()`."
                 );
             }
+            if ptx::has_core_atomic(&text) {
+                println!(
+                    "cargo::warning=a kernel uses `core::sync::atomic`, which loses its ordering on \
+                     this target. Use `atomic(i)` of a `Global` or a shared array."
+                );
+            }
             let name = format!("{}.sm_{architecture}.ptx", kernels.name);
             write(&out.join(&name), &ptx::without_comments(&text))?;
             list += &format!("include_str!({name:?}),");

@@ -47,6 +47,13 @@ pub(crate) fn hand_written_aligned_barrier(ptx: &str) -> Option<&str> {
     })
 }
 
+/// Whether the compiler itself has emitted an atomic, as it does for `core::sync::atomic`.
+pub(crate) fn has_core_atomic(ptx: &str) -> bool {
+    let mut outside =
+        ptx.split("// end inline asm").filter_map(|rest| rest.split("// begin inline asm").next());
+    outside.any(|text| text.lines().any(|line| line.trim_start().starts_with("atom.")))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -62,6 +69,15 @@ mod tests {
         assert!(ptx.contains(".entry a(\n)\n.maxntid 512\n.minnctapersm 2\n{"), "{ptx}");
         assert!(ptx.contains(".entry b(\n)\n{"), "{ptx}");
         assert!(ptx.contains(".entry c(\n)\n.maxntid 64\n{"), "{ptx}");
+    }
+
+    #[test]
+    fn only_atomics_outside_inline_assembly_are_cores() {
+        let inline = "// begin inline asm\n\tatom.add.u32 a, [b], 1;\n// end inline asm\n";
+        assert!(
+            !has_core_atomic(inline)
+                && has_core_atomic(&format!("{inline}\tatom.add.u32 a, [b], 1;"))
+        );
     }
 
     #[test]

@@ -173,6 +173,7 @@ tuples!([] (A0 P0 0) (A1 P1 1) (A2 P2 2) (A3 P3 3) (A4 P4 4) (A5 P5 5) (A6 P6 6)
 /// Collects and checks the buffers among a launch's arguments.
 pub struct Binder {
     device: Device,
+    names: &'static [&'static str],
     arguments: usize,
     pub(crate) buffers: Vec<BoundBuffer>,
     pub(crate) owned: Vec<Box<dyn Memory>>,
@@ -181,8 +182,8 @@ pub struct Binder {
 }
 
 impl Binder {
-    pub(crate) fn new(device: Device) -> Self {
-        Self { device, arguments: 0, buffers: Vec::new(), owned: Vec::new(), problem: None }
+    pub(crate) fn new(device: Device, names: &'static [&'static str]) -> Self {
+        Self { device, names, arguments: 0, buffers: Vec::new(), owned: Vec::new(), problem: None }
     }
 
     fn buffer<P: BufferParam>(&mut self, argument: impl Viewed<P::Element>) -> P {
@@ -192,6 +193,7 @@ impl Binder {
         let element = size_of::<P::Element>();
         let buffer = BoundBuffer {
             argument: self.arguments,
+            name: self.names.get(self.arguments - 1).unwrap_or(&"_"),
             address: view.address,
             bytes: view.len.saturating_mul(element),
             element,

@@ -119,6 +119,8 @@ pub trait Params {
 pub struct BoundBuffer {
     /// Its position among the arguments, from 1.
     pub argument: usize,
+    /// The name of its parameter, or `_`.
+    pub name: &'static str,
     /// Where it starts.
     pub address: u64,
     /// Its size.

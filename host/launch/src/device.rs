@@ -107,6 +107,12 @@ impl Device {
         Ok(Self(Arc::new(Inner { backend, workspace, turn: Mutex::new(()) })))
     }
 
+    /// Gives [`Error::NoGpu`], as this build lacks the `cuda` feature.
+    #[cfg(not(feature = "cuda"))]
+    pub fn gpu() -> Result<Self> {
+        Err(Error::NoGpu { reason: "this program was built without the `cuda` feature".into() })
+    }
+
     /// Describes the device.
     pub fn info(&self) -> &DeviceInfo {
         self.0.backend.info()

@@ -6,7 +6,7 @@ use crate::{Finding, Panic, PlanError, Timeout};
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why something could not be done.
-#[derive(Debug, thiserror::Error)]
+#[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// There is no usable driver or card.
@@ -106,6 +106,13 @@ pub enum Error {
     /// The simulator found a fault in the kernel. The device stays usable.
     #[error(transparent)]
     Simulation(Box<Finding>),
+}
+
+/// The message, as `main` and `unwrap` print an error in this form.
+impl std::fmt::Debug for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Display::fmt(self, f)
+    }
 }
 
 /// Why a buffer cannot be passed to a kernel.

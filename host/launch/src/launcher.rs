@@ -146,7 +146,7 @@ impl<P: Copy + 'static> Launcher<P> {
     /// Checks a launch and makes it ready, to run later or many times.
     pub fn call<'a>(&self, args: impl Args<P> + 'a) -> Result<Call<'a>> {
         let plan = self.plan()?;
-        let mut binder = Binder::new(self.device.clone());
+        let mut binder = Binder::new(self.device.clone(), self.kernel.parameters());
         let mut params = args.bind(&mut binder);
         if let Some((argument, problem)) = binder.problem {
             return Err(Error::Argument { kernel: self.kernel.name(), argument, problem });

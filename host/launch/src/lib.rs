@@ -6,7 +6,6 @@
 //! #     #[kernel] pub unsafe fn center(grid: &mut Grid, x: Input<f32>, y: Output<f32>) {}
 //! # }
 //! # const PTX: gridsync_launch::Ptx = gridsync_launch::Ptx::NONE;
-//! # #[cfg(feature = "cuda")] {
 //! use gridsync_launch::Device;
 //!
 //! let device = Device::gpu()?;
@@ -15,7 +14,6 @@
 //! let mut y = device.zeros(3)?;
 //! center.launch((&x, &mut y))?;
 //! assert_eq!(y.to_vec()?, [-2.0, -1.0, 3.0]);
-//! # }
 //! # Ok::<(), gridsync_launch::Error>(())
 //! ```
 //!

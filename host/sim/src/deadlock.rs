@@ -112,7 +112,8 @@ impl State {
                 lanes(meeting.mask & !meeting.arrived).map(|lane| meeting.base + lane);
             let gone = awaited.find(|&thread| self.threads[thread].status == Status::Returned)?;
             let (place, who) = (describe(meeting.site), self.name(gone));
-            let report = format!("{place} names the lane of {who}, which has returned");
+            let report = format!("{who} has returned, and the rest of its warp waits for it in {place}. Every thread must reach \
+                 that call, so it cannot stand in a loop over `indices`, or after a return that only some take.");
             Some(Fault { kind: FindingKind::AbsentLane, report, sites: vec![meeting.site] })
         })
     }

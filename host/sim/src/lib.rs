@@ -23,6 +23,7 @@
 //! the device crate's single instructions, so the barriers and reductions that run are the ones that
 //! ship.
 
+mod area;
 mod backend;
 mod bulk;
 mod collectives;
@@ -32,13 +33,14 @@ mod mbarrier;
 mod memory;
 mod named;
 mod panics;
+mod polls;
 mod race;
 mod run;
 mod schedule;
 mod stacks;
 mod state;
 
-use gridsync_launch::{Device, Result};
+use gridsync_launch::{Device, Error, Result};
 
 /// The settings of a simulated device.
 #[derive(Clone, Debug)]
@@ -101,5 +103,14 @@ impl Simulator {
     /// given. A launch runs on the calling thread.
     pub fn device(&self) -> Result<Device> {
         Device::from_backend(Box::new(backend::Simulated::new(self.clone())))
+    }
+
+    /// The first GPU, or where there is no driver or card, [`device`](Self::device).
+    /// [`Device::info`] tells which.
+    pub fn unless_gpu(&self) -> Result<Device> {
+        match Device::gpu() {
+            Err(Error::NoGpu { .. }) => self.device(),
+            other => other,
+        }
     }
 }

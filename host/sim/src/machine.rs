@@ -195,7 +195,7 @@ impl Machine for Simulation {
         let mut state = self.state.borrow_mut();
         state.nanoseconds = state.nanoseconds.saturating_add(state.leap);
         let (now, thread) = (state.nanoseconds, &mut state.threads[self.current.get()]);
-        thread.polls.is_timed();
+        thread.polls.interrupt();
         now.saturating_add(thread.slept)
     }
 

@@ -1,122 +1,20 @@
-//! Loads, stores and atomics: their bounds, their effect, and who is waiting for them.
+//! Loads, stores and atomics: their bounds, their races and their effect.
 
 use crate::{
+    area::Area,
     backend::SHARED_PER_BLOCK,
-    race::{Moment, Observer, Record, Shadow},
-    state::{State, Status, Step, describe, fault},
+    race::{Moment, Observer, Record},
+    state::{State, Step, describe, fault},
 };
-use gridsync_device::{
-    __entry::BufferUse,
-    __machine::{Access, Arithmetic, Change, Number, Order, Region, Site, Update},
-    abi::Wait,
-};
-use gridsync_launch::{FindingKind, backend::BoundBuffer};
+use gridsync_device::__machine::{Access, Arithmetic, Change, Number, Order, Region, Update};
+use gridsync_launch::FindingKind;
 use std::{
-    collections::VecDeque,
     ptr,
     sync::atomic::{AtomicU32, Ordering::Relaxed},
 };
 
 /// A host address, which names a place in global and in shared memory alike.
 pub(crate) type Place = usize;
-
-/// A buffer or a shared array.
-pub(crate) struct Area {
-    name: String,
-    start: Place,
-    bytes: usize,
-    element: usize,
-    writable: bool,
-    /// Whether races are looked for. An input has none, and an output's shares are disjoint.
-    checked: bool,
-    shadows: Vec<Option<Box<Shadow>>>,
-    _storage: Vec<u128>,
-}
-
-impl Area {
-    /// Memory that the library's protocols use.
-    pub(crate) fn unchecked(name: &str, address: u64, bytes: usize) -> Self {
-        let (name, start, shadows) = (name.into(), address as Place, Vec::new());
-        Self {
-            name,
-            start,
-            bytes,
-            element: 1,
-            writable: true,
-            checked: false,
-            shadows,
-            _storage: Vec::new(),
-        }
-    }
-
-    pub(crate) fn argument(buffer: &BoundBuffer) -> Self {
-        Self {
-            element: buffer.element,
-            writable: buffer.usage != BufferUse::Input,
-            checked: buffer.usage == BufferUse::Global,
-            ..Self::unchecked(
-                &format!("argument {}", buffer.argument),
-                buffer.address,
-                buffer.bytes,
-            )
-        }
-    }
-
-    /// Shared memory, which starts with arbitrary values.
-    pub(crate) fn shared(
-        name: &str,
-        bytes: usize,
-        element: usize,
-        random: &mut fastrand::Rng,
-    ) -> Self {
-        let mut storage: Vec<u128> = (0..bytes.div_ceil(16)).map(|_| random.u128(..)).collect();
-        let start = storage.as_mut_ptr() as u64;
-        Self { element, checked: true, _storage: storage, ..Self::unchecked(name, start, bytes) }
-    }
-
-    pub(crate) fn holds(&self, place: Place, bytes: usize) -> bool {
-        place
-            .checked_sub(self.start)
-            .is_some_and(|offset| offset.saturating_add(bytes) <= self.bytes)
-    }
-}
-
-/// What a thread has lately read of memory that others may change.
-#[derive(Default)]
-pub(crate) struct Polls {
-    recent: VecDeque<(Place, usize, [u64; 2])>,
-    /// Reads in a row that found nothing new.
-    repeats: u32,
-    /// The number of its current wait, by which an old watch is told from a live one.
-    wait: u64,
-}
-
-impl Polls {
-    /// More than any one poll of the library reads.
-    const KEPT: usize = 16;
-    /// A loop that reads the same values this often is taken to be waiting for them to change.
-    const SPINNING: u32 = 10_000;
-
-    pub(crate) fn is_spinning(&self) -> bool {
-        self.repeats >= Self::SPINNING
-    }
-
-    /// A loop that reads the clock can end with nothing changed.
-    pub(crate) fn is_timed(&mut self) {
-        self.repeats = 0;
-    }
-
-    fn note(&mut self, read: (Place, usize, [u64; 2])) {
-        // A repeat moves to the back, so that the last poll's reads are never the ones dropped.
-        let known = self.recent.iter().position(|&old| old == read);
-        self.repeats =
-            known.and_then(|index| self.recent.remove(index)).map_or(0, |_| self.repeats + 1);
-        if self.recent.len() == Self::KEPT {
-            self.recent.pop_front();
-        }
-        self.recent.push_back(read);
-    }
-}
 
 /// Shared addresses hold the array's number from this bit up, so that none runs into another.
 const ARRAY_SHIFT: u32 = 24;
@@ -130,7 +28,7 @@ pub(crate) fn in_peer(address: u64, rank: u32) -> u64 {
 
 /// # Safety
 /// The bytes are readable, and aligned to their number, which is at most 16.
-unsafe fn peek(place: Place, bytes: usize) -> [u64; 2] {
+pub(crate) unsafe fn peek(place: Place, bytes: usize) -> [u64; 2] {
     let mut bits = [0; 2];
     // SAFETY: the caller's contract.
     unsafe {
@@ -275,10 +173,11 @@ impl State {
             if let Err(old) = proxied.and_then(|()| shadow.access(new, observer)) {
                 let report = format!(
                     "a data race on element {index} of {}:\n  {}\n  {}\nNo barrier, and no release \
-                     and acquire in a wide enough scope, orders the two.",
+                     and acquire in a wide enough scope, orders the two.{}",
                     area.name,
                     tell(&old),
                     tell(&new),
+                    hint(&old, &new),
                 );
                 return fault(FindingKind::Race, &[old.site, site], report);
             }
@@ -299,7 +198,7 @@ impl State {
         if access.order == Order::Guarded || is_atomic(access.order) {
             thread.polls.note((place, access.bytes, bits));
         } else {
-            thread.polls.repeats = 0;
+            thread.polls.interrupt();
         }
         if let Some(published) = self.published.get(&place).filter(|_| is_atomic(access.order)) {
             thread.observer.read(published, access.order, access.reach);
@@ -354,47 +253,9 @@ impl State {
             }
         }
         if changed {
-            thread.polls.repeats = 0;
+            thread.polls.interrupt();
             self.notify(place);
         }
-    }
-
-    /// Wakes the threads that wait for `place` to change.
-    pub(crate) fn notify(&mut self, place: Place) {
-        for (thread, wait) in self.watchers.remove(&place).unwrap_or_default() {
-            if self.threads[thread].polls.wait == wait {
-                self.stop_polling(thread);
-            }
-        }
-    }
-
-    pub(crate) fn stop_polling(&mut self, thread: usize) {
-        if let Status::Polling(..) = self.threads[thread].status {
-            self.threads[thread].polls.wait += 1;
-            self.wake(thread);
-        }
-    }
-
-    /// Leaves the caller waiting until something that it has lately read changes, unless it has.
-    pub(crate) fn await_change(&mut self, me: usize, site: Site, of_library: Option<Wait>) {
-        let polls = &mut self.threads[me].polls;
-        let (recent, wait) = (std::mem::take(&mut polls.recent), polls.wait);
-        polls.repeats = 0;
-        // SAFETY: each was read in this launch, from an area that lasts as long as the caller's block.
-        let unchanged =
-            recent.iter().all(|&(place, bytes, bits)| unsafe { peek(place, bytes) } == bits);
-        // Once the deadline is passing, a wait must keep polling to notice.
-        if !unchanged || (self.leap > 0 && of_library.is_some()) {
-            return self.wake(me);
-        }
-        for (place, ..) in recent {
-            let watchers = self.watchers.entry(place).or_default();
-            if watchers.len() == watchers.capacity() {
-                watchers.retain(|&(thread, wait)| self.threads[thread].polls.wait == wait);
-            }
-            watchers.push((me, wait));
-        }
-        self.threads[me].status = Status::Polling(site, of_library);
     }
 }
 
@@ -404,6 +265,16 @@ pub(crate) fn is_atomic(order: Order) -> bool {
 
 fn verb(writes: bool) -> &'static str {
     if writes { "writes" } else { "reads" }
+}
+
+fn hint(old: &Record, new: &Record) -> &'static str {
+    if old.atomic.is_some() != new.atomic.is_some() {
+        " If they are meant to race, make both through `atomic(i)`."
+    } else if old.moment.block != new.moment.block {
+        " Between blocks, `sync` and `all_reduce_and_sync` do, and `all_reduce` does not."
+    } else {
+        ""
+    }
 }
 
 fn tell(record: &Record) -> String {

@@ -2,9 +2,9 @@
 
 use crate::{
     Simulator,
+    area::Area,
     backend::Lasting,
     machine::{Pause, Simulation},
-    memory::Area,
     panics,
     race::Observer,
     schedule::Schedule,

@@ -1,11 +1,13 @@
 //! The state of one simulated launch.
 
 use crate::{
+    area::Area,
     bulk::Stores,
     collectives::{BlockBarrier, WarpMeeting},
     mbarrier::Counts,
-    memory::{Area, Place, Polls},
+    memory::Place,
     named::{ClusterBarrier, NamedRound},
+    polls::Polls,
     race::{Knowledge, Observer, Published},
     schedule::Schedule,
 };

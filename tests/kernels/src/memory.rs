@@ -2,7 +2,7 @@
 
 use gridsync_device::{
     Block, DynamicShared, Global, Grid, Input, Output, Shared, Sum, kernel,
-    math::{Float, exp, fma, sqrt},
+    math::{Float, ceil, exp, floor, fma, ln, round, sqrt},
 };
 
 /// Fills three shared arrays, and gives each thread the next thread's elements and the dynamic length.
@@ -47,17 +47,17 @@ pub unsafe fn vector_reverse(
 }
 
 #[inline(always)]
-fn functions<T: Float>(x: T) -> [T; 3] {
-    [sqrt(x), fma(x, x, -(x * x)), exp(x)]
+fn functions<T: Float>(x: T) -> [T; 7] {
+    [sqrt(x), fma(x, x, -(x * x)), exp(x), ln(x), floor(x), ceil(x), round(x)]
 }
 
-/// The square root, the rounding error of the square, and the exponential, in both precisions.
+/// Each function of `math`, in both precisions. `fma` gives the rounding error of the square.
 #[kernel]
 pub unsafe fn arithmetic(
     _: Block,
     x: Input<f64>,
-    narrow: Output<[f32; 3]>,
-    wide: Output<[f64; 3]>,
+    narrow: Output<[f32; 7]>,
+    wide: Output<[f64; 7]>,
 ) {
     narrow.fill(|i| functions(x.get(i) as f32));
     wide.fill(|i| functions(x.get(i)));
@@ -93,4 +93,10 @@ pub unsafe fn count_others(
     let wrong = grid.indices(x.len()).filter(|&i| x.get(i) != if i % 2 == 0 { even } else { odd });
     let total = grid.all_reduce(wrong.count() as u64, Sum);
     count.fill(|_| total);
+}
+
+/// Narrows `x` to bytes, sixteen at a time.
+#[kernel]
+pub unsafe fn to_bytes(_: Block, x: Input<u32>, y: Output<u8, 16>) {
+    y.fill(|i| x.get(i) as u8);
 }

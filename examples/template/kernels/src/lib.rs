@@ -2,7 +2,7 @@
 
 use gridsync_device::{Global, Grid, Input, Output, kernel};
 
-/// Squares `x` into `squares`, and then adds to each square its mirror image, which another block wrote.
+/// Squares `x`, and then adds to each square its mirror image, which another block wrote.
 #[kernel]
 pub unsafe fn fold(grid: &mut Grid, x: Input<u32>, squares: Global<u32>, y: Output<u32>) {
     grid.indices(x.len()).for_each(|i| squares.set(i, x.get(i).pow(2)));

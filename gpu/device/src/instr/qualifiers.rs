@@ -103,6 +103,10 @@ markers! { Region:
 }
 
 /// [`Relaxed`], [`Acquire`], [`Release`] or [`AcqRel`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not one of gridsync's orderings",
+    note = "use `gridsync_device::Relaxed`, `Acquire`, `Release` or `AcqRel`, not those of `core`"
+)]
 pub trait Ordering: Selects<Order> {}
 impl Ordering for Relaxed {}
 impl Ordering for Acquire {}

@@ -1,4 +1,4 @@
-//! Floating-point functions that `core` lacks. Any thread calls them alone.
+//! Floating-point functions that `core` lacks. Any thread calls them alone. The `libm` crate has others.
 
 use crate::instr;
 use core::ops::{Add, Div, Mul, Neg, Sub};
@@ -8,6 +8,9 @@ mod sealed {
         fn square_root(self) -> Self;
         fn fused(self, y: Self, z: Self) -> Self;
         fn exponential(self) -> Self;
+        fn logarithm(self) -> Self;
+        fn down(self) -> Self;
+        fn nearest(self) -> Self;
     }
 }
 
@@ -28,7 +31,7 @@ pub trait Float:
 }
 
 macro_rules! float {
-    ($type:ty, $sqrt:ident, $fma:ident, $exp:ident) => {
+    ($type:ty, $sqrt:ident, $fma:ident, $exp:ident, $ln:ident, $floor:ident) => {
         impl sealed::Float for $type {
             #[inline(always)]
             fn square_root(self) -> Self {
@@ -44,6 +47,22 @@ macro_rules! float {
             fn exponential(self) -> Self {
                 libm::$exp(self)
             }
+
+            #[inline(always)]
+            fn logarithm(self) -> Self {
+                libm::$ln(self)
+            }
+
+            #[inline(always)]
+            fn down(self) -> Self {
+                instr::$floor(self)
+            }
+
+            #[inline(always)]
+            fn nearest(self) -> Self {
+                // The float just below a half: adding a whole half would carry that one up to 1.
+                (self.abs() + (0.5 - Self::EPSILON / 4.0)).down().copysign(self)
+            }
         }
 
         impl Float for $type {
@@ -55,8 +74,8 @@ macro_rules! float {
     };
 }
 
-float!(f32, sqrt_f32, fma_f32, expf);
-float!(f64, sqrt_f64, fma_f64, exp);
+float!(f32, sqrt_f32, fma_f32, expf, logf, floor_f32);
+float!(f64, sqrt_f64, fma_f64, exp, log, floor_f64);
 
 /// The square root, correctly rounded.
 #[inline(always)]
@@ -75,4 +94,28 @@ pub fn fma<T: Float>(x: T, y: T, z: T) -> T {
 #[inline(always)]
 pub fn exp<T: Float>(x: T) -> T {
     x.exponential()
+}
+
+/// The natural logarithm, within 2 ulp. The last bit can differ between back ends.
+#[inline(always)]
+pub fn ln<T: Float>(x: T) -> T {
+    x.logarithm()
+}
+
+/// The largest whole number that is not above `x`.
+#[inline(always)]
+pub fn floor<T: Float>(x: T) -> T {
+    x.down()
+}
+
+/// The smallest whole number that is not below `x`.
+#[inline(always)]
+pub fn ceil<T: Float>(x: T) -> T {
+    -floor(-x)
+}
+
+/// The nearest whole number. A half goes away from zero.
+#[inline(always)]
+pub fn round<T: Float>(x: T) -> T {
+    x.nearest()
 }

@@ -71,8 +71,9 @@ pub enum PlanError {
     /// The blocks could not all be resident, so a barrier among them would never complete.
     #[error(
         "with {blocks} blocks of {threads} threads: at most {resident} fit on this {device} at \
-         once ({}). Leave the grid size unset, or use smaller blocks",
-        spread(*resident, *multiprocessors)
+         once ({}). Leave the grid size unset, or {}",
+        spread(*resident, *multiprocessors),
+        if device == "simulator" { "raise its `resident_blocks`" } else { "use smaller blocks" }
     )]
     TooManyBlocks { blocks: Dim, threads: Dim, resident: u32, multiprocessors: u32, device: String },
     /// The block is empty, or too large for the kernel.

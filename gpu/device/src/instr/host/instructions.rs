@@ -137,6 +137,14 @@ pub(crate) fn sqrt_f64(x: f64) -> f64 {
     x.sqrt()
 }
 
+pub(crate) fn floor_f32(x: f32) -> f32 {
+    x.floor()
+}
+
+pub(crate) fn floor_f64(x: f64) -> f64 {
+    x.floor()
+}
+
 pub(crate) fn fma_f32(x: f32, y: f32, z: f32) -> f32 {
     x.mul_add(y, z)
 }

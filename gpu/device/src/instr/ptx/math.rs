@@ -20,6 +20,8 @@ macro_rules! instruction {
 
 instruction!(sqrt_f32(x): f32, reg32, "sqrt.rn.f32 {}, {};");
 instruction!(sqrt_f64(x): f64, reg64, "sqrt.rn.f64 {}, {};");
+instruction!(floor_f32(x): f32, reg32, "cvt.rmi.f32.f32 {}, {};");
+instruction!(floor_f64(x): f64, reg64, "cvt.rmi.f64.f64 {}, {};");
 instruction!(fma_f32(x, y, z): f32, reg32, "fma.rn.f32 {}, {}, {}, {};");
 instruction!(fma_f64(x, y, z): f64, reg64, "fma.rn.f64 {}, {}, {}, {};");
 instruction!(

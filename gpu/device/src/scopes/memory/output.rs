@@ -6,6 +6,7 @@ use crate::{
     scopes::position::{self, Indices},
 };
 use bytemuck::Pod;
+use core::convert::identity;
 
 /// A kernel parameter: a buffer in which every element belongs to one thread, so that plain reads
 /// and writes cannot race. The host passes `&mut buffer`. Any thread calls any method alone.
@@ -33,7 +34,7 @@ impl<T: Pod, const RUN: usize> Output<T, RUN> {
         self.0.len == 0
     }
 
-    /// Sets each element that the caller owns to `value(index)`.
+    /// Sets each element that the caller owns to `value(index)`. To fill the buffer, every thread calls it.
     #[inline(always)]
     #[track_caller]
     pub fn fill(self, mut value: impl FnMut(usize) -> T) {
@@ -58,10 +59,18 @@ impl<T: Pod, const RUN: usize> Output<T, RUN> {
     /// Maps and stores a run that the caller owns.
     #[inline(always)]
     fn replace(self, run: usize, mut values: [T; RUN], mut new: impl FnMut(usize, T) -> T) {
-        for offset in 0..RUN {
-            if run * RUN + offset < self.len() {
-                values[offset] = new(run * RUN + offset, values[offset]);
-            }
+        // Written out, as LLVM would not unroll a long run, and would then keep it in local memory.
+        macro_rules! replace {
+            (each $($offset:literal)*) => { $(if const { $offset < RUN } { replace!(identity($offset)) })* };
+            ($offset:expr) => {
+                if run * RUN + $offset < self.len() {
+                    values[$offset] = new(run * RUN + $offset, values[$offset]);
+                }
+            };
+        }
+        replace!(each 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
+        for offset in 16..RUN {
+            replace!(offset);
         }
         // SAFETY: the caller owns the run.
         unsafe { self.0.write_run::<Plain, RUN>(run, values) };

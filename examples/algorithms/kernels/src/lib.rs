@@ -1,0 +1,5 @@
+#![no_std]
+
+pub mod bfs;
+pub mod jacobi;
+pub mod quantize;
