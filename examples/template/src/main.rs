@@ -2,12 +2,9 @@ use gridsync_launch::{Device, Result, include_ptx};
 use gridsync_sim::Simulator;
 
 fn fold(device: &Device, x: &[u32]) -> Result<Vec<u32>> {
-    let (module, mut y) = (device.load(&include_ptx!("kernels"))?, device.zeros(x.len())?);
-    module.kernel(kernels::fold())?.launch((
-        &device.upload(x)?,
-        device.scratch(x.len())?,
-        &mut y,
-    ))?;
+    let kernel = device.load(&include_ptx!("kernels"))?.kernel(kernels::fold())?;
+    let mut y = device.zeros(x.len())?;
+    kernel.launch((&device.upload(x)?, device.scratch(x.len())?, &mut y))?;
     y.to_vec()
 }
 
