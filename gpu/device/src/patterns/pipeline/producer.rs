@@ -23,7 +23,7 @@ impl<'a, T: Pod, const STAGES: usize> Producer<'a, T, STAGES> {
     #[track_caller]
     pub fn acquire(&mut self) -> Slot<'_, T, STAGES> {
         self.0.wait_until_empty(Site::here("producer.acquire"));
-        Slot(self.0)
+        Slot::new(self.0)
     }
 
     /// Sends the block's tiles of `source`, in order, by bulk copies. Every lane calls it.
@@ -42,7 +42,7 @@ impl<'a, T: Pod, const STAGES: usize> Producer<'a, T, STAGES> {
     #[inline(always)]
     pub(super) fn finish(self, site: Site) {
         self.0.wait_until_empty(site);
-        Slot(self.0).send(0, END, 0, |_, _| {});
+        Slot::new(self.0).send(0, END, 0, |_, _| {});
     }
 }
 
@@ -53,9 +53,18 @@ impl<'a, T: Pod, const STAGES: usize> Producer<'a, T, STAGES> {
 /// blocks, turn `t` of block `r` is tile `t · b + r` of the output.
 #[derive(Debug)]
 #[must_use = "a slot reaches the consumers only by `publish` or `load`"]
-pub struct Slot<'a, T, const STAGES: usize>(&'a mut Pipeline<T, STAGES>);
+pub struct Slot<'a, T, const STAGES: usize> {
+    ring: &'a mut Pipeline<T, STAGES>,
+    // Keep a second field: rust-cuda miscompiles the return of a struct that is one reference.
+    len: usize,
+}
 
-impl<T: Pod, const STAGES: usize> Slot<'_, T, STAGES> {
+impl<'a, T: Pod, const STAGES: usize> Slot<'a, T, STAGES> {
+    #[inline(always)]
+    fn new(ring: &'a mut Pipeline<T, STAGES>) -> Self {
+        Self { len: ring.slot_len(), ring }
+    }
+
     /// Writes element `index`. Any lane calls it alone.
     ///
     /// # Panics
@@ -63,7 +72,7 @@ impl<T: Pod, const STAGES: usize> Slot<'_, T, STAGES> {
     #[inline(always)]
     #[track_caller]
     pub fn set(&self, index: usize, value: T) {
-        self.0.slot(self.0.slot_len()).set(index, value);
+        self.ring.slot(self.len).set(index, value);
     }
 
     /// Sends the first `len` elements, as the lanes have written them. Every lane calls it.
@@ -89,7 +98,7 @@ impl<T: Pod, const STAGES: usize> Slot<'_, T, STAGES> {
         let _at = instr::attribute(Site::here("slot.load"));
         let (len, from) = (self.checked(source.len()), source.0.address);
         let bulk = bulk_len::<T>(from, source.len());
-        for index in Indices::new(self.0.block.thread_rank(), 32, source.len() - bulk) {
+        for index in Indices::new(self.ring.block.thread_rank(), 32, source.len() - bulk) {
             self.set(bulk + index, source.get(bulk + index));
         }
         let bytes = (bulk * size_of::<T>()) as u32;
@@ -121,13 +130,13 @@ impl<T: Pod, const STAGES: usize> Slot<'_, T, STAGES> {
     #[inline(always)]
     #[track_caller]
     fn checked(&self, len: usize) -> u32 {
-        assert!(len <= self.0.slot_len(), "a tile is longer than the pipeline's slot");
+        assert!(len <= self.len, "a tile is longer than the pipeline's slot");
         len as u32
     }
 
     #[inline(always)]
     fn send(self, turn: u32, len: u32, bytes: u32, copy: impl FnOnce(u64, u64)) {
-        let ring = self.0;
+        let ring = self.ring;
         // Every lane has finished its wait and its writes before the first arrives for them all.
         ring.block.warp().execute(WarpOp::Sync, 0);
         if ring.block.thread_rank() == 0 {
