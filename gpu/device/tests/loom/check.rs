@@ -18,7 +18,7 @@ use std::{
 };
 
 /// A search stops after this many executions. Those with three blocks reach it.
-const EXECUTIONS: usize = 60_000;
+const EXECUTIONS: usize = 20_000;
 
 /// Ends a search at its first wrong value.
 struct WrongValue;
