@@ -100,11 +100,13 @@ impl Tasks {
 impl Drop for Tasks {
     #[inline(always)]
     fn drop(&mut self) {
+        if instr::unwinding() {
+            return;
+        }
         let (task, launch) = (&self.0, self.0.watch.launch());
         // SAFETY: the launcher provides the word, and each block has one `Tasks`.
-        if !instr::unwinding()
-            && unsafe { LastBlock::at(launch.workspace + workspace::TASKS_LEFT) }.arrive()
-        {
+        let last = unsafe { LastBlock::at(launch.workspace + workspace::TASKS_LEFT) };
+        if last.arrive() {
             // Relaxed: the arrivals have ordered every other access before these.
             for slot in task.watch.block.indices(1 << launch.method.task_slots_log2) {
                 task.slot(slot as u32).write::<Relaxed>(0);
