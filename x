@@ -37,7 +37,7 @@ baselines() {
 
 # Builds with these cargo arguments, and prints the path of the executable of the target named $1.
 executable() {
-  cargo "${@:2}" --release --message-format=json-render-diagnostics |
+  cargo "${@:2}" --message-format=json-render-diagnostics |
     sed -n "/\"name\":\"$1\"/s/.*\"executable\":\"\([^\"]*\)\".*/\1/p"
 }
 
@@ -84,10 +84,12 @@ EOF
     out=$(cd "$here" && realpath -m "${1:?usage: ./x bundle DIR}")
     shift
     mkdir -p "$out"
-    install -s "$(executable gridsync build --bin gridsync "$@")" "$out/gridsync"
+    install -s "$(executable gridsync build --release --bin gridsync "$@")" "$out/gridsync"
     install -s "$(executable suite test --no-run --test suite "$@")" "$out/suite"
-    install -s "$(executable ratios test --no-run --bench ratios "$@")" "$out/ratios"
+    install -s "$(executable ratios test --release --no-run --bench ratios "$@")" "$out/ratios"
     install -s "$(CARGO_TARGET_DIR=target executable algorithms build --manifest-path examples/algorithms/Cargo.toml "$@")" "$out/algorithms"
+    # Each holds the PTX of every kernel, for three architectures.
+    gzip --force "$out/suite" "$out/ratios"
     baselines
     install -s target/baselines/*.so "$out"
     install scripts/run-bundle.sh "$out/run"

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Runs a bundle on a GPU machine: ./run [demo] [tests] [stress] [sanitize] [bench | json]. With no word, all.
+# Runs a bundle on a GPU machine: ./run [demo] [tests] [stress] [sanitize] [bench | json] [sweep].
+# With no word, the first five.
 set -u
 [ -z "${GRIDSYNC_MATRICES:-}" ] || GRIDSYNC_MATRICES=$(realpath "$GRIDSYNC_MATRICES")
 cd "$(dirname "$0")"
@@ -8,10 +9,16 @@ export GRIDSYNC_REQUIRE_GPU=1 GRIDSYNC_BASELINES=$PWD CRITERION_HOME=${TMPDIR:-/
 # Where a toolkit keeps cuSPARSE and cuBLAS, for the solver's baseline.
 export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}/usr/local/cuda/lib64
 
+unpacked=$(mktemp -d)
+trap 'rm -rf "$unpacked"' EXIT
+for program in suite ratios; do
+  gunzip <"$program.gz" >"$unpacked/$program" && chmod +x "$unpacked/$program" || exit
+done
+
 step() {
   case $1 in
     demo) ./gridsync --device gpu info && timeout 120 ./gridsync --device gpu demo && timeout 60 ./algorithms ;;
-    tests) timeout 400 ./suite --format terse gpu:: ;;
+    tests) timeout 400 "$unpacked/suite" --format terse gpu:: ;;
     stress) timeout 120 ./gridsync --device gpu stress --seconds "${STRESS_SECONDS:-40}" ;;
     sanitize)
       command -v compute-sanitizer >/dev/null || { echo "skipped: compute-sanitizer is not installed"; return; }
@@ -22,11 +29,12 @@ step() {
         known=()
         [ "$tool" != racecheck ] || known=(--skip specialised::)
         GRIDSYNC_SMALL=1 timeout 300 compute-sanitizer --tool "$tool" --error-exitcode 1 \
-          ./suite --format terse --skip failure --skip a_panic --skip cancelled "${known[@]}" gpu:: || return
+          "$unpacked/suite" --format terse --skip failure --skip a_panic --skip cancelled "${known[@]}" gpu:: || return
       done
       ;;
-    bench) timeout 300 ./ratios 2>"$CRITERION_HOME.log" || { tail "$CRITERION_HOME.log"; return 1; } ;;
-    json) timeout 300 ./ratios --json ;;
+    bench) timeout 300 "$unpacked/ratios" 2>"$CRITERION_HOME.log" || { tail "$CRITERION_HOME.log"; return 1; } ;;
+    sweep) timeout 300 "$unpacked/ratios" --sweep ;;
+    json) timeout 300 "$unpacked/ratios" --json ;;
     *) echo "unknown step: $1" && return 2 ;;
   esac
 }
