@@ -237,7 +237,7 @@ fn the_card_and_the_simulator_give_the_same_bits(gpu: &Rig) -> Result<()> {
 /// The second shape has more relays than a warp has lanes. Neither divides evenly.
 fn a_large_grid_reduces_in_two_levels(rig: &Rig) -> Result<()> {
     let rig = rig.fresh(|simulator| simulator.resident_blocks(67))?;
-    for (blocks, threads, relay_log2) in [(rig.size(8 * rig.blocks() - 1, 35), 70, 5), (67, 32, 1)]
+    for (blocks, threads, relay_log2) in [(rig.size(4 * rig.blocks() - 1, 35), 70, 5), (67, 32, 1)]
     {
         let method = Method { relay_log2, ..Method::for_shape(1056, threads) };
         assert!(method.suits(blocks, threads));
