@@ -156,7 +156,7 @@ impl Team {
 
     /// Folds the slots whose rank is `first` plus a multiple of `step`.
     #[inline(always)]
-    pub(super) fn gather<T: Pod, O: Operator<T>, const ORDERED: bool>(
+    fn gather<T: Pod, O: Operator<T>, const ORDERED: bool>(
         &self,
         table: Table,
         operator: O,

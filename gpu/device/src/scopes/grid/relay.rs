@@ -71,14 +71,10 @@ impl Team {
         warp: Warp,
         operator: O,
     ) -> Option<T> {
-        let (copy, mut column) = (self.rank() & (table.copies - 1), warp.lane());
-        let (mut mine, mut value) = (T::zeroed(), None);
+        let (mut mine, mut column) = (T::zeroed(), warp.lane());
         loop {
-            self.watch.waiter.until(self.wait, || {
-                value = table.read(copy, column.min(table.columns - 1));
-                value.is_some()
-            });
-            mine = if column == warp.lane() { value? } else { operator.combine(mine, value?) };
+            let value = self.await_column(table, column.min(table.columns - 1))?;
+            mine = if column == warp.lane() { value } else { operator.combine(mine, value) };
             column = instr::opaque(column + warp.size());
             if column >= table.columns {
                 return Some(mine);

@@ -37,12 +37,10 @@ impl Team {
         let (mut start, mut before, mut total) = (0, None, of_block.total);
         while start < self.blocks() {
             let count = (self.blocks() - start).min(block.threads());
-            let slot = if thread < count {
-                self.gather::<T, O, false>(table, operator, start + thread, self.blocks())
-            } else {
-                total
-            };
-            let mut running = block.running_totals(slot, operator).inclusive;
+            let slot =
+                if thread < count { self.await_column(table, start + thread) } else { Some(total) };
+            self.watch.leave_unless(slot.is_some());
+            let mut running = block.running_totals(slot.unwrap_or(total), operator).inclusive;
             self.leave_if_told(site);
             if start > 0 {
                 running = operator.combine(total, running);

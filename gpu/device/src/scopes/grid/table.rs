@@ -86,7 +86,7 @@ impl Table {
 
     /// One column's value, if it has all come.
     #[inline(always)]
-    pub(super) fn read<T: Pod>(self, copy: u32, column: u32) -> Option<T> {
+    fn read<T: Pod>(self, copy: u32, column: u32) -> Option<T> {
         let mut stale = 0;
         let value = words::assemble(|word| {
             let seen = self.slot::<T>(copy, word, column).read::<Relaxed>();
@@ -108,7 +108,7 @@ impl Table {
             let slot = self.slot::<T>(copy, word, rank);
             if ORDERED && word == 0 {
                 // Release: publishes what the block wrote before its last barrier. Pairs with the
-                // fence in `Team::gather`.
+                // fence in `Team::gather` or `Team::relay`.
                 slot.combine::<Release>(Arithmetic::Max, tagged);
             } else {
                 slot.combine::<Relaxed>(Arithmetic::Max, tagged);
@@ -142,6 +142,17 @@ impl Team {
                 / const { words::count::<T>().next_power_of_two() as u32 })
             .max(1),
         }
+    }
+
+    /// Polls one column until its value has come. `None` if the wait failed.
+    #[inline(always)]
+    pub(super) fn await_column<T: Pod>(&self, table: Table, column: u32) -> Option<T> {
+        let (copy, mut value) = (self.rank() & (table.copies - 1), None);
+        self.watch.waiter.until(self.wait, || {
+            value = table.read(copy, column);
+            value.is_some()
+        });
+        value
     }
 
     /// Leaves the last tag for the grid or the next launch. Every thread calls it, after the team's
