@@ -25,7 +25,9 @@ impl Solver<'_> {
         let times = |values: &[f64], scale: f64| {
             values.iter().map(|value| value * scale).collect::<Vec<_>>()
         };
-        let diagonal = device.upload(&times(&checked_diagonal(self.matrix)?, self.scale))?;
+        let diagonal =
+            self.diagonal.get_or_init(|| Ok(times(&checked_diagonal(self.matrix)?, self.scale)));
+        let diagonal = device.upload(diagonal.as_ref().map_err(|&unfit| unfit)?)?;
         let b_scale = scale_for(b.iter().copied());
         let scaled = times(b, b_scale);
         let goal = (aim * norm(scaled.iter().copied())).powi(2);

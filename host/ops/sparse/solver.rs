@@ -5,7 +5,7 @@ use crate::{Buffer, Device, Error, Ops, Result, reference};
 use gridsync_device::Kernel;
 use gridsync_kernels::sparse::{End, Entry, Outcome, THREADS, share};
 use gridsync_launch::{Call, Launcher, Module};
-use std::time::Duration;
+use std::{sync::OnceLock, time::Duration};
 
 /// Up to this many bands for each warp, one block is used: its waits never leave the multiprocessor.
 const ONE_BLOCK: u32 = 3;
@@ -22,6 +22,8 @@ pub struct Solver<'a> {
     pub(super) bands: Buffer<u32>,
     pub(super) columns: Buffer<u32>,
     pub(super) values: Buffer<f64>,
+    /// The diagonal times `scale`, or why conjugate gradient cannot use the matrix. Found on first use.
+    pub(super) diagonal: OnceLock<Result<Vec<f64>, Unfit>>,
     blocks: u32,
     threads: u32,
     /// The bytes of the largest part of the matrix that a block has.
@@ -54,6 +56,7 @@ impl Ops {
             bands: device.upload(&packed)?,
             columns: device.upload(&columns)?,
             values: device.upload(&values)?,
+            diagonal: OnceLock::new(),
             blocks,
             threads: 32 * warps,
             part: lines.max().unwrap_or(0) as usize * 32 * size_of::<Entry>(),
