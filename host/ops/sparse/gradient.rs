@@ -5,7 +5,7 @@ use super::{
     solver::{norm, relative_error, scale_for},
 };
 use crate::{Result, error::check_length};
-use gridsync_kernels::sparse::gradient::conjugate_gradient;
+use gridsync_kernels::sparse::gradient::{conjugate_gradient, held_conjugate_gradient};
 
 /// How far two mirrored entries may differ, against their diagonals. Files round their values.
 const ASYMMETRY: f64 = 1e-8;
@@ -33,7 +33,12 @@ impl Solver<'_> {
         let goal = (aim * norm(scaled.iter().copied())).powi(2);
 
         let (mut x, mut outcome) = (device.zeros(n)?, device.zeros(1)?);
-        let time = self.run(self.launcher(conjugate_gradient())?.call((
+        let launcher = if self.light {
+            self.launcher(held_conjugate_gradient())?.dynamic_shared(0)
+        } else {
+            self.launcher(conjugate_gradient())?
+        };
+        let time = self.run(launcher.call((
             &self.bands,
             &self.columns,
             &self.values,

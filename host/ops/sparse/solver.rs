@@ -3,7 +3,7 @@
 use super::{Cause, Matrix, Report, Stop, Unfit, Unsolved, bands::Bands};
 use crate::{Buffer, Device, Error, Ops, Result, reference};
 use gridsync_device::Kernel;
-use gridsync_kernels::sparse::{End, Entry, Outcome, THREADS, share};
+use gridsync_kernels::sparse::{BATCH, End, Entry, HELD_THREADS, Outcome, THREADS, share};
 use gridsync_launch::{Call, Launcher, Module};
 use std::{sync::OnceLock, time::Duration};
 
@@ -24,6 +24,8 @@ pub struct Solver<'a> {
     pub(super) values: Buffer<f64>,
     /// The diagonal times `scale`, or why conjugate gradient cannot use the matrix. Found on first use.
     pub(super) diagonal: OnceLock<Result<Vec<f64>, Unfit>>,
+    /// Whether each warp has at most one band, of one batch, which fits in its registers.
+    pub(super) light: bool,
     blocks: u32,
     threads: u32,
     /// The bytes of the largest part of the matrix that a block has.
@@ -41,10 +43,16 @@ impl Ops {
         let Bands { bands, columns, values } = Bands::of(matrix, scale);
 
         let count = bands.len() as u32 - 1;
-        // A simulator's time goes by its number of threads.
-        let warps = count.min(if device.info().is_simulator() { 2 } else { THREADS / 32 });
-        let blocks = if count <= ONE_BLOCK * warps { 1 } else { count.div_ceil(warps) };
-        let blocks = blocks.min(device.info().multiprocessors);
+        let spread = |threads: u32| {
+            // A simulator's time goes by its number of threads.
+            let warps = count.min(if device.info().is_simulator() { 2 } else { threads / 32 });
+            let blocks = if count <= ONE_BLOCK * warps { 1 } else { count.div_ceil(warps) };
+            (blocks.min(device.info().multiprocessors), warps)
+        };
+        let (blocks, warps) = spread(HELD_THREADS);
+        let light =
+            count <= blocks * warps && bands.iter().all(|band| band.lines as usize <= BATCH);
+        let (blocks, warps) = if light { (blocks, warps) } else { spread(THREADS) };
         let parts = (0..blocks).map(|rank| share(count, blocks, rank));
         let lines =
             parts.map(|part| bands[part.end as usize].line - bands[part.start as usize].line);
@@ -57,6 +65,7 @@ impl Ops {
             columns: device.upload(&columns)?,
             values: device.upload(&values)?,
             diagonal: OnceLock::new(),
+            light,
             blocks,
             threads: 32 * warps,
             part: lines.max().unwrap_or(0) as usize * 32 * size_of::<Entry>(),

@@ -8,15 +8,18 @@
 
 pub mod gradient;
 pub mod power;
+mod rows;
 
 use crate::resident::unrolled;
 use bytemuck::{Pod, Zeroable};
 use core::ops::Range;
-use gridsync_device::{DynamicShared, Global, Grid, Input, Sum, math::fma};
+use gridsync_device::{DynamicShared, Global, Grid, Input, Sum, Warp, math::fma};
 
 /// The most threads in a block. It leaves each 128 registers. A spill would be costly, as every
 /// ordering wait empties the L1 cache.
 pub const THREADS: u32 = 512;
+/// The same, where they keep their entries in registers too.
+pub const HELD_THREADS: u32 = 256;
 /// The entries that a lane loads at once.
 pub const BATCH: usize = 6;
 
@@ -49,6 +52,14 @@ impl Band {
     fn load(bands: Input<u32>, index: u32) -> Self {
         let [line, lines, row, shape] = bands.whole_run(index as usize).unwrap_or([0; 4]);
         Self { line, lines, row, rows: shape >> 8, lanes_log2: shape & 7 }
+    }
+
+    /// The row of this lane, and whether the lane is the one that speaks for it.
+    #[inline(always)]
+    fn row_of(self, lane: u32) -> (u32, bool) {
+        let within = lane >> self.lanes_log2;
+        let speaks = within < self.rows && within << self.lanes_log2 == lane;
+        (self.row + within.min(self.rows - 1), speaks)
     }
 }
 
@@ -141,7 +152,8 @@ impl Part {
         self.block.indices(self.rows.len()).map(move |offset| first + offset)
     }
 
-    /// Multiplies the block's rows by the vector whose element `i` is `operand(load(i))`. One thread
+    /// Multiplies the block's rows by the vector whose element `i` is `operand(load(i))`, where `load` gives
+    /// zeros past the end. One thread
     /// calls `finish` for each row, with its number, its own operand and its product. Every thread of
     /// the block calls it.
     #[inline(always)]
@@ -158,43 +170,91 @@ impl Part {
             index += warps;
             // Loaded a turn early, which takes one of three trips to memory off each band's path.
             let band = core::mem::replace(&mut next, Band::load(self.bands, index));
-            let within = warp.lane() >> band.lanes_log2;
-            let row = (band.row + within.min(band.rows - 1)) as usize;
-            let (own, mut sum, mut done) = (load(row), 0.0, 0);
+            let (row, speaks) = band.row_of(warp.lane());
+            let (own, mut sum, mut done) = (load(row as usize), 0.0, 0);
             while done < band.lines {
-                let left = band.lines - done;
-                let (columns, values) = self.batch(band.line + done, left, warp.lane());
-                // All the loads go out before any is used.
-                let mut loaded = [L::zeroed(); BATCH];
-                unrolled!(i in BATCH if left => loaded[i as usize] = load(columns[i as usize] as usize));
-                unrolled!(i in BATCH => sum = fma(values[i as usize], operand(loaded[i as usize]), sum));
+                let (line, left) = (band.line + done, band.lines - done);
+                let batch = if line + left <= self.kept.end {
+                    self.kept_batch(line, left)
+                } else {
+                    self.streamed_batch(line, left)
+                };
+                sum = batch.add_products(warp, sum, &load, &operand);
                 done += BATCH as u32;
             }
             sum = crate::lanes::all_reduce(warp, 1 << band.lanes_log2, sum, Sum);
-            if within < band.rows && within << band.lanes_log2 == warp.lane() {
-                finish(row, operand(own), sum);
+            if speaks {
+                finish(row as usize, operand(own), sum);
             }
         }
     }
 
-    /// The lane's columns and values in up to `left` lines from `line`, and then zeros.
+    /// The lane's entries in up to `left` lines from `line`, which are on chip.
     #[inline(always)]
-    fn batch(&self, line: u32, left: u32, lane: u32) -> ([u32; BATCH], [f64; BATCH]) {
-        let (mut columns, mut values) = ([0; BATCH], [0.0; BATCH]);
-        if line + left <= self.kept.end {
-            let first = 32 * (line - self.kept.start) + lane;
-            unrolled!(i in BATCH if left => {
-                let [low, high, column] = self.on_chip.get((first + 32 * i) as usize);
-                columns[i as usize] = column;
-                values[i as usize] = f64::from_bits(u64::from(high) << 32 | u64::from(low));
-            });
-        } else {
-            let first = 32 * line as usize + lane as usize;
-            unrolled!(i in BATCH if left => {
-                columns[i as usize] = self.columns.get(first + 32 * i as usize);
-                values[i as usize] = self.values.get(first + 32 * i as usize);
-            });
-        }
-        (columns, values)
+    fn kept_batch(&self, line: u32, left: u32) -> Batch {
+        let entries = self.on_chip.part(32 * (line - self.kept.start) as usize, 32 * left as usize);
+        Batch::load(self.block.warp().lane(), entries.len(), |place| {
+            let [low, high, column] = entries.get(place);
+            (column, f64::from_bits(u64::from(high) << 32 | u64::from(low)))
+        })
     }
+
+    /// The same, from global memory.
+    #[inline(always)]
+    fn streamed_batch(&self, line: u32, left: u32) -> Batch {
+        let (first, len) = (32 * line as usize, 32 * left as usize);
+        let (columns, values) = (self.columns.part(first, len), self.values.part(first, len));
+        Batch::load(self.block.warp().lane(), len, |place| (columns.get(place), values.get(place)))
+    }
+}
+
+/// The entries that a lane has in some lines, and then zeros in a column past the end.
+struct Batch {
+    columns: [u32; BATCH],
+    values: [f64; BATCH],
+}
+
+impl Batch {
+    const EMPTY: Self = Self { columns: [u32::MAX; BATCH], values: [0.0; BATCH] };
+
+    /// The test against `len` is the one that `entry` makes, which leaves no branch between the loads.
+    #[inline(always)]
+    fn load(lane: u32, len: usize, entry: impl Fn(usize) -> (u32, f64)) -> Self {
+        let Self { mut columns, mut values } = Self::EMPTY;
+        unrolled!(i in BATCH => {
+            let place = (32 * i + lane) as usize;
+            if place < len {
+                (columns[i as usize], values[i as usize]) = entry(place);
+            }
+        });
+        Self { columns, values }
+    }
+
+    /// `sum`, plus each value times `operand(load(column))`. Every lane calls it.
+    #[inline(always)]
+    fn add_products<L: Pod>(
+        &self,
+        warp: Warp,
+        mut sum: f64,
+        load: impl Fn(usize) -> L,
+        operand: impl Fn(L) -> f64,
+    ) -> f64 {
+        let mut loaded = [L::zeroed(); BATCH];
+        unrolled!(i in BATCH => loaded[i as usize] = load(self.columns[i as usize] as usize));
+        // All the loads go out before any is used. Without this, ptxas holds some back to save registers.
+        warp.sync();
+        unrolled!(i in BATCH => sum = fma(self.values[i as usize], operand(loaded[i as usize]), sum));
+        sum
+    }
+}
+
+/// The `N` elements of `row` in a vector, or zeros past its end.
+///
+/// # Safety
+/// Every write to the vector is ordered before or after this call.
+#[inline(always)]
+#[track_caller]
+unsafe fn gather<const N: usize>(vector: Global<f64>, row: usize) -> [f64; N] {
+    // SAFETY: the caller's contract.
+    unsafe { vector.whole_run_plain(row) }.unwrap_or([0.0; N])
 }

@@ -3,7 +3,7 @@
 //! A product is stored as it is, and divided by its largest magnitude when it is next read. The
 //! all-reduce that finds that also publishes it, and gives the eigenvalue and the residual.
 
-use super::{End, Entry, Outcome, Part, THREADS};
+use super::{End, Entry, Outcome, Part, THREADS, gather};
 use crate::hash;
 use gridsync_device::{DynamicShared, Global, Grid, Input, Max, Operator, kernel, math::fma};
 
@@ -37,7 +37,7 @@ pub unsafe fn power_iteration(
         let mut mine = [0.0; 4];
         a.multiply(
             // SAFETY: nobody writes this vector between the ordering all-reduces around this.
-            |i| unsafe { current.read_plain::<1>(i) },
+            |i| unsafe { gather(current, i) },
             |[element]| element * scale,
             |i, v, w| {
                 next.set(i, w);

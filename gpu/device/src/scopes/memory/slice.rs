@@ -120,6 +120,23 @@ impl<T: Pod, M: Space> Slice<T, M> {
         unsafe { instr::read::<_, M, Plain>(address, unit) }
     }
 
+    /// As [`read_plain`](Self::read_plain) from `run · N`, or `None` if that is not one of the
+    /// [`whole_runs`](Self::whole_runs). With no panic to branch to, several of these overlap well.
+    ///
+    /// # Safety
+    /// Every write to these elements is ordered before or after this call.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn whole_run_plain<const N: usize>(self, run: usize) -> Option<[T; N]> {
+        let _at = instr::attribute(Site::here("whole_run_plain"));
+        let (unit, whole) = self.0.wide_runs::<N>();
+        if run >= whole {
+            return None;
+        }
+        // SAFETY: in bounds and aligned, by `wide_runs`; the caller rules out a race.
+        Some(unsafe { instr::read::<_, M, Plain>(self.0.address_of(run * N), unit) })
+    }
+
     /// Writes the `N` elements from `start`, by plain stores of up to 16 bytes. Orders nothing.
     ///
     /// # Safety
