@@ -224,7 +224,7 @@ pub(crate) fn declare_shared<T, const N: usize>() -> u64 {
 }
 
 core::arch::global_asm!(
-    ".extern .shared .align 16 .b8 gridsync_dynamic_shared[];",
+    ".extern .shared .align 128 .b8 gridsync_dynamic_shared[];",
     ".visible .global .align 8 .b64 gridsync_panic_addresses[2];",
     ".shared .align 16 .b32 gridsync_scratch[{}];",
     const crate::abi::SCRATCH_WORDS,
@@ -246,7 +246,7 @@ pub(crate) fn scratch() -> u64 {
     declare_scratch()
 }
 
-/// The address of the block's dynamic shared memory, aligned to 16 bytes.
+/// The address of the block's dynamic shared memory, aligned to 128 bytes.
 #[inline(always)]
 #[allow(clippy::extra_unused_type_parameters, reason = "the simulator needs the element's size")]
 pub(crate) fn dynamic_shared<T>() -> u64 {

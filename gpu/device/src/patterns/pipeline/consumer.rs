@@ -1,13 +1,13 @@
 //! The side of a pipeline that empties slots.
 //!
 //! A slot that is being stored is not empty until the copy engine has read it. The first consumer
-//! thread issues the store, and holds back its warp's arrival until the next tile is done with, so
+//! thread issues the store, and holds back its own arrival until the next tile is done with, so
 //! that it seldom has to wait.
 
 use super::{END, Pipeline, TileOutput, bulk_len};
 use crate::{
     SharedSpace, Slice, WarpGroup,
-    instr::{self, Arrive, Collective, GlobalSpace, Guarded, Reach, Site, WarpOp},
+    instr::{self, Arrive, Collective, GlobalSpace, Guarded, Reach, Site},
     scopes::{
         bulk::{self, Stage},
         memory::Span,
@@ -67,9 +67,7 @@ impl<'a, T: Pod, const STAGES: usize> Consumer<'a, T, STAGES> {
     /// Leaves the current slot. If `storing`, the first thread has just issued a store from it.
     #[inline(always)]
     fn release(&mut self, storing: bool) {
-        let (warp, stage) = (self.ring.block.warp(), self.ring.stage);
-        // Every lane has finished with the slot before the first arrives for them all.
-        warp.execute(WarpOp::Sync, 0);
+        let stage = self.ring.stage;
         if let Some(earlier) = self.held.take() {
             if storing {
                 bulk::wait_for_stores::<1>(Stage::SourceRead);
@@ -80,7 +78,7 @@ impl<'a, T: Pod, const STAGES: usize> Consumer<'a, T, STAGES> {
         }
         if storing && self.group.thread_rank() == 0 {
             self.held = Some(stage);
-        } else if warp.lane() == 0 {
+        } else {
             self.ring.empty(stage).arrive(Arrive::Once, Reach::Block);
         }
         self.ring.advance();

@@ -1,8 +1,11 @@
 //! A ring of slots in shared memory, which a producer warp fills and the other warps empty.
 //!
 //! Each slot has two mbarriers. The producer waits on `empty`, fills the slot, and arrives on `full`.
-//! The consumers wait on `full`, use the slot, and each warp arrives on `empty`. Both sides go round
-//! in the same order, and flip their parity each time they wrap.
+//! The consumers wait on `full`, use the slot, and arrive on `empty`. Both sides go round in the same
+//! order, and flip their parity each time they wrap.
+//!
+//! Every thread arrives for itself. One lane could speak for its warp, but compute-sanitizer's racecheck
+//! does not follow that.
 
 mod consumer;
 mod producer;
@@ -43,6 +46,9 @@ pub struct Pipeline<T, const STAGES: usize> {
 
 /// The length in the label that follows a run's last tile.
 const END: u32 = u32::MAX;
+/// Slots start on multiples of this many bytes, if they are that large. Tensor-map copies need it, and
+/// others are faster for it.
+const LINE: usize = 128;
 
 impl<T: Pod, const STAGES: usize> Pipeline<T, STAGES> {
     /// The ring for a kernel that [`#[kernel]`](crate::kernel) did not make.
@@ -59,24 +65,25 @@ impl<T: Pod, const STAGES: usize> Pipeline<T, STAGES> {
             assert!(16 % size_of::<T>() == 0, "a pipeline's elements have 1, 2, 4, 8 or 16 bytes");
         }
         // SAFETY: the caller's contract covers the declarations. There are at most 16 mbarriers,
-        // with counts up to 31, and `run` begins with a barrier.
+        // with counts up to 992, and `run` begins with a barrier.
         unsafe {
             let (block, slots) = (Block::again(), *DynamicShared::<T>::new());
+            let bytes = slots.len() * size_of::<T>() / STAGES;
             let slot_len =
-                (slots.len() * size_of::<T>() / STAGES / 16 * 16 / size_of::<T>()) as u32;
+                ((bytes & if bytes < LINE { !15 } else { !(LINE - 1) }) / size_of::<T>()) as u32;
             assert!(
                 slot_len > 0,
                 "a pipeline needs dynamic shared memory: 16 bytes a stage or more"
             );
             assert!(block.threads() > 32, "a pipeline needs a block of more than one warp");
-            let (barriers, consumer_warps) =
-                (Mbarriers::<16>::new(launch).0, (block.threads() - 1) / 32);
-            barriers.init_batch::<16>(|index| if index < STAGES { 1 } else { consumer_warps });
+            let barriers = Mbarriers::<16>::new(launch).0;
+            barriers
+                .init_batch::<16>(|index| if index < STAGES { 32 } else { block.threads() - 32 });
             Self { block, slots, slot_len, labels: Shared::new(), barriers, stage: 0, parity: 0 }
         }
     }
 
-    /// The elements in a slot.
+    /// The elements in a slot. Its size and its address are multiples of 128 bytes, or if it is smaller, of 16.
     #[inline(always)]
     pub fn slot_len(&self) -> usize {
         self.slot_len as usize

@@ -137,13 +137,15 @@ impl<'a, T: Pod, const STAGES: usize> Slot<'a, T, STAGES> {
     #[inline(always)]
     fn send(self, turn: u32, len: u32, bytes: u32, copy: impl FnOnce(u64, u64)) {
         let ring = self.ring;
-        // Every lane has finished its wait and its writes before the first arrives for them all.
+        let full = ring.full(ring.stage);
+        // What the lanes have written to the slot precedes the first's copy.
         ring.block.warp().execute(WarpOp::Sync, 0);
         if ring.block.thread_rank() == 0 {
-            let full = ring.full(ring.stage);
             ring.labels.set(ring.stage as usize, [turn, len]);
             full.arrive(Arrive::Expecting(bytes), Reach::Block);
             copy(ring.slot(0).0.address, full.address);
+        } else {
+            full.arrive(Arrive::Once, Reach::Block);
         }
         ring.advance();
     }
