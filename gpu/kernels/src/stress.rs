@@ -37,11 +37,13 @@ pub unsafe fn stress(
         }
         if step % 2 == 0 {
             slots.set(me as usize, stamp);
+        } else if stamp % 4 == 0 {
+            wrong += u32::from(slots.get(partner as usize) != stamp);
         } else {
             // SAFETY: a crossing stands between this and every write of the slot. The L1 cache still
             // holds the last round's value, unless the crossing has emptied it.
             let [cached] = unsafe { slots.read_plain(partner as usize) };
-            wrong += u32::from(cached != stamp || slots.get(partner as usize) != stamp);
+            wrong += u32::from(cached != stamp);
         }
 
         let expected = choice.wrapping_mul(threads);
