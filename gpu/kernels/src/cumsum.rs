@@ -10,7 +10,7 @@ use gridsync_device::{Block, Global, Input, Operator, Pod, Scalar, Sum, Tasks};
 /// The threads in a block.
 pub const THREADS: u32 = 256;
 /// The bytes that each takes of a tile.
-pub const RUN_BYTES: usize = 32;
+pub const RUN_BYTES: usize = 64;
 /// The tiles in a window.
 pub const WINDOW: u32 = 128;
 

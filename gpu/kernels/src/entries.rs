@@ -95,7 +95,7 @@ softmax_entries!(f64: wide_softmax_f64, narrow_softmax_f64);
 macro_rules! cumsum_entry {
     ($type:ty, $total:ty: $name:ident) => {
         /// The running sums of `x`. `totals` has two elements for each tile.
-        #[kernel(max_threads = cumsum::THREADS, min_blocks = 4)]
+        #[kernel(max_threads = cumsum::THREADS, min_blocks = 3)]
         pub unsafe fn $name(
             block: Block,
             tasks: Tasks,
