@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs a bundle on a GPU machine: ./run [demo] [tests] [stress] [sanitize] [bench | json] [sweep].
+# Runs a bundle on a GPU machine: ./run [demo] [tests] [stress] [sanitize] [bench | json] [sweep] [scaling].
 # With no word, the first five.
 set -u
 [ -z "${GRIDSYNC_MATRICES:-}" ] || GRIDSYNC_MATRICES=$(realpath "$GRIDSYNC_MATRICES")
@@ -33,8 +33,7 @@ step() {
       done
       ;;
     bench) timeout 300 "$unpacked/ratios" 2>"$CRITERION_HOME.log" || { tail "$CRITERION_HOME.log"; return 1; } ;;
-    sweep) timeout 300 "$unpacked/ratios" --sweep ;;
-    json) timeout 300 "$unpacked/ratios" --json ;;
+    sweep | scaling | json) timeout 300 "$unpacked/ratios" "--$1" ;;
     *) echo "unknown step: $1" && return 2 ;;
   esac
 }

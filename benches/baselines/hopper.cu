@@ -1,5 +1,5 @@
 // Named barriers, mbarriers and cluster barriers: the twins of the loops in
-// tests/kernels/src/specialised.rs.
+// tests/kernels/src/timed.rs.
 #include "common.cuh"
 #include <cuda/ptx>
 
@@ -7,11 +7,12 @@ static __global__ void named_rounds(int rounds) {
   for (int round = 0; round < rounds; round++) __barrier_sync_count(9, 256);
 }
 
-static __global__ void mbarrier_rounds(int rounds) {
+template <int UNROLL> static __global__ void mbarrier_rounds(int rounds) {
 #if __CUDA_ARCH__ >= 900
   __shared__ uint64_t barrier;
   if (threadIdx.x == 0) cuda::ptx::mbarrier_init(&barrier, blockDim.x);
   __syncthreads();
+#pragma unroll UNROLL
   for (int round = 0; round < rounds; round++) {
     cuda::ptx::mbarrier_arrive(&barrier);
     while (!cuda::ptx::mbarrier_try_wait_parity(&barrier, round & 1)) {}
@@ -34,5 +35,9 @@ static float run(void (*kernel)(int), unsigned cluster, Request request) {
 }
 
 extern "C" float named_barrier(Request request) { return run(named_rounds, 1, request); }
-extern "C" float mbarrier(Request request) { return run(mbarrier_rounds, 1, request); }
+extern "C" float mbarrier(Request request) {
+  if (request.variant == 0) return run(mbarrier_rounds<1>, 1, request);
+  request.variant--;
+  return run(mbarrier_rounds<8>, 1, request);
+}
 extern "C" float cluster_barrier(Request request) { return run(cluster_rounds, 2, request); }

@@ -66,15 +66,10 @@ impl Bench<'_> {
         self.center(1 << 23, 50, 0.8, CUB)?;
         self.center(1 << 28, 5, 1.65, COPY)?;
 
-        self.within_blocks("named-barrier", specialised::named_rounds(), 1, "named_barrier")?;
+        self.within_blocks("named-barrier", timed::named_rounds(), 1, "named_barrier")?;
         if self.device.info().architecture >= 90 {
-            self.within_blocks("mbarrier", specialised::mbarrier_rounds(), 1, "mbarrier")?;
-            self.within_blocks(
-                "cluster-barrier",
-                specialised::cluster_rounds(),
-                2,
-                "cluster_barrier",
-            )?;
+            self.within_blocks("mbarrier", timed::mbarrier_rounds(), 1, "mbarrier")?;
+            self.within_blocks("cluster-barrier", timed::cluster_rounds(), 2, "cluster_barrier")?;
             self.pipeline(1 << 28)?;
         }
         self.solvers()

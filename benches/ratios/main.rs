@@ -1,10 +1,12 @@
 //! Times gridsync beside CUDA C++ in one run, and prints the ratios.
 //!
 //! `./x bench [--json] [FILTER...]` runs the cases whose names contain a filter. Criterion's own
-//! report goes to standard error. `--sweep` instead times the choices behind `Method::for_shape`.
+//! report goes to standard error. `--sweep` instead times the choices behind `Method::for_shape`,
+//! and `--scaling` each operation at two sizes.
 
 mod baseline;
 mod cases;
+mod scaling;
 mod solvers;
 mod sweep;
 mod table;
@@ -31,6 +33,9 @@ fn main() -> Result<()> {
     };
     if flags.iter().any(|flag| flag == "--sweep") {
         return sweep::run(&device);
+    }
+    if flags.iter().any(|flag| flag == "--scaling") {
+        return scaling::run(&device);
     }
     let mut out = File::from(io::stdout().as_fd().try_clone_to_owned()?);
     // SAFETY: both descriptors are open. Criterion prints to the first and cannot be told otherwise.

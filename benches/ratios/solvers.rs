@@ -7,7 +7,7 @@ use crate::{
 use anyhow::{Context, Result, bail};
 use gridsync::{
     Error,
-    sparse::{Matrix, Stop},
+    sparse::{Matrix, Solver, Stop},
 };
 use std::path::Path;
 
@@ -17,6 +17,22 @@ const ITERATIONS: u32 = 200;
 fn bcsstk13() -> Result<Matrix> {
     let folder = std::env::var_os("GRIDSYNC_MATRICES").context("GRIDSYNC_MATRICES is not set")?;
     Ok(Matrix::read_market(Path::new(&folder).join("bcsstk13.mtx"))?)
+}
+
+/// Microseconds for an iteration.
+pub fn iteration_time(solver: &Solver<'_>, b: &[f64]) -> Result<f64> {
+    match solver.solve(b, Stop::default().max_iterations(ITERATIONS)) {
+        Err(Error::Unsolved(run))
+            if run.report.iterations == ITERATIONS && run.report.residual < 1.0 =>
+        {
+            let time = run.report.time.context("the device has no timer")?;
+            Ok(time.as_secs_f64() * 1e6 / f64::from(ITERATIONS))
+        }
+        other => bail!(
+            "expected {ITERATIONS} iterations, not {:?}",
+            other.map(|solution| solution.report)
+        ),
+    }
 }
 
 impl Bench<'_> {
@@ -46,18 +62,7 @@ impl Bench<'_> {
         library: &Baselines,
     ) -> Result<()> {
         let (solver, b) = (self.ops.solver(matrix)?, matrix.multiply(&vec![1.0; matrix.rows()])?);
-        let ours = || match solver.solve(&b, Stop::default().max_iterations(ITERATIONS)) {
-            Err(Error::Unsolved(run))
-                if run.report.iterations == ITERATIONS && run.report.residual < 1.0 =>
-            {
-                let time = run.report.time.context("the device has no timer")?;
-                Ok(time.as_secs_f64() * 1e6 / f64::from(ITERATIONS))
-            }
-            other => bail!(
-                "expected {ITERATIONS} iterations, not {:?}",
-                other.map(|solution| solution.report)
-            ),
-        };
+        let ours = || iteration_time(&solver, &b);
         library.set_matrix(matrix)?;
         let theirs =
             library.fastest("solve", Request { rounds: ITERATIONS, ..Request::default() })?;

@@ -175,7 +175,12 @@ fn shipped_kernels_assemble(sm: u32) -> Result<()> {
     for (name, kernel) in assemble(SHIPPED.text(sm).unwrap(), sm)? {
         // A panic's report takes a few words of stack. An array that left the registers takes more.
         // `stress` takes blocks of any size, so has few registers, and its speed does not matter.
-        let limit = if sm >= 90 && name != "stress" { (0, 48) } else { (96, 128) };
+        // The solver spills a word that it needs only when it ends.
+        let limit = match name.as_str() {
+            "conjugate_gradient" if sm >= 90 => (4, 48),
+            name if sm >= 90 && name != "stress" => (0, 48),
+            _ => (96, 128),
+        };
         let used = (kernel.spilled_bytes, kernel.stack_bytes);
         assert!(used.0 <= limit.0 && used.1 <= limit.1, "{name}: (spills, stack) = {used:?}");
         if name.starts_with("center_") {
@@ -217,10 +222,9 @@ fn test_kernels_assemble(sm: u32) -> Result<()> {
                 .chain(code.positions("ISETP"))
                 .any(|at| (loads[0]..loads[4]).contains(&at))
         );
-        // An mbarrier's wait leaves the warp converged, with nothing to undo after each one.
-        let code = &kernels["mbarrier_rounds"].code;
-        let begun = code.positions("BAR.SYNC").next();
-        assert!(!code.positions("BSSY").chain(code.positions("YIELD")).any(|at| Some(at) > begun));
+        // Between two arrivals on an mbarrier stand a test, its parity, and one branch.
+        let arrivals: Vec<_> = kernels["mbarrier_rounds"].code.positions("SYNCS.ARRIVE").collect();
+        assert!(arrivals.len() == 8 && arrivals[7] - arrivals[0] <= 7 * 5, "{arrivals:?}");
         assert!(kernels["maxima"].code.count("REDUX.MAX") > 0);
     }
     Ok(())

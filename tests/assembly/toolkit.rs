@@ -1,6 +1,7 @@
 //! PTX as text, and what `ptxas` and `nvdisasm` make of it.
 
 use anyhow::{Context, Result, ensure};
+use gridsync::launch::backend::with_hints;
 use std::{
     collections::BTreeMap,
     env, fs,
@@ -69,10 +70,10 @@ pub struct Assembled {
     pub stack_bytes: u32,
 }
 
-/// Every kernel of `ptx`, by name.
+/// Every kernel of `ptx`, by name, as a recent driver is given it.
 pub fn assemble(ptx: &str, architecture: u32) -> Result<BTreeMap<String, Assembled>> {
     let (tools, folder) = (find().context("no toolkit")?, tempfile::tempdir()?);
-    fs::write(folder.path().join("in.ptx"), ptx)?;
+    fs::write(folder.path().join("in.ptx"), &*with_hints(ptx))?;
     let run = |program: &str, arguments: &[&str]| -> Result<String> {
         let output =
             Command::new(tools.join(program)).args(arguments).current_dir(&folder).output()?;

@@ -20,6 +20,7 @@ cases! {
     Both: a_block_that_skips_a_barrier_is_named, a_block_that_returns_early_is_named, a_panic_has_its_line,
         launches_behind_a_failure_keep_its_report, a_running_kernel_shows_progress_and_can_be_cancelled,
         a_thousand_timeouts_leave_nothing_behind;
+    LosesContext: a_panic_that_strands_a_warp_traps, a_timeout_that_strands_a_warp_traps;
 }
 
 pub const BRIEF: Duration = Duration::from_millis(20);
@@ -156,4 +157,36 @@ fn a_thousand_timeouts_leave_nothing_behind(rig: &Rig) -> Result<()> {
     let heap = allocation_counter::measure(|| (0..1000).for_each(fail_and_recover));
     assert_eq!((heap.bytes_current, rig.free_device_memory()?), (0, free));
     assert_usable(&rig)
+}
+
+/// Launches [`strands_a_warp`] with `len` elements, and gives the error.
+fn strand(rig: &Rig, len: usize) -> Result<Error> {
+    let (launcher, x) =
+        (rig.kernel(strands_a_warp())?.threads(64).deadline(BRIEF), rig.device.zeros(len)?);
+    launcher.clone().blocks(1).launch((&x,))?;
+    let error = launcher.blocks(3).launch((&x,)).expect_err("block 1 fails");
+    assert!(matches!(rig.device.zeros::<u32>(1), Err(Error::Driver { .. })));
+    Ok(error)
+}
+
+fn a_panic_that_strands_a_warp_traps(rig: &Rig) -> Result<()> {
+    match strand(rig, 0)? {
+        // `cuda_std`'s handler traps with no report.
+        Error::Driver { .. } if cfg!(feature = "nvvm") => {}
+        Error::Trapped(cause) => {
+            let Error::Panic(panic) = *cause else { panic!("expected a panic, not {cause}") };
+            assert_eq!((panic.block, panic.thread / 32), (1, 1));
+            assert_at(&panic.at, "stranding index");
+        }
+        other => panic!("expected a trap, not {other}"),
+    }
+    Ok(())
+}
+
+fn a_timeout_that_strands_a_warp_traps(rig: &Rig) -> Result<()> {
+    let Error::Trapped(cause) = strand(rig, 1)? else { panic!("expected a trap") };
+    let timeout = timeout(Err(*cause));
+    assert_eq!((&*timeout.call, timeout.block), ("mbarrier.wait", 1));
+    assert_at(&timeout.at, "stranding wait");
+    Ok(())
 }

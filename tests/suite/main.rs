@@ -24,9 +24,9 @@ mod solvers;
 mod specialised;
 mod tasks;
 
-use libtest_mimic::{Arguments, Trial};
+use libtest_mimic::{Arguments, Failed, Trial};
 use rig::Rig;
-use std::{env, sync::Arc};
+use std::{env, process::Command, sync::Arc};
 
 /// Where a case can run.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,6 +37,8 @@ enum On {
     Gpu,
     /// On the GPU, at full size only.
     LargeGpu,
+    /// On a GPU of sm_90 or newer, in a process of its own.
+    LosesContext,
     Simulator,
     /// On the simulator under one seed, and on the GPU, where the real matrices are.
     RealMatrices,
@@ -82,6 +84,16 @@ fn is_set(variable: &str) -> bool {
     env::var(variable).is_ok_and(|value| value == "1")
 }
 
+/// Set in a process that runs one case.
+const ALONE: &str = "GRIDSYNC_ALONE";
+
+fn run_alone(name: &str) -> Result<(), Failed> {
+    let output =
+        Command::new(env::current_exe()?).args(["--exact", name]).env(ALONE, "1").output()?;
+    let text = String::from_utf8([output.stdout, output.stderr].concat())?;
+    if output.status.success() && text.contains(" 1 passed") { Ok(()) } else { Err(text.into()) }
+}
+
 fn main() {
     let mut arguments = Arguments::from_args();
     let (required, small) = (is_set("GRIDSYNC_REQUIRE_GPU"), is_set("GRIDSYNC_SMALL"));
@@ -101,7 +113,7 @@ fn main() {
         let simulated = match on {
             On::Both | On::Hopper | On::Simulator => &seeds[..],
             On::RealMatrices => &seeds[..1],
-            On::Gpu | On::LargeGpu => &[],
+            On::Gpu | On::LargeGpu | On::LosesContext => &[],
         };
         for &seed in simulated {
             let trial =
@@ -110,12 +122,14 @@ fn main() {
         }
         if on != On::Simulator {
             // Under rust-cuda a panic traps, which costs every later test its context.
-            let traps = cfg!(feature = "nvvm") && name.contains("a_panic");
-            let old = on == On::Hopper
+            let traps = cfg!(feature = "nvvm") && name.ends_with("a_panic_has_its_line");
+            let old = matches!(on, On::Hopper | On::LosesContext)
                 && gpu.as_ref().as_ref().is_ok_and(|rig| rig.device.info().architecture < 90);
-            let gpu = gpu.clone();
-            let trial =
-                Trial::test(format!("gpu::{name}"), move || outcome(gpu.as_ref().as_ref()?));
+            let (gpu, name) = (gpu.clone(), format!("gpu::{name}"));
+            let trial = Trial::test(name.clone(), move || match on {
+                On::LosesContext if !is_set(ALONE) => run_alone(&name),
+                _ => outcome(gpu.as_ref().as_ref()?),
+            });
             trials.push(trial.with_ignored_flag(
                 (absent && !required)
                     || (small && matches!(on, On::LargeGpu | On::RealMatrices))

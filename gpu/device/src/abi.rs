@@ -28,6 +28,10 @@ pub struct Launch {
     pub deadline_ns: u64,
     #[doc(hidden)]
     pub method: Method,
+    /// Not zero if the kernel has a barrier with a count of threads. Such a barrier waits for ever for a
+    /// warp that has ended, so a thread that fails alone must trap.
+    #[doc(hidden)]
+    pub must_trap: u64,
 }
 
 /// How a grid of one shape synchronises fastest. Any values that pass [`Method::suits`] are correct.
@@ -53,8 +57,7 @@ pub struct Method {
 }
 
 impl Method {
-    /// The method for `blocks` blocks of `threads` threads. The numbers were tuned on Hopper,
-    /// except for the all-reduce in two levels.
+    /// The method for `blocks` blocks of `threads` threads. The numbers were tuned on Hopper.
     #[inline(always)]
     pub fn for_shape(blocks: u32, threads: u32) -> Self {
         let (stripes_log2, counter_copies) = match blocks {
@@ -70,13 +73,17 @@ impl Method {
             _ => 8,
         };
         // With one level, the polls grow with the square of the grid.
-        let relay_log2 = if blocks > 400 && threads >= 32 { 5 } else { 0 };
+        let relay_log2 = if blocks > 640 && threads >= 32 { 5 } else { 0 };
         Self {
             stripes_log2,
             counter_copies,
             table_copies,
             barrier_delay: (80 + blocks * 3 / 2).min(160 + blocks * 3 / 4).min(700),
-            reduce_delay: if blocks <= 160 { blocks * 3 / 4 } else { (150 + blocks / 2).min(700) },
+            reduce_delay: if blocks <= 160 {
+                blocks * 3 / 4
+            } else {
+                (60 + blocks * 7 / 8).min(900)
+            },
             task_slots_log2: workspace::TASK_SLOTS_LOG2,
             relay_log2,
         }
@@ -272,3 +279,6 @@ pub const PANIC_ADDRESSES: &core::ffi::CStr = c"gridsync_panic_addresses";
 /// Opens the comment that each entry leaves in its PTX. Four numbers follow: [`VERSION`], a hash of
 /// the kernel's signature, and its launch bounds (threads, blocks; zero for none).
 pub const ENTRY_MARK: &str = "// gridsync entry";
+
+/// Opens a comment that holds a `.pragma` of PTX 9.0. The launcher turns it on if the driver takes that.
+pub const HINT_MARK: &str = "// gridsync hint";

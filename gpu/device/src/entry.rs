@@ -1,6 +1,6 @@
 //! What `#[kernel]` expands to, and the description that a launcher takes.
 
-use crate::{Global, Input, Output, Slice, TileOutput, abi::Launch, scopes::memory::Span};
+use crate::{Block, Global, Input, Output, Slice, TileOutput, abi::Launch, scopes::memory::Span};
 use bytemuck::Pod;
 
 mod sealed {
@@ -187,6 +187,15 @@ pub fn bounded<const BLOCKS: u32>(mut launch: Launch) -> Launch {
         launch.method.relay_log2 = 0;
     }
     launch
+}
+
+/// The handle for a kernel that takes no grid.
+///
+/// # Safety
+/// As for [`Block::new`].
+#[inline(always)]
+pub unsafe fn block(launch: Launch) -> Block {
+    Block::declare(launch.must_trap)
 }
 
 /// Declares a kernel's entry in the way of the back end in use.

@@ -61,10 +61,7 @@ pub(crate) fn kernel(function: &ItemFn, signature: &Signature) -> TokenStream {
     let handle = if cooperative {
         quote!(&mut ::gridsync_device::Grid::new(::gridsync_device::__entry::bounded::<{ #blocks }>(launch)))
     } else {
-        quote!({
-            let _ = launch;
-            ::gridsync_device::Block::new()
-        })
+        quote!(::gridsync_device::__entry::block(launch))
     };
     let run = quote! {
         ::gridsync_device::__entry::mark::<#hash, { #threads }, { #blocks }>();

@@ -4,7 +4,7 @@ use crate::{DeviceInfo, Plan, Ptx, Result};
 use gridsync_device::{__entry::BufferUse, Launch};
 use std::{ffi::c_void, sync::Arc, time::Duration};
 
-pub use crate::report::ranges;
+pub use crate::{listing::with_hints, report::ranges};
 
 /// One in-order queue of work on one device.
 ///
@@ -71,6 +71,10 @@ pub trait Function: Send + Sync {
     fn max_threads(&self) -> u32;
     /// Its bytes of static shared memory.
     fn static_shared(&self) -> usize;
+    /// Whether a thread that fails alone must trap, as others might wait for it for ever.
+    fn must_trap(&self) -> bool {
+        false
+    }
     /// How many blocks of this kind the whole device holds at once.
     fn resident_blocks(&self, threads: u32, dynamic_shared: usize, cluster: u32) -> Result<u32>;
     /// Queues a launch.

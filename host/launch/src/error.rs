@@ -103,6 +103,10 @@ pub enum Error {
     /// A thread of the kernel panicked. The device stays usable.
     #[error(transparent)]
     Panic(Box<Panic>),
+    /// A kernel failed in one of the three ways above, and had to trap, as warps might have waited for
+    /// ever at a named barrier, a warp group's or a pipeline's. The process cannot use the card again.
+    #[error("{0}. The kernel then trapped, so this process cannot use the card again")]
+    Trapped(Box<Error>),
     /// The simulator found a fault in the kernel. The device stays usable.
     #[error(transparent)]
     Simulation(Box<Finding>),

@@ -162,6 +162,7 @@ impl<P: Copy + 'static> Launcher<P> {
             mailbox,
             deadline_ns: nanoseconds.unwrap_or(u64::MAX),
             method: chosen.unwrap_or_else(|| Method::for_shape(blocks, threads)),
+            must_trap: self.function.must_trap().into(),
         };
         let (function, params) = (self.function.clone(), Box::new(params));
         let ready =

@@ -45,16 +45,6 @@ fn target(text: &str) -> Option<u32> {
     rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
 }
 
-/// Whether the entry `name` in `text` was made by this release's `#[kernel]` from this signature.
-#[cfg(any(feature = "cuda", test))]
-pub(crate) fn has_signature(text: &str, name: &str, signature: u32) -> bool {
-    use gridsync_device::abi::{ENTRY_MARK, VERSION};
-
-    let body = text.split_once(&format!(".entry {name}(")).map_or("", |(_, rest)| rest);
-    let body = body.split(".entry ").next().unwrap_or_default();
-    body.contains(&format!("{ENTRY_MARK} {VERSION} {signature} "))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -64,12 +54,5 @@ mod tests {
         let ptx = Ptx(&[".target sm_90\n", "//\n.target sm_75, debug\n"]);
         let chosen = [70, 75, 89, 90, 120].map(|card| ptx.text(card).and_then(target));
         assert_eq!(chosen, [None, Some(75), Some(75), Some(90), Some(90)]);
-    }
-
-    #[test]
-    fn a_mark_counts_only_for_its_own_entry() {
-        let text = ".entry a(\n)\n.entry ab(\n// gridsync entry 1 42 0 0\n";
-        assert!(has_signature(text, "ab", 42));
-        assert!(!has_signature(text, "ab", 4) && !has_signature(text, "a", 42));
     }
 }

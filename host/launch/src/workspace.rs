@@ -1,7 +1,7 @@
 //! The memory through which a device's kernels synchronise and report.
 
 use crate::{
-    Result,
+    Error, Result,
     backend::{Backend, Memory},
     report,
 };
@@ -58,14 +58,13 @@ impl Workspace {
             return Ok(());
         }
         let mailbox: Vec<u32> = words.iter().map(|word| word.swap(0, Relaxed)).collect();
-        // This fails only if the context is lost, which this error or the next call's reports.
         // SAFETY: the size is that allocated, and the caller rules out other users.
-        unsafe { self.state.write(0, &vec![0; workspace::BYTES]) }.ok();
-        if reported {
-            Err(report::decode(bytemuck::from_bytes(bytemuck::cast_slice(&mailbox))))
-        } else {
-            waited
+        let context_is_lost = unsafe { self.state.write(0, &vec![0; workspace::BYTES]) }.is_err();
+        if !reported {
+            return waited;
         }
+        let cause = report::decode(bytemuck::from_bytes(bytemuck::cast_slice(&mailbox)));
+        Err(if context_is_lost { Error::Trapped(Box::new(cause)) } else { cause })
     }
 
     /// Puts the counters at `count` and the tag at `tag`, and leaves the tables as they are.

@@ -1,7 +1,9 @@
 //! Kernels that are wrong, each in one way. A comment `// @name` marks a line that a test expects
 //! in a report.
 
-use gridsync_device::{Atomic, Block, Global, Grid, Input, Output, Relaxed, Shared, Sum, kernel};
+use gridsync_device::{
+    Atomic, Block, Global, Grid, Input, Mbarriers, Output, Relaxed, Shared, Sum, kernel,
+};
 
 /// This file, for finding the marks.
 #[cfg(not(target_arch = "nvptx64"))]
@@ -109,4 +111,16 @@ pub unsafe fn spins(_: Block, flag: Global<u32>) {
 pub unsafe fn writes_anywhere(_: Block, address: u64) {
     // SAFETY: not met. Only the simulator is given this kernel, and it checks the address.
     unsafe { Atomic::<u32>::at(address) }.store(1, Relaxed);
+}
+
+/// In block 1, the second warp fails, and the first waits for it at a named barrier. If `x` is empty
+/// it panics, and otherwise it waits for an arrival that never comes.
+#[kernel(min_arch = 80)]
+pub unsafe fn strands_a_warp(block: Block, room: Mbarriers<1>, x: Input<u32>) {
+    let [mut never] = room.init(block, [1]);
+    if block.rank() == 1 && block.warp().rank() == 1 {
+        x.get(0); // @stranding index
+        never.wait(); // @stranding wait
+    }
+    block.barrier::<9, 64>().sync();
 }

@@ -319,33 +319,3 @@ pub unsafe fn deserted_normalize(
         normalize::run(grid, cluster, pipeline, x, y);
     }
 }
-
-/// Named barriers alone, for the benchmark.
-#[kernel(max_threads = 1024)]
-pub unsafe fn named_rounds(block: Block, mut rounds: u32) {
-    let barrier = block.barrier::<9, 256>();
-    while rounds > 0 {
-        rounds -= 1;
-        barrier.sync();
-    }
-}
-
-/// Mbarriers alone, for the benchmark.
-#[kernel(min_arch = 90, max_threads = 1024)]
-pub unsafe fn mbarrier_rounds(block: Block, room: Mbarriers<1>, mut rounds: u32) {
-    let [mut barrier] = room.init(block, [block.threads()]);
-    while rounds > 0 {
-        rounds -= 1;
-        barrier.arrive();
-        barrier.wait();
-    }
-}
-
-/// Cluster barriers alone, for the benchmark.
-#[kernel(min_arch = 90, max_threads = 1024)]
-pub unsafe fn cluster_rounds(_: Block, cluster: &mut Cluster, mut rounds: u32) {
-    while rounds > 0 {
-        rounds -= 1;
-        cluster.sync();
-    }
-}

@@ -1,7 +1,9 @@
 //! The loops that the benchmarks time. Each has its twin in `benches/baselines`, and counts wrong
 //! values in `faults`.
 
-use gridsync_device::{Global, Grid, Max, Relaxed, Sum, kernel};
+use gridsync_device::{
+    Block, Cluster, Global, Grid, Max, Mbarrier, Mbarriers, Relaxed, Sum, kernel,
+};
 
 #[inline(always)]
 pub(crate) fn report(faults: Global<u32>, wrong: bool) {
@@ -64,4 +66,46 @@ pub unsafe fn maxima(grid: &mut Grid, rounds: u32, faults: Global<u32>) {
         largest = grid.all_reduce(if raised { largest + 1.0 } else { largest }, Max);
     }
     report(faults, largest != rounds as f32 - 100.0);
+}
+
+/// Named barriers alone.
+#[kernel(max_threads = 1024)]
+pub unsafe fn named_rounds(block: Block, mut rounds: u32) {
+    let barrier = block.barrier::<9, 256>();
+    while rounds > 0 {
+        rounds -= 1;
+        barrier.sync();
+    }
+}
+
+/// Mbarriers alone. `rounds` is a multiple of 8: as in its twin, the loop is unrolled.
+#[kernel(min_arch = 90, max_threads = 1024)]
+pub unsafe fn mbarrier_rounds(block: Block, room: Mbarriers<1>, mut rounds: u32) {
+    let [mut barrier] = room.init(block, [block.threads()]);
+    while rounds > 0 {
+        rounds = rounds.saturating_sub(8);
+        four_rounds(&mut barrier);
+        four_rounds(&mut barrier);
+    }
+}
+
+#[inline(always)]
+fn four_rounds(barrier: &mut Mbarrier) {
+    barrier.arrive();
+    barrier.wait();
+    barrier.arrive();
+    barrier.wait();
+    barrier.arrive();
+    barrier.wait();
+    barrier.arrive();
+    barrier.wait();
+}
+
+/// Cluster barriers alone.
+#[kernel(min_arch = 90, max_threads = 1024)]
+pub unsafe fn cluster_rounds(_: Block, cluster: &mut Cluster, mut rounds: u32) {
+    while rounds > 0 {
+        rounds -= 1;
+        cluster.sync();
+    }
 }

@@ -33,7 +33,19 @@ impl Block {
     /// [kernel contract](crate#the-kernel-contract).
     #[inline(always)]
     pub unsafe fn new() -> Self {
-        Self { scratch: Scratch::declare() }
+        // Nothing tells which barriers this kernel has.
+        Self::declare(1)
+    }
+
+    /// The first handle, in a launch with this [`must_trap`](crate::Launch::must_trap).
+    #[inline(always)]
+    #[allow(unused_variables, reason = "only the library's panic handler needs it")]
+    pub(crate) fn declare(must_trap: u64) -> Self {
+        let scratch = Scratch::declare();
+        // Relaxed: every thread writes the same value, before it can read.
+        #[cfg(gridsync_panic_handler)]
+        scratch.trap_flag().write::<instr::Relaxed>(must_trap as u32);
+        Self { scratch }
     }
 
     /// Another handle, after the entry has made the first.

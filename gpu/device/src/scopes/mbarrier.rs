@@ -148,8 +148,13 @@ impl RawMbarrier {
     #[inline(always)]
     pub(crate) fn wait(self, phase: Phase, reach: Reach, site: Site) {
         let _at = instr::attribute(site);
-        let waiter = Waiter { launch: self.launch, backoff: Backoff::Spin };
-        waiter.until_or_end(Wait::THREADS, site, || self.test(phase, reach, true));
+        // One test lingers long enough for most waits. The rest is kept out of its way.
+        instr::often();
+        if !self.test(phase, reach, true) {
+            instr::rarely();
+            let waiter = Waiter { launch: self.launch, backoff: Backoff::Spin };
+            waiter.until_or_end(Wait::THREADS, site, || self.test(phase, reach, true));
+        }
     }
 }
 

@@ -142,7 +142,13 @@ impl Check {
             relay_log2: self.relayed.into(),
             ..Method::for_shape(self.blocks, 1)
         };
-        let launch = Launch { workspace: WORKSPACE, mailbox: 0, deadline_ns: u64::MAX, method };
+        let launch = Launch {
+            workspace: WORKSPACE,
+            mailbox: 0,
+            deadline_ns: u64::MAX,
+            method,
+            must_trap: 0,
+        };
         // SAFETY: the model follows no address, and each protocol keeps the kernel contract.
         let run = || unsafe {
             (self.protocol)(&mut Grid::new(launch), Global::from_raw_parts(BUFFER, 8), launch)

@@ -8,15 +8,15 @@ use super::{
 use crate::{
     Error, Ptx, Result,
     backend::{Function, Job, Program},
-    ptx::has_signature,
+    listing::{self, Entry},
 };
-use cust::{function::FunctionAttribute, memory::CopyDestination, module::Module};
+use cust::{CudaApiVersion, function::FunctionAttribute, memory::CopyDestination, module::Module};
 use gridsync_device::abi::PANIC_ADDRESSES;
-use std::{ffi::c_void, iter, ptr, sync::Arc};
+use std::{collections::HashMap, ffi::c_void, iter, ptr, sync::Arc};
 
 pub(super) struct CudaProgram {
     module: OnCard<Module>,
-    text: &'static str,
+    entries: HashMap<&'static str, Entry>,
     lane: Arc<Lane>,
 }
 
@@ -25,15 +25,17 @@ impl CudaProgram {
         let card = lane.card.info.architecture;
         let text = ptx.text(card).filter(|text| !text.contains('\0'));
         let text = text.ok_or_else(|| Error::NoPtx { card, compiled: ptx.architectures() })?;
+        let takes_hints = CudaApiVersion::get().to("find the driver's version")?.major() >= 13;
+        let code = if takes_hints { listing::with_hints(text) } else { text.into() };
         let module = OnCard::make(&lane.card, || {
-            let module = Module::from_ptx(text, &[]).to("load the PTX")?;
+            let module = Module::from_ptx(code, &[]).to("load the PTX")?;
             if let Ok(mut variable) = module.get_global::<[u64; 2]>(PANIC_ADDRESSES) {
                 variable.copy_from(&panic_addresses).to("load the PTX")?;
                 super::memory::settle()?;
             }
             Ok(module)
         })?;
-        Ok(Self { module, text, lane: lane.clone() })
+        Ok(Self { module, entries: listing::entries(text), lane: lane.clone() })
     }
 }
 
@@ -44,10 +46,10 @@ impl Program for CudaProgram {
         signature: Option<u32>,
     ) -> Result<Arc<dyn Function>> {
         let unknown = |reason| Error::UnknownKernel { kernel: name, reason };
-        if !self.text.contains(&format!(".entry {name}(")) {
+        let Some(entry) = self.entries.get(name) else {
             return Err(unknown("the PTX has no such entry; is it that of the kernel's crate?"));
-        }
-        if signature.is_some_and(|signature| !has_signature(self.text, name, signature)) {
+        };
+        if signature.is_some() && signature != entry.signature {
             return Err(unknown("the PTX has one of that name, with other parameters"));
         }
         let card = &self.lane.card;
@@ -62,8 +64,10 @@ impl Program for CudaProgram {
             // SAFETY: the handle lives as long as the module.
             unsafe { driver::cuFuncSetAttribute(handle, max_dynamic_shared, most as i32) }
                 .to("raise the kernel's shared memory limit")?;
-            let (program, handle) = (self.clone(), handle as usize);
-            Ok(Arc::new(CudaFunction { program, handle, max_threads, static_shared }) as _)
+            let (program, handle, must_trap) =
+                (self.clone(), handle as usize, entry.counts_threads);
+            Ok(Arc::new(CudaFunction { program, handle, max_threads, static_shared, must_trap })
+                as _)
         })
     }
 }
@@ -74,6 +78,7 @@ struct CudaFunction {
     handle: usize,
     max_threads: u32,
     static_shared: usize,
+    must_trap: bool,
 }
 
 impl Function for CudaFunction {
@@ -83,6 +88,10 @@ impl Function for CudaFunction {
 
     fn static_shared(&self) -> usize {
         self.static_shared
+    }
+
+    fn must_trap(&self) -> bool {
+        self.must_trap
     }
 
     fn resident_blocks(&self, threads: u32, dynamic_shared: usize, cluster: u32) -> Result<u32> {

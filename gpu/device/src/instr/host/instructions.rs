@@ -127,6 +127,14 @@ pub(crate) fn exit() -> ! {
     serve(|machine, _| machine.exit())
 }
 
+pub(crate) fn trap() -> ! {
+    unreachable!("only a launch on a card is told to trap")
+}
+
+pub(crate) fn often() {}
+
+pub(crate) fn rarely() {}
+
 pub(crate) fn mark_entry<const SIGNATURE: u32, const THREADS: u32, const BLOCKS: u32>() {}
 
 pub(crate) fn sqrt_f32(x: f32) -> f32 {

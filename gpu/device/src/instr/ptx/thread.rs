@@ -70,7 +70,7 @@ pub(crate) fn sleep(nanoseconds: u32) {
 #[inline(always)]
 pub(crate) fn poll_failed(_: crate::abi::Wait) {}
 
-/// Ends the calling thread. Block barriers stop counting it.
+/// Ends the calling thread. Barriers with no count of threads stop waiting for it.
 #[inline(always)]
 pub(crate) fn exit() -> ! {
     // SAFETY: control does not come back, and a thread owns nothing that must be dropped.
@@ -78,7 +78,6 @@ pub(crate) fn exit() -> ! {
 }
 
 /// Ends the launch and poisons its context.
-#[cfg(gridsync_panic_handler)]
 #[inline(always)]
 pub(crate) fn trap() -> ! {
     // SAFETY: control does not come back.
@@ -99,4 +98,20 @@ pub(crate) fn mark_entry<const SIGNATURE: u32, const THREADS: u32, const BLOCKS:
             options(nostack, nomem),
         );
     }
+}
+
+/// Marks the code that leads to a branch to [`rarely`]. ptxas moves rare code out of the way only if both
+/// are marked.
+#[inline(always)]
+pub(crate) fn often() {
+    // SAFETY: a comment, or a pragma that changes only the layout. See `abi::HINT_MARK`.
+    unsafe { asm!("// gridsync hint \"frequency 100000\";", options(nostack, nomem)) };
+}
+
+/// Marks the start of code that seldom runs.
+#[cold]
+#[inline(always)]
+pub(crate) fn rarely() {
+    // SAFETY: as above.
+    unsafe { asm!("// gridsync hint \"frequency 1\";", options(nostack, nomem)) };
 }

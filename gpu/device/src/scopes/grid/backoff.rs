@@ -57,12 +57,19 @@ impl Waiter {
     #[inline(always)]
     pub(crate) fn until(&self, wait: Wait, ready: impl FnMut() -> bool) -> bool {
         // Opaque, or libNVVM gives thread 0 a polling loop of its own, and a warp runs both in turn.
-        self.poll(wait, ready, || instr::opaque(position::thread()) == 0)
+        self.poll(wait, ready, || instr::opaque(position::thread()) == 0, false)
     }
 
-    /// `asks` tells whether the caller is one that asks the host.
+    /// `asks` tells whether the caller is one that asks the host. If `patient`, a wait of under 2²⁷
+    /// nanoseconds is seen through even when the launch is ending.
     #[inline(always)]
-    fn poll(&self, wait: Wait, mut ready: impl FnMut() -> bool, asks: impl Fn() -> bool) -> bool {
+    fn poll(
+        &self,
+        wait: Wait,
+        mut ready: impl FnMut() -> bool,
+        asks: impl Fn() -> bool,
+        patient: bool,
+    ) -> bool {
         let (mut nap, longest) = match self.backoff {
             Backoff::Spin => (0, 0),
             Backoff::Sleep { nanoseconds } => (nanoseconds, nanoseconds),
@@ -78,7 +85,7 @@ impl Waiter {
             }
             if unchecked >= CHECK_EVERY {
                 unchecked = 0;
-                if !self.check(&mut started, &asks) {
+                if !self.check(&mut started, &asks, patient) {
                     return false;
                 }
             }
@@ -90,17 +97,19 @@ impl Waiter {
     /// next wait across blocks.
     #[inline(always)]
     pub(crate) fn until_or_end(&self, wait: Wait, site: instr::Site, ready: impl FnMut() -> bool) {
+        // Where giving up costs the context, a failure elsewhere is not reason enough.
+        let trap = self.launch.must_trap != 0;
         // Every thread asks. A test of its rank would make ptxas reconverge the warp after every wait.
-        if !self.poll(wait, ready, || true) {
+        if !self.poll(wait, ready, || true, trap) {
             Scratch::again().leave_flag().write::<Relaxed>(1);
-            failure::give_up(&self.launch, wait, site);
+            failure::give_up(&self.launch, wait, site, trap);
         }
     }
 
     /// Whether to go on waiting. `started` is zero before the first check, and then its time. To
     /// spare a register, its low byte counts the times that the host was asked.
     #[inline(always)]
-    fn check(&self, started: &mut u64, asks: impl Fn() -> bool) -> bool {
+    fn check(&self, started: &mut u64, asks: impl Fn() -> bool, patient: bool) -> bool {
         let now = instr::nanoseconds();
         if *started == 0 {
             *started = now.max(256) & !255;
@@ -109,6 +118,7 @@ impl Waiter {
         let due = waited >> ASK_HOST_LOG2 & 255;
         let ask_host = due != *started & 255 && asks();
         *started = *started & !255 | due;
-        waited <= self.launch.deadline_ns && !failure::is_ending(&self.launch, ask_host)
+        let stays = patient && waited >> ASK_HOST_LOG2 == 0;
+        waited <= self.launch.deadline_ns && (stays || !failure::is_ending(&self.launch, ask_host))
     }
 }

@@ -1,12 +1,15 @@
-//! How a launch ends early without a trap.
+//! How a launch ends early.
 //!
 //! The first thread to fail claims the status word, and writes the report to the mailbox. Other
 //! waits see the word and give up too, each block noting its round, so the host can tell which
-//! blocks never came. All of this is relaxed: the host reads the mailbox after the launch has ended.
+//! blocks never came. Most of this is relaxed: the host reads the mailbox after the launch has ended.
+//!
+//! Threads then exit, which keeps the context. The exception is a thread that fails without its block, where
+//! [`Launch::must_trap`] is set.
 
 use crate::{
     abi::{Awaited, BlockNote, Cause, Launch, Mailbox, Text, Wait, workspace},
-    instr::{self, GlobalSpace, Plain, Relaxed, Site, SystemScope},
+    instr::{self, Acquire, GlobalSpace, Plain, Relaxed, Release, Site, SystemScope},
     scopes::{memory::Atomic, position},
 };
 use core::{mem::offset_of, panic::Location};
@@ -48,7 +51,7 @@ fn note(field: usize) -> usize {
 /// Reports a wait that will not complete, and ends the calling thread. A wait for blocks has the round
 /// zero if an earlier launch had failed, whose report stands.
 #[inline(always)]
-pub(super) fn give_up(launch: &Launch, wait: Wait, site: Site) -> ! {
+pub(super) fn give_up(launch: &Launch, wait: Wait, site: Site, trap: bool) -> ! {
     let (addresses, Wait { awaited, round, first, blocks }) =
         ((launch.workspace, launch.mailbox), wait);
     report(
@@ -58,6 +61,7 @@ pub(super) fn give_up(launch: &Launch, wait: Wait, site: Site) -> ! {
         launch.deadline_ns,
         site.what,
         site.location,
+        trap,
     )
 }
 
@@ -71,6 +75,7 @@ fn report(
     deadline_ns: u64,
     what: &'static str,
     location: &Location<'_>,
+    trap: bool,
 ) -> ! {
     let (letter, for_block) = (Letter(mailbox), position::thread() == 0 && round != 0);
     if for_block {
@@ -83,9 +88,10 @@ fn report(
             letter.put(offset_of!(Mailbox, wait), [awaited as u32, round, first, blocks]);
             letter
                 .put(offset_of!(Mailbox, deadline_ns), bytemuck::cast::<_, [u32; 2]>(deadline_ns));
+            letter.seal(cause);
         }
     }
-    instr::exit()
+    letter.end(trap)
 }
 
 /// Ends the thread, and has the launch wind down and report the source line.
@@ -95,9 +101,12 @@ fn panicked(info: &core::panic::PanicInfo<'_>) -> ! {
     let (workspace, mailbox) = instr::panic_addresses();
     let Some(location) = info.location().filter(|_| mailbox != 0) else { instr::trap() };
     let message = info.message().as_str().unwrap_or("");
-    Letter(mailbox).claim(workspace, Cause::Panic, message, location);
-    crate::scopes::memory::scratch::Scratch::again().leave_flag().write::<Relaxed>(1);
-    instr::exit()
+    let (letter, scratch) = (Letter(mailbox), crate::scopes::memory::scratch::Scratch::again());
+    if letter.claim(workspace, Cause::Panic, message, location) {
+        letter.seal(Cause::Panic);
+    }
+    scratch.leave_flag().write::<Relaxed>(1);
+    letter.end(scratch.trap_flag().read::<Relaxed>() != 0)
 }
 
 /// The address of the mailbox.
@@ -126,9 +135,28 @@ impl Letter {
             self.put(offset_of!(Mailbox, line), location.line());
             self.put_text(offset_of!(Mailbox, file), location.file());
             self.put_text(offset_of!(Mailbox, what), what);
-            self.put(offset_of!(Mailbox, cause), cause as u32);
         }
         first
+    }
+
+    /// Completes the report that the caller claimed.
+    #[inline(always)]
+    fn seal(self, cause: Cause) {
+        // Release: publishes the report. Pairs with the acquire in `end`.
+        self.shared_with_host(offset_of!(Mailbox, cause)).write::<Release>(cause as u32);
+    }
+
+    /// Ends the caller, or if `trap`, the launch. The report has been claimed.
+    #[inline(always)]
+    fn end(self, trap: bool) -> ! {
+        if trap {
+            // Acquire: pairs with the release in `seal`, so that the trap does not cut the report short.
+            while self.shared_with_host(offset_of!(Mailbox, cause)).read::<Acquire>() == 0 {
+                instr::sleep(1_000_000);
+            }
+            instr::trap()
+        }
+        instr::exit()
     }
 
     #[inline(always)]

@@ -54,8 +54,8 @@ impl Grid {
     /// [kernel contract](crate#the-kernel-contract).
     #[inline(always)]
     pub unsafe fn new(launch: Launch) -> Self {
-        // SAFETY: the caller's contract covers both.
-        Self { team: unsafe { Team::of_grid(launch, Block::new()) } }
+        // SAFETY: the caller's contract is the same.
+        Self { team: unsafe { Team::of_grid(launch, Block::declare(launch.must_trap)) } }
     }
 
     /// The number of blocks.

@@ -207,7 +207,8 @@ fn clear_tables(
     (awaited, round): (Awaited, u32),
     (first, blocks): (u32, u32),
 ) -> bool {
-    let launch = Launch { workspace, mailbox, deadline_ns, method: Method::for_shape(1, 1) };
+    let method = Method::for_shape(1, 1);
+    let launch = Launch { workspace, mailbox, deadline_ns, method, must_trap: 0 };
     let waiter = Waiter { launch, backoff: Backoff::Spin };
     let (wait, rank) = (Wait { awaited, round, first, blocks }, position::block() - first);
     let counters = Counters::single(workspace, wait, 1);

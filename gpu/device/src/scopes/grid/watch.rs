@@ -96,6 +96,6 @@ impl Watch {
         // Opaque, to keep the test away from the kernel's entry. A count of rounds can wrap to zero.
         let counted = instr::opaque(self.failed) == 0 && wait.blocks != 0;
         let round = if counted { wait.round.max(1) } else { 0 };
-        failure::give_up(self.launch(), Wait { round, ..wait }, site)
+        failure::give_up(self.launch(), Wait { round, ..wait }, site, false)
     }
 }

@@ -23,6 +23,8 @@ impl Row {
 
 const TAG: u32 = 0;
 const LEAVE: u32 = 1;
+#[cfg(gridsync_panic_handler)]
+const TRAP: u32 = 2;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Scratch(u64);
@@ -55,6 +57,14 @@ impl Scratch {
     pub(crate) fn leave_flag(self) -> Atomic<u32, SharedSpace, BlockScope> {
         // SAFETY: within the array, and only accessed through this function.
         unsafe { Atomic::at(self.address(Row::WORDS, 0, LEAVE)) }
+    }
+
+    /// Not zero if a panic must trap. The handler has no other way to the launch.
+    #[cfg(gridsync_panic_handler)]
+    #[inline(always)]
+    pub(crate) fn trap_flag(self) -> Atomic<u32, SharedSpace, BlockScope> {
+        // SAFETY: within the array, and only accessed through this function.
+        unsafe { Atomic::at(self.address(Row::WORDS, 0, TRAP)) }
     }
 
     #[inline(always)]

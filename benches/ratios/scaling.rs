@@ -1,0 +1,62 @@
+//! Times each operation at one size and at ten times that, and finds the device memory that it takes.
+
+use crate::solvers::iteration_time;
+use anyhow::{Context, Result};
+use gridsync::{
+    Buffer, Device, Ops,
+    launch::{Call, cust::memory::mem_get_info},
+    sparse::Matrix,
+};
+
+/// Elements: enough that the L2 cache plays little part.
+const LEN: usize = 1 << 25;
+
+type Operation =
+    for<'a> fn(&Ops, &'a Buffer<f32>, &'a mut Buffer<f32>) -> gridsync::Result<Call<'a>>;
+
+const OPERATIONS: [(&str, Operation); 6] = [
+    ("center", |ops, x, y| ops.center_call(x, y)),
+    ("rescale, 10 times", |ops, x, y| ops.rescale_call(x, y, 10)),
+    ("softmax, rows of 2^8", |ops, x, y| ops.softmax_call(x, y, 1 << 8)),
+    ("softmax, rows of 2^20", |ops, x, y| ops.softmax_call(x, y, 1 << 20)),
+    ("cumsum", |ops, x, y| ops.cumsum_call(x, y)),
+    ("normalize", |ops, x, y| ops.normalize_call(x, y)),
+];
+
+pub fn run(device: &Device) -> Result<()> {
+    let (ops, mut random) = (Ops::new(device)?, fastrand::Rng::with_seed(1));
+    let values: Vec<f32> = (0..10 * LEN).map(|_| 0.01 + random.f32()).collect();
+    let mut small = (device.upload(&values[..LEN])?, device.zeros(LEN)?);
+    let mut large = (device.upload(&values)?, device.zeros(10 * LEN)?);
+    println!(
+        "{LEN} f32, and ten times that: microseconds, their ratio, and MiB beyond input and output"
+    );
+    for (name, operation) in OPERATIONS {
+        let measure = |(x, y): &mut (Buffer<f32>, Buffer<f32>)| -> Result<(f64, usize)> {
+            let free = mem_get_info()?.0;
+            let (call, mut times) = (operation(&ops, x, y)?, Vec::new());
+            for _ in 0..7 {
+                times.push(
+                    device.time(|queue| queue.push(&call))?.context("the device has no timer")?,
+                );
+            }
+            times.sort();
+            Ok((times[3].as_secs_f64() * 1e6, free.saturating_sub(mem_get_info()?.0) >> 20))
+        };
+        if name == "normalize" && device.info().architecture < 90 {
+            continue;
+        }
+        let ((time, memory), (tenfold, more)) = (measure(&mut small)?, measure(&mut large)?);
+        println!("{name:<24}{time:>8.0}{tenfold:>8.0}{:>6.1}{memory:>5}{more:>5}", tenfold / time);
+    }
+
+    println!("a solver's iteration on Poisson 1024² and 3238²: the same, and MiB for the matrix");
+    let measure = |side| -> Result<(f64, usize)> {
+        let (matrix, free) = (Matrix::poisson(side)?, mem_get_info()?.0);
+        let (solver, b) = (ops.solver(&matrix)?, matrix.multiply(&vec![1.0; matrix.rows()])?);
+        Ok((iteration_time(&solver, &b)?, free.saturating_sub(mem_get_info()?.0) >> 20))
+    };
+    let ((time, memory), (tenfold, more)) = (measure(1024)?, measure(3238)?);
+    println!("{:<24}{time:>8.0}{tenfold:>8.0}{:>6.1}{memory:>5}{more:>5}", "solve", tenfold / time);
+    Ok(())
+}
