@@ -1,13 +1,13 @@
 //! The operation that runs in groups of blocks.
 
 use crate::{Element, Error, Ops, Result, blocks_for, error::check_length};
-use gridsync_kernels::softmax::{BATCH, THREADS};
+use gridsync_kernels::softmax::{BATCH_BYTES, THREADS};
 use gridsync_launch::{Call, Readable, Writable};
 
 /// Up to this many elements, a row goes to one warp or less.
 const NARROW: usize = 1024;
 /// A block takes at least this many elements of a wider row.
-const STRETCH: usize = 2 * BATCH * THREADS as usize;
+const STRETCH: usize = 8 * THREADS as usize;
 
 impl Ops {
     /// `y = exp(x) / Σ exp(x)` over each row of `width` elements, without overflow. −∞ gives zero. A row
@@ -36,7 +36,7 @@ impl Ops {
         let width = if len == 0 { 1 } else { width };
         let rows = len / width;
         let (launcher, sharers) = if width <= NARROW {
-            let lanes = width.div_ceil(BATCH).next_power_of_two().min(32);
+            let lanes = width.div_ceil(BATCH_BYTES / size_of::<T>()).next_power_of_two().min(32);
             let blocks = blocks_for((rows * lanes).div_ceil(THREADS as usize));
             (self.module.kernel(T::NARROW_SOFTMAX)?.at_most_blocks(blocks), lanes)
         } else {

@@ -62,9 +62,9 @@ entries!(f32, 4, f64: center_f32, short_center_f32, rescale_f32, lone_rescale_f3
 entries!(f64, 2, Compensated: center_f64, short_center_f64, rescale_f64, lone_rescale_f64);
 
 macro_rules! softmax_entries {
-    ($type:ty: $wide:ident, $narrow:ident) => {
+    ($type:ty, $blocks:literal: $wide:ident, $narrow:ident) => {
         /// Softmax over rows of `width`, with `blocks` blocks for each.
-        #[kernel(max_threads = softmax::THREADS, min_blocks = 3)]
+        #[kernel(max_threads = softmax::THREADS, min_blocks = $blocks)]
         pub unsafe fn $wide(
             grid: &mut Grid,
             x: Input<$type>,
@@ -72,11 +72,17 @@ macro_rules! softmax_entries {
             width: u64,
             blocks: u32,
         ) {
-            Softmax { x, y, width: width as usize, lowest: <$type>::MIN }.by_blocks(grid, blocks);
+            Softmax::<$type, { softmax::BATCH_BYTES / size_of::<$type>() }> {
+                x,
+                y,
+                width: width as usize,
+                lowest: <$type>::MIN,
+            }
+            .by_blocks(grid, blocks);
         }
 
         /// The same, with `lanes` lanes for each.
-        #[kernel(max_threads = softmax::THREADS, min_blocks = 3)]
+        #[kernel(max_threads = softmax::THREADS, min_blocks = $blocks)]
         pub unsafe fn $narrow(
             block: Block,
             x: Input<$type>,
@@ -84,13 +90,19 @@ macro_rules! softmax_entries {
             width: u64,
             lanes: u32,
         ) {
-            Softmax { x, y, width: width as usize, lowest: <$type>::MIN }.by_lanes(block, lanes);
+            Softmax::<$type, { softmax::BATCH_BYTES / size_of::<$type>() }> {
+                x,
+                y,
+                width: width as usize,
+                lowest: <$type>::MIN,
+            }
+            .by_lanes(block, lanes);
         }
     };
 }
 
-softmax_entries!(f32: wide_softmax_f32, narrow_softmax_f32);
-softmax_entries!(f64: wide_softmax_f64, narrow_softmax_f64);
+softmax_entries!(f32, 3: wide_softmax_f32, narrow_softmax_f32);
+softmax_entries!(f64, 2: wide_softmax_f64, narrow_softmax_f64);
 
 macro_rules! cumsum_entry {
     ($type:ty, $total:ty: $name:ident) => {

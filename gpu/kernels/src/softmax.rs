@@ -1,7 +1,7 @@
 //! Softmax over rows. A narrow row goes to part of a warp, and a wide one to a group of blocks.
 //!
 //! Each thread sums its exponentials against its own running maximum, and rescales that sum once the
-//! row's is known. So no exponent is above zero, and the row is read twice.
+//! row's is known. So no exponent is above zero, and all but a thread's first batch is read twice.
 
 use crate::resident::unrolled;
 use gridsync_device::{
@@ -11,12 +11,12 @@ use gridsync_device::{
 
 /// The threads in a block.
 pub const THREADS: u32 = 256;
-/// The elements that a thread loads at once.
-pub const BATCH: usize = 4;
+/// The bytes that a thread loads at once.
+pub const BATCH_BYTES: usize = 32;
 
-/// `y` and `x` have one length, a multiple of `width`.
+/// `y` and `x` have one length, a multiple of `width`. A thread loads `BATCH` elements at once.
 #[derive(Clone, Copy)]
-pub(crate) struct Softmax<T> {
+pub(crate) struct Softmax<T, const BATCH: usize> {
     pub(crate) x: Input<T>,
     pub(crate) y: Global<T>,
     pub(crate) width: usize,
@@ -24,27 +24,29 @@ pub(crate) struct Softmax<T> {
     pub(crate) lowest: T,
 }
 
-/// One thread's elements of a row: from `first`, in steps of `step`, below `end`.
+/// One thread's elements of a row: from `first`, in steps of `step`.
 #[derive(Clone, Copy)]
-struct Share {
+struct Share<T, const BATCH: usize> {
+    x: Input<T>,
+    y: Global<T>,
     first: usize,
     step: usize,
-    end: usize,
+    /// The first batch.
+    held: [T; BATCH],
 }
 
-impl<T: Float> Softmax<T> {
+impl<T: Float, const BATCH: usize> Softmax<T, BATCH> {
     /// Gives each row to `blocks` blocks. Every thread of the grid calls it.
     #[inline(always)]
     pub(crate) fn by_blocks(self, grid: &mut Grid, blocks: u32) {
         grid.split(blocks, |group| {
             let mut start = group.rank() as usize * self.width;
             while start < self.x.len() {
-                let (first, end) = (start + group.thread_rank(), start + self.width);
-                let share = Share { first, step: group.threads(), end };
-                let (mine, sum) = self.sum(share);
+                let share = self.share(start, self.width, group.thread_rank(), group.threads());
+                let (mine, sum) = share.sum(self.lowest);
                 let largest = group.all_reduce(mine, Max);
                 let sum = group.all_reduce(sum * exp(mine - largest).into(), Sum);
-                self.write(share, largest, sum);
+                share.write(largest, sum);
                 start += group.groups() as usize * self.width;
             }
         });
@@ -56,51 +58,71 @@ impl<T: Float> Softmax<T> {
         let (warp, step) = (block.warp(), lanes as usize);
         let threads = self.x.len() / self.width * step;
         for thread in block.grid_indices(threads.next_multiple_of(32)) {
-            let start = (thread >> lanes.trailing_zeros()) * self.width;
-            let end = (start + self.width).min(self.x.len());
-            let share = Share { first: start + (thread & (step - 1)), step, end };
-            let (mine, sum) = self.sum(share);
+            let start = ((thread >> lanes.trailing_zeros()) * self.width).min(self.x.len());
+            let len = self.width.min(self.x.len() - start);
+            let share = self.share(start, len, thread & (step - 1), step);
+            let (mine, sum) = share.sum(self.lowest);
             let largest = crate::lanes::all_reduce(warp, lanes, mine, Max);
             let sum = crate::lanes::all_reduce(warp, lanes, sum * exp(mine - largest).into(), Sum);
-            self.write(share, largest, sum);
+            share.write(largest, sum);
         }
     }
 
-    /// The share's maximum, and the sum of its exponentials against that.
     #[inline(always)]
-    fn sum(self, share: Share) -> (T, f64) {
-        let (mut largest, mut sum, mut index) = (self.lowest, 0.0, share.first);
-        while index < share.end {
-            let (values, old) = (self.batch(share, index), largest);
+    fn share(self, start: usize, len: usize, first: usize, step: usize) -> Share<T, BATCH> {
+        let (x, y) = (self.x.part(start, len), self.y.part(start, len));
+        Share { x, y, first, step, held: batch(x, first, step) }
+    }
+}
+
+impl<T: Float, const BATCH: usize> Share<T, BATCH> {
+    /// Calls `visit` with the first index and the values of each batch.
+    #[inline(always)]
+    fn each(self, mut visit: impl FnMut(usize, [T; BATCH])) {
+        let (mut index, mut values) = (self.first, self.held);
+        loop {
+            visit(index, values);
+            index += BATCH * self.step;
+            if index >= self.x.len() {
+                return;
+            }
+            values = batch(self.x, index, self.step);
+        }
+    }
+
+    /// The maximum, and the sum of the exponentials against that.
+    #[inline(always)]
+    fn sum(self, lowest: T) -> (T, f64) {
+        let (mut largest, mut sum) = (lowest, 0.0);
+        self.each(|_, values| {
+            let old = largest;
             unrolled!(i in BATCH => largest = Max.combine(largest, values[i as usize]));
             sum *= exp(old - largest).into();
             unrolled!(i in BATCH => sum += exp(values[i as usize] - largest).into());
-            index += BATCH * share.step;
-        }
+        });
         (largest, sum)
     }
 
     #[inline(always)]
-    fn write(self, share: Share, largest: T, sum: f64) {
-        let (scale, mut index) = (T::from_f64(1.0 / sum), share.first);
-        while index < share.end {
-            let values = self.batch(share, index);
+    fn write(self, largest: T, sum: f64) {
+        let scale = T::from_f64(1.0 / sum);
+        self.each(|first, values| {
             unrolled!(i in BATCH => {
-                if index < share.end {
-                    self.y.set(index, exp(values[i as usize] - largest) * scale);
+                let (index, result) = (first + i as usize * self.step, exp(values[i as usize] - largest) * scale);
+                if index < self.y.len() {
+                    self.y.set(index, result);
                 }
-                index += share.step;
             });
-        }
-    }
-
-    /// The share's elements from `index`, with −∞ past its end.
-    #[inline(always)]
-    fn batch(self, share: Share, index: usize) -> [T; BATCH] {
-        let mut values = [T::from(f32::NEG_INFINITY); BATCH];
-        unrolled!(i in BATCH => if index + i as usize * share.step < share.end {
-            values[i as usize] = self.x.get(index + i as usize * share.step);
         });
-        values
     }
+}
+
+/// The elements of `row` from `first`, in steps of `step`, with −∞ past its end.
+#[inline(always)]
+fn batch<T: Float, const BATCH: usize>(row: Input<T>, first: usize, step: usize) -> [T; BATCH] {
+    let mut values = [T::from(f32::NEG_INFINITY); BATCH];
+    unrolled!(i in BATCH => if first + i as usize * step < row.len() {
+        values[i as usize] = row.get(first + i as usize * step);
+    });
+    values
 }

@@ -1,7 +1,10 @@
 //! Floating-point functions that `core` lacks. Any thread calls them alone. The `libm` crate has others.
 
 use crate::instr;
-use core::ops::{Add, Div, Mul, Neg, Sub};
+use core::{
+    f32, f64,
+    ops::{Add, Div, Mul, Neg, Sub},
+};
 
 mod sealed {
     pub trait Float {
@@ -31,7 +34,7 @@ pub trait Float:
 }
 
 macro_rules! float {
-    ($type:ty, $sqrt:ident, $fma:ident, $exp:ident, $ln:ident, $floor:ident) => {
+    ($type:ty, $sqrt:ident, $fma:ident, $exp:path, $ln:ident, $floor:ident) => {
         impl sealed::Float for $type {
             #[inline(always)]
             fn square_root(self) -> Self {
@@ -45,7 +48,7 @@ macro_rules! float {
 
             #[inline(always)]
             fn exponential(self) -> Self {
-                libm::$exp(self)
+                $exp(self)
             }
 
             #[inline(always)]
@@ -74,8 +77,27 @@ macro_rules! float {
     };
 }
 
-float!(f32, sqrt_f32, fma_f32, expf, logf, floor_f32);
-float!(f64, sqrt_f64, fma_f64, exp, log, floor_f64);
+float!(f32, sqrt_f32, fma_f32, exp_f32, logf, floor_f32);
+float!(f64, sqrt_f64, fma_f64, libm::exp, log, floor_f64);
+
+/// `libm`'s has a division and several branches, which on a card cost more than loading the operand.
+#[inline(always)]
+fn exp_f32(x: f32) -> f32 {
+    // Past these the result is zero or infinite. A NaN stays.
+    let x = x.clamp(-104.0, 89.0);
+    // x = n·ln 2 + r, with |r| ≤ ln 2 / 2. The shift leaves n in the low bits of a float.
+    const SHIFT: f32 = (3 << 22) as f32;
+    const LN_2_REST: f32 = (f64::consts::LN_2 - f32::consts::LN_2 as f64) as f32;
+    let shifted = fma(x, f32::consts::LOG2_E, SHIFT);
+    let r = fma(SHIFT - shifted, LN_2_REST, fma(SHIFT - shifted, f32::consts::LN_2, x));
+    // Taylor's series, whose next term is a tenth of an ulp.
+    let high = fma(fma(fma(1.0 / 5040.0, r, 1.0 / 720.0), r, 1.0 / 120.0), r, 1.0 / 24.0);
+    let series = fma(fma(fma(fma(high, r, 1.0 / 6.0), r, 0.5), r, 1.0), r, 1.0);
+    // 2ⁿ may be out of range, so it comes in two halves.
+    let n = shifted.to_bits().wrapping_sub(SHIFT.to_bits()) as i32;
+    let power = |n: i32| f32::from_bits((n.wrapping_add(127) as u32) << 23);
+    series * power(n >> 1) * power(n - (n >> 1))
+}
 
 /// The square root, correctly rounded.
 #[inline(always)]
@@ -90,7 +112,7 @@ pub fn fma<T: Float>(x: T, y: T, z: T) -> T {
     x.fused(y, z)
 }
 
-/// e to the power `x`, within 2 ulp. The last bit can differ between back ends.
+/// e to the power `x`, within 2 ulp. The last bit of an `f64` can differ between back ends.
 #[inline(always)]
 pub fn exp<T: Float>(x: T) -> T {
     x.exponential()
@@ -118,4 +140,22 @@ pub fn ceil<T: Float>(x: T) -> T {
 #[inline(always)]
 pub fn round<T: Float>(x: T) -> T {
     x.nearest()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::exp;
+
+    #[test]
+    fn exp_is_within_an_ulp_for_floats_of_every_size() {
+        let edges = [f32::INFINITY, f32::NEG_INFINITY, 0.0, 88.72283, 88.72284, -103.97, -103.98];
+        for x in (0..u32::MAX).step_by(509).map(f32::from_bits).chain(edges) {
+            let (actual, expected) = (exp(x), f64::from(x).exp() as f32);
+            let close = actual.to_bits().abs_diff(expected.to_bits()) <= 1;
+            assert!(
+                if x.is_nan() { actual.is_nan() } else { close },
+                "{x}: {actual}, not {expected}"
+            );
+        }
+    }
 }
