@@ -122,7 +122,8 @@ fn main() {
         }
         if on != On::Simulator {
             // Under rust-cuda a panic traps, which costs every later test its context.
-            let traps = cfg!(feature = "nvvm") && name.ends_with("a_panic_has_its_line");
+            let traps =
+                cfg!(feature = "nvvm") && name.contains("a_panic") && on != On::LosesContext;
             let old = matches!(on, On::Hopper | On::LosesContext)
                 && gpu.as_ref().as_ref().is_ok_and(|rig| rig.device.info().architecture < 90);
             let (gpu, name) = (gpu.clone(), format!("gpu::{name}"));

@@ -80,7 +80,7 @@ impl Method {
             table_copies,
             barrier_delay: (80 + blocks * 3 / 2).min(160 + blocks * 3 / 4).min(700),
             reduce_delay: if blocks <= 160 {
-                blocks * 3 / 4
+                blocks * (threads + 1280) / 2048
             } else {
                 (60 + blocks * 7 / 8).min(900)
             },

@@ -124,7 +124,7 @@ impl Team {
         self.catch_up(site);
         self.begin_round();
         if position::thread() == 0 && self.blocks() > 1 {
-            self.next_tag(site);
+            self.next_tag();
         }
     }
 
@@ -182,14 +182,18 @@ impl Team {
 
     /// Passes the round's tag to the block.
     #[inline(always)]
-    fn next_tag(&mut self, site: Site) {
+    fn next_tag(&mut self) {
         if self.tag == u32::MAX {
             let Launch { workspace, mailbox, deadline_ns, .. } = *self.watch.launch();
             let Wait { awaited, round, first, blocks } = self.wait;
-            if !clear_tables((workspace, mailbox), deadline_ns, (awaited, round), (first, blocks)) {
-                self.watch.leave_unless(false);
-                self.watch.leave(self.wait, site);
-            }
+            // If this fails, the block leaves when the round ends. A way out here would have ptxas load the
+            // report's arguments in every round.
+            self.watch.leave_unless(clear_tables(
+                (workspace, mailbox),
+                deadline_ns,
+                (awaited, round),
+                (first, blocks),
+            ));
             self.tag = 0;
         }
         self.tag += 1;
