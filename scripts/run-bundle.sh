@@ -25,11 +25,9 @@ step() {
       # Kernels that fail on purpose break the rules that these tools check.
       for tool in memcheck racecheck synccheck; do
         echo "$tool:"
-        # It reports hazards in warp groups and pipelines: see docs/warp-specialisation.md.
-        known=()
-        [ "$tool" != racecheck ] || known=(--skip specialised::)
-        GRIDSYNC_SMALL=1 timeout 300 compute-sanitizer --tool "$tool" --error-exitcode 1 \
-          "$unpacked/suite" --format terse --skip failure --skip a_panic --skip cancelled "${known[@]}" gpu:: || return
+        GRIDSYNC_RACECHECK=$([ "$tool" != racecheck ] || echo 1) GRIDSYNC_SMALL=1 \
+          timeout 300 compute-sanitizer --tool "$tool" --error-exitcode 1 \
+          "$unpacked/suite" --format terse --skip failure --skip a_panic --skip cancelled gpu:: || return
       done
       ;;
     bench) timeout 300 "$unpacked/ratios" 2>"$CRITERION_HOME.log" || { tail "$CRITERION_HOME.log"; return 1; } ;;

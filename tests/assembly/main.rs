@@ -96,6 +96,7 @@ fn named_barriers_are_aligned_only_when_asked(sm: u32) -> Result<()> {
         );
     }
     assert_eq!([aligned.count("barrier."), unaligned.count("bar.")], [0, 0]);
+    assert!(TESTS.text(sm).unwrap().contains(gridsync_device::abi::REPEAT_MARK));
     Ok(())
 }
 
@@ -120,6 +121,7 @@ fn mbarriers_and_copies_have_their_fences(sm: u32) -> Result<()> {
     let copy = entry(sm, "pipeline_copy");
     copy.assert_order(&[init, init, fence, "bar.sync 0"]);
     assert_eq!(copy.count(fence), 1);
+    assert!(TESTS.text(sm).unwrap().contains(".extern .shared .align 128"));
     copy.assert_order(&[
         "mbarrier.arrive.expect_tx",
         "fence.proxy.async",
@@ -222,9 +224,10 @@ fn test_kernels_assemble(sm: u32) -> Result<()> {
                 .chain(code.positions("ISETP"))
                 .any(|at| (loads[0]..loads[4]).contains(&at))
         );
-        // Between two arrivals on an mbarrier stand a test, its parity, and one branch.
-        let arrivals: Vec<_> = kernels["mbarrier_rounds"].code.positions("SYNCS.ARRIVE").collect();
-        assert!(arrivals.len() == 8 && arrivals[7] - arrivals[0] <= 7 * 5, "{arrivals:?}");
+        // An mbarrier's wait leaves the warp converged, with nothing to undo after each one.
+        let code = &kernels["mbarrier_rounds"].code;
+        let begun = code.positions("BAR.SYNC").next();
+        assert!(!code.positions("BSSY").chain(code.positions("YIELD")).any(|at| Some(at) > begun));
         assert!(kernels["maxima"].code.count("REDUX.MAX") > 0);
     }
     Ok(())

@@ -1,7 +1,6 @@
 //! PTX as text, and what `ptxas` and `nvdisasm` make of it.
 
 use anyhow::{Context, Result, ensure};
-use gridsync::launch::backend::with_hints;
 use std::{
     collections::BTreeMap,
     env, fs,
@@ -70,10 +69,10 @@ pub struct Assembled {
     pub stack_bytes: u32,
 }
 
-/// Every kernel of `ptx`, by name, as a recent driver is given it.
+/// Every kernel of `ptx`, by name.
 pub fn assemble(ptx: &str, architecture: u32) -> Result<BTreeMap<String, Assembled>> {
     let (tools, folder) = (find().context("no toolkit")?, tempfile::tempdir()?);
-    fs::write(folder.path().join("in.ptx"), &*with_hints(ptx))?;
+    fs::write(folder.path().join("in.ptx"), ptx)?;
     let run = |program: &str, arguments: &[&str]| -> Result<String> {
         let output =
             Command::new(tools.join(program)).args(arguments).current_dir(&folder).output()?;

@@ -280,5 +280,5 @@ pub const PANIC_ADDRESSES: &core::ffi::CStr = c"gridsync_panic_addresses";
 /// the kernel's signature, and its launch bounds (threads, blocks; zero for none).
 pub const ENTRY_MARK: &str = "// gridsync entry";
 
-/// Opens a comment that holds a `.pragma` of PTX 9.0. The launcher turns it on if the driver takes that.
-pub const HINT_MARK: &str = "// gridsync hint";
+/// Opens a comment with the operands of a warp group's barrier, which can be crossed again there.
+pub const REPEAT_MARK: &str = "// gridsync repeat";

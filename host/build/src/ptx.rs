@@ -27,11 +27,12 @@ pub(crate) fn with_launch_bounds(ptx: &str) -> String {
     lines.join("\n") + "\n"
 }
 
-/// Drops the lines that are empty or only a comment, other than entries' marks. They are a third of
+/// Drops the lines that are empty or only a comment, other than gridsync's marks. They are a third of
 /// the text, all of which is embedded in the program.
 pub(crate) fn without_comments(ptx: &str) -> String {
-    let wanted =
-        |line: &str| line.starts_with(ENTRY_MARK) || !(line.is_empty() || line.starts_with("//"));
+    let wanted = |line: &str| {
+        line.starts_with("// gridsync ") || !(line.is_empty() || line.starts_with("//"))
+    };
     ptx.lines().filter(|line| wanted(line.trim())).flat_map(|line| [line, "\n"]).collect()
 }
 

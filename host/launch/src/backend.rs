@@ -4,7 +4,7 @@ use crate::{DeviceInfo, Plan, Ptx, Result};
 use gridsync_device::{__entry::BufferUse, Launch};
 use std::{ffi::c_void, sync::Arc, time::Duration};
 
-pub use crate::{listing::with_hints, report::ranges};
+pub use crate::report::ranges;
 
 /// One in-order queue of work on one device.
 ///

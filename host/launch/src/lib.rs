@@ -30,6 +30,7 @@ mod cuda;
 mod device;
 mod error;
 mod launcher;
+#[cfg(feature = "cuda")]
 mod listing;
 mod plan;
 mod ptx;

@@ -1,9 +1,7 @@
-//! What the launcher reads in PTX, and the one change that it makes.
+//! What the launcher reads in PTX, and the change that it makes for racecheck.
 
-#![cfg_attr(not(feature = "cuda"), allow(dead_code, reason = "only a card reads PTX"))]
-
-use gridsync_device::abi::{ENTRY_MARK, HINT_MARK, VERSION};
-use std::{borrow::Cow, collections::HashMap};
+use gridsync_device::abi::{ENTRY_MARK, REPEAT_MARK, VERSION};
+use std::collections::HashMap;
 
 /// One kernel of a text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -44,15 +42,15 @@ fn is_counted_barrier(statement: &str) -> bool {
     })
 }
 
-/// `text` with its hints turned on. If it has any, the result needs a driver for CUDA 13.
-pub fn with_hints(text: &str) -> Cow<'_, str> {
-    let version = text.lines().find(|line| line.starts_with(".version "));
-    let Some(version) = version.filter(|_| text.contains(HINT_MARK)) else { return text.into() };
-    let hinted = text.replace(HINT_MARK, ".pragma");
-    match version.split([' ', '.']).find_map(|word| word.parse::<u32>().ok()) {
-        Some(9..) => hinted.into(),
-        _ => hinted.replacen(version, ".version 9.0", 1).into(),
-    }
+/// `text` with the barriers of blocks and of warp groups crossed twice, which orders nothing more. In a
+/// kernel with named barriers, compute-sanitizer's racecheck sometimes overlooks a single crossing.
+pub(crate) fn with_repeats(text: &str) -> String {
+    let times = |line: &str| {
+        let words: Vec<_> = line.split_whitespace().collect();
+        1 + usize::from(matches!(words[..], ["bar.sync" | "barrier.sync", "0;"]))
+    };
+    let lines = text.split_inclusive('\n').map(|line| line.repeat(times(line)));
+    lines.collect::<String>().replace(REPEAT_MARK, "barrier.sync")
 }
 
 #[cfg(test)]
@@ -95,10 +93,10 @@ mod tests {
     }
 
     #[test]
-    fn hints_raise_the_version_and_never_lower_it() {
-        let text = |version| format!(".version {version}\n// gridsync hint \"frequency 1\";");
-        assert_eq!(with_hints(&text("8.6")), ".version 9.0\n.pragma \"frequency 1\";");
-        assert!(with_hints(&text("10.1")).starts_with(".version 10.1\n.pragma"));
-        assert_eq!(with_hints(".version 7.8\n"), ".version 7.8\n");
+    fn a_barrier_that_warps_may_only_arrive_at_is_not_repeated() {
+        let text = "\tbar.sync \t0;\nbarrier.sync %r1, %r2;\nbarrier.sync 2, 64;\n// gridsync repeat 2, 64;\n";
+        let counts = ["bar.sync \t0;", "%r1", "barrier.sync 2, 64;"]
+            .map(|code| with_repeats(text).matches(code).count());
+        assert_eq!(counts, [2, 1, 2]);
     }
 }

@@ -149,7 +149,6 @@ impl RawMbarrier {
     pub(crate) fn wait(self, phase: Phase, reach: Reach, site: Site) {
         let _at = instr::attribute(site);
         // One test lingers long enough for most waits. The rest is kept out of its way.
-        instr::often();
         if !self.test(phase, reach, true) {
             instr::rarely();
             let waiter = Waiter { launch: self.launch, backoff: Backoff::Spin };

@@ -119,8 +119,9 @@ impl WarpGroup {
         if self.threads <= 32 {
             self.block.warp().execute(WarpOp::Sync, 0);
         } else {
-            NamedBarrier::new(1 + self.rank, self.threads.next_multiple_of(32))
-                .meet(Meet::Sync, false);
+            let (id, threads) = (1 + self.rank, self.threads.next_multiple_of(32));
+            NamedBarrier::new(id, threads).meet(Meet::Sync, false);
+            instr::mark_repeatable(id, threads);
         }
     }
 }

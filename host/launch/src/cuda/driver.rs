@@ -69,7 +69,6 @@ macro_rules! functions {
 
 functions! { forwarded:
     cuInit(flags: u32);
-    cuDriverGetVersion(version: *mut i32);
     cuGetErrorString(code: u32, text: *mut *const c_char);
     cuDeviceGet(device: *mut i32, ordinal: i32);
     cuDeviceGetCount(count: *mut i32);

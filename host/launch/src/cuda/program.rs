@@ -10,9 +10,9 @@ use crate::{
     backend::{Function, Job, Program},
     listing::{self, Entry},
 };
-use cust::{CudaApiVersion, function::FunctionAttribute, memory::CopyDestination, module::Module};
+use cust::{function::FunctionAttribute, memory::CopyDestination, module::Module};
 use gridsync_device::abi::PANIC_ADDRESSES;
-use std::{collections::HashMap, ffi::c_void, iter, ptr, sync::Arc};
+use std::{borrow::Cow, collections::HashMap, env, ffi::c_void, iter, ptr, sync::Arc};
 
 pub(super) struct CudaProgram {
     module: OnCard<Module>,
@@ -25,8 +25,8 @@ impl CudaProgram {
         let card = lane.card.info.architecture;
         let text = ptx.text(card).filter(|text| !text.contains('\0'));
         let text = text.ok_or_else(|| Error::NoPtx { card, compiled: ptx.architectures() })?;
-        let takes_hints = CudaApiVersion::get().to("find the driver's version")?.major() >= 13;
-        let code = if takes_hints { listing::with_hints(text) } else { text.into() };
+        let repeats = env::var_os("GRIDSYNC_RACECHECK").is_some_and(|value| value == "1");
+        let code = if repeats { listing::with_repeats(text).into() } else { Cow::from(text) };
         let module = OnCard::make(&lane.card, || {
             let module = Module::from_ptx(code, &[]).to("load the PTX")?;
             if let Ok(mut variable) = module.get_global::<[u64; 2]>(PANIC_ADDRESSES) {

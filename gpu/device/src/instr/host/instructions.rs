@@ -131,9 +131,9 @@ pub(crate) fn trap() -> ! {
     unreachable!("only a launch on a card is told to trap")
 }
 
-pub(crate) fn often() {}
-
 pub(crate) fn rarely() {}
+
+pub(crate) fn mark_repeatable(_: u32, _: u32) {}
 
 pub(crate) fn mark_entry<const SIGNATURE: u32, const THREADS: u32, const BLOCKS: u32>() {}
 

@@ -100,18 +100,16 @@ pub(crate) fn mark_entry<const SIGNATURE: u32, const THREADS: u32, const BLOCKS:
     }
 }
 
-/// Marks the code that leads to a branch to [`rarely`]. ptxas moves rare code out of the way only if both
-/// are marked.
-#[inline(always)]
-pub(crate) fn often() {
-    // SAFETY: a comment, or a pragma that changes only the layout. See `abi::HINT_MARK`.
-    unsafe { asm!("// gridsync hint \"frequency 100000\";", options(nostack, nomem)) };
-}
-
-/// Marks the start of code that seldom runs.
+/// Tells LLVM that the code here seldom runs, so that it goes after the loop that it stands in.
 #[cold]
 #[inline(always)]
-pub(crate) fn rarely() {
-    // SAFETY: as above.
-    unsafe { asm!("// gridsync hint \"frequency 1\";", options(nostack, nomem)) };
+pub(crate) fn rarely() {}
+
+/// Leaves a [`REPEAT_MARK`](crate::abi::REPEAT_MARK). All the barrier's threads have just waited at it.
+#[inline(always)]
+pub(crate) fn mark_repeatable(id: u32, threads: u32) {
+    // SAFETY: a comment, or one more round of a barrier that all its threads come to.
+    unsafe {
+        asm!("// gridsync repeat {}, {};", in(reg32) id, in(reg32) threads, options(nostack))
+    };
 }
