@@ -5,7 +5,7 @@ use gridsync_device::{
     Global, Input, Kernel, Output, Param, Pod,
     math::Float,
 };
-use gridsync_kernels::entries;
+use gridsync_kernels::{Count, entries};
 
 /// `f32` or `f64`.
 pub trait Element: Float + Kernels {}
@@ -13,8 +13,8 @@ pub trait Element: Float + Kernels {}
 pub trait Kernels: Sized {
     /// An `Output` in runs of 16 bytes.
     type Runs: BufferParam<Element = Self> + Param<Kind = Written>;
-    const CENTER: Kernel<(Input<Self>, Self::Runs)>;
-    const SHORT_CENTER: Kernel<(Input<Self>, Self::Runs)>;
+    const CENTER: Kernel<(Input<Self>, Self::Runs, Count)>;
+    const SHORT_CENTER: Kernel<(Input<Self>, Self::Runs, Count)>;
     const RESCALE: Kernel<(Input<Self>, Self::Runs, u64)>;
     const LONE_RESCALE: Kernel<(Input<Self>, Self::Runs, u64)>;
     const WIDE_SOFTMAX: Softmax<Self>;
@@ -29,8 +29,8 @@ macro_rules! element {
 
         impl Kernels for $type {
             type Runs = Output<$type, $run>;
-            const CENTER: Kernel<(Input<Self>, Self::Runs)> = entries::$center();
-            const SHORT_CENTER: Kernel<(Input<Self>, Self::Runs)> = entries::$short();
+            const CENTER: Kernel<(Input<Self>, Self::Runs, Count)> = entries::$center();
+            const SHORT_CENTER: Kernel<(Input<Self>, Self::Runs, Count)> = entries::$short();
             const RESCALE: Kernel<(Input<Self>, Self::Runs, u64)> = entries::$rescale();
             const LONE_RESCALE: Kernel<(Input<Self>, Self::Runs, u64)> = entries::$lone();
             const WIDE_SOFTMAX: Softmax<Self> = entries::$wide();

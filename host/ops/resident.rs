@@ -2,7 +2,7 @@
 
 use crate::{Element, Ops, Result, error::check_length};
 use gridsync_kernels::{
-    BESIDE_OTHERS,
+    BESIDE_OTHERS, Count,
     resident::{REGISTER_TURNS, RUN_BYTES, SHORT_TURNS, THREADS},
 };
 use gridsync_launch::{Call, Device, Launcher, Readable, Writable};
@@ -59,7 +59,8 @@ impl Ops {
         check_length("the output", y.elements(), x.elements())?;
         let spread = Spread::of::<T>(x.elements(), self.device());
         let kernel = if spread.turns <= SHORT_TURNS { T::SHORT_CENTER } else { T::CENTER };
-        Ok(spread.shape(self.module.kernel(kernel)?, REGISTER_TURNS).call((x, y))?)
+        let count = Count::new(x.elements());
+        Ok(spread.shape(self.module.kernel(kernel)?, REGISTER_TURNS).call((x, y, count))?)
     }
 
     /// Starts from `x`, repeats `a ← a / max(a) · 0.75 + 0.5` `iterations` times, and leaves the

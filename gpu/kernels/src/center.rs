@@ -23,21 +23,22 @@ macro_rules! in_fours {
     }};
 }
 
-/// Every thread of the grid calls it. `x` and `y` have one length.
+/// Every thread of the grid calls it. `x` and `y` have the length `count`.
 #[inline(always)]
 pub(crate) fn center<T: Float, S: Total<T>, const RUN: usize>(
     grid: &mut Grid,
     x: Input<T>,
     y: Output<T, RUN>,
+    count: Count,
     stash: DynamicShared<[T; RUN]>,
 ) {
     let zeros = [T::zeroed(); RUN];
     let load = |turn| x.whole_run::<RUN>(y.run_at(turn)).unwrap_or(zeros);
     let load_once = |turn| x.whole_run_once::<RUN>(y.run_at(turn)).unwrap_or(zeros);
-    // The first loads go out at once, so that the divisions below take place while they travel.
+    // The first loads go out at once, so that the divisions below take place meanwhile.
     let mut held = [zeros; REGISTER_TURNS];
     unrolled!(turn in FOUR => held[turn as usize] = load_once(turn));
-    let (turns, count) = (y.turns(), Count::new(x.len()));
+    let turns = y.turns();
     let stash = Stash::new(stash, grid.block(), REGISTER_TURNS as u32, turns);
     // The unrolled code takes whole, aligned runs. Any others are left to a plain loop, over the last
     // turn or, if a buffer is not aligned, over them all.
@@ -86,13 +87,25 @@ pub(crate) fn center_short<T: Float, S: Total<T>, const RUN: usize>(
     grid: &mut Grid,
     x: Input<T>,
     y: Output<T, RUN>,
+    count: Count,
 ) {
-    let (mut held, mut total) = ([[T::zeroed(); RUN]; SHORT_TURNS], S::zeroed());
-    unrolled!(turn in SHORT_TURNS => held[turn as usize] = x.run(y.run_at(turn), T::zeroed()));
-    let count = Count::new(x.len());
+    let zeros = [T::zeroed(); RUN];
+    let (mut held, mut total) = ([zeros; SHORT_TURNS], S::zeroed());
+    // Whole, aligned runs have code of their own, with no branch between two accesses.
+    let whole = x.whole_runs::<RUN>().min(y.whole_runs()) * RUN == x.len();
+    if whole {
+        unrolled!(turn in SHORT_TURNS => held[turn as usize] = x.whole_run(y.run_at(turn)).unwrap_or(zeros));
+    } else {
+        unrolled!(turn in SHORT_TURNS => held[turn as usize] = x.run(y.run_at(turn), T::zeroed()));
+    }
     unrolled!(turn in SHORT_TURNS => total = total.plus(sum_of(held[turn as usize])));
     let (mean, rest) = total.over(grid).mean(count);
-    unrolled!(turn in SHORT_TURNS => y.write(turn, map(held[turn as usize], |value| value - mean - rest)));
+    let centred = |turn: u32| map(held[turn as usize], |value| value - mean - rest);
+    if whole {
+        unrolled!(turn in SHORT_TURNS => _ = y.write_whole(turn, centred(turn)));
+    } else {
+        unrolled!(turn in SHORT_TURNS => y.write(turn, centred(turn)));
+    }
 }
 
 #[inline(always)]

@@ -7,7 +7,7 @@ use crate::{
     rescale::{Loop, rescale, rescale_by_reciprocal},
     resident::THREADS,
     softmax::{self, Softmax},
-    total::Compensated,
+    total::{Compensated, Count},
 };
 use gridsync_device::{
     Block, Cluster, DynamicShared, Global, Grid, Input, Output, Pipeline, Tasks, TileOutput, kernel,
@@ -15,21 +15,27 @@ use gridsync_device::{
 
 macro_rules! entries {
     ($type:ty, $run:literal, $total:ty: $center:ident, $short:ident, $rescale:ident, $lone:ident) => {
-        /// `y = x − mean(x)`. The two have one length.
+        /// `y = x − mean(x)`. Both have the length `count`.
         #[kernel(max_threads = THREADS)]
         pub unsafe fn $center(
             grid: &mut Grid,
             x: Input<$type>,
             y: Output<$type, $run>,
+            count: Count,
             stash: DynamicShared<[$type; $run]>,
         ) {
-            center::<$type, $total, $run>(grid, x, y, stash);
+            center::<$type, $total, $run>(grid, x, y, count, stash);
         }
 
         /// The same, for an array of at most `SHORT_TURNS` turns.
         #[kernel(max_threads = THREADS)]
-        pub unsafe fn $short(grid: &mut Grid, x: Input<$type>, y: Output<$type, $run>) {
-            center_short::<$type, $total, $run>(grid, x, y);
+        pub unsafe fn $short(
+            grid: &mut Grid,
+            x: Input<$type>,
+            y: Output<$type, $run>,
+            count: Count,
+        ) {
+            center_short::<$type, $total, $run>(grid, x, y, count);
         }
 
         /// Repeats `a ← a / max(a) · 0.75 + 0.5`. `x` and `y` have one length.

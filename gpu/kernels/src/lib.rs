@@ -29,6 +29,7 @@ mod total;
 
 pub use random::hash;
 pub use rescale::{BESIDE_OTHERS, Loop};
+pub use total::Count;
 
 /// This crate's folder, from which the `gridsync` crate's build script compiles it to PTX.
 #[cfg(not(target_arch = "nvptx64"))]

@@ -39,17 +39,21 @@ impl<T: Float, const BATCH: usize> Softmax<T, BATCH> {
     /// Gives each row to `blocks` blocks. Every thread of the grid calls it.
     #[inline(always)]
     pub(crate) fn by_blocks(self, grid: &mut Grid, blocks: u32) {
-        grid.split(blocks, |group| {
-            let mut start = group.rank() as usize * self.width;
-            while start < self.x.len() {
-                let share = self.share(start, self.width, group.thread_rank(), group.threads());
-                let (mine, sum) = share.sum(self.lowest);
-                let largest = group.all_reduce(mine, Max);
-                let sum = group.all_reduce(sum * exp(mine - largest).into(), Sum);
-                share.write(largest, sum);
-                start += group.groups() as usize * self.width;
-            }
-        });
+        grid.split(
+            blocks,
+            #[inline(always)]
+            |group| {
+                let mut start = group.rank() as usize * self.width;
+                while start < self.x.len() {
+                    let share = self.share(start, self.width, group.thread_rank(), group.threads());
+                    let (mine, sum) = share.sum(self.lowest);
+                    let largest = group.all_reduce(mine, Max);
+                    let sum = group.all_reduce(sum * exp(mine - largest).into(), Sum);
+                    share.write(largest, sum);
+                    start += group.groups() as usize * self.width;
+                }
+            },
+        );
     }
 
     /// Gives each row to `lanes` lanes, a power of two. Every thread calls it, in whole warps.

@@ -6,16 +6,24 @@ use gridsync_device::{
     math::{Float, fma},
 };
 
-/// A divisor with its reciprocal, which can be worked out before the sum is known.
-#[derive(Clone, Copy)]
-pub(crate) struct Count {
+/// A divisor with its reciprocal. The host works that out: LLVM would put the division after the
+/// all-reduce, where every thread waits for it.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Count {
     value: f64,
     reciprocal: f64,
 }
 
+// SAFETY: two `f64` in `repr(C)`.
+unsafe impl Zeroable for Count {}
+// SAFETY: as above.
+unsafe impl Pod for Count {}
+
 impl Count {
+    /// For `count` terms.
     #[inline(always)]
-    pub(crate) fn new(count: usize) -> Self {
+    pub fn new(count: usize) -> Self {
         Self { value: count as f64, reciprocal: 1.0 / count as f64 }
     }
 

@@ -133,6 +133,8 @@ pub(crate) fn trap() -> ! {
 
 pub(crate) fn rarely() {}
 
+pub(crate) fn no_unrolling() {}
+
 pub(crate) fn mark_repeatable(_: u32, _: u32) {}
 
 pub(crate) fn mark_entry<const SIGNATURE: u32, const THREADS: u32, const BLOCKS: u32>() {}

@@ -105,6 +105,13 @@ pub(crate) fn mark_entry<const SIGNATURE: u32, const THREADS: u32, const BLOCKS:
 #[inline(always)]
 pub(crate) fn rarely() {}
 
+/// At the top of a loop, keeps ptxas from unrolling it.
+#[inline(always)]
+pub(crate) fn no_unrolling() {
+    // SAFETY: no instruction.
+    unsafe { asm!(".pragma \"nounroll\";", options(nostack, nomem)) };
+}
+
 /// Leaves a [`REPEAT_MARK`](crate::abi::REPEAT_MARK). All the barrier's threads have just waited at it.
 #[inline(always)]
 pub(crate) fn mark_repeatable(id: u32, threads: u32) {

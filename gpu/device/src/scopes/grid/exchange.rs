@@ -120,6 +120,7 @@ impl Team {
         self.leave_if_told(site);
         let mut gatherer = 1;
         while gatherer < gatherers {
+            instr::no_unrolling();
             result = operator.combine(result, block.scratch.get(Row::RESULTS, gatherer));
             gatherer = instr::opaque(gatherer + 1);
         }
