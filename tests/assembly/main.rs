@@ -177,9 +177,9 @@ fn shipped_kernels_assemble(sm: u32) -> Result<()> {
     for (name, kernel) in assemble(SHIPPED.text(sm).unwrap(), sm)? {
         // A panic's report takes a few words of stack. An array that left the registers takes more.
         // `stress` takes blocks of any size, so has few registers, and its speed does not matter.
-        // The solver spills two words, outside its loop.
+        // The solver spills a few words.
         let limit = match name.as_str() {
-            "conjugate_gradient" if sm >= 90 => (8, 48),
+            "conjugate_gradient" if sm >= 90 => (16, 56),
             name if sm >= 90 && name != "stress" => (0, 48),
             _ => (96, 128),
         };

@@ -89,6 +89,12 @@ impl Method {
         }
     }
 
+    /// The delay of an all-reduce in this round. Blocks start at different times, so the first waits longer.
+    #[inline(always)]
+    pub(crate) fn reduce_delay_in(self, round: u32) -> u32 {
+        self.reduce_delay + if round == 1 { (2 * self.reduce_delay).min(200) } else { 0 }
+    }
+
     /// Whether the workspace has room for this method, and the block the threads to carry it out.
     pub fn suits(&self, blocks: u32, threads: u32) -> bool {
         let lanes = threads.min(32);

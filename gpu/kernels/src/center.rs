@@ -89,23 +89,11 @@ pub(crate) fn center_short<T: Float, S: Total<T>, const RUN: usize>(
     y: Output<T, RUN>,
     count: Count,
 ) {
-    let zeros = [T::zeroed(); RUN];
-    let (mut held, mut total) = ([zeros; SHORT_TURNS], S::zeroed());
-    // Whole, aligned runs have code of their own, with no branch between two accesses.
-    let whole = x.whole_runs::<RUN>().min(y.whole_runs()) * RUN == x.len();
-    if whole {
-        unrolled!(turn in SHORT_TURNS => held[turn as usize] = x.whole_run(y.run_at(turn)).unwrap_or(zeros));
-    } else {
-        unrolled!(turn in SHORT_TURNS => held[turn as usize] = x.run(y.run_at(turn), T::zeroed()));
-    }
+    let (mut held, mut total) = ([[T::zeroed(); RUN]; SHORT_TURNS], S::zeroed());
+    unrolled!(turn in SHORT_TURNS => held[turn as usize] = x.run(y.run_at(turn), T::zeroed()));
     unrolled!(turn in SHORT_TURNS => total = total.plus(sum_of(held[turn as usize])));
     let (mean, rest) = total.over(grid).mean(count);
-    let centred = |turn: u32| map(held[turn as usize], |value| value - mean - rest);
-    if whole {
-        unrolled!(turn in SHORT_TURNS => _ = y.write_whole(turn, centred(turn)));
-    } else {
-        unrolled!(turn in SHORT_TURNS => y.write(turn, centred(turn)));
-    }
+    unrolled!(turn in SHORT_TURNS => y.write(turn, map(held[turn as usize], |value| value - mean - rest)));
 }
 
 #[inline(always)]

@@ -146,7 +146,7 @@ impl Team {
         let since = instr::cycles();
         self.heartbeat(since);
         if !POSTED {
-            instr::idle(since, self.watch.launch().method.reduce_delay);
+            instr::idle(since, self.watch.launch().method.reduce_delay_in(self.wait.round));
         }
 
         let mine =
