@@ -32,6 +32,19 @@ fn the_barrier_releases_and_acquires(sm: u32) -> Result<()> {
     Ok(())
 }
 
+/// After one, the compiler may copy a declaration, and threads then use different arrays.
+fn shared_arrays_are_declared_before_any_branch(sm: u32) -> Result<()> {
+    let mut arrays = 0;
+    for body in [SHIPPED, TESTS].iter().flat_map(|ptx| ptx.text(sm).unwrap().split(".entry ")) {
+        if let Some((before, _)) = body.rsplit_once("gridsync_array[") {
+            assert!(!before.contains(" bra"), "{}", body.lines().next().unwrap());
+            arrays += 1;
+        }
+    }
+    assert!(arrays > 0);
+    Ok(())
+}
+
 fn only_the_ordering_all_reduce_has_fences(sm: u32) -> Result<()> {
     let plain = entry(sm, "sums");
     assert_eq!(
@@ -246,6 +259,7 @@ fn main() {
         named_barriers_are_aligned_only_when_asked,
         mbarriers_and_copies_have_their_fences,
         the_other_protocols_release_and_acquire,
+        shared_arrays_are_declared_before_any_branch,
         test_kernels_are_not_shipped
     ];
     let by_toolkit = named![test_kernels_assemble, shipped_kernels_assemble];

@@ -4,7 +4,7 @@ use crate::{Rig, barrier::rounds, cases};
 use anyhow::Result;
 use gridsync::{
     Simulator,
-    launch::{ArgumentProblem, Error, PlanError, RawBuffer},
+    launch::{ArgumentProblem, Error, PlanError, Ptx, RawBuffer},
 };
 use gridsync_device::Kernel;
 use gridsync_test_kernels::{barrier::ring, failure::two_stages, reduce::stirred};
@@ -12,6 +12,7 @@ use gridsync_test_kernels::{barrier::ring, failure::two_stages, reduce::stirred}
 cases! {
     Both: the_largest_grid_runs_and_one_more_is_refused, bad_shapes_are_refused, bad_buffers_are_refused,
         bad_sizes_are_errors, a_scope_cannot_wait_for_itself, threads_share_a_device_in_turn, a_graph_replays_with_no_reset;
+    Gpu: an_array_declared_after_a_branch_is_refused;
 }
 
 fn the_largest_grid_runs_and_one_more_is_refused(rig: &Rig) -> Result<()> {
@@ -57,6 +58,29 @@ fn bad_shapes_are_refused(rig: &Rig) -> Result<()> {
     // SAFETY: no module has an entry of this name.
     let absent = unsafe { Kernel::<()>::foreign("absent") };
     assert!(matches!(rig.kernel(absent), Err(Error::UnknownKernel { kernel: "absent", .. })));
+    Ok(())
+}
+
+fn an_array_declared_after_a_branch_is_refused(rig: &Rig) -> Result<()> {
+    const TEXT: &str = "
+        .version 7.0
+        .target sm_75
+        .address_size 64
+        .visible .entry late()
+        {
+            .reg .pred p;
+            .reg .u32 thread;
+            mov.u32 thread, %tid.x;
+            setp.eq.u32 p, thread, 0;
+            @p bra END;
+            { .shared .align 16 .b8 gridsync_array[8]; }
+        END:
+            ret;
+        }";
+    // SAFETY: it is never launched.
+    let (ptx, late) = unsafe { (Ptx::new(&[TEXT]), Kernel::<()>::foreign("late")) };
+    let outcome = rig.device.load(&ptx)?.kernel(late);
+    assert!(matches!(outcome, Err(Error::LateSharedArray { kernel: "late" })));
     Ok(())
 }
 

@@ -288,3 +288,6 @@ pub const ENTRY_MARK: &str = "// gridsync entry";
 
 /// Opens a comment with the operands of a warp group's barrier, which can be crossed again there.
 pub const REPEAT_MARK: &str = "// gridsync repeat";
+
+/// Begins the name and size in each declaration of a kernel's static shared array.
+pub const SHARED_ARRAY: &str = "gridsync_array[";

@@ -1,6 +1,8 @@
 //! What `#[kernel]` expands to, and the description that a launcher takes.
 
-use crate::{Block, Global, Input, Output, Slice, TileOutput, abi::Launch, scopes::memory::Span};
+use crate::{
+    Block, Global, Grid, Input, Output, Slice, TileOutput, abi::Launch, scopes::memory::Span,
+};
 use bytemuck::Pod;
 
 mod sealed {
@@ -179,17 +181,21 @@ pub fn mark<const SIGNATURE: u32, const THREADS: u32, const BLOCKS: u32>() {
     crate::instr::mark_entry::<SIGNATURE, THREADS, BLOCKS>();
 }
 
-/// The launch, for a kernel with these launch bounds. One that asks for a multiprocessor's registers for
+/// The grid, for a kernel with these launch bounds. One that asks for a multiprocessor's registers for
 /// one block seldom has a large grid, so is spared the code of the all-reduce in two levels.
+///
+/// # Safety
+/// As for [`Grid::new`], with the result of [`block`].
 #[inline(always)]
-pub fn bounded<const BLOCKS: u32>(mut launch: Launch) -> Launch {
+pub unsafe fn grid<const BLOCKS: u32>(mut launch: Launch, block: Block) -> Grid {
     if BLOCKS == 1 {
         launch.method.relay_log2 = 0;
     }
-    launch
+    // SAFETY: the caller's contract.
+    unsafe { Grid::with_block(launch, block) }
 }
 
-/// The handle for a kernel that takes no grid.
+/// The entry's first handle. Making it takes no branch.
 ///
 /// # Safety
 /// As for [`Block::new`].

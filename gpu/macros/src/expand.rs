@@ -13,10 +13,10 @@ pub(crate) fn kernel(function: &ItemFn, signature: &Signature) -> TokenStream {
     let (outer, inner): (Vec<_>, Vec<_>) = attrs.iter().partition(is_outward);
 
     let (mut names, mut types, mut arguments) = (Vec::new(), Vec::new(), Vec::new());
-    let mut labels = Vec::new();
+    let (mut labels, mut arrays) = (Vec::new(), Vec::new());
     for (index, (source, ty)) in signature.params.iter().enumerate() {
         let param = format_ident!("param_{index}");
-        arguments.push(match source {
+        let mut value = match source {
             Source::Host => quote!(#param),
             Source::StaticShared => quote!(::gridsync_device::Shared::new()),
             Source::DynamicShared => quote!(::gridsync_device::DynamicShared::new()),
@@ -26,7 +26,14 @@ pub(crate) fn kernel(function: &ItemFn, signature: &Signature) -> TokenStream {
             Source::LastBlock => quote!(::gridsync_device::LastBlock::new(launch)),
             Source::Tasks => quote!(::gridsync_device::Tasks::new(launch)),
             Source::Pipeline => quote!(&mut ::gridsync_device::Pipeline::new(launch)),
-        });
+        };
+        // The compiler may copy code that follows a branch, and a copied declaration is another array.
+        // So these precede the handles, which branch.
+        if matches!(source, Source::StaticShared | Source::ClusterShared | Source::Mbarriers) {
+            arrays.push(quote!(let #param = #value;));
+            value = quote!(#param);
+        }
+        arguments.push(value);
         if *source == Source::Host {
             names.push(param);
             types.push(ty);
@@ -59,14 +66,18 @@ pub(crate) fn kernel(function: &ItemFn, signature: &Signature) -> TokenStream {
     };
     let cooperative = signature.cooperative;
     let handle = if cooperative {
-        quote!(&mut ::gridsync_device::Grid::new(::gridsync_device::__entry::bounded::<{ #blocks }>(launch)))
+        quote!(&mut ::gridsync_device::__entry::grid::<{ #blocks }>(launch, block))
     } else {
-        quote!(::gridsync_device::__entry::block(launch))
+        quote!(block)
     };
     let run = quote! {
         ::gridsync_device::__entry::mark::<#hash, { #threads }, { #blocks }>();
         // SAFETY: this is the top of the entry, and the author has accepted the kernel contract.
-        unsafe { __gridsync_body(#handle, #(#arguments),*) }
+        unsafe {
+            let block = ::gridsync_device::__entry::block(launch);
+            #(#arrays)*
+            __gridsync_body(#handle, #(#arguments),*)
+        }
     };
     let min_arch = proc_macro2::Literal::u32_unsuffixed(bounds.min_arch.unwrap_or(75));
     let text = syn::ext::IdentExt::unraw(name).to_string();

@@ -60,6 +60,16 @@ pub enum Error {
         /// Why not.
         reason: &'static str,
     },
+    /// A kernel that `#[kernel]` did not make declares a static shared array too late.
+    #[error(
+        "cannot load `{kernel}`: it declares a shared array after a branch, where the compiler may \
+         give each side its own. Call `new` of `Shared`, `ClusterShared` and `Mbarriers` first, \
+         before `Grid::new`"
+    )]
+    LateSharedArray {
+        /// The kernel's name.
+        kernel: &'static str,
+    },
     /// The launch's shape is refused.
     #[error("cannot launch `{kernel}` {problem}")]
     Plan {

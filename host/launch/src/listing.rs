@@ -1,6 +1,6 @@
 //! What the launcher reads in PTX, and the change that it makes for racecheck.
 
-use gridsync_device::abi::{ENTRY_MARK, REPEAT_MARK, VERSION};
+use gridsync_device::abi::{ENTRY_MARK, REPEAT_MARK, SHARED_ARRAY, VERSION};
 use std::collections::HashMap;
 
 /// One kernel of a text.
@@ -10,6 +10,9 @@ pub(crate) struct Entry {
     pub(crate) signature: Option<u32>,
     /// Whether it, or any function that it might call, has a barrier with a count of threads.
     pub(crate) counts_threads: bool,
+    /// Whether it declares a static shared array after a conditional branch.
+    pub(crate) declares_late: bool,
+    branched: bool,
 }
 
 /// The kernels of `text`, by name.
@@ -25,12 +28,26 @@ pub(crate) fn entries(text: &str) -> HashMap<&str, Entry> {
             current = &mut functions;
         } else if let Some((_, numbers)) = line.split_once(&mark) {
             current.signature = numbers.split(' ').next().and_then(|hash| hash.parse().ok());
+        } else if code.contains(SHARED_ARRAY) {
+            current.declares_late |= current.branched;
+        } else if is_conditional_branch(code) {
+            current.branched = true;
         } else if code.contains("bar") {
             current.counts_threads |= code.split(';').any(is_counted_barrier);
         }
     }
     entries.values_mut().for_each(|entry| entry.counts_threads |= functions.counts_threads);
     entries
+}
+
+fn is_conditional_branch(code: &str) -> bool {
+    let mut words = code.split_whitespace();
+    match words.next() {
+        Some(guard) if guard.starts_with('@') => {
+            words.next().is_some_and(|op| op.starts_with("bra"))
+        }
+        first => first.is_some_and(|op| op.starts_with("brx.")),
+    }
 }
 
 fn is_counted_barrier(statement: &str) -> bool {
@@ -89,6 +106,23 @@ mod tests {
                 counted,
                 "{code}"
             );
+        }
+    }
+
+    #[test]
+    fn an_array_is_late_only_after_a_conditional_branch() {
+        let array = format!("{{ .shared .align 16 .b8 {SHARED_ARRAY}8]; }}");
+        for (before, late) in [
+            ("", false),
+            ("bra.uni \t$L1;", false),
+            ("@%p1 st.shared.b32 [%r1], 0;", false),
+            ("\t@%p1 bra \t$L1;", true),
+            ("@!%p1 bra.uni $L1;", true),
+            ("brx.idx %r1, $L1;", true),
+        ] {
+            let text = format!(".entry a(\n{before}\n{array}\n@%p bra $L;\n.entry b(\n{array}\n");
+            let found = ["a", "b"].map(|name| entries(&text)[name].declares_late);
+            assert_eq!(found, [late, false], "{before}");
         }
     }
 

@@ -22,6 +22,25 @@ pub(crate) use ptx::*;
 pub use qualifiers::*;
 pub(crate) use typed::{read, unit_for, write};
 
+/// A shared array of the library's that a kernel has at most one of. It has a name in the module, so
+/// may be declared after a branch.
+#[derive(Clone, Copy)]
+pub(crate) enum Sole {
+    ClusterTotals,
+    PipelineBarriers,
+    PipelineLabels,
+}
+
+impl Sole {
+    pub(crate) const fn bytes(self) -> usize {
+        match self {
+            Self::ClusterTotals => 512,
+            Self::PipelineBarriers => 128,
+            Self::PipelineLabels => 64,
+        }
+    }
+}
+
 /// A line of the kernel's source, and the name of the library call made there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Site {

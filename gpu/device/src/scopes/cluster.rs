@@ -10,13 +10,15 @@ use super::{
 };
 use crate::{
     abi::MAX_WORDS,
-    instr::{self, ClusterSpace, Collective, Register, Site, WarpOp},
+    instr::{self, ClusterSpace, Collective, Register, Site, Sole, WarpOp},
 };
 use bytemuck::Pod;
 use core::ops::Deref;
 
 /// The most blocks in a cluster.
 const MOST: usize = 8;
+/// The words in two sets of totals.
+const TOTALS: usize = 2 * MOST * MAX_WORDS;
 
 /// The caller's cluster. A kernel takes `&mut Cluster` as a parameter, for which the host passes
 /// nothing; the launcher sets the size. Needs sm_90.
@@ -27,7 +29,7 @@ pub struct Cluster {
     block: Block,
     /// Two sets, used in turn, of each block's total. A block writes a set again only after a
     /// barrier that follows all reads of it.
-    totals: ClusterShared<u32, { 2 * MOST * MAX_WORDS }>,
+    totals: ClusterShared<u32, TOTALS>,
     set: usize,
 }
 
@@ -40,9 +42,9 @@ impl Cluster {
     #[track_caller]
     pub unsafe fn new() -> Self {
         instr::needs!(sm_90, "a cluster");
-        // SAFETY: the caller's contract covers both.
-        let mut cluster =
-            unsafe { Self { block: Block::again(), totals: ClusterShared::new(), set: 0 } };
+        let address = instr::declare_sole::<u32, TOTALS>(Sole::ClusterTotals);
+        let totals = ClusterShared(Slice::new(Span::new(address, TOTALS)));
+        let mut cluster = Self { block: Block::again(), totals, set: 0 };
         cluster.sync();
         cluster
     }

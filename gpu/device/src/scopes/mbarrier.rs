@@ -57,7 +57,7 @@ impl sealed::Sharers for &mut Cluster {
 /// A kernel parameter: room for `N` mbarriers, for which the host passes nothing. The only way to
 /// use them is [`init`](Self::init). Needs sm_80.
 #[derive(Debug)]
-pub struct Mbarriers<const N: usize>(pub(crate) RawMbarrier);
+pub struct Mbarriers<const N: usize>(RawMbarrier);
 
 impl<const N: usize> Mbarriers<N> {
     /// The room for a kernel that [`#[kernel]`](crate::kernel) did not make.
@@ -97,7 +97,7 @@ impl<const N: usize> Mbarriers<N> {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct RawMbarrier {
     pub(crate) address: u64,
-    launch: Launch,
+    pub(crate) launch: Launch,
 }
 
 impl RawMbarrier {

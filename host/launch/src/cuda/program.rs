@@ -52,6 +52,9 @@ impl Program for CudaProgram {
         if signature.is_some() && signature != entry.signature {
             return Err(unknown("the PTX has one of that name, with other parameters"));
         }
+        if entry.declares_late {
+            return Err(Error::LateSharedArray { kernel: name });
+        }
         let card = &self.lane.card;
         card.enter(|| {
             let function = self.module.get_function(name).to("load the kernel")?;

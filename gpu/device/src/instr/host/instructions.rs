@@ -2,7 +2,8 @@
 
 use super::{Access, Change, SITE, serve};
 use crate::instr::{
-    Arithmetic, Collective, Number, Order, Register, Scope, Selects, Site, Space, Update, WarpOp,
+    Arithmetic, Collective, Number, Order, Register, Scope, Selects, Site, Sole, Space, Update,
+    WarpOp,
 };
 use core::panic::Location;
 
@@ -82,6 +83,11 @@ pub(crate) fn fence<O: Selects<Order>, S: Scope>() {
 
 pub(crate) fn declare_shared<T, const N: usize>() -> u64 {
     serve(|machine, _| machine.declare_shared(size_of::<T>(), N))
+}
+
+pub(crate) fn declare_sole<T, const N: usize>(array: Sole) -> u64 {
+    assert!(size_of::<[T; N]>() <= array.bytes());
+    declare_shared::<T, N>()
 }
 
 pub(crate) fn declare_scratch() -> u64 {

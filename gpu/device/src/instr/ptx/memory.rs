@@ -1,6 +1,6 @@
 //! Loads, stores, read-modify-writes and fences.
 
-use crate::instr::{Arithmetic, Number, Order, Reach, Region, Scope, Selects, Space, Update};
+use crate::instr::{Arithmetic, Number, Order, Reach, Region, Scope, Selects, Sole, Space, Update};
 use core::arch::asm;
 
 /// Emits `$head`, the text for the value that `$marker` selects, and then the choices after it.
@@ -206,15 +206,16 @@ pub(crate) fn fence<O: Selects<Order>, S: Scope>() {
     }
 }
 
-/// Declares `N` elements of shared memory, aligned to 16 bytes. Each inlined copy of this function
-/// has its own storage, so only a kernel's entry calls it.
+/// Declares `N` elements of shared memory, aligned to 16 bytes. Each copy of this function has its own
+/// storage, and LLVM copies code that follows a branch into both sides. So only a kernel's entry calls it,
+/// before its first branch. The launcher checks that, by [`SHARED_ARRAY`](crate::abi::SHARED_ARRAY).
 #[inline(always)]
 pub(crate) fn declare_shared<T, const N: usize>() -> u64 {
     let address;
     // SAFETY: declares storage and takes its address.
     unsafe {
         asm!(
-            "{{ .shared .align 16 .b8 storage[{}]; mov.u64 {}, storage; }}",
+            "{{ .shared .align 16 .b8 gridsync_array[{}]; mov.u64 {}, gridsync_array; }}",
             const size_of::<[T; N]>(),
             out(reg64) address,
             options(nostack, nomem),
@@ -227,8 +228,35 @@ core::arch::global_asm!(
     ".extern .shared .align 128 .b8 gridsync_dynamic_shared[];",
     ".visible .global .align 8 .b64 gridsync_panic_addresses[2];",
     ".shared .align 16 .b32 gridsync_scratch[{}];",
+    ".shared .align 16 .b8 gridsync_cluster_totals[{}];",
+    ".shared .align 16 .b8 gridsync_pipeline_barriers[{}];",
+    ".shared .align 16 .b8 gridsync_pipeline_labels[{}];",
     const crate::abi::SCRATCH_WORDS,
+    const Sole::ClusterTotals.bytes(),
+    const Sole::PipelineBarriers.bytes(),
+    const Sole::PipelineLabels.bytes(),
 );
+
+/// The address of `array`, as `N` elements aligned to 16 bytes. Only kernels that call this pay for it.
+#[inline(always)]
+pub(crate) fn declare_sole<T, const N: usize>(array: Sole) -> u64 {
+    assert!(size_of::<[T; N]>() <= array.bytes());
+    let address;
+    macro_rules! address_of {
+        ($name:literal) => {
+            asm!(concat!("mov.u64 {}, ", $name, ";"), out(reg64) address, options(nostack, nomem))
+        };
+    }
+    // SAFETY: takes an address.
+    unsafe {
+        match array {
+            Sole::ClusterTotals => address_of!("gridsync_cluster_totals"),
+            Sole::PipelineBarriers => address_of!("gridsync_pipeline_barriers"),
+            Sole::PipelineLabels => address_of!("gridsync_pipeline_labels"),
+        }
+    }
+    address
+}
 
 /// The address of the library's own shared memory. It is one array for the whole module, so that
 /// the panic handler reaches it too.

@@ -14,8 +14,8 @@ pub use consumer::{Consumer, Tile};
 pub use producer::{Producer, Slot};
 
 use crate::{
-    Block, DynamicShared, Launch, Mbarriers, Shared, SharedSpace, Slice, WarpGroup,
-    instr::{self, Phase, Reach, Site},
+    Block, DynamicShared, Launch, SharedSpace, Slice, WarpGroup,
+    instr::{self, Phase, Reach, Site, Sole},
     scopes::{mbarrier::RawMbarrier, memory::Span, position},
 };
 use bytemuck::Pod;
@@ -37,7 +37,7 @@ pub struct Pipeline<T, const STAGES: usize> {
     slots: Slice<T, SharedSpace>,
     slot_len: u32,
     /// For each slot, the turn and the length of its tile.
-    labels: Shared<[u32; 2], STAGES>,
+    labels: Slice<[u32; 2], SharedSpace>,
     /// Each slot's `full`, and then each slot's `empty`.
     barriers: RawMbarrier,
     stage: u32,
@@ -76,10 +76,13 @@ impl<T: Pod, const STAGES: usize> Pipeline<T, STAGES> {
                 "a pipeline needs dynamic shared memory: 16 bytes a stage or more"
             );
             assert!(block.threads() > 32, "a pipeline needs a block of more than one warp");
-            let barriers = Mbarriers::<16>::new(launch).0;
+            let address = instr::declare_sole::<u64, 16>(Sole::PipelineBarriers);
+            let barriers = RawMbarrier { address, launch };
             barriers
                 .init_batch::<16>(|index| if index < STAGES { 32 } else { block.threads() - 32 });
-            Self { block, slots, slot_len, labels: Shared::new(), barriers, stage: 0, parity: 0 }
+            let address = instr::declare_sole::<[u32; 2], STAGES>(Sole::PipelineLabels);
+            let labels = Slice::new(Span::new(address, STAGES));
+            Self { block, slots, slot_len, labels, barriers, stage: 0, parity: 0 }
         }
     }
 

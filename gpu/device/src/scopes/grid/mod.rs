@@ -55,7 +55,15 @@ impl Grid {
     #[inline(always)]
     pub unsafe fn new(launch: Launch) -> Self {
         // SAFETY: the caller's contract is the same.
-        Self { team: unsafe { Team::of_grid(launch, Block::declare(launch.must_trap)) } }
+        unsafe { Self::with_block(launch, Block::declare(launch.must_trap)) }
+    }
+
+    /// # Safety
+    /// As for [`new`](Self::new), with the entry's first handle of its block.
+    #[inline(always)]
+    pub(crate) unsafe fn with_block(launch: Launch, block: Block) -> Self {
+        // SAFETY: the caller's contract.
+        Self { team: unsafe { Team::of_grid(launch, block) } }
     }
 
     /// The number of blocks.

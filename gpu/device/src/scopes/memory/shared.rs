@@ -22,8 +22,9 @@ impl<T: Pod, const N: usize> Shared<T, N> {
     /// The array for a kernel that [`#[kernel]`](crate::kernel) did not make.
     ///
     /// # Safety
-    /// Every thread calls this at the top of the entry function, outside any branch or loop: each
-    /// copy that the compiler makes of the call is another array.
+    /// Every thread calls this in the entry function, before any branch or loop, and so before
+    /// [`Grid::new`](crate::Grid::new) and the other handles. The compiler may copy a later call, and each
+    /// copy is another array, so the launcher refuses such a kernel.
     #[inline(always)]
     pub unsafe fn new() -> Self {
         const { assert!(N > 0, "a shared array holds at least one element") };
