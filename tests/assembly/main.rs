@@ -116,6 +116,8 @@ fn named_barriers_are_aligned_only_when_asked(sm: u32) -> Result<()> {
 fn mbarriers_and_copies_have_their_fences(sm: u32) -> Result<()> {
     if sm < 90 {
         let text = TESTS.text(sm).unwrap();
+        // Every module declares this array, used or not.
+        let text = text.replace("gridsync_cluster_totals", "");
         assert!(text.contains("mbarrier.test_wait") == (sm == 80) && !text.contains("cluster"));
         return Ok(());
     }
