@@ -23,12 +23,14 @@ step() {
     sanitize)
       command -v compute-sanitizer >/dev/null || { echo "skipped: compute-sanitizer is not installed"; return; }
       # Kernels that fail on purpose break the rules that these tools check.
+      local failed=0
       for tool in memcheck racecheck synccheck; do
         echo "$tool:"
         GRIDSYNC_RACECHECK=$([ "$tool" != racecheck ] || echo 1) GRIDSYNC_SMALL=1 \
           timeout 300 compute-sanitizer --tool "$tool" --error-exitcode 1 \
-          "$unpacked/suite" --format terse --skip failure --skip a_panic --skip cancelled gpu:: || return
+          "$unpacked/suite" --format terse --skip failure --skip a_panic --skip cancelled gpu:: || failed=1
       done
+      return $failed
       ;;
     bench) timeout 300 "$unpacked/ratios" 2>"$CRITERION_HOME.log" || { tail "$CRITERION_HOME.log"; return 1; } ;;
     sweep | scaling | json) timeout 300 "$unpacked/ratios" "--$1" ;;
