@@ -36,7 +36,7 @@ fn the_barrier_releases_and_acquires(sm: u32) -> Result<()> {
 fn shared_arrays_are_declared_before_any_branch(sm: u32) -> Result<()> {
     let mut arrays = 0;
     for body in [SHIPPED, TESTS].iter().flat_map(|ptx| ptx.text(sm).unwrap().split(".entry ")) {
-        if let Some((before, _)) = body.rsplit_once("gridsync_array[") {
+        if let Some((before, _)) = body.rsplit_once(gridsync_device::abi::SHARED_ARRAY) {
             assert!(!before.contains(" bra"), "{}", body.lines().next().unwrap());
             arrays += 1;
         }
