@@ -5,7 +5,7 @@
 
 use super::{
     block::Block,
-    memory::{Slice, Span},
+    memory::Slice,
     reduce::{Operator, words},
 };
 use crate::{
@@ -43,7 +43,7 @@ impl Cluster {
     pub unsafe fn new() -> Self {
         instr::needs!(sm_90, "a cluster");
         let address = instr::declare_sole::<u32, TOTALS>(Sole::ClusterTotals);
-        let totals = ClusterShared(Slice::new(Span::new(address, TOTALS)));
+        let totals = ClusterShared(Slice::at(address, TOTALS));
         let mut cluster = Self { block: Block::again(), totals, set: 0 };
         cluster.sync();
         cluster
@@ -183,7 +183,7 @@ impl<T: Pod, const N: usize> ClusterShared<T, N> {
     pub unsafe fn new() -> Self {
         instr::needs!(sm_90, "a cluster's shared memory");
         const { assert!(N > 0, "a shared array holds at least one element") };
-        Self(Slice::new(Span::new(instr::declare_shared::<T, N>(), N)))
+        Self(Slice::at(instr::declare_shared::<T, N>(), N))
     }
 
     /// The array of the block `rank`. Any thread calls it alone.
@@ -193,7 +193,7 @@ impl<T: Pod, const N: usize> ClusterShared<T, N> {
     #[inline(always)]
     #[track_caller]
     pub fn of(self, cluster: &Cluster, rank: u32) -> Slice<T, ClusterSpace> {
-        Slice::new(Span::new(cluster.in_peer(self.0.0.address, rank), N))
+        Slice::at(cluster.in_peer(self.0.0.address, rank), N)
     }
 }
 

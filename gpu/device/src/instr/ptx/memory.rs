@@ -237,35 +237,34 @@ core::arch::global_asm!(
     const Sole::PipelineLabels.bytes(),
 );
 
+/// The address of one of the shared arrays above.
+macro_rules! address_of {
+    ($name:literal) => {{
+        let address;
+        // SAFETY: takes an address.
+        unsafe {
+            asm!(concat!("mov.u64 {}, ", $name, ";"), out(reg64) address, options(nostack, nomem));
+        }
+        address
+    }};
+}
+
 /// The address of `array`, as `N` elements aligned to 16 bytes. Only kernels that call this pay for it.
 #[inline(always)]
 pub(crate) fn declare_sole<T, const N: usize>(array: Sole) -> u64 {
     assert!(size_of::<[T; N]>() <= array.bytes());
-    let address;
-    macro_rules! address_of {
-        ($name:literal) => {
-            asm!(concat!("mov.u64 {}, ", $name, ";"), out(reg64) address, options(nostack, nomem))
-        };
+    match array {
+        Sole::ClusterTotals => address_of!("gridsync_cluster_totals"),
+        Sole::PipelineBarriers => address_of!("gridsync_pipeline_barriers"),
+        Sole::PipelineLabels => address_of!("gridsync_pipeline_labels"),
     }
-    // SAFETY: takes an address.
-    unsafe {
-        match array {
-            Sole::ClusterTotals => address_of!("gridsync_cluster_totals"),
-            Sole::PipelineBarriers => address_of!("gridsync_pipeline_barriers"),
-            Sole::PipelineLabels => address_of!("gridsync_pipeline_labels"),
-        }
-    }
-    address
 }
 
 /// The address of the library's own shared memory. It is one array for the whole module, so that
 /// the panic handler reaches it too.
 #[inline(always)]
 pub(crate) fn declare_scratch() -> u64 {
-    let address;
-    // SAFETY: takes an address.
-    unsafe { asm!("mov.u64 {}, gridsync_scratch;", out(reg64) address, options(nostack, nomem)) };
-    address
+    address_of!("gridsync_scratch")
 }
 
 /// The same address, where it has been declared before.
@@ -278,12 +277,7 @@ pub(crate) fn scratch() -> u64 {
 #[inline(always)]
 #[allow(clippy::extra_unused_type_parameters, reason = "the simulator needs the element's size")]
 pub(crate) fn dynamic_shared<T>() -> u64 {
-    let address;
-    // SAFETY: takes an address.
-    unsafe {
-        asm!("mov.u64 {}, gridsync_dynamic_shared;", out(reg64) address, options(nostack, nomem));
-    }
-    address
+    address_of!("gridsync_dynamic_shared")
 }
 
 /// The workspace and the mailbox, or zeros if the launcher did not load this module.

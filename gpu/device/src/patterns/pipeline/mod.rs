@@ -81,7 +81,7 @@ impl<T: Pod, const STAGES: usize> Pipeline<T, STAGES> {
             barriers
                 .init_batch::<16>(|index| if index < STAGES { 32 } else { block.threads() - 32 });
             let address = instr::declare_sole::<[u32; 2], STAGES>(Sole::PipelineLabels);
-            let labels = Slice::new(Span::new(address, STAGES));
+            let labels = Slice::at(address, STAGES);
             Self { block, slots, slot_len, labels, barriers, stage: 0, parity: 0 }
         }
     }
@@ -145,7 +145,7 @@ impl<T: Pod, const STAGES: usize> Pipeline<T, STAGES> {
     /// The first `len` elements of the current slot.
     #[inline(always)]
     fn slot(&self, len: usize) -> Slice<T, SharedSpace> {
-        Slice::new(Span::new(self.slots.0.address_of((self.stage * self.slot_len) as usize), len))
+        Slice::at(self.slots.0.address_of((self.stage * self.slot_len) as usize), len)
     }
 
     #[inline(always)]

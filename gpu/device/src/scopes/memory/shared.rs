@@ -1,7 +1,7 @@
 //! A block's shared memory. A kernel asks for it with a parameter, for which the host passes
 //! nothing.
 
-use super::{Slice, Span};
+use super::Slice;
 use crate::instr::{self, Register, SharedSpace};
 use bytemuck::Pod;
 use core::ops::Deref;
@@ -28,7 +28,7 @@ impl<T: Pod, const N: usize> Shared<T, N> {
     #[inline(always)]
     pub unsafe fn new() -> Self {
         const { assert!(N > 0, "a shared array holds at least one element") };
-        Self(slice(instr::declare_shared::<T, N>(), N))
+        Self(Slice::at(instr::declare_shared::<T, N>(), N))
     }
 }
 
@@ -40,13 +40,8 @@ impl<T: Pod> DynamicShared<T> {
     #[inline(always)]
     pub unsafe fn new() -> Self {
         let bytes = instr::register(Register::DynamicSharedBytes) as usize;
-        Self(slice(instr::dynamic_shared::<T>(), bytes / size_of::<T>()))
+        Self(Slice::at(instr::dynamic_shared::<T>(), bytes / size_of::<T>()))
     }
-}
-
-#[inline(always)]
-fn slice<T: Pod>(address: u64, len: usize) -> Slice<T, SharedSpace> {
-    Slice::new(Span::new(address, len))
 }
 
 impl<T, const N: usize> Deref for Shared<T, N> {

@@ -35,6 +35,11 @@ impl<T: Pod, M: Space> Slice<T, M> {
         Self(span, PhantomData)
     }
 
+    #[inline(always)]
+    pub(crate) fn at(address: u64, len: usize) -> Self {
+        Self::new(Span::new(address, len))
+    }
+
     /// The number of elements.
     #[inline(always)]
     pub fn len(self) -> usize {
