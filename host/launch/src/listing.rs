@@ -12,26 +12,26 @@ pub(crate) struct Entry {
     pub(crate) counts_threads: bool,
     /// Whether it declares a static shared array after a conditional branch.
     pub(crate) declares_late: bool,
-    branched: bool,
 }
 
 /// The kernels of `text`, by name.
 pub(crate) fn entries(text: &str) -> HashMap<&str, Entry> {
     let mark = format!("{ENTRY_MARK} {VERSION} ");
     let (mut entries, mut functions) = (HashMap::new(), Entry::default());
-    let mut current = &mut functions;
+    let (mut current, mut branched) = (&mut functions, false);
     for line in text.lines() {
         let code = line.split("//").next().unwrap_or_default();
         if let Some((_, rest)) = code.split_once(".entry ") {
             current = entries.entry(rest.split('(').next().unwrap_or(rest).trim()).or_default();
+            branched = false;
         } else if code.contains(".func ") {
             current = &mut functions;
         } else if let Some((_, numbers)) = line.split_once(&mark) {
             current.signature = numbers.split(' ').next().and_then(|hash| hash.parse().ok());
         } else if code.contains(SHARED_ARRAY) {
-            current.declares_late |= current.branched;
+            current.declares_late |= branched;
         } else if is_conditional_branch(code) {
-            current.branched = true;
+            branched = true;
         } else if code.contains("bar") {
             current.counts_threads |= code.split(';').any(is_counted_barrier);
         }
