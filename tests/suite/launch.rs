@@ -66,8 +66,6 @@ fn an_array_declared_after_a_branch_is_refused(rig: &Rig) -> Result<()> {
         .version 7.0
         .target sm_75
         .address_size 64
-        // Without this, memcheck reports the loader's search for it.
-        .visible .global .align 8 .b64 gridsync_panic_addresses[2];
         .visible .entry late()
         {
             .reg .pred p;

@@ -29,7 +29,10 @@ impl CudaProgram {
         let code = if repeats { listing::with_repeats(text).into() } else { Cow::from(text) };
         let module = OnCard::make(&lane.card, || {
             let module = Module::from_ptx(code, &[]).to("load the PTX")?;
-            if let Ok(mut variable) = module.get_global::<[u64; 2]>(PANIC_ADDRESSES) {
+            // PTX from another compiler lacks it, and memcheck reports a search that fails.
+            let declared = text.contains(&*PANIC_ADDRESSES.to_string_lossy());
+            let variable = declared.then(|| module.get_global::<[u64; 2]>(PANIC_ADDRESSES));
+            if let Some(Ok(mut variable)) = variable {
                 variable.copy_from(&panic_addresses).to("load the PTX")?;
                 super::memory::settle()?;
             }
