@@ -17,6 +17,7 @@
 #[cfg_attr(not(feature = "nvvm"), path = "builtin.rs")]
 mod backend;
 mod error;
+mod index;
 mod ptx;
 mod wrapper;
 
@@ -111,7 +112,7 @@ impl Builder {
 
         let compiled = backend::compile(self, &kernels, &work)?;
 
-        let (mut files, mut list) = (Vec::new(), String::new());
+        let mut names = Vec::new();
         for (architecture, artifact) in self.architectures.iter().zip(compiled) {
             kernels.watch(&artifact);
             let text = ptx::with_launch_bounds(&read(&artifact)?);
@@ -129,10 +130,10 @@ impl Builder {
             }
             let name = format!("{}.sm_{architecture}.ptx", kernels.name);
             write(&out.join(&name), &ptx::without_comments(&text))?;
-            list += &format!("include_str!({name:?}),");
-            files.push(out.join(name));
+            names.push(name);
         }
-        write(&out.join(format!("{}.ptx.rs", kernels.name)), &format!("&[{list}]"))?;
+        let files = names.iter().map(|name| out.join(name)).collect();
+        index::add(&out, &kernels.name, names)?;
         Ok(files)
     }
 }

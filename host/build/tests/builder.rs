@@ -1,7 +1,7 @@
 //! The builder, called as a build script calls it.
 
 use gridsync_build::{Builder, Error};
-use std::{env, process::Command};
+use std::{env, fs, path::Path, process::Command};
 
 #[test]
 fn errors_name_their_cause() {
@@ -28,6 +28,29 @@ fn errors_name_their_cause() {
             "{message}"
         );
     }
-    let ptx = std::fs::read_to_string(&build(90).unwrap()[0]).unwrap();
+    let ptx = fs::read_to_string(&build(90).unwrap()[0]).unwrap();
     assert!(ptx.contains(".entry counts("));
+
+    assert_eq!(complaints_on_including("too-new"), "");
+    let message = complaints_on_including("too_new");
+    assert!(message.contains("that build.rs compiles: `too-new`"), "{message}");
+}
+
+/// What rustc says of `include_ptx!(name)`. The macro's file is compiled alone, which spares building
+/// its crate.
+fn complaints_on_including(name: &str) -> String {
+    let out = Path::new(env!("CARGO_TARGET_TMPDIR"));
+    let launch = Path::new(env!("CARGO_MANIFEST_DIR")).join("../launch/src/ptx.rs");
+    let source = format!(
+        "#[path = {launch:?}] mod ptx; pub use ptx::Ptx; pub static PTX: Ptx = include_ptx!({name:?});"
+    );
+    fs::write(out.join("user.rs"), source).unwrap();
+    let flags = ["--edition=2024", "--crate-type=lib", "--emit=metadata", "-Adead_code"];
+    let rustc = Command::new("rustc")
+        .args(flags)
+        .arg(out.join("user.rs"))
+        .arg("--out-dir")
+        .arg(out)
+        .output();
+    String::from_utf8(rustc.unwrap().stderr).unwrap()
 }

@@ -10,7 +10,12 @@ pub struct Ptx(&'static [&'static str]);
 #[macro_export]
 macro_rules! include_ptx {
     ($name:literal) => {{
-        const TEXTS: &[&str] = include!(concat!(env!("OUT_DIR"), "/", $name, ".ptx.rs"));
+        // The included file reads it.
+        const NAME: &str = $name;
+        const TEXTS: &[&str] = include!(concat!(
+            env!("OUT_DIR", "`include_ptx!` needs a build.rs that calls `gridsync_build::Builder`"),
+            "/gridsync-ptx.rs"
+        ));
         // SAFETY: the builder compiled it from Rust source in this package's build.
         unsafe { $crate::Ptx::new(TEXTS) }
     }};
