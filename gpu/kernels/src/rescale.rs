@@ -28,8 +28,9 @@ pub(crate) fn rescale_by_reciprocal<T: Float>(value: T, largest: T) -> T {
     let reciprocal = T::from(1.0) / largest;
     let rough = value * reciprocal;
     // One step of Newton's method. Where it gives NaN, the rough quotient is infinite or zero, and right.
-    let refined = fma(fma(-rough, largest, value), reciprocal, rough);
-    let quotient = if refined.partial_cmp(&refined).is_some() { refined } else { rough };
+    let refined = fma(fma(rough, -largest, value), reciprocal, rough);
+    #[allow(clippy::eq_op, reason = "libNVVM spends five more instructions on `partial_cmp`")]
+    let quotient = if refined == refined { refined } else { rough };
     fma(quotient, 0.75.into(), 0.5.into())
 }
 

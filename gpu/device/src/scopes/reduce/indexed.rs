@@ -42,7 +42,8 @@ impl<T: Scalar> Operator<Indexed<T>> for ArgMin {
 
 #[inline(always)]
 fn winner<T: Scalar>(a: Indexed<T>, b: Indexed<T>, better: impl Fn(T, T) -> bool) -> Indexed<T> {
-    let is_nan = |x: T| x.partial_cmp(&x).is_none();
+    #[allow(clippy::eq_op, reason = "libNVVM spends five more instructions on `partial_cmp`")]
+    let is_nan = |x: T| x != x;
     let beats = |x, y| better(x, y) || (is_nan(x) && !is_nan(y));
     if beats(a.value, b.value) || (!beats(b.value, a.value) && a.index <= b.index) { a } else { b }
 }
