@@ -13,7 +13,10 @@ pub enum Error {
     #[error("no architecture to compile for; give at least one, such as 75")]
     NoArchitecture,
     /// `GRIDSYNC_ARCHITECTURES` cannot be read.
-    #[error("GRIDSYNC_ARCHITECTURES is `{0}`; expected numbers such as 75,90")]
+    #[error(
+        "GRIDSYNC_ARCHITECTURES is `{0}`; expected numbers such as 75,90, or `none` for the simulator \
+         alone"
+    )]
     BadArchitectures(String),
     /// An architecture is older than sm_75.
     #[error("cannot compile for sm_{0}: gridsync needs sm_75 or newer")]

@@ -10,7 +10,7 @@
 //! | variable | meaning |
 //! |---|---|
 //! | `GRIDSYNC_RUST` | A Rust installation to compile kernels with, if the one in use lacks `rust-src`, `llvm-tools` or `llvm-bitcode-linker`. |
-//! | `GRIDSYNC_ARCHITECTURES` | Numbers such as `90` or `75,90`, which replace every builder's list. One builds fastest. |
+//! | `GRIDSYNC_ARCHITECTURES` | Numbers such as `90` or `75,90`, which replace every builder's list. With `none` no PTX is built, and no GPU toolchain is needed: the kernels then run on the simulator alone. |
 //! | `GRIDSYNC_BUILD_DIR` | Where to build, in place of `OUT_DIR`. Builds that share it compile `core` once. |
 
 #[cfg_attr(feature = "nvvm", path = "nvvm.rs")]
@@ -118,7 +118,7 @@ impl Builder {
     }
 
     /// As [`build`](Self::build), but returns the error, or the PTX files from the oldest
-    /// architecture up.
+    /// architecture up. With `GRIDSYNC_ARCHITECTURES=none` there are no files.
     pub fn try_build(&self) -> Result<Vec<PathBuf>, Error> {
         if env::var("CARGO_CFG_TARGET_ARCH").is_ok_and(|target| target == "nvptx64") {
             // This is the nested build of a crate that compiles itself. Another would wait for it for ever.
@@ -126,9 +126,20 @@ impl Builder {
         }
         println!("cargo::rerun-if-env-changed=GRIDSYNC_ARCHITECTURES");
         let Ok(list) = env::var("GRIDSYNC_ARCHITECTURES") else { return self.compile() };
+        if list.trim() == "none" {
+            return self.skip();
+        }
         let numbers: Result<Vec<u32>, _> =
             list.split(',').map(|number| number.trim().parse()).collect();
         self.clone().architectures(numbers.map_err(|_| Error::BadArchitectures(list))?).compile()
+    }
+
+    /// Gives `include_ptx!` no text for the crate. Its sources are not watched, so an edit to them does
+    /// not even run the build script.
+    fn skip(&self) -> Result<Vec<PathBuf>, Error> {
+        let kernels = KernelCrate::open(&folder("CARGO_MANIFEST_DIR")?, &self.path)?;
+        println!("cargo::rerun-if-changed={}", kernels.folder.join("Cargo.toml").display());
+        index::add(&folder("OUT_DIR")?, &kernels.name, Vec::new()).map(|()| Vec::new())
     }
 
     fn compile(&self) -> Result<Vec<PathBuf>, Error> {
@@ -137,7 +148,6 @@ impl Builder {
             Some(&oldest) if oldest < 75 => return Err(Error::OldArchitecture(oldest)),
             Some(_) => {}
         }
-        let folder = |name| env::var_os(name).map(PathBuf::from).ok_or(Error::NotInBuildScript);
         let (host, out) = (folder("CARGO_MANIFEST_DIR")?, folder("OUT_DIR")?);
         println!("cargo::rerun-if-env-changed=GRIDSYNC_BUILD_DIR");
         let work = host.join(folder("GRIDSYNC_BUILD_DIR").unwrap_or_else(|_| out.join("gridsync")));
@@ -209,6 +219,11 @@ impl Builder {
         );
         Ok(compiled)
     }
+}
+
+/// The folder that one of the build script's variables names.
+fn folder(variable: &str) -> Result<PathBuf, Error> {
+    env::var_os(variable).map(PathBuf::from).ok_or(Error::NotInBuildScript)
 }
 
 fn run(command: &mut Command) -> Result<Output, Error> {

@@ -14,6 +14,7 @@ fn the_builder() {
     // SAFETY: as in `set`.
     unsafe { env::remove_var("GRIDSYNC_ARCHITECTURES") };
     errors_name_their_cause();
+    a_build_for_the_simulator_needs_no_compiler();
 
     set("CARGO_MANIFEST_DIR", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/project"));
     set("CARGO_PKG_NAME", "project");
@@ -95,6 +96,23 @@ fn errors_name_their_cause() {
     assert_eq!(complaints_on_including("too-new"), "");
     let message = complaints_on_including("too_new");
     assert!(message.contains("that build.rs compiles: `too-new`"), "{message}");
+}
+
+fn a_build_for_the_simulator_needs_no_compiler() {
+    let rust = env::var("GRIDSYNC_RUST").unwrap_or_default();
+    set("RUSTC", "absent");
+    set("GRIDSYNC_RUST", "absent");
+    set("GRIDSYNC_ARCHITECTURES", "none");
+    assert!(Builder::new("tests/too-new").try_build().unwrap().is_empty());
+    assert_eq!(complaints_on_including("too-new"), "");
+    let index = Path::new(env!("CARGO_TARGET_TMPDIR")).join("gridsync-ptx.rs");
+    assert!(!fs::read_to_string(index).unwrap().contains(".ptx"), "the last build's PTX is listed");
+
+    set("GRIDSYNC_ARCHITECTURES", "none,90");
+    let mixed = Builder::new("tests/too-new").try_build();
+    assert!(matches!(mixed, Err(Error::BadArchitectures(_))));
+    set("RUSTC", "rustc");
+    set("GRIDSYNC_RUST", &rust);
 }
 
 /// What rustc says of `include_ptx!(name)`. The macro's file is compiled alone, which spares building
