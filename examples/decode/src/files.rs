@@ -1,0 +1,50 @@
+//! Where a model's files come from.
+
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+/// The files of one model.
+pub struct Files {
+    folder: PathBuf,
+}
+
+impl Files {
+    pub fn in_folder(folder: impl Into<PathBuf>) -> Self {
+        Self { folder: folder.into() }
+    }
+
+    /// The path of a file, or `None` if the model has no such file.
+    fn find(&self, name: &str) -> Result<Option<PathBuf>> {
+        // An index of shards names files, and may come from anyone.
+        let inside = Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
+        ensure!(inside, "the file {name:?} is outside the model's folder");
+        Ok(Some(self.folder.join(name)).filter(|path| path.exists()))
+    }
+
+    /// Gives the path of a file to `read`, and names the file in any error. `None` if the model has no such file.
+    pub(crate) fn optional<T>(
+        &self,
+        name: &str,
+        read: impl FnOnce(&Path) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.find(name)?
+            .map(|path| read(&path).with_context(|| format!("cannot use {}", path.display())))
+            .transpose()
+    }
+
+    /// The same for a file that the model must have.
+    pub(crate) fn required<T>(
+        &self,
+        name: &str,
+        read: impl FnOnce(&Path) -> Result<T>,
+    ) -> Result<T> {
+        self.optional(name, read)?
+            .with_context(|| format!("{} has no {name}", self.folder.display()))
+    }
+}
+
+pub(crate) fn read_json(path: &Path) -> Result<serde_json::Value> {
+    Ok(serde_json::from_str(&fs::read_to_string(path)?)?)
+}

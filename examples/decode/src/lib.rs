@@ -1,0 +1,15 @@
+//! Batch-1 decoding of a Llama-family language model, in one kernel.
+
+mod config;
+mod files;
+mod model;
+mod reference;
+mod settings;
+mod weights;
+
+pub use config::{Config, RopeScaling};
+pub use files::Files;
+pub use half::bf16;
+pub use model::{Layer, Model};
+pub use reference::Reference;
+pub use settings::Settings;

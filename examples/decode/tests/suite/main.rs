@@ -1,0 +1,16 @@
+//! One program for all tests, as linking takes longer than running them.
+
+mod files;
+mod reference;
+
+/// The whole message of an error, with its causes.
+fn refusal<T>(result: anyhow::Result<T>) -> String {
+    format!("{:#}", result.err().expect("it is refused"))
+}
+
+#[track_caller]
+fn assert_says(message: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(message.contains(part), "{message:?} does not say {part:?}");
+    }
+}
