@@ -84,7 +84,8 @@ fn atomics_keep_their_ordering_and_scope(sm: u32) -> Result<()> {
 
 fn a_guarded_barrier_has_one_copy(sm: u32) -> Result<()> {
     let code = entry(sm, "guarded_reverse");
-    assert_eq!([code.count("bar.sync 0"), code.count("barrier.")], [1, 0]);
+    // The first is the entry's.
+    assert_eq!([code.count("bar.sync 0"), code.count("barrier.")], [2, 0]);
     Ok(())
 }
 
@@ -109,7 +110,12 @@ fn named_barriers_are_aligned_only_when_asked(sm: u32) -> Result<()> {
             "{form}"
         );
     }
-    assert_eq!([aligned.count("barrier."), unaligned.count("bar.")], [0, 0]);
+    assert_eq!(aligned.count("barrier."), 0);
+    assert_eq!(
+        [unaligned.count("bar."), unaligned.count("bar.sync 0")],
+        [1, 1],
+        "the entry's alone"
+    );
     assert!(TESTS.text(sm).unwrap().contains(gridsync_device::abi::REPEAT_MARK));
     Ok(())
 }
@@ -141,12 +147,13 @@ fn mbarriers_and_copies_have_their_fences(sm: u32) -> Result<()> {
     copy.assert_order(&[
         "mbarrier.arrive.expect_tx",
         "fence.proxy.async",
-        "cp.async.bulk.shared::cluster.global",
+        "cp.async.bulk.shared::cta.global",
     ]);
     let copies = entry(sm, "bulk_copies");
     copies.assert_order(&[
         "bar.sync 0",
-        "fence.proxy.async",
+        "fence.proxy.async.shared::cta",
+        "fence.proxy.async.global",
         "bar.sync 0",
         "cp.async.bulk.global",
         "cp.async.bulk.commit_group",

@@ -4,7 +4,7 @@
 use bytemuck::{Pod, Zeroable};
 
 /// Changes whenever anything in this file does, so that PTX from another release is refused.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 /// The most blocks that the workspace has room for. No card holds this many at once.
 pub const MAX_BLOCKS: u32 = 5760;
@@ -32,7 +32,58 @@ pub struct Launch {
     /// warp that has ended, so a thread that fails alone must trap.
     #[doc(hidden)]
     pub must_trap: u64,
+    #[doc(hidden)]
+    pub timeline: Tape,
 }
+
+/// Where a launch records its timeline. Each block has `spans` [`Record`]s, and then one more, which all
+/// those that do not fit overwrite.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Tape {
+    /// Zero if nothing is recorded.
+    pub address: u64,
+    /// Below 2³².
+    pub spans: u64,
+}
+
+impl Tape {
+    /// Records nothing.
+    pub const NONE: Self = Self { address: 0, spans: 0 };
+}
+
+/// One span of a timeline, or all zeros.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Record {
+    /// The address of its name.
+    pub name: u64,
+    /// The name's length, or as much as fits.
+    pub name_len: u8,
+    /// The rank of the warp that recorded it, and any of the two flags below.
+    pub warp: u8,
+    /// Its source line, or the most that fits.
+    pub line: u16,
+    /// For a wait, its [`Wait::round`].
+    pub round: u32,
+    /// The card's clock when it began and ended, in nanoseconds.
+    pub times: [u64; 2],
+}
+
+impl Record {
+    /// It is a wait across blocks,
+    pub const WAIT: u8 = 64;
+    /// and one of the whole grid.
+    pub const GRID: u8 = 128;
+}
+
+// SAFETY: integers alone, in `repr(C)`, each on a multiple of its size with no gap.
+unsafe impl Zeroable for Record {}
+// SAFETY: as above.
+unsafe impl Pod for Record {}
+
+/// The most bytes in a line that a kernel prints.
+pub const LONGEST_LINE: usize = 255;
 
 /// How a grid of one shape synchronises fastest. Any values that pass [`Method::suits`] are correct.
 #[repr(C)]

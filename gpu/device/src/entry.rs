@@ -1,11 +1,12 @@
 //! What `#[kernel]` expands to, and the description that a launcher takes.
 
 use crate::{
-    abi::Launch,
-    memory::{Global, Input, Output, Slice, Span},
+    abi::{Launch, Tape},
+    memory::{Global, Input, Outbox, Output, Slice, Span},
     patterns::{last_block::LastBlock, pipeline::TileOutput},
     protocols::tickets::Tickets,
     scopes::{block::Block, grid::Grid},
+    wait::recorder,
 };
 use bytemuck::Pod;
 use core::marker::PhantomData;
@@ -43,6 +44,8 @@ pub struct ByValue;
 pub struct Read;
 /// The argument is a buffer that the kernel may write.
 pub struct Written;
+/// The argument is host memory that the kernel writes.
+pub struct Sent;
 /// The argument is a tuple, with one for each field.
 pub struct Fields;
 
@@ -108,6 +111,21 @@ buffer_param!([const RUN: usize] Output<T, RUN>, Output, Written, Output);
 buffer_param!([] TileOutput<T>, Output, Written, TileOutput);
 buffer_param!([] Global<T>, Global, Written, Slice::new);
 
+// SAFETY: it is a `Span`, which is `repr(C)`.
+unsafe impl sealed::Param for Outbox {}
+impl Param for Outbox {
+    type Kind = Sent;
+    type Content = u32;
+}
+impl BufferParam for Outbox {
+    type Element = u32;
+    const USE: BufferUse = BufferUse::Global;
+
+    unsafe fn from_raw_parts(address: u64, len: usize) -> Self {
+        Self(Span::new(address, len))
+    }
+}
+
 /// A kernel's name and the tuple `P` of its parameters, for a launcher. On the host,
 /// [`#[kernel]`](crate::kernel) turns `fn name` into a function that returns this.
 #[derive(Clone, Copy, Debug)]
@@ -120,6 +138,7 @@ pub struct Kernel<P> {
     min_arch: u32,
     signature: Option<u32>,
     thread: Option<unsafe fn(Launch, P)>,
+    timeline: Option<&'static str>,
 }
 
 impl<P> Kernel<P> {
@@ -182,6 +201,7 @@ impl<P> Kernel<P> {
             min_arch: 75,
             signature: None,
             thread: None,
+            timeline: None,
         }
     }
 
@@ -206,7 +226,22 @@ impl<P> Kernel<P> {
             min_arch,
             signature: Some(signature),
             thread: Some(thread),
+            timeline: None,
         }
+    }
+
+    /// # Safety
+    /// Only `#[kernel]` calls this.
+    #[doc(hidden)]
+    pub const unsafe fn with_timeline(mut self, entry: Option<&'static str>) -> Self {
+        self.timeline = entry;
+        self
+    }
+
+    /// The name of the same kernel's entry that records a timeline, if there is one.
+    #[doc(hidden)]
+    pub const fn timeline(&self) -> Option<&'static str> {
+        self.timeline
     }
 }
 
@@ -278,6 +313,18 @@ pub unsafe fn grid<const BLOCKS: u32>(mut launch: Launch, block: Block) -> Grid 
     }
     // SAFETY: the caller's contract.
     unsafe { Grid::with_block(launch, block) }
+}
+
+/// The launch as an entry sees it. Unless that `RECORDS`, the compiler then knows that there is no timeline.
+#[inline(always)]
+pub fn launch<const RECORDS: bool>(launch: Launch) -> Launch {
+    if RECORDS { launch } else { Launch { timeline: Tape::NONE, ..launch } }
+}
+
+/// Makes the timeline ready. Every thread calls it, after the entry has declared its shared arrays.
+#[inline(always)]
+pub fn rewind(launch: Launch) {
+    recorder::rewind(launch.timeline);
 }
 
 /// The entry's first handle. Making it takes no branch.

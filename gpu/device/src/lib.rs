@@ -46,6 +46,7 @@ mod instr;
 mod memory;
 mod ops;
 mod patterns;
+pub mod print;
 mod protocols;
 mod scopes;
 mod tuning;
@@ -63,7 +64,7 @@ pub use instr::{
     SystemScope, unrolled,
 };
 pub use memory::{
-    Atomic, DynamicShared, Global, Indices, Input, Output, Shared, Slice, Source, fence,
+    Atomic, DynamicShared, Global, Indices, Input, Outbox, Output, Shared, Slice, Source, fence,
 };
 pub use ops::{
     ArgMax, ArgMin, Indexed, Integer, Max, Min, Moments, Numeric, Operator, Reducer, Scalar, Scan,
@@ -72,7 +73,7 @@ pub use ops::{
 pub use patterns::{
     last_block::LastBlock,
     on_chip::OnChip,
-    pipeline::{Consumer, Pipeline, Producer, Slot, Tile, TileOutput},
+    pipeline::{Consumer, Pipeline, Producer, Slot, Tile, TileOutput, TilePart},
     tasks::{Task, Tasks},
 };
 pub use scopes::{
@@ -80,6 +81,7 @@ pub use scopes::{
     bulk,
     cluster::{Cluster, ClusterArrival, ClusterShared},
     collectives::{Arrival, Reduction},
+    crew::Crews,
     grid::Grid,
     group::BlockGroup,
     mbarrier::{Mbarrier, Mbarriers, PhaseToken, Sharers},
@@ -87,6 +89,7 @@ pub use scopes::{
     overlap,
     roster::Roster,
     signals::{Flag, Latch, Signals},
+    span::TimelineSpan,
     vectors::Gather,
     warp::Warp,
     warp_group::WarpGroup,

@@ -76,30 +76,47 @@ pub(crate) fn kernel(function: &ItemFn, signature: &Signature) -> TokenStream {
     } else {
         quote!(block)
     };
-    let run = quote! {
-        ::gridsync_device::__entry::mark::<__GRIDSYNC_SIGNATURE, { #threads }, { #blocks }>();
-        // SAFETY: this is the top of the entry, and the author has accepted the kernel contract.
-        unsafe {
-            let block = ::gridsync_device::__entry::block::<#waits>(launch);
-            #(#arrays)*
-            __gridsync_body(#handle, #(#arguments),*);
-            ::gridsync_device::__entry::end::<#last_block, #tasks>(launch);
+    let run = |records: bool| {
+        quote! {
+            ::gridsync_device::__entry::mark::<__GRIDSYNC_SIGNATURE, { #threads }, { #blocks }>();
+            let launch = ::gridsync_device::__entry::launch::<#records>(launch);
+            // SAFETY: this is the top of the entry, and the author has accepted the kernel contract.
+            unsafe {
+                let block = ::gridsync_device::__entry::block::<#waits>(launch);
+                #(#arrays)*
+                ::gridsync_device::__entry::rewind(launch);
+                __gridsync_body(#handle, #(#arguments),*);
+                ::gridsync_device::__entry::end::<#last_block, #tasks>(launch);
+            }
         }
     };
     let min_arch = proc_macro2::Literal::u32_unsuffixed(bounds.min_arch.unwrap_or(75));
     let text = syn::ext::IdentExt::unraw(name).to_string();
+    let entry = |name: &syn::Ident, run: TokenStream| {
+        quote! {
+            #[cfg(target_arch = "nvptx64")]
+            ::gridsync_device::__from_architecture! { #min_arch, ::gridsync_device::__declare_entry! {
+                #(#outer)*
+                #[allow(clippy::missing_safety_doc, clippy::too_many_arguments)]
+                #[allow(improper_ctypes_definitions, non_snake_case)]
+                #vis fn #name(launch: ::gridsync_device::Launch, #(#names: #types),*) {
+                    #body
+                    #run
+                }
+            } }
+        }
+    };
+    // The entry that records is a second one, so that the first has no instruction for it.
+    let (mut entries, mut timeline) = (entry(name, run(false)), quote!(None));
+    if bounds.timeline {
+        let twin = format!("{text}__timeline");
+        entries.extend(entry(&format_ident!("{twin}"), run(true)));
+        timeline = quote!(Some(#twin));
+    }
+    let run = run(bounds.timeline);
 
     quote! {
-        #[cfg(target_arch = "nvptx64")]
-        ::gridsync_device::__from_architecture! { #min_arch, ::gridsync_device::__declare_entry! {
-            #(#outer)*
-            #[allow(clippy::missing_safety_doc, clippy::too_many_arguments)]
-            #[allow(improper_ctypes_definitions)]
-            #vis fn #name(launch: ::gridsync_device::Launch, #(#names: #types),*) {
-                #body
-                #run
-            }
-        } }
+        #entries
 
         #[cfg(not(target_arch = "nvptx64"))]
         #(#outer)*
@@ -116,7 +133,7 @@ pub(crate) fn kernel(function: &ItemFn, signature: &Signature) -> TokenStream {
             unsafe {
                 ::gridsync_device::Kernel::generated(
                     #text, &[#(#labels),*], (#max_threads, #default_threads), #cooperative, #min_arch, __GRIDSYNC_SIGNATURE, __gridsync_thread,
-                )
+                ).with_timeline(#timeline)
             }
         }
     }

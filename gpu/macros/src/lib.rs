@@ -19,6 +19,7 @@ use syn::{ItemFn, ItemStruct, parse_macro_input};
 /// | first, `&mut Grid`; or `Block`, if blocks never wait for each other | nothing |
 /// | `Input<T>` | `&buffer` |
 /// | `Output<T>`, `Global<T>`, `TileOutput<T>` | `&mut buffer` |
+/// | `Outbox` | `&inbox` |
 /// | a `Pod` value | the value |
 /// | a struct with [`#[parameters]`](macro@parameters) | a tuple, with an argument for each field |
 /// | `Shared<T, N>`, `DynamicShared<T>`, `ClusterShared<T, N>`, `Mbarriers<N>`, `&mut Cluster`, `&mut Pipeline<T, N>`, `LastBlock`, `Tasks`, written under those names | nothing |
@@ -32,6 +33,8 @@ use syn::{ItemFn, ItemStruct, parse_macro_input};
 ///
 /// A generic kernel lists its instances, each of which becomes a kernel of that name:
 /// `#[kernel(instances(center_f32 = <f32, 4>, center_f64 = <f64, 2>))]`.
+///
+/// `timeline` also compiles a form of the kernel that records its spans and waits, for the launcher's `trace`.
 ///
 /// `waits_itself` leaves it to the kernel to wait for a launch that it overlaps. See the module `overlap`.
 #[proc_macro_attribute]

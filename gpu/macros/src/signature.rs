@@ -12,6 +12,7 @@ pub(crate) struct Bounds {
     /// Whether `max_threads` is also the default size of a block.
     pub(crate) sets_threads: bool,
     pub(crate) waits_itself: bool,
+    pub(crate) timeline: bool,
     pub(crate) max_threads: Option<Expr>,
     pub(crate) min_blocks: Option<Expr>,
     pub(crate) min_arch: Option<u32>,
@@ -30,6 +31,10 @@ impl Bounds {
             self.waits_itself = true;
             return Ok(());
         }
+        if meta.path.is_ident("timeline") {
+            self.timeline = true;
+            return Ok(());
+        }
         let bound = if meta.path.is_ident("max_threads") || meta.path.is_ident("threads") {
             if self.max_threads.is_some() {
                 return Err(
@@ -41,7 +46,7 @@ impl Bounds {
         } else if meta.path.is_ident("min_blocks") {
             &mut self.min_blocks
         } else {
-            return Err(meta.error("expected `threads`, `max_threads`, `min_blocks`, `min_arch`, `instances` or `waits_itself`"));
+            return Err(meta.error("expected `threads`, `max_threads`, `min_blocks`, `min_arch`, `instances`, `timeline` or `waits_itself`"));
         };
         *bound = Some(meta.value()?.parse()?);
         Ok(())

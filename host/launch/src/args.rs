@@ -223,7 +223,7 @@ impl Binder {
         }
     }
 
-    fn buffer<P: BufferParam>(&mut self, argument: impl Located<P::Element>) -> P {
+    pub(crate) fn buffer<P: BufferParam>(&mut self, argument: impl Located<P::Element>) -> P {
         let region = argument.region();
         self.owned.extend(argument.into_owned());
         self.arguments += 1;

@@ -26,6 +26,15 @@ pub unsafe trait Backend: Send + Sync {
     fn allocation_at(&self, _address: u64, _bytes: usize) -> Result<Option<u64>> {
         Ok(None)
     }
+    /// Copies the bytes of a constant of loaded code, from the address that a kernel has for it.
+    ///
+    /// # Safety
+    /// They are such a constant, and its module is still loaded.
+    unsafe fn read_constant(&self, address: u64, bytes: &mut [u8]) -> Result<()> {
+        // SAFETY: the caller's contract, for kernels that run on the host.
+        unsafe { (address as *const u8).copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()) };
+        Ok(())
+    }
     /// Loads code, and gives its panic handler these addresses.
     fn load(&self, ptx: &Ptx, panic_addresses: [u64; 2]) -> Result<Arc<dyn Program>>;
     /// Makes work that is queued later wait for what the card's default stream holds now.

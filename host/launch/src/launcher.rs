@@ -2,7 +2,7 @@
 
 use crate::{
     args::{Args, Binder},
-    backend::{Function, Program},
+    backend::{BoundBuffer, Function, Program},
     call::Call,
     device::Device,
     error::{Error, Result},
@@ -11,7 +11,10 @@ use crate::{
     ptx::Ptx,
     work::{Ready, Work},
 };
-use gridsync_device::{Kernel, Launch, abi::Method};
+use gridsync_device::{
+    Kernel, Launch,
+    abi::{Method, Tape},
+};
 use std::{fmt, sync::Arc, time::Duration};
 
 /// The kernels of one [`Ptx`], loaded on a device by [`Device::load`].
@@ -48,6 +51,7 @@ impl Module {
             .into();
         Ok(Launcher {
             device: self.device.clone(),
+            program: self.program.clone(),
             function,
             kernel,
             request: Request {
@@ -69,7 +73,8 @@ impl Module {
 /// blocks as the device holds at once.
 #[derive(Clone)]
 pub struct Launcher<P> {
-    device: Device,
+    pub(crate) device: Device,
+    program: Arc<dyn Program>,
     function: Arc<dyn Function>,
     kernel: Kernel<P>,
     request: Request,
@@ -172,6 +177,25 @@ impl<P: Copy + 'static> Launcher<P> {
 
     /// Checks a launch and makes it ready, to run later or many times.
     pub fn call<'a>(&self, args: impl Args<P> + 'a) -> Result<Call<'a>> {
+        self.call_recording(args, Tape::NONE, None)
+    }
+
+    /// The same launcher, for the entry that records a timeline.
+    pub(crate) fn recording(&self) -> Result<Self> {
+        let reason = "it records no timeline. Mark it `#[kernel(timeline)]`";
+        let absent = Error::UnknownKernel { kernel: self.kernel.name(), reason };
+        let entry = self.kernel.timeline().ok_or(absent)?;
+        let function = self.program.clone().function(entry, self.kernel.signature())?;
+        Ok(Self { function, ..self.clone() })
+    }
+
+    /// As [`call`](Self::call). `records` is the memory of the `timeline`, which outlives the call.
+    pub(crate) fn call_recording<'a>(
+        &self,
+        args: impl Args<P> + 'a,
+        timeline: Tape,
+        records: Option<BoundBuffer>,
+    ) -> Result<Call<'a>> {
         let plan = self.plan()?;
         let (device, kernel) = (&self.device, self.kernel.name());
         let mut binder = Binder::new(device.id(), device.place(), self.kernel.parameters());
@@ -181,6 +205,7 @@ impl<P: Copy + 'static> Launcher<P> {
         }
         let find = |buffer| Foreign::find(device.backend(), kernel, buffer);
         let foreign = binder.foreign.iter().map(find).collect::<Result<_>>()?;
+        binder.buffers.extend(records);
         params.thread = self.kernel.thread();
 
         let (blocks, threads) = (plan.blocks.count(), plan.threads.count());
@@ -193,6 +218,7 @@ impl<P: Copy + 'static> Launcher<P> {
             deadline_ns: nanoseconds.unwrap_or(u64::MAX),
             method: chosen.unwrap_or_else(|| Method::for_shape(blocks, threads)),
             must_trap: self.function.must_trap().into(),
+            timeline,
         };
         let (function, params) = (self.function.clone(), Box::new(params));
         let ready =

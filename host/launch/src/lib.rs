@@ -41,6 +41,7 @@ mod launcher;
 #[cfg(feature = "driver")]
 mod listing;
 mod mailbox;
+mod observe;
 mod plan;
 mod ptx;
 mod region;
@@ -61,6 +62,7 @@ pub use driver::api::find as __find_in_driver;
 pub use error::{ArgumentProblem, Error, Result};
 pub use info::DeviceInfo;
 pub use launcher::{Launcher, Module};
+pub use observe::{Inbox, RecordedSpan, Timeline};
 pub use plan::{Dim, Plan, PlanError};
 pub use ptx::Ptx;
 pub use report::{Finding, FindingKind, Panic, SourceLine, Timeout};

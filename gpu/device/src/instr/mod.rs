@@ -9,6 +9,7 @@ mod collective;
 #[cfg(not(gpu))]
 pub mod host;
 mod operands;
+mod party;
 pub(crate) mod position;
 #[cfg(gpu)]
 mod ptx;
@@ -21,6 +22,7 @@ pub use collective::{Arrive, Collective, Meet, Phase};
 #[cfg(not(gpu))]
 pub(crate) use host::instructions::*;
 pub use operands::*;
+pub(crate) use party::Party;
 #[cfg(gpu)]
 pub(crate) use ptx::*;
 pub use qualifiers::*;

@@ -137,5 +137,6 @@ pub enum Among {
     Cluster,
     Blocks { first: u32, count: u32 },
     Grid,
+    Crews,
     Roster,
 }

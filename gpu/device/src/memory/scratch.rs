@@ -5,7 +5,7 @@
 use super::Atomic;
 use crate::{
     abi::{MAX_WORDS, SCRATCH_WORDS},
-    instr::{self, BlockScope, Plain, Relaxed, SharedSpace},
+    instr::{self, BlockScope, Party, Plain, Relaxed, SharedSpace},
     ops::words,
 };
 use bytemuck::Pod;
@@ -35,7 +35,7 @@ pub(crate) const BOTH_WORDS: u32 = 64 * MAX_WORDS as u32;
 const HEADER: usize = 72 * MAX_WORDS;
 /// Four `u32`: each [`Flag`].
 const FLAGS: usize = HEADER + 8;
-const _: () = assert!(FLAGS + 6 <= SCRATCH_WORDS);
+const _: () = assert!(FLAGS + 8 <= SCRATCH_WORDS);
 
 /// What code with no handle needs to know of its launch: a panic, or a wait for a condition.
 #[derive(Clone, Copy)]
@@ -46,7 +46,7 @@ pub(crate) struct Header {
     pub(crate) must_trap: u64,
 }
 
-/// A word that is zero when the block begins.
+/// A word that is accessed atomically. The first four are zero when the block begins.
 #[derive(Clone, Copy)]
 pub(crate) enum Flag {
     /// Not zero once the block must leave the kernel. It then publishes nothing more.
@@ -57,32 +57,47 @@ pub(crate) enum Flag {
     LastBlock,
     /// and for its `Tasks`.
     Tasks,
+    /// While a timeline is recorded: the spans that the block has begun.
+    Spans = 6,
+    /// While the block has a crew: how many of the other threads have ended.
+    Ended,
 }
 
+/// The scratch memory, and the threads that pass values through it.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Scratch(u64);
+pub(crate) struct Scratch {
+    address: u64,
+    pub(crate) party: Party,
+}
 
 impl Scratch {
     /// Every thread calls this at the top of the entry. It takes no branch, so they all write the same
-    /// values. A block barrier comes before any flag is set for others to read.
+    /// values. It ends with a block barrier, or a slow thread could clear a flag that a fast one has set.
     #[cfg_attr(gpu, inline(always))]
     pub(crate) fn declare(header: Header) -> Self {
-        let this = Self(instr::declare_scratch());
+        let this = Self { address: instr::declare_scratch(), party: Party::BLOCK };
         // SAFETY: within the array and aligned, and each word is only accessed atomically at this size.
-        // Relaxed: a thread reads the header after its own write.
+        // Relaxed: the barrier orders them before every read.
         let write = |word, element, bits| unsafe {
             instr::store_vector::<SharedSpace, Relaxed, BlockScope>(this.at(word), element, bits)
         };
         write(HEADER, 8, [header.workspace, header.mailbox]);
         write(HEADER + 4, 8, [header.deadline_ns, header.must_trap]);
         write(FLAGS, 4, [0, 0]);
+        instr::block_barrier();
         this
     }
 
     /// For code that has no handle, after the entry has declared it.
     #[cfg_attr(gpu, inline(always))]
     pub(crate) fn again() -> Self {
-        Self(instr::scratch())
+        Self { address: instr::scratch(), party: Party::BLOCK }
+    }
+
+    /// The same memory, for other threads.
+    #[cfg_attr(gpu, inline(always))]
+    pub(crate) fn of(self, party: Party) -> Self {
+        Self { party, ..self }
     }
 
     #[cfg_attr(gpu, inline(always))]
@@ -111,12 +126,12 @@ impl Scratch {
 
     #[cfg_attr(gpu, inline(always))]
     fn at(self, word: usize) -> u64 {
-        self.0 + 4 * word as u64
+        self.address + 4 * word as u64
     }
 
     #[cfg_attr(gpu, inline(always))]
     fn address(self, Row(first, columns): Row, word: usize, column: u32) -> u64 {
-        self.0 + 4 * ((first + columns * word) as u64 + u64::from(column))
+        self.address + 4 * ((first + columns * word) as u64 + u64::from(column))
     }
 
     /// `column` is one of the table's, and a barrier separates this from any other access to it.

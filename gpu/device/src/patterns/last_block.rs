@@ -42,8 +42,7 @@ impl LastBlock {
     /// with the kernel's first parameter, and uses or drops the result.
     #[cfg_attr(gpu, inline(always))]
     pub unsafe fn new(launch: Launch) -> Self {
-        instr::block_barrier();
-        // SAFETY: the caller's contract, and the barrier above.
+        // SAFETY: the caller's contract. Making the first handle has crossed a barrier.
         Self(unsafe { Tally::new(&launch, false) })
     }
 
@@ -53,7 +52,7 @@ impl LastBlock {
     /// Every thread calls this at the end of an entry that called [`new`](Self::new) with this launch.
     #[cfg_attr(gpu, inline(always))]
     pub(crate) unsafe fn settle(launch: Launch) {
-        // SAFETY: `new` has crossed the barrier.
+        // SAFETY: as in `new`.
         drop(Self(unsafe { Tally::new(&launch, false) }));
     }
 

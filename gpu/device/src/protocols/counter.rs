@@ -19,7 +19,7 @@ use crate::{
         Awaited, Launch, Wait,
         workspace::{self, ROUND, SPACING},
     },
-    instr::{self, Acquire, Arithmetic, GpuScope, Relaxed, Release, position},
+    instr::{self, Acquire, Arithmetic, GpuScope, Party, Relaxed, Release},
     memory::Atomic,
     wait::Waiter,
 };
@@ -30,6 +30,8 @@ pub(crate) struct Counters {
     address: u64,
     stripes_log2: u32,
     copies: u32,
+    /// Its first threads add and poll.
+    pub(super) party: Party,
 }
 
 impl Counters {
@@ -43,7 +45,12 @@ impl Counters {
         } else {
             workspace::STRIPES as u32 + 4 * word
         };
-        Self { address: launch.workspace + u64::from(offset), stripes_log2, copies }
+        Self {
+            address: launch.workspace + u64::from(offset),
+            stripes_log2,
+            copies,
+            party: Party::BLOCK,
+        }
     }
 
     /// Counter 0 or 1 of the blocks that `wait` is for, which thread 0 adds to and polls.
@@ -55,7 +62,12 @@ impl Counters {
             }
             _ => workspace::COUNTER,
         };
-        Self { address: workspace + offset + 4 * which, stripes_log2: 0, copies: 1 }
+        Self {
+            address: workspace + offset + 4 * which,
+            stripes_log2: 0,
+            copies: 1,
+            party: Party::BLOCK,
+        }
     }
 
     #[cfg_attr(gpu, inline(always))]
@@ -80,7 +92,7 @@ impl Counters {
     /// stripe, which cannot complete a round without the block.
     #[cfg_attr(gpu, inline(always))]
     pub(crate) fn resume(self, rank: u32) -> u32 {
-        if position::thread() >= self.stripes() {
+        if self.party.thread() >= self.stripes() {
             return 0;
         }
         // Relaxed: the round before was completed by an earlier launch or an earlier acquire.
@@ -90,21 +102,21 @@ impl Counters {
     /// Step 2. A block that is `leaving` adds nothing.
     #[cfg_attr(gpu, inline(always))]
     pub(crate) fn signal(self, rank: u32, blocks: u32, leaving: impl FnOnce() -> bool) {
-        if position::thread() < self.copies {
+        if self.party.thread() < self.copies {
             let (leaving, stripe) = (leaving(), rank & (self.stripes() - 1));
             let others = (blocks - 1 - stripe) >> self.stripes_log2;
             let weight = if rank == stripe { ROUND - others } else { 1 };
             // No branch, so that the flag is read while the release waits for earlier writes.
             let weight = if leaving { 0 } else { weight };
             // Release: publishes what the block wrote before step 1. Pairs with the fence in `poll`.
-            self.counter(position::thread(), stripe).combine::<Release>(Arithmetic::Add, weight);
+            self.counter(self.party.thread(), stripe).combine::<Release>(Arithmetic::Add, weight);
         }
     }
 
     /// Step 3, for the round that ends at `count`. The polling threads call it.
     #[cfg_attr(gpu, inline(always))]
     pub(crate) fn poll(self, rank: u32, count: u32, waiter: &Waiter, wait: Wait) -> bool {
-        let (counter, goal) = (self.polled(rank, position::thread()), count & !(ROUND - 1));
+        let (counter, goal) = (self.polled(rank, self.party.thread()), count & !(ROUND - 1));
         // Relaxed, then one fence: an acquiring load would empty the L1 cache on every poll.
         let passed =
             waiter.until(wait, || counter.read::<Relaxed>().wrapping_sub(goal) as i32 >= 0);

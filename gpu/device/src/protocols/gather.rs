@@ -14,9 +14,9 @@ use super::{
 };
 use crate::{
     abi::workspace::{PLAIN_PER_SLOT, pitch},
-    instr::{self, Site, position},
+    instr::{self, Site},
     tuning::LONGEST_TAGGED_GATHER,
-    wait::failure,
+    wait::{failure, recorder::Stopwatch},
 };
 use bytemuck::Pod;
 use core::{marker::PhantomData, ops::Range};
@@ -52,7 +52,7 @@ impl<T: Pod> Gathering<T> {
         let _at = instr::attribute(site);
         let most = len_of::<T>(PLAIN_PER_SLOT * team.slots());
         if len > most as usize {
-            failure::refuse(team.watch.launch(), len, most, site);
+            failure::refuse(team.watch.launch(), team.party(), len, most, site);
         }
         let (wire, words) = (team.begin_vector_round(site), words_of::<T>(len as u32));
         let plain = words > LONGEST_TAGGED_GATHER || words > team.slots() - pitch(team.blocks());
@@ -66,8 +66,7 @@ impl<T: Pod> Gathering<T> {
         let Self { wire, acked, plain, .. } = *self;
         let (_at, words) = (instr::attribute(self.site), words_of::<T>(self.len));
         // The last thread, as the first are the likeliest to have data to send.
-        let speaks =
-            (acked | (words % 2 == 1)) & !plain & (position::thread() == position::threads() - 1);
+        let speaks = (acked | (words % 2 == 1)) & !plain & team.party().is_last();
         if speaks && !team.watch.scratch.is_leaving() {
             if acked {
                 wire.ack(team.rank(), team.blocks());
@@ -110,7 +109,7 @@ impl<T: Pod> Gathering<T> {
         mut value: impl FnMut(usize) -> T,
     ) {
         let per = if size_of::<T>() == 2 { 2 } else { 1 };
-        let mut index = range.start + per * position::thread();
+        let mut index = range.start + per * team.party().thread();
         while index < range.end {
             let first = value(index as usize);
             if const { size_of::<T>() == 2 } {
@@ -119,7 +118,7 @@ impl<T: Pod> Gathering<T> {
             } else {
                 self.send(team, index, [first]);
             }
-            index += per * position::threads();
+            index += per * team.party().threads();
         }
     }
 
@@ -133,6 +132,7 @@ impl<T: Pod> Gathering<T> {
     ) {
         let _at = instr::attribute(self.site);
         team.open = Open::Nothing;
+        let mut waiting = Stopwatch::OFF;
         if self.plain {
             // Orders every block's sends before the loads.
             let since = team.arrive(self.site);
@@ -146,9 +146,10 @@ impl<T: Pod> Gathering<T> {
             team.heartbeat(instr::cycles());
             // Only a thread that has sent waits here, and the barrier holds the others. A long vector's
             // loads take some of the delay to set up.
-            let long = words_of::<T>(self.len) > 2 * position::threads();
+            let long = words_of::<T>(self.len) > 2 * team.party().threads();
             instr::idle(self.since, team.watch.launch().method.gather_delay >> u32::from(long));
-            instr::block_barrier();
+            team.party().barrier();
+            waiting = team.watch.begin_wait(team.wait, self.site);
             let acks = if self.acked { team.blocks().div_ceil(2) } else { 0 };
             // SAFETY: as above.
             unsafe {
@@ -160,7 +161,8 @@ impl<T: Pod> Gathering<T> {
                 )
             };
         }
-        instr::block_barrier();
+        team.party().barrier();
+        waiting.end();
         team.leave_if_told(self.site);
     }
 }

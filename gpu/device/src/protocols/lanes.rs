@@ -1,7 +1,7 @@
 //! Folds and running totals within a warp, by shuffles.
 
 use crate::{
-    instr::{self, each_below, position},
+    instr::{self, Party, each_below, position},
     ops::{Operator, Scan, words},
 };
 use bytemuck::Pod;
@@ -9,8 +9,9 @@ use bytemuck::Pod;
 /// The caller's warp. The last of a block is partial when the block's size is no multiple of 32.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Lanes {
-    /// The caller's rank in its block.
+    /// The caller's rank in its party, and that party's threads.
     pub(crate) thread: u32,
+    threads: u32,
     /// Every warp of the block has 32 lanes. That lets the compiler use a constant mask.
     pub(super) all_full: bool,
 }
@@ -18,9 +19,18 @@ pub(crate) struct Lanes {
 impl Lanes {
     #[cfg_attr(gpu, inline(always))]
     pub(crate) fn current() -> Self {
+        Self::within(Party::BLOCK)
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    pub(crate) fn within(party: Party) -> Self {
         // Opaque, so that what a collective derives from the rank does not stay in registers between
         // its calls.
-        Self { thread: instr::opaque(position::thread()), all_full: position::threads() % 32 == 0 }
+        Self {
+            thread: instr::opaque(party.thread()),
+            threads: party.threads(),
+            all_full: position::threads() % 32 == 0,
+        }
     }
 
     #[cfg_attr(gpu, inline(always))]
@@ -30,7 +40,7 @@ impl Lanes {
 
     #[cfg_attr(gpu, inline(always))]
     pub(crate) fn size(self) -> u32 {
-        (position::threads() - (self.thread & !31)).min(32)
+        (self.threads - (self.thread & !31)).min(32)
     }
 
     #[cfg_attr(gpu, inline(always))]

@@ -33,6 +33,7 @@ pub(crate) fn pass(
     let (_at, wait) = (instr::attribute(site), Wait::numbered(number));
     // Slower warps must have read the leave flag of the last wait before this one can set it.
     instr::block_barrier();
+    let waiting = watch.begin_wait(wait, site);
     if position::thread() == 0 {
         watch.heartbeat(instr::cycles(), Speakers::InTurn, progress);
         let open = || word.read::<Relaxed>().wrapping_sub(count) as i32 >= 0;
@@ -41,5 +42,6 @@ pub(crate) fn pass(
         instr::fence::<Acquire, GpuScope>();
     }
     instr::block_barrier();
+    waiting.end();
     watch.leave_if_told(wait, site);
 }

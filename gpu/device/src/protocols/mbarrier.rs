@@ -3,7 +3,7 @@
 use crate::{
     abi::{Launch, Wait},
     instr::{self, Arrive, Collective, Phase, Reach, Site, position},
-    wait::{Backoff, Waiter},
+    wait::Waiter,
 };
 
 /// An mbarrier with no record of its phase.
@@ -64,8 +64,8 @@ impl RawMbarrier {
         // One test lingers long enough for most waits. The rest is kept out of its way.
         if !self.test(phase, reach, true) {
             instr::rarely();
-            let waiter = Waiter { launch: self.launch, backoff: Backoff::Spin };
-            waiter.until_or_end(Wait::THREADS, site, || self.test(phase, reach, true));
+            Waiter::new(self.launch)
+                .until_or_end(Wait::THREADS, site, || self.test(phase, reach, true));
         }
     }
 }

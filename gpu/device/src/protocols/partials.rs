@@ -11,7 +11,6 @@
 
 use super::lanes::Lanes;
 use crate::{
-    instr::{self, position},
     memory::scratch::{Row, Scratch},
     ops::{Operator, Scan},
 };
@@ -21,27 +20,27 @@ impl Scratch {
     /// Between two barriers, the thread `from` runs `find`, and all get what it returns.
     #[cfg_attr(gpu, inline(always))]
     pub(crate) fn announce<T: Pod>(self, from: u32, find: impl FnOnce() -> T) -> T {
-        instr::block_barrier();
-        if position::thread() == from {
+        self.party.barrier();
+        if self.party.thread() == from {
             self.put(Row::RESULTS, 0, find());
         }
-        instr::block_barrier();
+        self.party.barrier();
         self.get(Row::RESULTS, 0)
     }
 
     /// Steps 1 to 3.
     #[cfg_attr(gpu, inline(always))]
     pub(crate) fn reduce<T: Pod, O: Operator<T>>(self, value: T, operator: O) -> T {
-        let warp = Lanes::current();
+        let warp = Lanes::within(self.party);
         self.deposit(warp, value, operator);
-        instr::block_barrier();
+        self.party.barrier();
         if warp.rank() == 0 {
             let result = operator.finish(self.collect(warp, operator));
             if warp.lane() == 0 {
                 self.put(Row::RESULTS, 0, result);
             }
         }
-        instr::block_barrier();
+        self.party.barrier();
         self.get(Row::RESULTS, 0)
     }
 
@@ -57,7 +56,7 @@ impl Scratch {
     /// The block's total, in lane 0. A warp with a lane for each partial calls it after the barrier.
     #[cfg_attr(gpu, inline(always))]
     pub(crate) fn collect<T: Pod, O: Operator<T>>(self, warp: Lanes, operator: O) -> T {
-        self.collect_from(warp, 0, position::threads(), operator)
+        self.collect_from(warp, 0, self.party.threads(), operator)
     }
 
     /// The same for the `threads` threads from the warp `first`.
@@ -75,17 +74,17 @@ impl Scratch {
 
     #[cfg_attr(gpu, inline(always))]
     pub(crate) fn running_totals<T: Pod, O: Operator<T>>(self, value: T, operator: O) -> Scan<T> {
-        let (warp, warps) = (Lanes::current(), position::threads().div_ceil(32));
+        let (warp, warps) = (Lanes::within(self.party), self.party.threads().div_ceil(32));
         let of_warp = warp.running_totals(value, operator);
         if warp.lane() == 0 {
             self.put(Row::PARTIALS, warp.rank(), of_warp.total);
         }
-        instr::block_barrier();
+        self.party.barrier();
         if warp.rank() == 0 {
             let partial: T = self.get(Row::PARTIALS, warp.lane().min(warps - 1));
             self.put(Row::RESULTS, warp.lane(), warp.inclusive(warps, partial, operator));
         }
-        instr::block_barrier();
+        self.party.barrier();
         let before = (warp.rank() > 0).then(|| self.get(Row::RESULTS, warp.rank() - 1));
         of_warp.within(before, self.get(Row::RESULTS, warps - 1), operator)
     }

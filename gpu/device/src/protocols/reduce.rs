@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     abi::MAX_WORDS,
-    instr::{self, Acquire, GpuScope, Relaxed, Site, position},
+    instr::{self, Acquire, GpuScope, Relaxed, Site},
     memory::scratch::Row,
     ops::{Operator, words},
     tuning::{GATHERERS, poll_batch},
@@ -38,10 +38,10 @@ impl Team {
         site: Site,
     ) -> T {
         let _at = instr::attribute(site);
-        let (scratch, warp) = (self.watch.scratch, Lanes::current());
+        let (scratch, warp) = (self.watch.scratch, Lanes::within(self.party()));
         self.begin_table_round(site);
         scratch.deposit(warp, value, operator);
-        instr::block_barrier();
+        self.party().barrier();
         // Only the first warp needs the total. The others keep step with it this way, so that they
         // do not poll too early.
         self.conclude::<T, O, ORDERED, false>(
@@ -61,7 +61,7 @@ impl Team {
         self.open = Open::Table;
         let total = self.watch.scratch.reduce(value, operator);
         if self.blocks() > 1 && !self.watch.scratch.is_leaving() {
-            self.table::<T>().publish::<T, true>(position::thread(), self.rank(), total);
+            self.table::<T>().publish::<T, true>(self.party().thread(), self.rank(), total);
         }
         total
     }
@@ -77,8 +77,8 @@ impl Team {
         let _at = instr::attribute(site);
         self.open = Open::Nothing;
         // Slower warps may still be reading the results of a reduction between the two halves.
-        instr::block_barrier();
-        self.conclude::<T, O, true, true>(Lanes::current(), || total, operator, site)
+        self.party().barrier();
+        self.conclude::<T, O, true, true>(Lanes::within(self.party()), || total, operator, site)
     }
 
     /// Steps 2, unless `POSTED`, to 4. `total` gives the block's in lane 0.
@@ -90,8 +90,8 @@ impl Team {
         operator: O,
         site: Site,
     ) -> T {
-        let scratch = self.watch.scratch;
-        let whole_warps = (position::threads() / 32).clamp(1, GATHERERS);
+        let (scratch, waiting) = (self.watch.scratch, self.watch.begin_wait(self.wait, site));
+        let whole_warps = (self.party().threads() / 32).clamp(1, GATHERERS);
         // In the split form, a relay would hold up the others until its own block came to wait.
         let relayed = !POSTED && self.watch.launch().method.relay_log2 != 0;
         let most = if relayed { 1 } else { whole_warps };
@@ -112,7 +112,8 @@ impl Team {
                 scratch.put(Row::RESULTS, warp.rank(), total);
             }
         }
-        instr::block_barrier();
+        self.party().barrier();
+        waiting.end();
 
         let mut result = scratch.get(Row::RESULTS, 0);
         self.leave_if_told(site);

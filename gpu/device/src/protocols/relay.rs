@@ -27,7 +27,7 @@ impl Team {
         // register for the whole kernel.
         let mut level = instr::opaque(0);
         loop {
-            let (warp, method) = (Lanes::current(), self.watch.launch().method);
+            let (warp, method) = (Lanes::within(self.party()), self.watch.launch().method);
             let (rank, log2) = (instr::opaque(self.rank()), u32::from(method.relay_log2));
             let (whole, within) = (self.table::<T>(), rank & ((1 << log2) - 1));
             let (table, column) = if level == 0 {

@@ -56,7 +56,9 @@ impl Attendance {
     #[cfg_attr(gpu, inline(always))]
     pub(crate) fn sync(&mut self, site: Site) {
         self.wait.round = self.wait.round.wrapping_add(1);
+        let waiting = self.watch.begin_wait(self.wait, site);
         self.present = self.watch.scratch.announce(0, || self.cross());
+        waiting.end();
         self.watch.leave_if_told(self.wait, site);
     }
 

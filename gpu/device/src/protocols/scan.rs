@@ -8,7 +8,7 @@
 
 use super::team::Team;
 use crate::{
-    instr::{self, Site, position},
+    instr::{self, Site},
     ops::{Operator, Scan},
 };
 use bytemuck::Pod;
@@ -23,13 +23,13 @@ impl Team {
         site: Site,
     ) -> Scan<T> {
         let _at = instr::attribute(site);
-        let (scratch, thread, rank) = (self.watch.scratch, position::thread(), self.rank());
+        let (scratch, thread, rank) = (self.watch.scratch, self.party().thread(), self.rank());
         self.begin_table_round(site);
         let of_block = scratch.running_totals(value, operator);
         let speaks = !scratch.is_leaving();
         self.heartbeat(instr::cycles());
         if self.blocks() == 1 {
-            instr::block_barrier();
+            self.party().barrier();
             self.leave_if_told(site);
             return of_block;
         }
@@ -38,9 +38,10 @@ impl Team {
             table.publish::<T, false>(thread, rank, of_block.total);
         }
 
+        let waiting = self.watch.begin_wait(self.wait, site);
         let (mut start, mut before, mut total) = (0, None, of_block.total);
         while start < self.blocks() {
-            let count = (self.blocks() - start).min(position::threads());
+            let count = (self.blocks() - start).min(self.party().threads());
             let slot =
                 if thread < count { self.await_column(table, start + thread) } else { Some(total) };
             self.watch.leave_unless(slot.is_some());
@@ -55,6 +56,7 @@ impl Team {
             total = scratch.announce(count - 1, || running);
             start += count;
         }
+        waiting.end();
         of_block.within(before, total, operator)
     }
 }

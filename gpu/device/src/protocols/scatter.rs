@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     abi::workspace::{PLAIN_PER_SLOT, pitch},
-    instr::{self, SharedSpace, Site, each_below, position},
+    instr::{self, SharedSpace, Site, each_below},
     memory::{
         Indices, Slice,
         scratch::{BOTH_WORDS, Row},
@@ -55,14 +55,14 @@ fn floor_log2(n: u32) -> u32 {
 
 /// The lanes of a warp that fold, and the warps that do.
 #[cfg_attr(gpu, inline(always))]
-fn workers() -> (u32, u32) {
-    (1 << floor_log2(position::threads().min(32)), (position::threads() / 32).max(1))
+fn workers(team: &Team) -> (u32, u32) {
+    (1 << floor_log2(team.party().threads().min(32)), (team.party().threads() / 32).max(1))
 }
 
 impl Cut {
     #[cfg_attr(gpu, inline(always))]
     fn new<T: Numeric>(team: &Team, words: u32, plain: bool) -> Self {
-        let ((lanes, warps), blocks) = (workers(), team.blocks());
+        let ((lanes, warps), blocks) = (workers(team), team.blocks());
         let pieces = words.div_ceil(piece_words(plain));
         // Where the warps fold a tile together, each leaves a tile of totals in the block's scratch memory.
         let totals = (piece_len::<T>(plain) * size_of::<T::Wide>() / 4) as u32;
@@ -105,11 +105,12 @@ impl Team {
         let cut = if plain { Cut::new::<T>(self, words, true) } else { tagged };
         let keeps = scatter && words_of::<T>(len) <= words;
 
-        instr::block_barrier();
+        self.party().barrier();
         let mut start = 0;
         while start < len {
             let part = vector.part(start as usize, (len - start).min(len_of::<T>(words)) as usize);
             let wire = self.begin_vector_round(site);
+            let waiting = self.watch.begin_wait(self.wait, site);
             let since = if plain {
                 self.scatter_round::<T, O, true>(wire, part, operator, (cut, keeps), site)
             } else {
@@ -130,7 +131,8 @@ impl Team {
                     part.set(i, value)
                 })
             };
-            instr::block_barrier();
+            self.party().barrier();
+            waiting.end();
             self.leave_if_told(site);
             start += len_of::<T>(words);
         }
@@ -151,7 +153,7 @@ impl Team {
     ) -> u32 {
         if !self.watch.scratch.is_leaving() {
             self.send_copy::<T, PLAIN>(wire, vector, cut);
-            if keeps && !PLAIN && position::thread() == 0 {
+            if keeps && !PLAIN && self.party().thread() == 0 {
                 wire.ack(self.rank(), self.blocks());
             }
         }
@@ -161,7 +163,7 @@ impl Team {
             self.wait_or_be_told(since, site);
         } else {
             // The vector has been read, so results can replace it.
-            instr::block_barrier();
+            self.party().barrier();
         }
         let since = instr::cycles();
         self.heartbeat(since);
@@ -213,7 +215,7 @@ impl Team {
             if PLAIN { (cut.log2, cut.origin) } else { (cut.log2 + 1, 2 * cut.origin) };
         // The block's copy of the first tile, and the gap from there to its copy of the next.
         let (first, gap) = (origin + (self.rank() << log2), (self.blocks() - 1) << log2);
-        let mut unit = position::thread();
+        let mut unit = self.party().thread();
         while unit < cut.tiles << log2 {
             let place = first + unit + (unit >> log2) * gap;
             // SAFETY: the round's size and method were chosen for the copies to fit.
@@ -226,7 +228,7 @@ impl Team {
                     wire.send::<false>(place, load(unit));
                 }
             }
-            unit += position::threads();
+            unit += self.party().threads();
         }
     }
 
@@ -243,7 +245,8 @@ impl Team {
         operator: O,
         mut deliver: impl FnMut(u32, Piece),
     ) {
-        let (warp, scratch, (lanes, warps)) = (Lanes::current(), self.watch.scratch, workers());
+        let (warp, scratch, (lanes, warps)) =
+            (Lanes::within(self.party()), self.watch.scratch, workers(self));
         let (width, all, owned) =
             (1 << cut.log2, self.blocks() << cut.log2, cut.owned(self.rank()));
         let together = warps > 1 && all > lanes * VECTOR_BATCH as u32;
@@ -284,14 +287,14 @@ impl Team {
                         * (size_of::<T::Wide>() as u32 / 4)
                 };
                 if tile != owned.start {
-                    instr::block_barrier();
+                    self.party().barrier();
                 }
                 if warp.lane() < width && place < all {
                     each_below!(index in piece_len::<T>(PLAIN) => {
                         scratch.put(Row::BOTH, column(warp.rank() * width + warp.lane(), index), mine.totals[index]);
                     });
                 }
-                instr::block_barrier();
+                self.party().barrier();
                 speaks = warp.rank() == 0 && !scratch.is_leaving();
                 if warp.rank() == 0 {
                     let left = all.div_ceil(32).min(warps) * width;

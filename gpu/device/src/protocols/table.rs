@@ -11,13 +11,13 @@
 use super::counter::Counters;
 use crate::{
     abi::{
-        Awaited, Launch, MAX_WORDS, Method, Wait,
+        Awaited, Launch, MAX_WORDS, Wait,
         workspace::{self, RELAY_SLOTS, ROUND, TABLE_SLOTS, VECTOR_SLOTS},
     },
-    instr::{Arithmetic, Relaxed, Release, position},
-    memory::{Atomic, Indices},
+    instr::{Arithmetic, Party, Relaxed, Release, position},
+    memory::{Atomic, Indices, scratch::Header},
     ops::words,
-    wait::{Backoff, Waiter},
+    wait::Waiter,
 };
 use bytemuck::Pod;
 
@@ -136,11 +136,13 @@ pub(super) fn clear_slots(
     (awaited, round): (Awaited, u32),
     (first, blocks): (u32, u32),
 ) -> bool {
-    let method = Method::for_shape(1, 1);
-    let launch = Launch { workspace, mailbox, deadline_ns, method, must_trap: 0 };
-    let waiter = Waiter { launch, backoff: Backoff::Spin };
+    let header = Header { workspace, mailbox, deadline_ns, must_trap: 0 };
+    // The caller is the first thread of its party.
+    let party = Party { is_crew: false, first: position::thread() };
+    let waiter = Waiter { party, ..Waiter::without_handle(header) };
     let (wait, rank) = (Wait { awaited, round, first, blocks }, position::block() - first);
-    let counters = Counters::single(workspace, wait, 1);
+    let mut counters = Counters::single(workspace, wait, 1);
+    counters.party = party;
     let count = counters.resume(rank);
     let cross = |rounds: u32| {
         counters.signal(rank, blocks, || false);

@@ -1,5 +1,7 @@
 //! What the threads of some blocks keep in registers in order to wait for each other, and the rounds of
 //! the [counter](super::counter) and the [tables](super::table) that they go through.
+//!
+//! Here and in those protocols, a block's threads, its thread 0 and its barrier are those of its [`Party`].
 
 use super::{
     counter::Counters,
@@ -7,9 +9,9 @@ use super::{
 };
 use crate::{
     abi::{Awaited, Launch, Method, Wait, workspace::ROUND},
-    instr::{self, Among, Arithmetic, Relaxed, Site, position},
+    instr::{self, Among, Arithmetic, Party, Relaxed, Site, position},
     memory::scratch::{Row, Scratch},
-    wait::{Speakers, Watch},
+    wait::{Speakers, Watch, crew},
 };
 use bytemuck::Pod;
 
@@ -96,6 +98,55 @@ impl Team {
         }
     }
 
+    /// Begins to pass the block's part in this team, the grid, to its crew. Every thread of the block calls it.
+    /// The crew's threads use the result, and then all call [`take_back`](Self::take_back) with it.
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    pub(crate) fn hand_over(&mut self, crew: Party, site: Site) -> Self {
+        self.catch_up(site);
+        self.expect_no_open_round();
+        let state = self.watch.scratch.announce(0, || {
+            crew::begin();
+            self.state()
+        });
+        let mut team = Self { watch: self.watch.of(crew), ..*self };
+        team.counters.party = crew;
+        team.resume(state);
+        team
+    }
+
+    /// Waits for the whole block, and goes on from where the crew has got.
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    pub(crate) fn take_back(&mut self, lent: &Self) {
+        let Party { first, .. } = lent.party();
+        if position::thread() < first {
+            crew::count_ended();
+        } else {
+            lent.expect_no_open_round();
+        }
+        let state = self.watch.scratch.announce(first, || lent.state());
+        crew::follow_if_gone();
+        self.resume(state);
+    }
+
+    /// What thread 0 knows, and the others may not.
+    #[cfg_attr(gpu, inline(always))]
+    fn state(&self) -> [u32; 4] {
+        [self.tag, self.count, self.wait.round, self.watch.failed]
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    fn resume(&mut self, state: [u32; 4]) {
+        [self.tag, self.count, self.wait.round, self.watch.failed] = state;
+        self.tag_is_shared = true;
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    pub(crate) fn party(&self) -> Party {
+        self.watch.scratch.party
+    }
+
     /// The rank of the caller's block in the team.
     #[cfg_attr(gpu, inline(always))]
     pub(crate) fn rank(&self) -> u32 {
@@ -122,6 +173,7 @@ impl Team {
     pub(crate) fn declare<T, O>(&self, kind: &'static str, len: usize, site: Site) {
         let _at = instr::attribute(site);
         let among = match self.wait.awaited {
+            _ if self.party().is_crew => Among::Crews,
             Awaited::Grid => Among::Grid,
             _ => Among::Blocks { first: self.wait.first, count: self.wait.blocks },
         };
@@ -131,12 +183,18 @@ impl Team {
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     fn begin_round(&mut self) {
+        self.expect_no_open_round();
+        self.wait.round = self.wait.round.wrapping_add(1);
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    fn expect_no_open_round(&self) {
         // A second arrival would count for a block that has not come.
         assert!(
             self.open == Open::Nothing,
             "an earlier arrival was forgotten, and never waited for"
         );
-        self.wait.round = self.wait.round.wrapping_add(1);
     }
 
     /// Polling threads call it while they hold back their first poll.
@@ -168,11 +226,11 @@ impl Team {
         let _at = instr::attribute(site);
         self.begin_round();
         self.open = Open::Barrier;
-        instr::block_barrier();
+        self.party().barrier();
         if self.blocks() > 1 {
             self.counters.signal(self.rank(), self.blocks(), || self.watch.scratch.is_leaving());
         }
-        if position::thread() < self.counters.stripes() { instr::cycles() } else { 0 }
+        if self.party().thread() < self.counters.stripes() { instr::cycles() } else { 0 }
     }
 
     /// Steps 3 and 4.
@@ -188,7 +246,8 @@ impl Team {
     pub(super) fn wait_or_be_told(&mut self, since: u32, site: Site) {
         let _at = instr::attribute(site);
         self.open = Open::Nothing;
-        if position::thread() < self.counters.stripes() {
+        let waiting = self.watch.begin_wait(self.wait, site);
+        if self.party().thread() < self.counters.stripes() {
             self.heartbeat(since);
             if self.blocks() > 1 {
                 self.count = self.count.wrapping_add(ROUND);
@@ -198,7 +257,8 @@ impl Team {
                 self.watch.leave_unless(passed);
             }
         }
-        instr::block_barrier();
+        self.party().barrier();
+        waiting.end();
     }
 
     /// Begins a round that uses a table. Every thread calls it, and a block barrier follows.
@@ -207,7 +267,7 @@ impl Team {
     pub(super) fn begin_table_round(&mut self, site: Site) {
         self.catch_up(site);
         self.begin_round();
-        if position::thread() == 0 && self.blocks() > 1 {
+        if self.party().thread() == 0 && self.blocks() > 1 {
             if self.tag == u32::MAX {
                 self.clear_slots();
                 self.tag = 0;
@@ -232,10 +292,10 @@ impl Team {
                 self.tag = self.watch.scratch.announce(0, || self.tag);
             }
             if self.tag == u32::MAX {
-                if position::thread() == 0 {
+                if self.party().thread() == 0 {
                     self.clear_slots();
                 }
-                instr::block_barrier();
+                self.party().barrier();
                 self.tag = 0;
             }
         }
@@ -266,7 +326,7 @@ impl Team {
     #[cfg_attr(gpu, inline(always))]
     pub(crate) fn finish(&self) {
         assert!(self.open != Open::Vector, "an all-gather was forgotten, and never received");
-        if position::thread() != 0 || self.rank() != 0 {
+        if self.party().thread() != 0 || self.rank() != 0 {
             return;
         }
         if self.open == Open::Table && self.blocks() > 1 {
@@ -293,7 +353,7 @@ impl Team {
         if self.tag_is_behind {
             (self.tag_is_behind, self.tag_is_shared) = (false, false);
             self.sync(site);
-            if position::thread() == 0 {
+            if self.party().thread() == 0 {
                 // Relaxed: the barrier has ordered each group's `finish` before this.
                 let saved = table::tag_word(self.watch.launch().workspace).read::<Relaxed>();
                 self.tag = self.tag.max(saved);

@@ -51,19 +51,21 @@ impl Tickets {
     /// Waits until these tasks have reached `stage`. Every thread of the block calls it.
     #[cfg_attr(gpu, inline(always))]
     pub(crate) fn acquire(&mut self, earlier: Range<u32>, stage: u8, site: Site) {
+        let waiting = self.watch.begin_wait(Wait::numbered(earlier.start), site);
         for offset in Indices::new(position::thread(), position::threads(), earlier.len()) {
             self.poll(earlier.start + offset as u32, stage, site);
             // Acquire: pairs with the release in `report`. Later laps continue its sequence.
             instr::fence::<Acquire, GpuScope>();
         }
         instr::block_barrier();
+        waiting.end();
         self.watch.leave_if_told(Wait::numbered(earlier.start), site);
     }
 
     /// Step 3. Every thread of the block calls it.
     #[cfg_attr(gpu, inline(always))]
     pub(crate) fn leave(&self) {
-        // SAFETY: the launch is the kernel's, and making the watch crossed a barrier.
+        // SAFETY: the launch is the kernel's, and its entry began with a barrier.
         if unsafe { Tally::new(self.watch.launch(), true) }.arrive() {
             clear(self.watch.launch(), position::threads());
         }

@@ -191,11 +191,11 @@ impl Team {
         range: core::ops::Range<u32>,
         mut visit: impl FnMut(usize, T),
     ) {
-        let (per, step) = (piece_len::<T>(PLAIN) as u32, instr::position::threads());
+        let (per, step) = (piece_len::<T>(PLAIN) as u32, self.party().threads());
         let start = range.start / per;
         let count = if range.is_empty() { 0 } else { range.end.div_ceil(per) - start };
         let wanted = Wanted { wire, origin, start, count, end: count + acks, range };
-        let mut first = instr::position::thread();
+        let mut first = self.party().thread();
         // SAFETY: the caller's contract.
         unsafe {
             // A batch costs instructions for its idle turns too, so a short vector takes a short one.
@@ -226,7 +226,7 @@ impl Team {
         first: u32,
         visit: &mut impl FnMut(usize, T),
     ) -> bool {
-        let (per, step) = (piece_len::<T>(PLAIN) as u32, instr::position::threads());
+        let (per, step) = (piece_len::<T>(PLAIN) as u32, self.party().threads());
         let place = |n| if n < count { origin + start + n } else { n - count };
         // SAFETY: the caller's contract.
         let (passed, pieces) =

@@ -1,9 +1,9 @@
 //! The block: its barrier and its reductions.
 
-use super::warp::Warp;
+use super::{span::TimelineSpan, warp::Warp};
 use crate::{
-    abi::{DEFAULT_DEADLINE_NS, Launch},
-    instr::{self, Among, Site, position},
+    abi::{DEFAULT_DEADLINE_NS, Launch, Tape},
+    instr::{self, Among, Party, Site, position},
     memory::{
         Indices, Source,
         scratch::{Header, Scratch},
@@ -11,6 +11,7 @@ use crate::{
     },
     ops::{Reducer, Scan, words},
     protocols::lanes::Lanes,
+    wait::Watch,
 };
 use bytemuck::Pod;
 
@@ -19,6 +20,7 @@ use bytemuck::Pod;
 #[derive(Clone, Copy, Debug)]
 pub struct Block {
     pub(crate) scratch: Scratch,
+    pub(crate) tape: Tape,
 }
 
 impl Block {
@@ -43,7 +45,8 @@ impl Block {
     #[cfg_attr(gpu, inline(always))]
     pub(crate) fn declare<const WAITS: bool>(launch: Launch) -> Self {
         let Launch { workspace, mailbox, deadline_ns, must_trap, .. } = launch;
-        Self::begin::<WAITS>(Header { workspace, mailbox, deadline_ns, must_trap })
+        let block = Self::begin::<WAITS>(Header { workspace, mailbox, deadline_ns, must_trap });
+        Self { tape: launch.timeline, ..block }
     }
 
     #[cfg_attr(gpu, inline(always))]
@@ -52,13 +55,25 @@ impl Block {
         if WAITS {
             instr::await_previous_launch();
         }
-        Self { scratch }
+        Self { scratch, tape: Tape::NONE }
     }
 
     /// Another handle, after the entry has made the first.
     #[cfg_attr(gpu, inline(always))]
     pub(crate) fn again() -> Self {
-        Self { scratch: Scratch::again() }
+        Self { scratch: Scratch::again(), tape: Tape::NONE }
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    pub(crate) fn of(watch: &Watch) -> Self {
+        Self { scratch: watch.scratch.of(Party::BLOCK), tape: watch.launch().timeline }
+    }
+
+    /// Begins a span of the block's [timeline](TimelineSpan). Every thread of the block calls it, and none waits.
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    pub fn span(self, name: &'static str) -> TimelineSpan {
+        TimelineSpan::begin(self.tape, Party::BLOCK.is_last(), name)
     }
 
     /// The block's rank in the grid.

@@ -72,8 +72,9 @@ pub unsafe fn store<T: Pod>(block: Block, to: Global<T>, from: Slice<T, SharedSp
     let bytes = size(to.0, from.0);
     // SAFETY: in bounds and aligned; the caller rules out races.
     unsafe {
-        // Orders this thread's writes before the engine's reads.
+        // These order this thread's accesses of `from`, and of `to`, before the engine's.
         instr::collective(Collective::ProxyFence);
+        instr::global_proxy_fence();
         instr::block_barrier();
         if block.thread_rank() == 0 {
             instr::collective(Collective::BulkStore {

@@ -1,4 +1,4 @@
-//! The collectives that the grid and a group of blocks both have.
+//! The collectives that the grid, a group of blocks and the crews all have.
 
 use crate::{
     instr::{self, Site},
@@ -18,7 +18,15 @@ macro_rules! collectives {
                 /// The caller's block.
                 #[cfg_attr(gpu, inline(always))]
                 pub fn block(&self) -> Block {
-                    Block { scratch: self.team.watch.scratch }
+                    Block::of(&self.team.watch)
+                }
+
+                /// Begins a span of the block's [timeline](crate::TimelineSpan).
+                #[doc = concat!("Every thread of the ", $scope, " calls it, and none waits.")]
+                #[cfg_attr(gpu, inline(always))]
+                #[track_caller]
+                pub fn span(&self, name: &'static str) -> $crate::TimelineSpan {
+                    self.block().span(name)
                 }
 
                 /// Chooses what the caller does between polls in later waits. Any thread calls it

@@ -2,7 +2,7 @@
 
 use super::{block::Block, collectives::collectives, vectors::vector_collectives};
 use crate::{
-    abi::Launch,
+    abi::{Launch, Tape},
     instr::{self, position},
     memory::{Indices, Source, source::Share},
     protocols::team::Team,
@@ -27,6 +27,7 @@ impl Grid {
     /// [kernel contract](crate#the-kernel-contract).
     #[cfg_attr(gpu, inline(always))]
     pub unsafe fn new(launch: Launch) -> Self {
+        let launch = Launch { timeline: Tape::NONE, ..launch };
         // SAFETY: the caller's contract is the same.
         unsafe { Self::with_block(launch, Block::declare::<true>(launch)) }
     }

@@ -36,7 +36,7 @@ impl Roster {
     /// The caller's block.
     #[cfg_attr(gpu, inline(always))]
     pub fn block(&self) -> Block {
-        Block { scratch: self.0.watch.scratch }
+        Block::of(&self.0.watch)
     }
 
     /// The number of blocks that crossed the last barrier, or before the first, all of them.

@@ -1,4 +1,4 @@
-//! The collectives on vectors, which the grid and a group of blocks both have.
+//! The collectives on vectors, which the grid, a group of blocks and the crews all have.
 
 use crate::{
     instr::{self, SharedSpace},
@@ -97,7 +97,7 @@ macro_rules! vector_collectives {
                     let _at = instr::attribute(site);
                     assert!(from < self.team.blocks(), "there is no block of this rank");
                     self.team.declare::<T, ()>("broadcast_vector", len | (from as usize) << 32, site);
-                    instr::block_barrier();
+                    self.team.party().barrier();
                     let mut round = Gathering::begin(&mut self.team, len, true, site);
                     round.speak(&self.team);
                     let sends = self.team.rank() == from;

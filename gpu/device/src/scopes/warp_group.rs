@@ -6,6 +6,7 @@
 use super::{
     block::Block,
     named::{LAST_RESERVED, NamedBarrier},
+    span::TimelineSpan,
 };
 use crate::{
     instr::{self, Among, Meet, Relaxed, Site},
@@ -15,6 +16,7 @@ use crate::{
     },
     ops::{Operator, Reducer, words},
     protocols::lanes::Lanes,
+    wait::crew,
 };
 use bytemuck::Pod;
 
@@ -54,12 +56,10 @@ impl Block {
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn warp_groups_at<R>(self, warps: u32, work: impl FnOnce(&WarpGroup) -> R) -> R {
-        let (rank, first, most) =
-            if self.warp().rank() < warps { (0, 0, warps) } else { (1, warps, 32) };
         // From the middle on, these are the same groups as those of `warps` warps each.
         let all = self.threads().div_ceil(32);
         let division = if warps.saturating_mul(2) >= all { warps.min(all) } else { 32 + 1 + warps };
-        WarpGroup::new(self, rank, first, most, division).run(work)
+        WarpGroup::either(self, warps, division).run(work)
     }
 
     /// The former name of [`warp_groups_of`](Self::warp_groups_of).
@@ -84,6 +84,21 @@ impl WarpGroup {
     fn new(block: Block, rank: u32, first_warp: u32, most_warps: u32, division: u32) -> Self {
         let threads = (block.threads() - 32 * first_warp).min(32 * most_warps.min(32));
         Self { block, rank, first_warp, threads, division }
+    }
+
+    /// The first `warps` warps, or the rest.
+    #[cfg_attr(gpu, inline(always))]
+    fn either(block: Block, warps: u32, division: u32) -> Self {
+        let (rank, first, most) =
+            if block.warp().rank() < warps { (0, 0, warps) } else { (1, warps, 32) };
+        Self::new(block, rank, first, most, division)
+    }
+
+    /// As [`Block::warp_groups_at`], where the second group is a crew.
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    pub(crate) fn beside_crew<R>(block: Block, warps: u32, work: impl FnOnce(&Self) -> R) -> R {
+        Self::either(block, warps, crew::DIVISION + warps).run(work)
     }
 
     /// Runs `work` while this division has the barriers.
@@ -157,6 +172,13 @@ impl WarpGroup {
     #[cfg_attr(gpu, inline(always))]
     pub fn indices(&self, len: usize) -> Indices {
         Indices::new(self.thread_rank(), self.threads, len)
+    }
+
+    /// Begins a span of the block's [timeline](TimelineSpan). Every thread of the group calls it, and none waits.
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    pub fn span(&self, name: &'static str) -> TimelineSpan {
+        TimelineSpan::begin(self.block.tape, self.thread_rank() == self.threads - 1, name)
     }
 
     /// Waits for the other threads of the group. Every thread of the group calls it. Orders their

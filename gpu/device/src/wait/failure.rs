@@ -6,11 +6,14 @@
 //!
 //! A block in which a thread has failed publishes nothing more, so no other block goes on with what it left
 //! half done. Threads then exit, which keeps the context. The exception is a thread that fails without its block, where
-//! [`Launch::must_trap`] is set.
+//! [`Launch::must_trap`] is set. A block with a [crew](super::crew) ends in two parts.
 
+use super::crew;
 use crate::{
     abi::{Awaited, BlockNote, Cause, Launch, Mailbox, Text, Wait, workspace},
-    instr::{self, Acquire, GlobalSpace, Plain, Relaxed, Release, Site, SystemScope, position},
+    instr::{
+        self, Acquire, GlobalSpace, Party, Plain, Relaxed, Release, Site, SystemScope, position,
+    },
     memory::{
         Atomic,
         scratch::{Flag, Scratch},
@@ -60,10 +63,20 @@ fn note(field: usize) -> usize {
     offset_of!(Mailbox, notes) + size_of::<BlockNote>() * position::block() as usize + field
 }
 
+/// Which threads give a wait up together.
+#[derive(Clone, Copy)]
+pub(crate) enum Leaving {
+    WithBlock,
+    /// With the crew, whose first thread has this rank.
+    WithCrew(u32),
+    Alone,
+}
+
 /// Reports a wait that will not complete, and ends the calling thread. A wait for blocks has the round
-/// zero if an earlier launch had failed, whose report stands.
+/// zero if an earlier launch had failed, whose report stands. `trap` is [`Launch::must_trap`], unless the whole
+/// block leaves.
 #[cfg_attr(gpu, inline(always))]
-pub(crate) fn give_up(launch: &Launch, wait: Wait, site: Site, trap: bool) -> ! {
+pub(crate) fn give_up(launch: &Launch, wait: Wait, site: Site, how: Leaving, trap: bool) -> ! {
     let (addresses, Wait { awaited, round, first, blocks }) =
         ((launch.workspace, launch.mailbox), wait);
     report(
@@ -73,7 +86,7 @@ pub(crate) fn give_up(launch: &Launch, wait: Wait, site: Site, trap: bool) -> ! 
         launch.deadline_ns,
         site.what,
         site.location,
-        trap,
+        (how, trap),
     )
 }
 
@@ -87,9 +100,16 @@ fn report(
     deadline_ns: u64,
     what: &'static str,
     location: &Location<'_>,
-    trap: bool,
+    (how, trap): (Leaving, bool),
 ) -> ! {
-    let (letter, for_block) = (Letter(mailbox), position::thread() == 0 && round != 0);
+    if let Leaving::Alone = how {
+        if trap {
+            crew::follow_if_going();
+        }
+        stop_block();
+    }
+    let first_thread = if let Leaving::WithCrew(first) = how { first } else { 0 };
+    let (letter, for_block) = (Letter(mailbox), position::thread() == first_thread && round != 0);
     if for_block {
         letter.put(note(offset_of!(BlockNote, gave_up_in)), [awaited as u32, round]);
     }
@@ -103,28 +123,40 @@ fn report(
             letter.seal(cause);
         }
     }
-    letter.end(trap)
+    letter.end(if let Leaving::WithCrew(first) = how { crew::leave(first, trap) } else { trap })
 }
 
 /// Reports a vector of `len` elements where there is room for `most`, and ends the caller. Every thread of the
-/// block calls it.
+/// party calls it.
 #[cfg_attr(gpu, inline(always))]
 #[track_caller]
-pub(crate) fn refuse(launch: &Launch, len: usize, most: u32, site: Site) -> ! {
+pub(crate) fn refuse(launch: &Launch, party: Party, len: usize, most: u32, site: Site) -> ! {
     #[cold]
     #[inline(never)]
-    fn report((workspace, mailbox): (u64, u64), len: u64, most: u32, location: &Location<'_>) -> ! {
+    fn report(
+        (workspace, mailbox): (u64, u64),
+        len: u64,
+        most: u32,
+        location: &Location<'_>,
+        (crew, trap): (u32, bool),
+    ) -> ! {
         let letter = Letter(mailbox);
         if letter.claim(workspace, Cause::TooLong, "", location) {
             letter.put(offset_of!(Mailbox, wait), [len as u32, (len >> 32) as u32, most]);
             letter.seal(Cause::TooLong);
         }
-        instr::exit()
+        letter.end(crew != 0 && crew::leave(crew, trap))
     }
     if cfg!(not(gpu)) {
         panic!("{}", crate::abi::too_long(len as u64, most));
     }
-    report((launch.workspace, launch.mailbox), len as u64, most, site.location)
+    report(
+        (launch.workspace, launch.mailbox),
+        len as u64,
+        most,
+        site.location,
+        (party.first, party.is_crew && launch.must_trap != 0),
+    )
 }
 
 /// Ends the thread, and has the launch wind down and report the source line.

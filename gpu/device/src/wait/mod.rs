@@ -1,7 +1,10 @@
-//! The one polling loop, with its backoff, its deadline and cancelling, and the report of a failure.
+//! The one polling loop, with its backoff, its deadline and cancelling, the report of a failure, and the
+//! record of how long each wait took.
 
+pub(crate) mod crew;
 pub(crate) mod failure;
 mod poll;
+pub(crate) mod recorder;
 mod watch;
 
 pub(crate) use poll::Waiter;

@@ -1,9 +1,9 @@
 //! The one polling loop: its backoff, and its deadline.
 
-use super::failure;
+use super::failure::{self, Leaving};
 use crate::{
-    abi::{Launch, Method, Wait},
-    instr::{self, Site, position},
+    abi::{Launch, Method, Tape, Wait},
+    instr::{self, Party, Site},
     memory::scratch::{Header, Scratch},
     tuning::{ASK_HOST_LOG2, CHECK_EVERY, POLL},
 };
@@ -77,15 +77,16 @@ impl Backoff {
         if ready() {
             return;
         }
-        let Header { mut workspace, mut mailbox, deadline_ns, must_trap } =
-            Scratch::again().header();
-        if workspace == 0 {
+        let mut header = Scratch::again().header();
+        if header.workspace == 0 {
             // The entry called `Block::new`, which is not given the launch.
-            (workspace, mailbox) = instr::panic_addresses();
+            (header.workspace, header.mailbox) = instr::panic_addresses();
         }
-        let method = Method::for_shape(1, 1);
-        let launch = Launch { workspace, mailbox, deadline_ns, method, must_trap };
-        Waiter { launch, backoff: self }.until_or_end(Wait::THREADS, site, ready);
+        Waiter { backoff: self, ..Waiter::without_handle(header) }.until_or_end(
+            Wait::THREADS,
+            site,
+            ready,
+        );
     }
 }
 
@@ -94,14 +95,28 @@ impl Backoff {
 pub(crate) struct Waiter {
     pub(crate) launch: Launch,
     pub(crate) backoff: Backoff,
+    /// Its first thread asks the host whether the launch is cancelled.
+    pub(crate) party: Party,
 }
 
 impl Waiter {
+    #[cfg_attr(gpu, inline(always))]
+    pub(crate) fn new(launch: Launch) -> Self {
+        Self { launch, backoff: Backoff::Spin, party: Party::BLOCK }
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    pub(crate) fn without_handle(header: Header) -> Self {
+        let Header { workspace, mailbox, deadline_ns, must_trap } = header;
+        let (method, timeline) = (Method::for_shape(1, 1), Tape::NONE);
+        Self::new(Launch { workspace, mailbox, deadline_ns, method, must_trap, timeline })
+    }
+
     /// Polls until `ready`. False if the deadline passed first, or the launch is ending.
     #[cfg_attr(gpu, inline(always))]
     pub(crate) fn until(&self, wait: Wait, ready: impl FnMut() -> bool) -> bool {
         // Opaque, or libNVVM gives thread 0 a polling loop of its own, and a warp runs both in turn.
-        self.poll(wait, ready, || instr::opaque(position::thread()) == 0, false)
+        self.poll(wait, ready, || instr::opaque(self.party.thread()) == 0, false)
     }
 
     /// `asks` tells whether the caller is one that asks the host. If `patient`, a wait of under 2²⁷
@@ -145,8 +160,7 @@ impl Waiter {
         let trap = self.launch.must_trap != 0;
         // Every thread asks. A test of its rank would make ptxas reconverge the warp after every wait.
         if !self.poll(wait, ready, || true, trap) {
-            failure::stop_block();
-            failure::give_up(&self.launch, wait, site, trap);
+            failure::give_up(&self.launch, wait, site, Leaving::Alone, trap);
         }
     }
 

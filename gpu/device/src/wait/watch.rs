@@ -1,9 +1,13 @@
 //! How a block that waits for others learns that the launch is ending, and leaves as one.
 
-use super::{Backoff, Waiter, failure};
+use super::{
+    Waiter,
+    failure::{self, Leaving},
+    recorder::{Stopwatch, begin_wait},
+};
 use crate::{
     abi::{Launch, Wait},
-    instr::{self, Relaxed, Site, position},
+    instr::{self, Party, Relaxed, Site, position},
     memory::scratch::{Flag, Scratch},
     tuning::HEARTBEAT,
 };
@@ -23,7 +27,7 @@ pub(crate) struct Watch {
     pub(crate) scratch: Scratch,
     pub(crate) waiter: Waiter,
     /// In thread 0: not zero if an earlier failure has left the workspace unfit to wait on.
-    failed: u32,
+    pub(crate) failed: u32,
     /// In thread 0: the cycle count at the last heartbeat.
     beat: u32,
 }
@@ -32,10 +36,19 @@ impl Watch {
     /// Every thread calls it at the top of the entry, and thread 0 then calls [`begin`](Self::begin).
     #[cfg_attr(gpu, inline(always))]
     pub(crate) fn new(launch: Launch, scratch: Scratch) -> Self {
-        // Without this, a slow thread could clear the flag that a fast one has set on failing.
-        instr::block_barrier();
-        let waiter = Waiter { launch, backoff: Backoff::Spin };
-        Self { scratch, waiter, failed: 0, beat: instr::cycles() }
+        Self { scratch, waiter: Waiter::new(launch), failed: 0, beat: instr::cycles() }
+    }
+
+    /// The same watch, kept by other threads.
+    #[cfg_attr(gpu, inline(always))]
+    pub(crate) fn of(self, party: Party) -> Self {
+        Self { scratch: self.scratch.of(party), waiter: Waiter { party, ..self.waiter }, ..self }
+    }
+
+    /// Starts timing a wait, if the launch has a timeline. Every thread calls it.
+    #[cfg_attr(gpu, inline(always))]
+    pub(crate) fn begin_wait(&self, wait: Wait, site: Site) -> Stopwatch {
+        begin_wait(self.launch().timeline, self.scratch.party.is_last(), wait, site)
     }
 
     #[cfg_attr(gpu, inline(always))]
@@ -55,7 +68,7 @@ impl Watch {
     pub(crate) fn heartbeat(&mut self, now: u32, speakers: Speakers, progress: u32) {
         // One test for both, which cannot move to the kernel's entry and wait there for the load.
         let due = (now.wrapping_sub(self.beat) / HEARTBEAT) | self.failed;
-        if (instr::opaque(due) != 0) & (position::thread() == 0) {
+        if (instr::opaque(due) != 0) & (self.scratch.party.thread() == 0) {
             let turn = |cycles: u32| (cycles / HEARTBEAT + position::block()) / 16;
             let speaks = match speakers {
                 Speakers::First => position::block() == 0,
@@ -92,6 +105,14 @@ impl Watch {
         // Opaque, to keep the test away from the kernel's entry. A count of rounds can wrap to zero.
         let counted = instr::opaque(self.failed) == 0 && wait.blocks != 0;
         let round = if counted { wait.round.max(1) } else { 0 };
-        failure::give_up(self.launch(), Wait { round, ..wait }, site, false)
+        let Party { is_crew, first } = self.scratch.party;
+        let how = if is_crew { Leaving::WithCrew(first) } else { Leaving::WithBlock };
+        failure::give_up(
+            self.launch(),
+            Wait { round, ..wait },
+            site,
+            how,
+            is_crew && self.launch().must_trap != 0,
+        )
     }
 }

@@ -170,6 +170,7 @@ impl Check {
             deadline_ns: u64::MAX,
             method,
             must_trap: 0,
+            timeline: gridsync_device::abi::Tape::NONE,
         };
         // SAFETY: the model follows no address, and each protocol keeps the kernel contract.
         let run = || unsafe {

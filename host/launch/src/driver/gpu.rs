@@ -81,6 +81,11 @@ unsafe impl Backend for Gpu {
         memory::allocation_at(&self.0.card, address, bytes)
     }
 
+    unsafe fn read_constant(&self, address: u64, bytes: &mut [u8]) -> Result<()> {
+        // SAFETY: the caller's contract. A module's constants are in global memory.
+        unsafe { memory::read(&self.0.card, address, bytes) }
+    }
+
     fn load(&self, ptx: &Ptx, panic_addresses: [u64; 2]) -> Result<Arc<dyn Program>> {
         Ok(Arc::new(CardProgram::load(&self.0.card, ptx, panic_addresses)?))
     }

@@ -38,6 +38,16 @@ pub(super) unsafe fn write(card: &Card, address: u64, bytes: &[u8]) -> Result<()
     card.enter(|| copy().to("copy to the card").and_then(|()| settle()))
 }
 
+/// Fills `bytes` from the card.
+///
+/// # Safety
+/// There are as many at `address`, and nothing is writing them.
+pub(super) unsafe fn read(card: &Card, address: u64, bytes: &mut [u8]) -> Result<()> {
+    let (to, len) = (bytes.as_mut_ptr().cast(), bytes.len());
+    // SAFETY: the caller's contract.
+    card.enter(|| unsafe { api::cuMemcpyDtoH_v2(to, address, len) }.to("copy from the card"))
+}
+
 pub(super) struct OnCard(Owned<u64>);
 
 impl OnCard {
@@ -78,10 +88,8 @@ impl Memory for OnCard {
     }
 
     unsafe fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
-        let (to, from) = (bytes.as_mut_ptr().cast(), self.address() + offset as u64);
         // SAFETY: the caller's contract.
-        let copy = || unsafe { api::cuMemcpyDtoH_v2(to, from, bytes.len()) };
-        self.0.card.enter(|| copy().to("copy from the card"))
+        unsafe { read(&self.0.card, self.address() + offset as u64, bytes) }
     }
 
     unsafe fn write(&self, offset: usize, bytes: &[u8]) -> Result<()> {

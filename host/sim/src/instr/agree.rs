@@ -12,7 +12,7 @@ impl State {
         let seat = match call.among {
             Among::Warp | Among::Warps { .. } | Among::Block => Some(self.seat_of(me)),
             Among::Cluster => Some(self.cluster_of(me).start),
-            Among::Blocks { .. } | Among::Grid | Among::Roster => None,
+            Among::Blocks { .. } | Among::Grid | Among::Crews | Among::Roster => None,
         };
         let ledger = seat.map_or(&mut self.calls, |seat| &mut self.blocks[seat].calls);
         let instance = if call.among == Among::Warp { now.thread / 32 } else { 0 };
@@ -47,6 +47,7 @@ fn scope(among: Among) -> &'static str {
         Among::Cluster => "a cluster",
         Among::Blocks { .. } => "a group of blocks",
         Among::Grid => "the grid",
+        Among::Crews => "the crews",
         Among::Roster => "a roster",
     }
 }

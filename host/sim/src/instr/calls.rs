@@ -3,7 +3,7 @@
 use gridsync_device::__machine::{Among, Call, Site};
 use rustc_hash::FxHashMap;
 
-/// A call's place among those of its scope. Groups of blocks and rosters recur with other members, so
+/// A call's place among those of its scope. Groups of blocks, crews and rosters recur with other members, so
 /// theirs count from the call of the grid's that began them.
 type Number = (u64, u64);
 
@@ -23,7 +23,7 @@ impl Tally {
             Among::Block => (0, &mut self.block),
             Among::Grid => (0, &mut self.grid),
             _ => {
-                let recurs = matches!(among, Among::Blocks { .. } | Among::Roster);
+                let recurs = matches!(among, Among::Blocks { .. } | Among::Crews | Among::Roster);
                 let era = if recurs { self.grid } else { 0 };
                 let index = self.others.iter().position(|entry| entry.0 == among);
                 let index = index.unwrap_or_else(|| {

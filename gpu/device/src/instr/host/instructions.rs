@@ -177,6 +177,11 @@ pub(crate) fn nanoseconds() -> u64 {
     serve(|machine, _| machine.nanoseconds())
 }
 
+/// A machine's wall clock stands still while it works.
+pub(crate) fn timestamp() -> u64 {
+    cycles().into()
+}
+
 pub(crate) fn sleep(nanoseconds: u32) {
     serve(|machine, _| machine.sleep(nanoseconds));
 }
@@ -288,4 +293,8 @@ pub(crate) unsafe fn collective(op: Collective) -> u64 {
 
 pub(crate) fn scratch() -> u64 {
     serve(|machine, _| machine.scratch())
+}
+
+pub(crate) unsafe fn print_line(text: &[u8]) {
+    std::println!("{}", std::string::String::from_utf8_lossy(&text[..text.len() - 1]));
 }

@@ -72,7 +72,7 @@ pub(crate) unsafe fn collective(op: Collective) -> u64 {
             Collective::InitFence => emit!("fence.mbarrier_init.release.cluster;"),
             Collective::ProxyFence => emit!("fence.proxy.async.shared::cta;"),
             Collective::BulkLoad { to, from, bytes, barrier } => emit!(
-                "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [{}], [{}], {}, [{}];",
+                "cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes [{}], [{}], {}, [{}];",
                 reg32 to as u32, reg64 from, reg32 bytes, reg32 barrier as u32
             ),
             Collective::BulkStore { to, from, bytes } => {

@@ -59,6 +59,12 @@ pub(crate) fn nanoseconds() -> u64 {
     value
 }
 
+/// The time for a timeline.
+#[inline(always)]
+pub(crate) fn timestamp() -> u64 {
+    nanoseconds()
+}
+
 /// Sleeps for anything from no time to twice `nanoseconds`, and at most a millisecond.
 #[inline(always)]
 pub(crate) fn sleep(nanoseconds: u32) {
@@ -140,4 +146,17 @@ pub(crate) fn mark_repeatable(id: u32, threads: u32) {
     unsafe {
         asm!("// gridsync repeat {}, {};", in(reg32) id, in(reg32) threads, options(nostack))
     };
+}
+
+/// Prints the text and a line break.
+///
+/// # Safety
+/// It is UTF-8, and its last byte, alone, is zero.
+#[inline(always)]
+pub(crate) unsafe fn print_line(text: &[u8]) {
+    unsafe extern "C" {
+        fn vprintf(format: *const u8, arguments: *const *const u8) -> i32;
+    }
+    // SAFETY: the driver supplies it. The format takes one pointer, to a C string.
+    unsafe { vprintf(c"%s\n".as_ptr().cast(), &text.as_ptr()) };
 }

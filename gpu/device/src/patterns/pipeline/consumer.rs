@@ -4,7 +4,10 @@
 //! thread issues the store, and holds back its own arrival until the next tile is done with, so
 //! that it seldom has to wait.
 
-use super::ring::{END, Pipeline, TileOutput};
+use super::{
+    part::TilePart,
+    ring::{END, Pipeline, TileOutput},
+};
 use crate::{
     instr::{self, Arrive, Collective, GlobalSpace, Guarded, Reach, SharedSpace, Site},
     memory::{Slice, Span, copy::bulk_len},
@@ -14,6 +17,7 @@ use crate::{
     },
 };
 use bytemuck::Pod;
+use core::marker::PhantomData;
 
 /// The handle of the warps after the first, within [`Pipeline::run`].
 #[derive(Debug)]
@@ -133,6 +137,16 @@ impl<T: Pod, const STAGES: usize> Tile<'_, '_, T, STAGES> {
     #[track_caller]
     pub fn get(&self, index: usize) -> T {
         self.values.get(index)
+    }
+
+    /// The `len` elements from `start`, to read. Any consumer thread calls it alone.
+    ///
+    /// # Panics
+    /// If they are out of bounds.
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    pub fn part(&self, start: usize, len: usize) -> TilePart<'_, T> {
+        TilePart(self.values.part(start, len), PhantomData)
     }
 
     /// Writes element `index`. Any consumer thread calls it alone.

@@ -8,14 +8,19 @@
 //! does not follow that.
 
 mod consumer;
+mod part;
 mod producer;
 mod ring;
 
 pub use consumer::{Consumer, Tile};
+pub use part::TilePart;
 pub use producer::{Producer, Slot};
 pub use ring::{Pipeline, TileOutput};
 
-use crate::{instr::Site, scopes::warp_group::WarpGroup};
+use crate::{
+    instr::Site,
+    scopes::{crew::Crews, grid::Grid, warp_group::WarpGroup},
+};
 use bytemuck::Pod;
 
 impl<T: Pod, const STAGES: usize> Pipeline<T, STAGES> {
@@ -23,7 +28,8 @@ impl<T: Pod, const STAGES: usize> Pipeline<T, STAGES> {
     /// `consume` returned. Every thread of the block calls it. It begins with a block barrier.
     ///
     /// The consumers' tiles end when `produce` returns, and any that `consume` leaves are dropped, so
-    /// neither side can strand the other.
+    /// neither side can strand the other. Neither can use the block's or the grid's collectives, which need
+    /// every thread: for that, see [`run_with_crews`](Self::run_with_crews).
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn run<R>(
@@ -34,16 +40,54 @@ impl<T: Pod, const STAGES: usize> Pipeline<T, STAGES> {
         let site = Site::here("pipeline.run");
         self.block.warp_groups_at(1, |group| {
             if group.rank() == 0 {
-                let mut producer = Producer::new(self);
-                produce(&mut producer);
-                producer.finish(site);
-                None
-            } else {
-                let mut consumer = Consumer::new(self, group);
-                let result = consume(&mut consumer, group);
-                consumer.finish(site);
-                Some(result)
+                self.produce(produce, site);
+                return None;
             }
+            Some(self.consume(group, |consumer| consume(consumer, group), site))
         })
+    }
+
+    /// As [`run`](Self::run), where the consumers are their block's [crew](Crews): they take its part in the
+    /// grid's barrier and collectives, while the producer runs on. Every thread of the grid calls it. It begins
+    /// and ends with a block barrier.
+    ///
+    /// # Panics
+    /// If the block has fewer than 64 threads.
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    pub fn run_with_crews<R>(
+        &mut self,
+        grid: &mut Grid,
+        produce: impl FnOnce(&mut Producer<'_, T, STAGES>),
+        consume: impl FnOnce(&mut Consumer<'_, T, STAGES>, &mut Crews<'_>) -> R,
+    ) -> Option<R> {
+        let site = Site::here("pipeline.run_with_crews");
+        grid.with_crews(1, site, |crews| {
+            let Some(crews) = crews else {
+                self.produce(produce, site);
+                return None;
+            };
+            Some(self.consume(crews.group(), |consumer| consume(consumer, crews), site))
+        })
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    fn produce(&mut self, produce: impl FnOnce(&mut Producer<'_, T, STAGES>), site: Site) {
+        let mut producer = Producer::new(self);
+        produce(&mut producer);
+        producer.finish(site);
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    fn consume<R>(
+        &mut self,
+        group: &WarpGroup,
+        consume: impl FnOnce(&mut Consumer<'_, T, STAGES>) -> R,
+        site: Site,
+    ) -> R {
+        let mut consumer = Consumer::new(self, group);
+        let result = consume(&mut consumer);
+        consumer.finish(site);
+        result
     }
 }

@@ -56,7 +56,8 @@ impl<T: Pod, const STAGES: usize> Pipeline<T, STAGES> {
         // SAFETY: the caller's contract covers the declarations. There are at most 16 mbarriers,
         // with counts up to 992, and `run` begins with a barrier.
         unsafe {
-            let (block, slots) = (Block::again(), *DynamicShared::<T>::new());
+            let (block, slots) =
+                (Block { tape: launch.timeline, ..Block::again() }, *DynamicShared::<T>::new());
             let bytes = slots.len() * size_of::<T>() / STAGES;
             let slot_len =
                 ((bytes & if bytes < LINE { !15 } else { !(LINE - 1) }) / size_of::<T>()) as u32;

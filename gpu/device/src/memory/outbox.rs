@@ -1,0 +1,38 @@
+//! Words that the host reads while the kernel runs.
+
+use super::{Atomic, Span};
+use crate::instr::{self, GlobalSpace, Relaxed, Site, SystemScope};
+
+/// A kernel parameter: words in the host's memory, through which a long kernel gives results as it goes. The host
+/// passes `&inbox`, from `Device::inbox`.
+#[repr(transparent)]
+#[derive(Clone, Copy, Debug)]
+pub struct Outbox(pub(crate) Span<u32>);
+
+impl Outbox {
+    /// The number of words.
+    #[cfg_attr(gpu, inline(always))]
+    pub fn len(self) -> usize {
+        self.0.len
+    }
+
+    /// Whether there are none.
+    #[cfg_attr(gpu, inline(always))]
+    pub fn is_empty(self) -> bool {
+        self.0.len == 0
+    }
+
+    /// Writes word `index`. Any thread calls it alone, and does not wait. **Orders nothing**, so the host may
+    /// see words in another order.
+    ///
+    /// # Panics
+    /// If it is out of bounds.
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    pub fn set(self, index: usize, value: u32) {
+        let _at = instr::attribute(Site::here("outbox.set"));
+        // SAFETY: in bounds and aligned. The host and every kernel access it atomically, at this size.
+        unsafe { Atomic::<u32, GlobalSpace, SystemScope>::at(self.0.checked(index)) }
+            .write::<Relaxed>(value);
+    }
+}

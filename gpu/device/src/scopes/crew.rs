@@ -1,0 +1,126 @@
+//! Some warps of each block, which take the block's part in the grid's collectives while the others do
+//! other work.
+
+use super::{
+    collectives::collectives, grid::Grid, vectors::vector_collectives, warp_group::WarpGroup,
+};
+use crate::{
+    instr::{self, Party, Site, position},
+    memory::Indices,
+    protocols::team::Team,
+};
+
+/// The *crews* of the grid: in each block, the warps that stand for it within [`Grid::crews_after`] or
+/// [`Pipeline::run_with_crews`](crate::Pipeline::run_with_crews).
+///
+/// It has the grid's barrier and collectives. Where their descriptions speak of a block's threads, read those of
+/// its crew: only these call them, give values, and have their memory accesses ordered.
+#[derive(Debug)]
+pub struct Crews<'a> {
+    team: Team,
+    group: &'a WarpGroup,
+}
+
+impl Grid {
+    /// Runs `others` in the first `warps` warps of each block, and `work` in the rest, the block's crew. It gives
+    /// the crew what `work` returned. Every thread of the grid calls it, with the same number.
+    ///
+    /// It begins and ends with a block barrier. Between those, the two sides
+    /// meet only at barriers of their own: named ones, or mbarriers.
+    ///
+    /// ```
+    /// use gridsync_device::{Global, Grid, Sum, kernel};
+    ///
+    /// /// The first warp of each block clears `spare`, while the others count themselves.
+    /// #[kernel]
+    /// pub unsafe fn count(grid: &mut Grid, spare: Global<u32>, total: Global<u32>) {
+    ///     let block = grid.block();
+    ///     let clear = || spare.set(32 * block.rank() as usize + block.thread_rank() as usize, 0);
+    ///     grid.crews_after(1, clear, |crews| {
+    ///         let threads = crews.all_reduce(1, Sum);
+    ///         if crews.thread_rank() == 0 {
+    ///             total.set(0, threads);
+    ///         }
+    ///     });
+    /// }
+    /// ```
+    ///
+    /// # Panics
+    /// If `warps` is zero, or leaves the crew fewer than 32 threads.
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    pub fn crews_after<R>(
+        &mut self,
+        warps: u32,
+        others: impl FnOnce(),
+        work: impl FnOnce(&mut Crews<'_>) -> R,
+    ) -> Option<R> {
+        self.with_crews(warps, Site::here("grid.crews_after"), |crews| match crews {
+            Some(crews) => Some(work(crews)),
+            None => {
+                others();
+                None
+            }
+        })
+    }
+
+    /// Runs `work` in every thread, with the handle in those of the crew.
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    pub(crate) fn with_crews<R>(
+        &mut self,
+        warps: u32,
+        site: Site,
+        work: impl FnOnce(Option<&mut Crews<'_>>) -> R,
+    ) -> R {
+        let _at = instr::attribute(site);
+        // The counters and the tables need up to a warp of threads.
+        assert!(
+            warps > 0 && warps < position::threads() / 32,
+            "a crew follows at least one warp of its block, and has at least 32 threads"
+        );
+        self.team.declare::<(), ()>("crews", warps as usize, site);
+        let team = self.team.hand_over(Party { is_crew: true, first: 32 * warps }, site);
+        let (result, team) = WarpGroup::beside_crew(self.block(), warps, |group| {
+            let mut crews = Crews { team, group };
+            (work((group.rank() == 1).then_some(&mut crews)), crews.team)
+        });
+        self.team.take_back(&team);
+        result
+    }
+}
+
+impl<'a> Crews<'a> {
+    /// The caller's own crew, to divide work among its threads, or to wait for them alone.
+    #[cfg_attr(gpu, inline(always))]
+    pub fn group(&self) -> &'a WarpGroup {
+        self.group
+    }
+
+    /// The number of blocks.
+    #[cfg_attr(gpu, inline(always))]
+    pub fn blocks(&self) -> u32 {
+        self.team.blocks()
+    }
+
+    /// The caller's rank among the threads of all the crews.
+    #[cfg_attr(gpu, inline(always))]
+    pub fn thread_rank(&self) -> usize {
+        (self.team.rank() * self.team.party().threads() + self.team.party().thread()) as usize
+    }
+
+    /// The number of threads in all the crews.
+    #[cfg_attr(gpu, inline(always))]
+    pub fn threads(&self) -> usize {
+        (self.blocks() * self.team.party().threads()) as usize
+    }
+
+    /// The caller's share of `0..len`, when the threads of all the crews divide it among them.
+    #[cfg_attr(gpu, inline(always))]
+    pub fn indices(&self, len: usize) -> Indices {
+        Indices::new(self.thread_rank() as u32, self.threads() as u32, len)
+    }
+}
+
+collectives!(Crews<'_>, "crews");
+vector_collectives!(Crews<'_>, "crews");
