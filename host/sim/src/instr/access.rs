@@ -115,10 +115,14 @@ impl State {
             old != peek(spot.place, bytes)
         };
         if changed {
-            if !spot.role.is_internal() {
-                self.last_work = self.steps;
-            }
-            self.changed(me, spot.place);
+            self.has_changed(me, spot);
         }
+    }
+
+    pub(super) fn has_changed(&mut self, me: usize, spot: Spot) {
+        if !spot.role.is_internal() {
+            self.last_work = self.steps;
+        }
+        self.changed(me, spot.place);
     }
 }

@@ -3,7 +3,7 @@
 use super::calls::Ledger;
 use crate::{
     memory::Place,
-    race::{Knowledge, Moment, Published, Signals, Watched},
+    race::{Knowledge, Moment, Phases, Signals, Watched},
 };
 use gridsync_device::__machine::{Meet, Site, WarpOp};
 use rustc_hash::FxHashMap;
@@ -18,7 +18,7 @@ pub(crate) struct Block {
     pub(super) shared: Vec<Watched>,
     pub(super) barrier: BlockBarrier,
     pub(crate) meetings: Vec<WarpMeeting>,
-    pub(super) named: FxHashMap<u32, NamedRound>,
+    pub(super) named: [Option<Box<NamedRound>>; 16],
     /// Used in a cluster's first block only.
     pub(super) cluster: ClusterBarrier,
     /// What its proxy fences have covered.
@@ -48,8 +48,8 @@ pub(crate) struct WarpMeeting {
 /// The round in progress at one id.
 #[derive(Default)]
 pub(super) struct NamedRound {
-    /// Threads whose warp is not all here yet.
-    pub(super) gathering: Vec<(usize, Meet, bool)>,
+    /// For each warp, its threads that are here, until all are.
+    pub(super) gathering: Vec<Vec<(usize, Meet, bool)>>,
     /// The count, the kind and the place of the first call.
     pub(super) opened: Option<(u32, Meet, Site)>,
     pub(super) first_waiter: Option<usize>,
@@ -80,9 +80,7 @@ pub(super) struct Mbarrier {
     pub(super) bytes: i64,
     /// The copies that have completed on it.
     pub(super) copies: u32,
-    /// What its arrivals have released so far, and up to the end of the last phase.
-    pub(super) released: Published,
-    pub(super) completed: Published,
+    pub(super) phases: Phases,
     /// A phase has ended, and no test has seen that.
     pub(super) unseen: bool,
     /// The thread and the call that began a bulk load in this phase, and in the unseen one.

@@ -5,7 +5,7 @@
 
 use super::{locate::word, state::State};
 use crate::{
-    memory::peek,
+    memory::transfer,
     race::{Knowledge, Moment, Observer},
     report::Step,
 };
@@ -31,21 +31,27 @@ impl State {
 
     fn copy(&mut self, me: usize, to: Side, from: Side, bytes: u32, site: Site) -> Step<()> {
         self.needs(90)?;
+        if bytes == 0 {
+            return Ok(());
+        }
         let block = self.threads[me].observer.now.block;
         let mut fenced = Observer::new(block, u32::MAX, self.plan.cluster);
         fenced.known = self.blocks[self.seat_of(me)].proxied.clone();
-        for offset in (0..u64::from(bytes)).step_by(16) {
-            let mut reach = |(region, address, moment): Side, writes| -> Step<_> {
-                let plain = word(address + offset, Order::Plain, Reach::Block, site);
-                let access = Access { region, bytes: 16, ..plain };
-                // Only shared memory passes between the two proxies here.
-                let engine = Some((moment, (region != Region::Global).then_some(&fenced)));
-                Ok((self.reach_as(me, &access, writes, engine)?, access))
-            };
-            let ((source, read), (destination, _)) = (reach(from, false)?, reach(to, true)?);
-            self.expect_value(me, source, &read);
-            // SAFETY: `reach_as` found the bytes in an area of this launch.
-            self.write_ordinary(me, destination, 16, unsafe { peek(source.place, 16) });
+        let mut reach = |(region, address, moment): Side, writes| -> Step<_> {
+            let plain = word(address, Order::Plain, Reach::Block, site);
+            let access = Access { region, bytes: bytes as usize, ..plain };
+            // Only shared memory passes between the two proxies here.
+            let engine = Some((moment, (region != Region::Global).then_some(&fenced)));
+            Ok((self.reach_as(me, &access, writes, engine)?, access))
+        };
+        let ((source, read), (destination, _)) = (reach(from, false)?, reach(to, true)?);
+        self.expect_value(me, source, &read);
+        self.watched(destination).end_histories(destination.place, read.bytes);
+        self.give_value(destination, read.bytes);
+        // SAFETY: `reach_as` found each side in an area of this launch, and only one in shared memory.
+        if unsafe { transfer(destination.place, source.place, read.bytes) } {
+            // Nobody waits for a later byte to change: such a poll would have raced with the copy.
+            self.has_changed(me, destination);
         }
         Ok(())
     }

@@ -47,7 +47,8 @@ impl State {
         spot.among(&mut self.global, &mut self.blocks)
     }
 
-    /// Checks an access's bounds.
+    /// Checks an access's bounds. One of more than 16 bytes is a side of a bulk copy.
+    #[inline]
     pub(super) fn locate(&self, me: usize, access: &Access, writes: bool) -> Step<Spot> {
         let &Access { region, address, bytes, site, .. } = access;
         let found = if region == Region::Global {
@@ -56,7 +57,8 @@ impl State {
             found.map(|(index, buffer)| (None, index, &buffer.area, address as Place))
         } else {
             let peer = (address >> PEER_SHIFT).checked_sub(1);
-            let seat = peer.map_or(self.seat_of(me), |p| self.cluster_of(me).start + p as usize);
+            let seat =
+                peer.map_or_else(|| self.seat_of(me), |p| self.cluster_of(me).start + p as usize);
             let index = (address as u32 >> ARRAY_SHIFT) as usize;
             let block = self.blocks.get(seat).filter(|block| block.running > 0);
             block.and_then(|block| block.shared.get(index)).map(|Watched { area, .. }| {
@@ -65,7 +67,7 @@ impl State {
         };
         if let Some((seat, index, area, place)) = found
             && area.holds(place, bytes)
-            && place & (bytes - 1) == 0
+            && place & (bytes.min(16) - 1) == 0
             && !(writes && area.role == Role::Input)
         {
             return Ok(Spot { seat, index, place, role: area.role });
@@ -87,6 +89,7 @@ impl State {
 
     /// An access that the copy engine makes has a moment of its own, and may also have to follow what
     /// proxy fences covered.
+    #[inline]
     pub(super) fn reach_as(
         &mut self,
         me: usize,

@@ -7,13 +7,22 @@ use super::{
     polls::Read,
     state::State,
 };
-use crate::{race::Knowledge, report::Step};
+use crate::{
+    race::{Knowledge, Observer},
+    report::Step,
+};
 use gridsync_device::__machine::{Access, Arrive, Order, Phase, Reach, Site};
 
 impl State {
     /// The mbarrier at a spot that [`reach_mbarrier`](Self::reach_mbarrier) has given.
     pub(super) fn mbarrier(&mut self, spot: Spot) -> &mut Mbarrier {
         self.try_mbarrier(spot).expect("it was found to be initialised")
+    }
+
+    /// The same, with the observer of the thread `me`.
+    fn mbarrier_and(&mut self, me: usize, spot: Spot) -> (&mut Mbarrier, &mut Observer) {
+        let found = spot.seat.and_then(|seat| self.blocks[seat].mbarriers.get_mut(&spot.place));
+        (found.expect("it was found to be initialised"), &mut self.threads[me].observer)
     }
 
     fn try_mbarrier(&mut self, spot: Spot) -> Option<&mut Mbarrier> {
@@ -94,11 +103,10 @@ impl State {
             );
             return self.broken(me, site, &rule);
         }
-        let mut released = std::mem::take(&mut self.mbarrier(spot).released);
-        self.threads[me].observer.release(&mut released, reach);
         self.threads[me].polls.interrupt();
-        let mbarrier = self.mbarrier(spot);
-        (mbarrier.released, mbarrier.pending) = (released, pending - times);
+        let (mbarrier, observer) = self.mbarrier_and(me, spot);
+        mbarrier.phases.release(observer, reach);
+        mbarrier.pending -= times;
         match how {
             Arrive::Leaving => mbarrier.each_phase -= 1,
             Arrive::Expecting(bytes) => mbarrier.bytes += i64::from(bytes),
@@ -116,10 +124,8 @@ impl State {
         (bytes, writes): (u32, &Knowledge),
         site: Site,
     ) {
-        let mut released = std::mem::take(&mut self.mbarrier(spot).released);
-        self.threads[me].observer.publish(&mut released, writes);
-        let mbarrier = self.mbarrier(spot);
-        mbarrier.released = released;
+        let (mbarrier, observer) = self.mbarrier_and(me, spot);
+        mbarrier.phases.add_copy(observer, writes);
         mbarrier.bytes -= i64::from(bytes);
         mbarrier.copies += 1;
         mbarrier.load = Some((me, site));
@@ -128,11 +134,11 @@ impl State {
 
     /// Ends the phase if it is complete.
     fn settle(&mut self, me: usize, spot: Spot) {
-        let mbarrier = self.mbarrier(spot);
+        let (mbarrier, observer) = self.mbarrier_and(me, spot);
         if mbarrier.pending == 0 && mbarrier.bytes == 0 {
             mbarrier.phase += 1;
             (mbarrier.pending, mbarrier.unseen) = (mbarrier.each_phase, true);
-            mbarrier.completed = mbarrier.released.clone();
+            mbarrier.phases.complete(observer);
             mbarrier.unseen_load = mbarrier.load.take();
             let phase = mbarrier.phase;
             self.write_ordinary(me, spot, 8, [phase, 0]);
@@ -158,11 +164,9 @@ impl State {
         };
         self.threads[me].polls.note(Read { place: spot.place, bytes: 8, bits: now }, true, site);
         if over {
-            let mbarrier = self.mbarrier(spot);
+            let (mbarrier, observer) = self.mbarrier_and(me, spot);
             (mbarrier.unseen, mbarrier.unseen_load) = (false, None);
-            // Not what has been released since, which would hide races in the next phase.
-            let completed = mbarrier.completed.clone();
-            self.threads[me].observer.acquire(&completed, reach);
+            mbarrier.phases.acquire(observer, reach);
         }
         Ok(over)
     }

@@ -20,9 +20,9 @@ impl State {
         site: Site,
     ) -> Step<()> {
         let (seat, per_block) = (self.seat_of(me), self.threads_per_block);
-        let warp_of = |thread: usize| thread % per_block / 32;
-        let (warp, mut round) =
-            (warp_of(me), self.blocks[seat].named.remove(&id).unwrap_or_default());
+        let warp = (me - seat * per_block) / 32;
+        let mut round = self.blocks[seat].named[id as usize].take().unwrap_or_default();
+        round.gathering.resize_with(per_block.div_ceil(32), Vec::new);
         let (count, first_kind, first_site) =
             *round.opened.get_or_insert((threads, kind(meet), site));
         let broken = if count != threads {
@@ -39,7 +39,7 @@ impl State {
             return fault(FindingKind::Rule, &[site, first_site], report);
         }
         // Aligned, the lanes of a warp are at one place, and so are all that wait.
-        let lane = round.gathering.iter().map(|entry| entry.0).find(|&t| warp_of(t) == warp);
+        let lane = round.gathering[warp].first().map(|entry| entry.0);
         let waiter = (meet != Meet::Arrive).then(|| *round.first_waiter.get_or_insert(me));
         for fellow in lane.into_iter().chain(waiter).filter(|_| aligned) {
             if let Status::AtBarrier(other) = self.threads[fellow].status {
@@ -48,18 +48,14 @@ impl State {
         }
         self.threads[me].status = Status::AtBarrier(site);
         self.threads[me].polls.meet();
-        round.gathering.push((me, meet, vote));
+        round.gathering[warp].push((me, meet, vote));
 
         // A warp is counted when all its lanes have come.
-        let present = round.gathering.iter().filter(|entry| warp_of(entry.0) == warp).count();
-        if present == (per_block - 32 * warp).min(32) {
-            let lanes: Vec<_> =
-                round.gathering.extract_if(.., |entry| warp_of(entry.0) == warp).collect();
-            round
-                .released
-                .learn(&self.released_by(&lanes.iter().map(|entry| entry.0).collect::<Vec<_>>()));
+        if round.gathering[warp].len() == (per_block - 32 * warp).min(32) {
+            let lanes: Vec<_> = round.gathering[warp].iter().map(|entry| entry.0).collect();
+            round.released.learn(&self.released_by(&lanes));
             round.warps |= 1 << warp;
-            for (thread, meet, vote) in lanes {
+            for (thread, meet, vote) in round.gathering[warp].drain(..) {
                 if meet == Meet::Arrive {
                     self.wake(thread)
                 } else {
@@ -80,9 +76,10 @@ impl State {
                 self.threads[thread].result = result as u64;
                 self.wake(thread);
             }
-            round = NamedRound { gathering: round.gathering, ..NamedRound::default() };
+            let gathering = std::mem::take(&mut round.gathering);
+            *round = NamedRound { gathering, ..NamedRound::default() };
         }
-        self.blocks[seat].named.insert(id, round);
+        self.blocks[seat].named[id as usize] = Some(round);
         Ok(())
     }
 }

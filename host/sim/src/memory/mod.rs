@@ -9,4 +9,4 @@ mod unwritten;
 pub(crate) use address::{ARRAY_SHIFT, PEER_SHIFT, SCRATCH, in_peer, is_scratch};
 pub(crate) use allocation::{Allocation, Blanks};
 pub(crate) use area::{Area, Role};
-pub(crate) use bits::{Place, peek, poke};
+pub(crate) use bits::{Place, peek, poke, transfer};

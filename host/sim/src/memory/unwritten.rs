@@ -6,19 +6,24 @@ use std::ops::Range;
 #[derive(Default)]
 pub(crate) struct Unwritten(Vec<u64>);
 
-/// The words that hold the bits of `range`, each with the mask of those bits.
+/// The words that hold the bits of `range`, which is not empty, each with the mask of those bits.
+#[inline]
 fn words(range: Range<usize>) -> impl Iterator<Item = (usize, u64)> {
-    let from = |bit: usize, word: usize| {
-        u64::MAX.checked_shl(bit.saturating_sub(64 * word).min(64) as u32).unwrap_or(0)
-    };
-    (range.start / 64..range.end.div_ceil(64))
-        .map(move |word| (word, from(range.start, word) & !from(range.end, word)))
+    let (first, last) = (range.start / 64, (range.end - 1) / 64);
+    let (head, tail) = (u64::MAX << (range.start % 64), u64::MAX >> (63 - (range.end - 1) % 64));
+    (first..last + 1).map(move |word| {
+        let (head, tail) =
+            (if word == first { head } else { !0 }, if word == last { tail } else { !0 });
+        (word, head & tail)
+    })
 }
 
 impl Unwritten {
     pub(crate) fn add(&mut self, range: Range<usize>) {
         self.0.resize(self.0.len().max(range.end.div_ceil(64)), 0);
-        words(range).for_each(|(word, mask)| self.0[word] |= mask);
+        if !range.is_empty() {
+            words(range).for_each(|(word, mask)| self.0[word] |= mask);
+        }
     }
 
     #[inline]

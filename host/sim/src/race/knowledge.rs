@@ -36,10 +36,38 @@ pub(crate) struct Knowledge(Trie<OfBlock>);
 struct OfBlock {
     /// Everything in earlier phases is known,
     phase: u32,
-    /// and in this one, what each of these threads did up to this clock.
-    threads: Trie<u32>,
-    /// The same for the jobs of the copy engine.
+    /// and in this one, what the threads of each of these warps did.
+    threads: Trie<Clocks>,
+    /// What each of these jobs of the copy engine did, up to this clock.
     copies: Trie<u32>,
+}
+
+/// For each lane of a warp, the first clock that is not known.
+#[derive(Clone, Default)]
+struct Clocks([u32; 32]);
+
+impl Clocks {
+    /// The warp of these moments, of which there is at least one, and knowledge of them.
+    fn of(lanes: &[Moment]) -> (u32, Self) {
+        let mut clocks = Self::default();
+        for moment in lanes {
+            let clock = &mut clocks.0[moment.thread as usize % 32];
+            *clock = (moment.clock + 1).max(*clock);
+        }
+        (lanes[0].thread / 32, clocks)
+    }
+}
+
+impl Join for Clocks {
+    fn join(&self, other: &Self) -> Joined<Self> {
+        let both = std::array::from_fn(|lane| self.0[lane].max(other.0[lane]));
+        match (both == self.0, both == other.0) {
+            (true, true) => Joined::Either,
+            (true, false) => Joined::First,
+            (false, true) => Joined::Second,
+            (false, false) => Joined::New(Self(both)),
+        }
+    }
 }
 
 impl Join for OfBlock {
@@ -65,21 +93,24 @@ impl Join for Knowledge {
 
 impl Knowledge {
     /// Knowledge of a moment. That of a thread includes what its block did in earlier phases.
-    pub(crate) fn of_one(Moment { block, thread, phase, clock }: Moment) -> Self {
-        let (one, none) = (Trie::single(thread, clock), OfBlock::default());
-        let facts = match phase {
-            Moment::ENGINE => OfBlock { copies: one, ..none },
-            _ => OfBlock { phase, threads: one, ..none },
+    pub(crate) fn of_one(moment: Moment) -> Self {
+        let (Moment { block, thread, phase, clock }, none) = (moment, OfBlock::default());
+        let facts = if phase == Moment::ENGINE {
+            OfBlock { copies: Trie::single(thread, clock), ..none }
+        } else {
+            let (warp, clocks) = Clocks::of(&[moment]);
+            OfBlock { phase, threads: Trie::single(warp, clocks), ..none }
         };
         Self(Trie::single(block, facts))
     }
 
-    /// The same for moments of different threads.
+    /// The same for several moments of threads.
     pub(crate) fn of(mut moments: Vec<Moment>) -> Self {
         moments.sort_unstable_by_key(|moment| (moment.block, moment.phase, moment.thread));
         let mut all = Self::default();
         for peers in moments.chunk_by(|a, b| (a.block, a.phase) == (b.block, b.phase)) {
-            let clocks: Vec<_> = peers.iter().map(|moment| (moment.thread, moment.clock)).collect();
+            let warps = peers.chunk_by(|a, b| a.thread / 32 == b.thread / 32);
+            let clocks: Vec<_> = warps.map(Clocks::of).collect();
             let (phase, threads) = (peers[0].phase, Trie::from_sorted(&clocks));
             let facts = OfBlock { phase, threads, copies: Trie::default() };
             all.0.absorb(&Trie::single(peers[0].block, facts));
@@ -97,9 +128,13 @@ impl Knowledge {
     }
 
     pub(crate) fn covers(&self, then: &Moment) -> bool {
-        self.0.get(then.block).is_some_and(|facts| {
-            let clocks = if then.phase == Moment::ENGINE { &facts.copies } else { &facts.threads };
-            then.phase < facts.phase || clocks.get(then.thread).is_some_and(|&c| c >= then.clock)
+        let &Moment { block, thread, phase, clock } = then;
+        self.0.get(block).is_some_and(|facts| {
+            if phase == Moment::ENGINE {
+                return facts.copies.get(thread).is_some_and(|&known| known >= clock);
+            }
+            let is_known = |clocks: &Clocks| clocks.0[thread as usize % 32] > clock;
+            phase < facts.phase || facts.threads.get(thread / 32).is_some_and(is_known)
         })
     }
 

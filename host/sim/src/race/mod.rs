@@ -1,9 +1,11 @@
 //! The PTX memory model: which accesses happen before which, which of the rest race, and which old
 //! values a load may get.
 
+mod cells;
 mod history;
 mod knowledge;
 mod observer;
+mod phases;
 mod shadow;
 mod signals;
 mod trie;
@@ -12,6 +14,7 @@ mod watched;
 pub(crate) use history::{History, Write, Writer};
 pub(crate) use knowledge::{Knowledge, Moment};
 pub(crate) use observer::{Observer, Published};
+pub(crate) use phases::Phases;
 pub(crate) use shadow::Record;
 pub(crate) use signals::{Signal, Signals};
 pub(crate) use watched::Watched;

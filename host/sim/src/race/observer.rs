@@ -39,6 +39,13 @@ impl Published {
     pub(crate) fn is_empty(&self) -> bool {
         self.0[0].is_empty()
     }
+
+    /// Adds what a thread of `block` releases with this scope, in clusters of `cluster`.
+    pub(super) fn add(&mut self, knowledge: &Knowledge, reach: Reach, block: u32, cluster: u32) {
+        for (level, published) in self.0[..=level(reach)].iter_mut().enumerate() {
+            published.absorb(&Trie::single(domain(level, block, cluster), knowledge.clone()));
+        }
+    }
 }
 
 type ByLevel = [Knowledge; LEVELS];
@@ -106,18 +113,6 @@ impl Observer {
         }
     }
 
-    /// Gives what it has published.
-    pub(crate) fn release(&mut self, published: &mut Published, reach: Reach) -> Knowledge {
-        let all = self.snapshot();
-        (0..=level(reach)).for_each(|level| self.publish_at(level, published, &all));
-        all
-    }
-
-    /// Publishes `knowledge` to the caller's block, for an acquire of any scope.
-    pub(crate) fn publish(&self, published: &mut Published, knowledge: &Knowledge) {
-        self.publish_at(0, published, knowledge);
-    }
-
     fn publish_at(&self, level: usize, published: &mut Published, knowledge: &Knowledge) {
         if !knowledge.is_empty() {
             published.0[level].absorb(&Trie::single(self.domain(level), knowledge.clone()));
@@ -156,7 +151,8 @@ impl Observer {
         reach: Reach,
     ) {
         if matches!(order, Order::Release | Order::AcqRel) {
-            let all = self.release(published, reach);
+            let all = self.snapshot();
+            published.add(&all, reach, self.now.block, self.cluster);
             let released = self.patterns.get_or_insert_default().released.entry(place).or_default();
             released[..=level(reach)].fill(all);
         } else if let Some(patterns) = &self.patterns {

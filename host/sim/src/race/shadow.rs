@@ -1,4 +1,4 @@
-//! The recent accesses to one element, against which a new access is checked.
+//! The recent accesses to one element or cell, against which a new access is checked.
 
 use super::{
     knowledge::{Knowledge, Moment},
@@ -19,6 +19,21 @@ pub(crate) struct Record {
 }
 
 impl Record {
+    /// An ordinary write, which whatever comes later must follow.
+    pub(super) fn overwrites(&self) -> bool {
+        self.writes && self.atomic.is_none()
+    }
+
+    /// Whether whatever races with an `old` access of the same kind also races with this one.
+    fn supersedes(&self, old: &Self) -> bool {
+        let (old_moment, moment) = (old.moment, self.moment);
+        // The copy engine's accesses are in no phase, so they supersede only those of their own job.
+        let later_phase = old_moment.phase < moment.phase && moment.phase != Moment::ENGINE;
+        old_moment.block == moment.block
+            && (later_phase || old_moment.thread == moment.thread)
+            && old.atomic == self.atomic
+    }
+
     fn atomic_with(&self, other: &Self, cluster: u32) -> bool {
         let scope = |record: &Self| Some((record.atomic?, record.moment.block));
         scope(self).zip(scope(other)).is_some_and(|(a, b)| in_scope(a, b, cluster))
@@ -44,6 +59,8 @@ struct Accesses {
     thin_at: usize,
     /// Some are atomic in less than the whole card.
     narrow: bool,
+    /// They come from more than one block.
+    spread: bool,
     /// The block, phase and knowledge of threads that were found to follow them all. Without this,
     /// n atomic adds and then n reads would take n² steps.
     followers: Vec<(u32, u32, Knowledge)>,
@@ -53,6 +70,14 @@ impl Accesses {
     fn push(&mut self, record: Record) {
         self.followers.clear();
         self.narrow |= record.atomic.is_some_and(|reach| reach < Reach::Gpu);
+        self.spread |=
+            self.records.first().is_some_and(|old| old.moment.block != record.moment.block);
+        if self.records.len() <= 8
+            && let Some(old) = self.records.iter_mut().find(|old| record.supersedes(old))
+        {
+            *old = record;
+            return;
+        }
         self.records.push(record);
         if self.records.len() > self.thin_at.max(32) {
             self.thin();
@@ -62,28 +87,26 @@ impl Accesses {
     /// Keeps each thread's last access in its block's last phase. Whatever follows those follows
     /// the rest.
     fn thin(&mut self) {
-        let order = |m: Moment| (m.block, !m.phase, m.thread, !m.clock);
-        self.records.sort_unstable_by_key(|record| order(record.moment));
-        self.records.dedup_by(|next, kept| {
-            let (next, kept) = (next.moment, kept.moment);
-            // The copy engine's accesses are in no phase, so they supersede nothing.
-            let superseded = next.phase < kept.phase && kept.phase != Moment::ENGINE;
-            next.block == kept.block && (superseded || next.thread == kept.thread)
+        self.records.sort_unstable_by_key(|&Record { moment, atomic, .. }| {
+            (atomic, moment.block, !moment.phase, moment.thread, !moment.clock)
         });
+        self.records.dedup_by(|next, kept| kept.supersedes(next));
         self.thin_at = 2 * self.records.len();
     }
 
     fn clear(&mut self) {
         self.records.clear();
         self.followers.clear();
-        self.narrow = false;
+        (self.narrow, self.spread) = (false, false);
     }
 
     /// A record that races with `new`.
+    #[inline]
     fn race(&mut self, new: &Record, observer: &Observer) -> Option<Record> {
         let first = self.records.first()?;
         let wide = |record: &Record| record.atomic.is_some_and(|reach| reach >= Reach::Gpu);
-        if wide(new) && wide(first) && !self.narrow {
+        let in_one_block = !self.spread && first.moment.block == new.moment.block;
+        if new.atomic.and(first.atomic).is_some() && (in_one_block || wide(new) && !self.narrow) {
             return None;
         }
         if self.records.len() > 8 {
@@ -108,42 +131,63 @@ impl Accesses {
 #[derive(Default)]
 pub(super) struct Shadow {
     write: Option<Record>,
+    /// One ordinary read. Most elements have no other between two writes.
+    read: Option<Record>,
+    others: Option<Box<Others>>,
+}
+
+#[derive(Default)]
+struct Others {
     reads: Accesses,
-    /// Atomic reads, and atomic writes.
-    atomics: Option<Box<[Accesses; 2]>>,
+    atomic_reads: Accesses,
+    atomic_writes: Accesses,
 }
 
 impl Shadow {
     /// Returns an earlier access that races with this one.
+    #[inline]
     pub(super) fn check(&mut self, new: &Record, observer: &Observer) -> Result<(), Record> {
-        let unordered = |old: Option<Record>| old.map_or(Ok(()), Err);
-        unordered(self.write.filter(|old| !observer.follows(&old.moment)))?;
+        let follows = |old: &Option<Record>| match old {
+            Some(old) if !observer.follows(&old.moment) => Err(*old),
+            _ => Ok(()),
+        };
+        follows(&self.write)?;
         if new.writes {
-            unordered(self.reads.race(new, observer))?;
+            follows(&self.read)?;
         }
-        if let Some([reads, writes]) = self.atomics.as_deref_mut() {
-            unordered(writes.race(new, observer))?;
-            if new.writes {
-                unordered(reads.race(new, observer))?;
-            }
+        let Some(others) = &mut self.others else { return Ok(()) };
+        let mut race = others.atomic_writes.race(new, observer);
+        if new.writes {
+            race = race.or_else(|| others.reads.race(new, observer));
+            race = race.or_else(|| others.atomic_reads.race(new, observer));
         }
-        Ok(())
+        race.map_or(Ok(()), Err)
     }
 
-    /// As `check`, and notes the access.
-    pub(super) fn access(&mut self, new: Record, observer: &Observer) -> Result<(), Record> {
-        self.check(&new, observer)?;
+    /// Notes an access that has passed `check`.
+    #[inline]
+    pub(super) fn note(&mut self, new: Record) {
         match (new.atomic, new.writes) {
-            (Some(_), writes) => {
-                self.atomics.get_or_insert_default()[usize::from(writes)].push(new)
-            }
-            (None, false) => self.reads.push(new),
             (None, true) => {
+                self.clear();
                 self.write = Some(new);
-                self.reads.clear();
-                self.atomics = None;
             }
+            (None, false) if self.read.as_ref().is_none_or(|old| new.supersedes(old)) => {
+                self.read = Some(new)
+            }
+            (None, false) => self.others.get_or_insert_default().reads.push(new),
+            (Some(_), false) => self.others.get_or_insert_default().atomic_reads.push(new),
+            (Some(_), true) => self.others.get_or_insert_default().atomic_writes.push(new),
         }
-        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn clear(&mut self) {
+        (self.write, self.read) = (None, None);
+        if let Some(others) = &mut self.others {
+            others.reads.clear();
+            others.atomic_reads.clear();
+            others.atomic_writes.clear();
+        }
     }
 }

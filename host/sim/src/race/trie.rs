@@ -37,11 +37,15 @@ impl<T> Joined<T> {
     }
 
     /// The join of two pairs, from the joins of their halves.
-    pub(super) fn and<U>(self, other: Self, new: impl FnOnce(Self, Self) -> U) -> Joined<U> {
+    pub(super) fn and<S, U>(
+        self,
+        other: Joined<S>,
+        new: impl FnOnce(Self, Joined<S>) -> U,
+    ) -> Joined<U> {
         match (self, other) {
-            (Self::Either, Self::Either) => Joined::Either,
-            (Self::Either | Self::First, Self::Either | Self::First) => Joined::First,
-            (Self::Either | Self::Second, Self::Either | Self::Second) => Joined::Second,
+            (Self::Either, Joined::Either) => Joined::Either,
+            (Self::Either | Self::First, Joined::Either | Joined::First) => Joined::First,
+            (Self::Either | Self::Second, Joined::Either | Joined::Second) => Joined::Second,
             (one, other) => Joined::New(new(one, other)),
         }
     }

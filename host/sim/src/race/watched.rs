@@ -1,9 +1,10 @@
 //! An area, with what is remembered of the accesses to it.
 
 use super::{
+    cells::{Cells, Visit},
     history::History,
     observer::Observer,
-    shadow::{Record, Shadow},
+    shadow::Record,
 };
 use crate::{
     memory::{Area, Place},
@@ -14,50 +15,40 @@ use rustc_hash::FxHashMap;
 
 pub(crate) struct Watched {
     pub(crate) area: Area,
-    /// One for each element, if races are looked for.
-    shadows: Vec<Option<Box<Shadow>>>,
+    /// Made at the first access that is checked for races.
+    cells: Option<Cells>,
     /// One for each word whose last write was atomic. No two overlap.
     histories: FxHashMap<Place, History>,
 }
 
 impl From<Area> for Watched {
     fn from(area: Area) -> Self {
-        Self { area, shadows: Vec::new(), histories: FxHashMap::default() }
+        Self { area, cells: None, histories: FxHashMap::default() }
     }
 }
 
 impl Watched {
     /// Notes an access, unless it races. One by the copy engine may also have to follow what proxy
     /// fences have covered, which `fenced` knows.
+    #[inline]
     pub(crate) fn access(
         &mut self,
-        (place, bytes): (Place, usize),
-        new: Record,
+        span: (Place, usize),
+        record: Record,
         observer: &Observer,
         fenced: Option<&Observer>,
     ) -> Step<()> {
-        let Self { area, shadows, .. } = self;
-        if shadows.is_empty() {
-            shadows.resize_with(area.bytes.div_ceil(area.element), || None);
-        }
-        let offset = place - area.start;
-        let first = offset / area.element;
-        for (index, shadow) in
-            (first..).zip(&mut shadows[first..=(offset + bytes - 1) / area.element])
-        {
-            let shadow = shadow.get_or_insert_default();
-            let proxied = fenced.map_or(Ok(()), |fenced| shadow.check(&new, fenced));
-            if let Err(old) = proxied.and_then(|()| shadow.access(new, observer)) {
-                let report = format!(
-                    "a data race on element {index} of {}:\n  {old}\n  {new}\nNo barrier, and no \
-                     release and acquire in a wide enough scope, orders the two.{}",
-                    area.name,
-                    hint(&old, &new),
-                );
-                return fault(FindingKind::Race, &[old.site, new.site], report);
-            }
-        }
-        Ok(())
+        let cells = self.cells.get_or_insert_with(|| Cells::new(&self.area));
+        let Err((place, old)) = cells.access(span, &Visit { record, observer, fenced }) else {
+            return Ok(());
+        };
+        let report = format!(
+            "a data race on {}:\n  {old}\n  {record}\nNo barrier, and no release and acquire in a \
+             wide enough scope, orders the two.{}",
+            self.area.element_at(place),
+            hint(&old, &record),
+        );
+        fault(FindingKind::Race, &[old.site, record.site], report)
     }
 
     pub(crate) fn history(&mut self, place: Place, bytes: usize) -> Option<&mut History> {

@@ -12,3 +12,4 @@ mod resources;
 mod rig;
 mod stale;
 mod unwritten;
+mod wide;
