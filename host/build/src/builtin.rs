@@ -2,18 +2,28 @@
 
 use crate::{
     ALIGNED_BARRIERS, Builder, Error,
+    error::OLDEST_RUST,
     link::{self, Failure},
     run,
+    toolchain::{Rust, SOURCE, command},
     wrapper::KernelCrate,
 };
 use std::{
     env,
     path::{Path, PathBuf},
-    process::Command,
     thread,
 };
 
 const TARGET: &str = "nvptx64-nvidia-cuda";
+
+/// Has rustc record lines alone, which leaves the optimisers on. `core` and the macros stay as other builds
+/// have them, so they are not compiled again.
+const SOURCE_LINES: [&str; 4] = [
+    "debug='line-directives-only'",
+    "build-override.debug=false",
+    "package.core.debug=false",
+    "package.compiler_builtins.debug=false",
+];
 
 /// The PTX file for each of the builder's architectures.
 pub(crate) fn compile(
@@ -22,8 +32,17 @@ pub(crate) fn compile(
     work: &Path,
 ) -> Result<Vec<PathBuf>, Error> {
     let rust = &Rust::find()?;
+    let aligned = rust.calls_intrinsics(work)?;
+    if !aligned {
+        println!(
+            "cargo::warning={} does not let gridsync call LLVM's intrinsics, so the kernels use \
+             unaligned barriers, which are slower. For the aligned ones, build with Rust 1.{OLDEST_RUST}.",
+            rust.rustc.display()
+        );
+    }
     thread::scope(|scope| {
-        let start = |&sm: &u32| scope.spawn(move || compile_one(builder, kernels, rust, work, sm));
+        let start =
+            |&sm: &u32| scope.spawn(move || compile_one(builder, kernels, rust, aligned, work, sm));
         let builds: Vec<_> = builder.architectures.iter().map(start).collect();
         builds.into_iter().map(|build| build.join().expect("a build does not panic")).collect()
     })
@@ -33,6 +52,7 @@ fn compile_one(
     builder: &Builder,
     kernels: &KernelCrate,
     rust: &Rust,
+    aligned_barriers: bool,
     work: &Path,
     architecture: u32,
 ) -> Result<PathBuf, Error> {
@@ -51,9 +71,8 @@ fn compile_one(
     // The host build of the same crate shows its warnings.
     let rest = ["-Zcrate-attr=feature(abi_ptx)", "-Awarnings"];
     let handler = builder.panic_handler.then_some("--cfg=gridsync_panic_handler");
-    flags.extend(
-        linker.into_iter().chain(rest).chain(ALIGNED_BARRIERS).chain(handler).map(String::from),
-    );
+    let barriers = ALIGNED_BARRIERS.into_iter().filter(|_| aligned_barriers);
+    flags.extend(linker.into_iter().chain(rest).chain(barriers).chain(handler).map(String::from));
 
     let mut cargo = command(&rust.cargo);
     // What the outer cargo told this build script is about the host.
@@ -66,7 +85,13 @@ fn compile_one(
     // A panic names its file from the workspace's root. Among `flags`, this would have `core` compiled
     // again for each workspace.
     let remap = format!("--remap-path-prefix={}=", kernels.workspace.display());
-    let own = toml::Value::from(vec![remap]);
+    let mut own = vec![remap];
+    if builder.source_lines {
+        // The tools open a source by its recorded path, which must therefore stay whole.
+        own.push("--remap-path-scope=macro".into());
+        cargo.args(SOURCE_LINES.map(|setting| format!("--config=profile.release.{setting}")));
+    }
+    let own = toml::Value::from(own);
     for package in kernels.local_packages() {
         cargo.arg(format!("--config=profile.release.package.{package:?}.rustflags={own}"));
     }
@@ -89,7 +114,7 @@ fn compile_one(
     let library = work.join(TARGET).join("release").join(format!("lib{}.a", kernels.library()));
     let target = [format!("--mcpu={cpu}"), format!("--mattr=+ptx{version}")];
     let tool = |name: &str| command(&rust.tools.join(name));
-    link::to_ptx(&library, &tool, &target).map_err(|failure| match failure {
+    link::to_ptx(&library, &tool, &target, builder.source_lines).map_err(|failure| match failure {
         Failure::Refused(messages) => refused(messages),
         Failure::Other(error) => error,
     })
@@ -104,61 +129,4 @@ fn ptx_version(architecture: u32) -> u32 {
         110 => 90,
         _ => 88,
     }
-}
-
-const SOURCE: &str = "lib/rustlib/src/rust";
-
-/// A Rust installation that can compile for the GPU.
-struct Rust {
-    cargo: PathBuf,
-    rustc: PathBuf,
-    sysroot: PathBuf,
-    /// The folder of LLVM's programs.
-    tools: PathBuf,
-}
-
-impl Rust {
-    /// The installation in use if it is complete, or else the one in `GRIDSYNC_RUST`.
-    fn find() -> Result<Self, Error> {
-        println!("cargo::rerun-if-env-changed=GRIDSYNC_RUST");
-        let tool = |variable, name: &str| env::var_os(variable).unwrap_or(name.into()).into();
-        Self::check(tool("CARGO", "cargo"), tool("RUSTC", "rustc")).or_else(|error| {
-            match env::var_os("GRIDSYNC_RUST").map(|root| Path::new(&root).join("bin")) {
-                Some(bin) if bin.is_dir() => Self::check(bin.join("cargo"), bin.join("rustc")),
-                _ => Err(error),
-            }
-        })
-    }
-
-    fn check(cargo: PathBuf, rustc: PathBuf) -> Result<Self, Error> {
-        let printed = run(command(&rustc).args(["--print", "sysroot"]))?.stdout;
-        let sysroot = PathBuf::from(String::from_utf8_lossy(&printed).trim());
-        let bin =
-            sysroot.join("lib/rustlib").join(env::var("HOST").unwrap_or_default()).join("bin");
-        let program = |name: &str| bin.join(name).with_extension(env::consts::EXE_EXTENSION);
-        let components = [
-            ("rust-src", sysroot.join(SOURCE).join("library/core")),
-            ("llvm-tools", program("llc")),
-            ("llvm-bitcode-linker", program("self-contained/llvm-bitcode-linker")),
-        ];
-        let missing: Vec<_> =
-            components.iter().filter(|(_, path)| !path.exists()).map(|(name, _)| *name).collect();
-        if missing.is_empty() {
-            Ok(Self { cargo, rustc, sysroot, tools: bin })
-        } else {
-            Err(Error::MissingComponents { sysroot, missing })
-        }
-    }
-}
-
-/// Cargo puts its own installation's libraries on a build script's search path. Another `rustc` of
-/// the same version would load those, and take that installation for its own.
-fn command(program: &Path) -> Command {
-    let mut command = Command::new(program);
-    let search = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-    let others = env::split_paths(&search).filter(|folder| !folder.join("rustlib").exists());
-    if let Ok(search) = env::join_paths(others) {
-        command.env("LD_LIBRARY_PATH", search);
-    }
-    command
 }

@@ -2,6 +2,9 @@
 
 use std::{io, path::PathBuf};
 
+/// The oldest Rust 1.x that compiles kernels for rustc's own GPU target.
+pub(crate) const OLDEST_RUST: u32 = 95;
+
 /// Why a kernel crate could not be compiled.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -18,6 +21,9 @@ pub enum Error {
          alone"
     )]
     BadArchitectures(String),
+    /// `GRIDSYNC_SOURCE_LINES` cannot be read.
+    #[error("GRIDSYNC_SOURCE_LINES is `{0}`; expected 1 or 0")]
+    BadSourceLines(String),
     /// An architecture is older than sm_75.
     #[error("cannot compile for sm_{0}: gridsync needs sm_75 or newer")]
     OldArchitecture(u32),
@@ -36,6 +42,19 @@ pub enum Error {
         path: PathBuf,
         /// What is wrong with it.
         problem: String,
+    },
+    /// The Rust installation is too old to compile kernels.
+    #[error(
+        "compiling kernels needs Rust 1.{OLDEST_RUST} or newer, and {} is {version}. Run `rustup \
+         update`, or set GRIDSYNC_RUST to a newer installation, which then compiles the kernels alone. \
+         With GRIDSYNC_ARCHITECTURES=none they run on the simulator, and this Rust will do",
+        rustc.display()
+    )]
+    OldRust {
+        /// The compiler.
+        rustc: PathBuf,
+        /// Its version.
+        version: String,
     },
     /// The Rust installation cannot compile for GPUs.
     #[error(

@@ -9,8 +9,9 @@
 //!
 //! | variable | meaning |
 //! |---|---|
-//! | `GRIDSYNC_RUST` | A Rust installation to compile kernels with, if the one in use lacks `rust-src`, `llvm-tools` or `llvm-bitcode-linker`. |
+//! | `GRIDSYNC_RUST` | A Rust installation to compile kernels with, if the one in use is older than 1.95, or lacks `rust-src`, `llvm-tools` or `llvm-bitcode-linker`. |
 //! | `GRIDSYNC_ARCHITECTURES` | Numbers such as `90` or `75,90`, which replace every builder's list. With `none` no PTX is built, and no GPU toolchain is needed: the kernels then run on the simulator alone. |
+//! | `GRIDSYNC_SOURCE_LINES` | With `1`, every builder acts as if [`Builder::source_lines`] were called. |
 //! | `GRIDSYNC_BUILD_DIR` | Where to build, in place of `OUT_DIR`. Builds that share it compile `core` once. |
 
 #[cfg_attr(feature = "nvvm", path = "nvvm.rs")]
@@ -20,16 +21,20 @@ mod error;
 mod features;
 mod index;
 #[cfg(not(feature = "nvvm"))]
+mod lines;
+#[cfg(not(feature = "nvvm"))]
 mod link;
 #[cfg(not(feature = "nvvm"))]
 mod lower;
 mod ptx;
+#[cfg(not(feature = "nvvm"))]
+mod toolchain;
 mod wrapper;
 
 pub use error::Error;
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     env, fs,
     path::{Path, PathBuf},
     process::{Command, Output},
@@ -42,16 +47,22 @@ use wrapper::KernelCrate;
 const ALIGNED_BARRIERS: [&str; 2] =
     ["-Zmir-enable-passes=-JumpThreading", "--cfg=gridsync_aligned_barriers"];
 
+/// The back end's PTX file for each architecture.
+type Compiled = BTreeMap<u32, PathBuf>;
+
 /// How to compile one kernel crate.
 #[derive(Clone, Debug)]
 pub struct Builder {
     path: PathBuf,
     architectures: BTreeSet<u32>,
+    /// Whether the caller chose them. If not, sm_80 is added for a kernel that needs it.
+    chosen: bool,
     features: Vec<String>,
     /// In place of the host's.
     exact_features: Option<Vec<String>>,
     #[cfg_attr(feature = "nvvm", allow(dead_code))]
     panic_handler: bool,
+    source_lines: bool,
 }
 
 impl Builder {
@@ -60,17 +71,20 @@ impl Builder {
         Self {
             path: path.as_ref().into(),
             architectures: [75, 90].into(),
+            chosen: false,
             features: Vec::new(),
             exact_features: None,
             panic_handler: true,
+            source_lines: false,
         }
     }
 
     /// The architectures to compile for, as numbers: 90 is sm_90. A card runs the highest that it
-    /// can. The default is 75 and 90, which covers every card and uses Hopper's instructions.
+    /// can. The default is 75 and 90, which covers every card and uses Hopper's instructions. If
+    /// a kernel has `min_arch = 80`, the default has 80 too.
     #[must_use]
     pub fn architectures(mut self, architectures: impl IntoIterator<Item = u32>) -> Self {
-        self.architectures = architectures.into_iter().collect();
+        (self.architectures, self.chosen) = (architectures.into_iter().collect(), true);
         self
     }
 
@@ -108,6 +122,15 @@ impl Builder {
         self
     }
 
+    /// Records in the PTX which line of Rust each instruction came from, so that Nsight Compute and
+    /// compute-sanitizer name it. Code that is inlined from `core` or `gridsync-device` counts as the line
+    /// that called it. The kernels are optimised as without this. It has no effect under rust-cuda.
+    #[must_use]
+    pub fn source_lines(mut self) -> Self {
+        self.source_lines = true;
+        self
+    }
+
     /// Compiles the crate, and has cargo run the build script again when its sources change. On an
     /// error, prints it and ends the build script.
     pub fn build(&self) {
@@ -124,14 +147,22 @@ impl Builder {
             // This is the nested build of a crate that compiles itself. Another would wait for it for ever.
             return Ok(Vec::new());
         }
-        println!("cargo::rerun-if-env-changed=GRIDSYNC_ARCHITECTURES");
-        let Ok(list) = env::var("GRIDSYNC_ARCHITECTURES") else { return self.compile() };
-        if list.trim() == "none" {
-            return self.skip();
+        let mut builder = self.clone();
+        match setting("GRIDSYNC_ARCHITECTURES") {
+            Some(list) if list.trim() == "none" => return self.skip(),
+            Some(list) => {
+                let numbers: Result<Vec<u32>, _> =
+                    list.split(',').map(|number| number.trim().parse()).collect();
+                builder =
+                    builder.architectures(numbers.map_err(|_| Error::BadArchitectures(list))?);
+            }
+            None => {}
         }
-        let numbers: Result<Vec<u32>, _> =
-            list.split(',').map(|number| number.trim().parse()).collect();
-        self.clone().architectures(numbers.map_err(|_| Error::BadArchitectures(list))?).compile()
+        match setting("GRIDSYNC_SOURCE_LINES").as_deref() {
+            None | Some("" | "0") => builder.compile(),
+            Some("1") => builder.source_lines().compile(),
+            Some(other) => Err(Error::BadSourceLines(other.into())),
+        }
     }
 
     /// Gives `include_ptx!` no text for the crate. Its sources are not watched, so an edit to them does
@@ -159,9 +190,9 @@ impl Builder {
         }?;
 
         let mut names = Vec::new();
-        for (&architecture, artifact) in self.architectures.iter().zip(compiled) {
-            kernels.watch(&artifact);
-            let text = ptx::with_wrapping_negation(&ptx::with_launch_bounds(&read(&artifact)?));
+        for (&architecture, artifact) in &compiled {
+            kernels.watch(artifact);
+            let text = ptx::with_wrapping_negation(&ptx::with_launch_bounds(&read(artifact)?));
             let symbols = ptx::undefined_symbols(&text);
             if !symbols.is_empty() {
                 return Err(Error::Undefined { name: kernels.name, architecture, symbols });
@@ -192,8 +223,20 @@ impl Builder {
         kernels: &KernelCrate,
         features: &[String],
         work: &Path,
-    ) -> Result<Vec<PathBuf>, Error> {
-        backend::compile(self, &kernels.with(&[features, &self.features].concat()), work)
+    ) -> Result<Compiled, Error> {
+        let kernels = kernels.with(&[features, &self.features].concat(), self.source_lines);
+        let files = backend::compile(self, &kernels, work)?;
+        let mut compiled: Compiled = self.architectures.iter().copied().zip(files).collect();
+        let entries = |file: &Path| read(file).map(|text| ptx::entries(&text));
+        // Only a crate with a kernel that sm_75 lacks pays for a third build.
+        if !self.chosen && entries(&compiled[&75])? != entries(&compiled[&90])? {
+            let file =
+                backend::compile(&self.clone().architectures([80]), &kernels, work)?.remove(0);
+            if entries(&file)? != entries(&compiled[&75])? {
+                compiled.insert(80, file);
+            }
+        }
+        Ok(compiled)
     }
 
     /// Compiles with the host's `features`, less those that need `std`, which cannot be meant for the GPU.
@@ -202,7 +245,7 @@ impl Builder {
         kernels: &KernelCrate,
         features: Vec<String>,
         work: &Path,
-    ) -> Result<Vec<PathBuf>, Error> {
+    ) -> Result<Compiled, Error> {
         match self.compile_with(kernels, &features, work) {
             Err(error) if error.lacks_std() && !features.is_empty() => {}
             outcome => return outcome,
@@ -219,6 +262,12 @@ impl Builder {
         );
         Ok(compiled)
     }
+}
+
+/// One of the builder's variables. Cargo runs the build script again when it changes.
+fn setting(variable: &str) -> Option<String> {
+    println!("cargo::rerun-if-env-changed={variable}");
+    env::var(variable).ok()
 }
 
 /// The folder that one of the build script's variables names.

@@ -3,7 +3,7 @@
 //! rustc's own linker for this target is not used. It leaves no place to correct the arithmetic (see
 //! [`lower`]), and it optimises all of `core` before it drops what no kernel calls.
 
-use crate::{lower, read, wrapper::digest, write};
+use crate::{lines, lower, read, wrapper::digest, write};
 use std::{
     fs,
     path::{Path, PathBuf},
@@ -33,10 +33,11 @@ pub(crate) fn to_ptx(
     library: &Path,
     tool: &dyn Fn(&str) -> Command,
     target: &[String; 2],
+    source_lines: bool,
 ) -> Result<PathBuf, Failure> {
     let failed = |source| crate::Error::File { path: library.into(), source };
     let written = fs::metadata(library).and_then(|file| file.modified()).map_err(failed)?;
-    let recipe = [include_str!("link.rs"), include_str!("lower.rs")];
+    let recipe = [include_str!("link.rs"), include_str!("lower.rs"), include_str!("lines.rs")];
     let stamp = format!("// from {}\n", digest((written, recipe, target)));
     let ptx = library.with_extension("ptx");
     if read(&ptx).is_ok_and(|text| text.starts_with(&stamp)) {
@@ -46,10 +47,11 @@ pub(crate) fn to_ptx(
     // Build scripts that share a folder may be here at once, so each has its own, and ends with a rename.
     let folder = library.with_extension(process::id().to_string());
     fs::create_dir_all(&folder).map_err(failed)?;
-    let outcome = Link { folder: &folder, tool }.run(library, target).and_then(|text| {
-        write(&folder.join("kernels.ptx"), &(stamp + &text))?;
-        Ok(fs::rename(folder.join("kernels.ptx"), &ptx).map_err(failed)?)
-    });
+    let outcome =
+        Link { folder: &folder, tool, source_lines }.run(library, target).and_then(|text| {
+            write(&folder.join("kernels.ptx"), &(stamp + &text))?;
+            Ok(fs::rename(folder.join("kernels.ptx"), &ptx).map_err(failed)?)
+        });
     fs::remove_dir_all(&folder).map_err(failed)?;
     outcome.map(|()| ptx)
 }
@@ -57,6 +59,7 @@ pub(crate) fn to_ptx(
 struct Link<'a> {
     folder: &'a Path,
     tool: &'a dyn Fn(&str) -> Command,
+    source_lines: bool,
 }
 
 impl Link<'_> {
@@ -71,7 +74,11 @@ impl Link<'_> {
         self.keep(&roots, "", &["all.bc", "-o=used.bc"])?;
         let used = self.call("llvm-nm", &["--format=just-symbols", "used.bc"])?;
         let used: Vec<_> = used.lines().collect();
-        let mut ir = self.keep(&used, ",default<O3>", &["all.bc", "-S", "--strip-debug"])?;
+        let strip = if self.source_lines { &[][..] } else { &["--strip-debug"] };
+        let mut ir = self.keep(&used, ",default<O3>", &[&["all.bc", "-S"], strip].concat())?;
+        if self.source_lines {
+            ir = lines::at_callers(&ir);
+        }
 
         if lower::needs_scalars(&ir) {
             write(&self.folder.join("vectors.ll"), &ir)?;
@@ -79,7 +86,8 @@ impl Link<'_> {
         }
         write(&self.folder.join("lowered.ll"), &lower::arithmetic(&ir))?;
         self.keep(&exports, "", &["lowered.ll", "-o=kernels.bc"])?;
-        self.call("llc", &[&target[0], &target[1], "kernels.bc", "-o=-"])
+        let ptx = self.call("llc", &[&target[0], &target[1], "kernels.bc", "-o=-"])?;
+        Ok(if self.source_lines { lines::without_labels(&ptx) } else { ptx })
     }
 
     /// Drops all that `symbols` do not need, and then runs `passes`.

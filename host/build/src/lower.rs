@@ -36,6 +36,10 @@ pub(crate) fn arithmetic(ir: &str) -> String {
                 it.library_call().or_else(|| seen.contains(it.result).then(|| it.on_sign_bit())?)
             });
             lowered += replaced.as_deref().unwrap_or(line);
+            // The replacement keeps the source line, if there is one.
+            if let (Some(_), Some((_, place))) = (replaced, line.split_once(", !dbg ")) {
+                lowered.extend([", !dbg ", place.split(',').next().unwrap_or(place)]);
+            }
             lowered.push('\n');
         }
     }
@@ -208,6 +212,14 @@ mod tests {
             assert_eq!(arithmetic(&format!("  %9 = {from}\n")), format!("  %9 = call {to}\n"));
             assert!(LIBRARY_FUNCTIONS.iter().any(|name| to.contains(&format!("@{name}("))));
         }
+    }
+
+    #[test]
+    fn a_replacement_keeps_its_source_line() {
+        assert_eq!(
+            arithmetic("  %9 = frem float %1, %2, !dbg !7, !a !3\n"),
+            "  %9 = call float @fmodf(float %1, float %2), !dbg !7\n"
+        );
     }
 
     #[test]

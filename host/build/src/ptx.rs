@@ -1,7 +1,15 @@
 //! What is done to the PTX after the compiler has written it.
 
+use std::collections::BTreeSet;
+
 /// Opens the comment that `#[kernel]` leaves in an entry. Its last two numbers are the bounds.
 const ENTRY_MARK: &str = "// gridsync entry";
+
+/// The names of the kernels.
+pub(crate) fn entries(ptx: &str) -> BTreeSet<String> {
+    let openings = ptx.lines().filter_map(|line| line.split_once(".entry "));
+    openings.filter_map(|(_, rest)| rest.split('(').next()).map(String::from).collect()
+}
 
 /// Puts each entry's launch bounds before its body. Neither back end has an attribute for them.
 pub(crate) fn with_launch_bounds(ptx: &str) -> String {

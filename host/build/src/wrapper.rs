@@ -20,6 +20,7 @@ pub(crate) struct KernelCrate {
     manifest: Table,
     /// All that are asked for: the default ones only if `default` is among them.
     features: Vec<String>,
+    source_lines: bool,
     /// The folder of the package whose build script is running.
     pub(crate) host: PathBuf,
     /// The root of its workspace.
@@ -41,6 +42,7 @@ impl KernelCrate {
             folder: folder.canonicalize().unwrap_or(folder),
             manifest,
             features: Vec::new(),
+            source_lines: false,
             host: host.into(),
             workspace: locked.unwrap_or(host).into(),
         })
@@ -57,16 +59,20 @@ impl KernelCrate {
         default.map(|_| "default".into()).into_iter().collect()
     }
 
-    /// The crate with these features and no others.
-    pub(crate) fn with(&self, features: &[String]) -> Self {
+    /// The crate with these features and no others, to be compiled with or without source lines.
+    pub(crate) fn with(&self, features: &[String], source_lines: bool) -> Self {
         let exists = |name: &&String| *name != "default" || !self.default_features().is_empty();
-        Self { features: features.iter().filter(exists).cloned().collect(), ..self.clone() }
+        Self {
+            features: features.iter().filter(exists).cloned().collect(),
+            source_lines,
+            ..self.clone()
+        }
     }
 
     /// The name of the wrapper's library, and so of its PTX file. Builds that share a folder and differ
     /// get different ones.
     pub(crate) fn library(&self) -> String {
-        let build = digest((&self.folder, &self.workspace, &self.features));
+        let build = digest((&self.folder, &self.workspace, &self.features, self.source_lines));
         format!("{}_{build}", self.name.replace('-', "_"))
     }
 
@@ -120,7 +126,7 @@ impl KernelCrate {
 
     /// The names of the packages that may lie in the workspace's folder.
     #[cfg(not(feature = "nvvm"))]
-    pub(crate) fn local_packages(&self) -> Vec<String> {
+    pub(crate) fn local_packages(&self) -> std::collections::BTreeSet<String> {
         let lock = manifest(&self.workspace.join("Cargo.lock")).unwrap_or_default();
         let packages = lock.get("package").and_then(Value::as_array).into_iter().flatten();
         let local = packages.filter(|package| package.get("source").is_none());

@@ -1,7 +1,12 @@
 //! The builder, called as a build script calls it.
 
 use gridsync_build::{Builder, Error};
-use std::{env, fs, path::Path, process::Command};
+use std::{
+    env, fs,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 /// One test, as a builder reads the process's variables.
 #[test]
@@ -15,6 +20,11 @@ fn the_builder() {
     unsafe { env::remove_var("GRIDSYNC_ARCHITECTURES") };
     errors_name_their_cause();
     a_build_for_the_simulator_needs_no_compiler();
+    // SAFETY: as in `set`.
+    unsafe { env::remove_var("GRIDSYNC_ARCHITECTURES") };
+    sm_80_is_added_for_a_kernel_that_needs_it();
+    source_lines_name_the_kernel_and_change_no_instruction();
+    an_old_rust_is_named();
 
     set("CARGO_MANIFEST_DIR", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/project"));
     set("CARGO_PKG_NAME", "project");
@@ -96,6 +106,60 @@ fn errors_name_their_cause() {
     assert_eq!(complaints_on_including("too-new"), "");
     let message = complaints_on_including("too_new");
     assert!(message.contains("that build.rs compiles: `too-new`"), "{message}");
+}
+
+fn sm_80_is_added_for_a_kernel_that_needs_it() {
+    let built = |builder: Builder| {
+        let name = |file: &PathBuf| file.file_name().unwrap().to_string_lossy().into_owned();
+        let names: Vec<_> = builder.try_build().unwrap().iter().map(name).collect();
+        names.join(" ").replace("generations.", "").replace(".ptx", "")
+    };
+    let builder = || Builder::new("tests/generations");
+    assert_eq!(built(builder().exact_features([])), "sm_75 sm_90");
+    assert_eq!(built(builder().exact_features(["ampere"])), "sm_75 sm_80 sm_90");
+    assert_eq!(built(builder().exact_features(["ampere"]).architectures([75, 90])), "sm_75 sm_90");
+}
+
+fn source_lines_name_the_kernel_and_change_no_instruction() {
+    let builder = Builder::new("tests/generations").exact_features([]).architectures([90]);
+    let text = |builder: &Builder| fs::read_to_string(&builder.try_build().unwrap()[0]).unwrap();
+    let (plain, lined) = (text(&builder), text(&builder.clone().source_lines()));
+    assert!(!plain.contains(".loc\t") && !lined.contains(", debug"));
+
+    let source = concat!('"', env!("CARGO_MANIFEST_DIR"), "/tests/generations/src/lib.rs", '"');
+    let file = lined.lines().find(|line| line.ends_with(source)).expect("the file is listed");
+    let number = file.split_whitespace().nth(1).unwrap();
+    let kernel = |ptx: &str| {
+        ptx.split(".entry turing(").nth(1).unwrap().split("\n}").next().unwrap().to_owned()
+    };
+    let (plain, lined) = (kernel(&plain), kernel(&lined));
+    for (instruction, line) in [("fmodf", 9), ("bar.sync", 10), ("st.relaxed.gpu", 11)] {
+        let before = lined.rsplit_once(instruction).expect(instruction).0;
+        let place = before.rsplit_once(".loc\t").unwrap().1;
+        assert!(place.starts_with(&format!("{number} {line} ")), "{instruction}: {place}");
+    }
+    // Labels count too.
+    let opcodes = |ptx: &str| {
+        let statements = ptx.lines().filter(|line| !line.starts_with("\t.loc\t"));
+        statements.map(|line| line.split_whitespace().next().map(String::from)).collect::<Vec<_>>()
+    };
+    assert_eq!(opcodes(&plain), opcodes(&lined));
+}
+
+fn an_old_rust_is_named() {
+    let rustc = Path::new(env!("CARGO_TARGET_TMPDIR")).join("old-rustc");
+    fs::write(&rustc, "#!/bin/sh\necho 'rustc 1.94.0 (0 2026-03-02)'\n").unwrap();
+    fs::set_permissions(&rustc, fs::Permissions::from_mode(0o755)).unwrap();
+    let rust = env::var("GRIDSYNC_RUST").unwrap_or_default();
+    set("RUSTC", rustc.to_str().unwrap());
+    set("GRIDSYNC_RUST", "absent");
+    let message = Builder::new("tests/too-new").try_build().unwrap_err().to_string();
+    assert!(
+        message.contains("needs Rust 1.95 or newer") && message.contains("1.94.0"),
+        "{message}"
+    );
+    set("RUSTC", "rustc");
+    set("GRIDSYNC_RUST", &rust);
 }
 
 fn a_build_for_the_simulator_needs_no_compiler() {
