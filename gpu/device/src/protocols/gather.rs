@@ -83,18 +83,12 @@ impl<T: Pod> Gathering<T> {
     pub(crate) fn send<const N: usize>(&mut self, team: &Team, index: u32, values: [T; N]) {
         let (_at, mut piece) = (instr::attribute(self.site), [0; 4]);
         set_element(&mut piece, 0, values);
-        if !team.watch.scratch.is_leaving() {
-            for word in 0..size_of::<[T; N]>() / 4 {
-                let index = words_of::<T>(index) + word as u32;
-                // SAFETY: `begin` chose a buffer that holds the vector.
-                unsafe {
-                    if self.plain {
-                        self.wire.send::<true>(index, piece[word]);
-                    } else {
-                        self.wire.send::<false>(pitch(team.blocks()) + index, piece[word]);
-                    }
-                }
-            }
+        // The barrier of a block that is leaving publishes nothing either.
+        let wire = self.wire.muted_if(team.watch.scratch.is_leaving());
+        for word in 0..size_of::<[T; N]>() / 4 {
+            let index = words_of::<T>(index) + word as u32;
+            // SAFETY: `begin` chose a buffer that holds the vector.
+            unsafe { wire.send_either(self.plain, (pitch(team.blocks()), index), piece[word]) };
         }
         self.since = instr::cycles();
     }

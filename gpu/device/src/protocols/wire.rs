@@ -99,6 +99,32 @@ impl Wire {
         }
     }
 
+    /// If `muted`, its tagged words have a tag that no round has, and so change nothing. It takes no branch.
+    #[cfg_attr(gpu, inline(always))]
+    pub(super) fn muted_if(self, muted: bool) -> Self {
+        Self { tag: if muted { 0 } else { self.tag }, ..self }
+    }
+
+    /// [`send`](Self::send) of word `index` of a vector, which in the tagged buffer starts at the word `origin`.
+    ///
+    /// # Safety
+    /// The same.
+    #[cfg_attr(gpu, inline(always))]
+    pub(super) unsafe fn send_either(self, plain: bool, (origin, index): (u32, u32), word: u32) {
+        // With one address for both sides, each is one instruction, and ptxas needs no branch.
+        let (start, size) =
+            if plain { (self.plain, 4) } else { (self.tagged + u64::from(8 * origin), 8) };
+        let address = start + u64::from(size * index);
+        // SAFETY: the caller's contract.
+        unsafe {
+            if plain {
+                Self { plain: address, ..self }.send::<true>(0, word);
+            } else {
+                Self { tagged: address, ..self }.send::<false>(0, word);
+            }
+        }
+    }
+
     /// As [`send`](Self::send) of the four words of a plain piece.
     ///
     /// # Safety

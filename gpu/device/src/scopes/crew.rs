@@ -55,23 +55,28 @@ impl Grid {
         others: impl FnOnce(),
         work: impl FnOnce(&mut Crews<'_>) -> R,
     ) -> Option<R> {
-        self.with_crews(warps, Site::here("grid.crews_after"), |crews| match crews {
-            Some(crews) => Some(work(crews)),
-            None => {
-                others();
-                None
-            }
-        })
+        self.with_crews(
+            warps,
+            Site::here("grid.crews_after"),
+            #[cfg_attr(gpu, inline(always))]
+            |crews| {
+                if crews.group.rank() == 0 {
+                    others();
+                    return None;
+                }
+                Some(work(crews))
+            },
+        )
     }
 
-    /// Runs `work` in every thread, with the handle in those of the crew.
+    /// Runs `work` in every thread, of which only those in the group of rank 1 may use the handle.
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub(crate) fn with_crews<R>(
         &mut self,
         warps: u32,
         site: Site,
-        work: impl FnOnce(Option<&mut Crews<'_>>) -> R,
+        work: impl FnOnce(&mut Crews<'_>) -> R,
     ) -> R {
         let _at = instr::attribute(site);
         // The counters and the tables need up to a warp of threads.
@@ -81,10 +86,15 @@ impl Grid {
         );
         self.team.declare::<(), ()>("crews", warps as usize, site);
         let team = self.team.hand_over(Party { is_crew: true, first: 32 * warps }, site);
-        let (result, team) = WarpGroup::beside_crew(self.block(), warps, |group| {
-            let mut crews = Crews { team, group };
-            (work((group.rank() == 1).then_some(&mut crews)), crews.team)
-        });
+        let (result, team) = WarpGroup::beside_crew(
+            self.block(),
+            warps,
+            #[cfg_attr(gpu, inline(always))]
+            |group| {
+                let mut crews = Crews { team, group };
+                (work(&mut crews), crews.team)
+            },
+        );
         self.team.take_back(&team);
         result
     }

@@ -89,8 +89,10 @@ impl WarpGroup {
     /// The first `warps` warps, or the rest.
     #[cfg_attr(gpu, inline(always))]
     fn either(block: Block, warps: u32, division: u32) -> Self {
+        // After a shuffle, ptxas knows that whole warps take each side, and needs no code for divergence.
+        let warp = block.warp().0;
         let (rank, first, most) =
-            if block.warp().rank() < warps { (0, 0, warps) } else { (1, warps, 32) };
+            if warp.shuffle(warp.rank(), 0) < warps { (0, 0, warps) } else { (1, warps, 32) };
         Self::new(block, rank, first, most, division)
     }
 

@@ -86,13 +86,15 @@ pub(crate) fn give_up(launch: &Launch, wait: Wait, site: Site, how: Leaving, tra
         launch.deadline_ns,
         site.what,
         site.location,
-        (how, trap),
+        how,
+        trap,
     )
 }
 
 /// The arguments are all scalars, so that a caller needs no stack frame.
 #[cold]
 #[inline(never)]
+#[allow(clippy::too_many_arguments)]
 fn report(
     (workspace, mailbox): (u64, u64),
     (awaited, round): (Awaited, u32),
@@ -100,7 +102,8 @@ fn report(
     deadline_ns: u64,
     what: &'static str,
     location: &Location<'_>,
-    (how, trap): (Leaving, bool),
+    how: Leaving,
+    trap: bool,
 ) -> ! {
     if let Leaving::Alone = how {
         if trap {

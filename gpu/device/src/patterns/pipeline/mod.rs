@@ -38,13 +38,22 @@ impl<T: Pod, const STAGES: usize> Pipeline<T, STAGES> {
         consume: impl FnOnce(&mut Consumer<'_, T, STAGES>, &WarpGroup) -> R,
     ) -> Option<R> {
         let site = Site::here("pipeline.run");
-        self.block.warp_groups_at(1, |group| {
-            if group.rank() == 0 {
-                self.produce(produce, site);
-                return None;
-            }
-            Some(self.consume(group, |consumer| consume(consumer, group), site))
-        })
+        self.block.warp_groups_at(
+            1,
+            #[cfg_attr(gpu, inline(always))]
+            |group| {
+                if group.rank() == 0 {
+                    self.produce(produce, site);
+                    return None;
+                }
+                Some(self.consume(
+                    group,
+                    #[cfg_attr(gpu, inline(always))]
+                    |consumer| consume(consumer, group),
+                    site,
+                ))
+            },
+        )
     }
 
     /// As [`run`](Self::run), where the consumers are their block's [crew](Crews): they take its part in the
@@ -62,13 +71,23 @@ impl<T: Pod, const STAGES: usize> Pipeline<T, STAGES> {
         consume: impl FnOnce(&mut Consumer<'_, T, STAGES>, &mut Crews<'_>) -> R,
     ) -> Option<R> {
         let site = Site::here("pipeline.run_with_crews");
-        grid.with_crews(1, site, |crews| {
-            let Some(crews) = crews else {
-                self.produce(produce, site);
-                return None;
-            };
-            Some(self.consume(crews.group(), |consumer| consume(consumer, crews), site))
-        })
+        grid.with_crews(
+            1,
+            site,
+            #[cfg_attr(gpu, inline(always))]
+            |crews| {
+                if crews.group().rank() == 0 {
+                    self.produce(produce, site);
+                    return None;
+                }
+                Some(self.consume(
+                    crews.group(),
+                    #[cfg_attr(gpu, inline(always))]
+                    |consumer| consume(consumer, crews),
+                    site,
+                ))
+            },
+        )
     }
 
     #[cfg_attr(gpu, inline(always))]
