@@ -2,10 +2,19 @@
 
 use crate::{
     abi::{Launch, Tape},
-    memory::{Global, Input, Outbox, Output, Slice, Span},
-    patterns::{last_block::LastBlock, pipeline::TileOutput},
+    instr::Sole,
+    memory::{Global, Input, Outbox, Output, Shared, Slice, Span},
+    patterns::{
+        last_block::LastBlock,
+        pipeline::{Pipeline, TileOutput},
+    },
     protocols::tickets::Tickets,
-    scopes::{block::Block, grid::Grid},
+    scopes::{
+        block::Block,
+        cluster::{Cluster, ClusterShared},
+        grid::Grid,
+        mbarrier::Mbarriers,
+    },
     wait::recorder,
 };
 use bytemuck::Pod;
@@ -139,6 +148,7 @@ pub struct Kernel<P> {
     signature: Option<u32>,
     thread: Option<unsafe fn(Launch, P)>,
     timeline: Option<&'static str>,
+    shared_arrays: usize,
 }
 
 impl<P> Kernel<P> {
@@ -202,6 +212,7 @@ impl<P> Kernel<P> {
             signature: None,
             thread: None,
             timeline: None,
+            shared_arrays: 0,
         }
     }
 
@@ -227,6 +238,7 @@ impl<P> Kernel<P> {
             signature: Some(signature),
             thread: Some(thread),
             timeline: None,
+            shared_arrays: 0,
         }
     }
 
@@ -243,6 +255,53 @@ impl<P> Kernel<P> {
     pub const fn timeline(&self) -> Option<&'static str> {
         self.timeline
     }
+
+    /// The same kernel, whose parameters declare this much static shared memory.
+    #[doc(hidden)]
+    pub const fn with_shared_arrays(mut self, bytes: usize) -> Self {
+        self.shared_arrays = bytes;
+        self
+    }
+
+    /// The bytes of static shared memory that its parameters declare, for the simulator.
+    #[doc(hidden)]
+    pub const fn shared_arrays(&self) -> usize {
+        self.shared_arrays
+    }
+}
+
+/// A parameter that declares static shared memory.
+pub trait Declares {
+    /// How much. Each array starts on 16 bytes.
+    const BYTES: usize;
+}
+
+impl<T, const N: usize> Declares for Shared<T, N> {
+    const BYTES: usize = size_of::<[T; N]>().next_multiple_of(16);
+}
+
+impl<T, const N: usize> Declares for ClusterShared<T, N> {
+    const BYTES: usize = Shared::<T, N>::BYTES;
+}
+
+impl<const N: usize> Declares for Mbarriers<N> {
+    const BYTES: usize = Shared::<u64, N>::BYTES;
+}
+
+impl Declares for Cluster {
+    const BYTES: usize = Sole::ClusterTotals.bytes();
+}
+
+impl<T, const STAGES: usize> Declares for Pipeline<T, STAGES> {
+    const BYTES: usize = Sole::PipelineBarriers.bytes() + Sole::PipelineLabels.bytes();
+}
+
+impl<D: Declares> Declares for &D {
+    const BYTES: usize = D::BYTES;
+}
+
+impl<D: Declares> Declares for &mut D {
+    const BYTES: usize = D::BYTES;
 }
 
 /// Compiles only if `P` can be a kernel's parameter.

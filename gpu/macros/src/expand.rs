@@ -114,6 +114,11 @@ pub(crate) fn kernel(function: &ItemFn, signature: &Signature) -> TokenStream {
         timeline = quote!(Some(#twin));
     }
     let run = run(bounds.timeline);
+    let declaring = signature.params.iter().filter_map(|(source, ty)| match source {
+        Source::Host | Source::DynamicShared | Source::LastBlock | Source::Tasks => None,
+        _ => Some(ty),
+    });
+    let shared = quote!(0 #(+ <#declaring as ::gridsync_device::__entry::Declares>::BYTES)*);
 
     quote! {
         #entries
@@ -133,7 +138,7 @@ pub(crate) fn kernel(function: &ItemFn, signature: &Signature) -> TokenStream {
             unsafe {
                 ::gridsync_device::Kernel::generated(
                     #text, &[#(#labels),*], (#max_threads, #default_threads), #cooperative, #min_arch, __GRIDSYNC_SIGNATURE, __gridsync_thread,
-                ).with_timeline(#timeline)
+                ).with_timeline(#timeline).with_shared_arrays(#shared)
             }
         }
     }

@@ -296,5 +296,7 @@ pub(crate) fn scratch() -> u64 {
 }
 
 pub(crate) unsafe fn print_line(text: &[u8]) {
+    // A sign of life, so that the simulator does not stop the thread while it holds the output's lock.
+    cycles();
     std::println!("{}", std::string::String::from_utf8_lossy(&text[..text.len() - 1]));
 }
