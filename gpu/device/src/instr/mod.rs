@@ -27,5 +27,5 @@ pub(crate) use party::Party;
 pub(crate) use ptx::*;
 pub use qualifiers::*;
 pub(crate) use typed::{read, unit_for, write};
-pub(crate) use unrolled::each_below;
 pub use unrolled::unrolled;
+pub(crate) use unrolled::{each_below, some_if};

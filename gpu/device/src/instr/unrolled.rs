@@ -1,4 +1,4 @@
-//! Loops that are written out in full.
+//! Forms that keep values in registers: loops that are written out in full, and options that are always filled.
 
 /// Writes `$body` out for each `$index` below the constant `$count`, which is at most 16.
 #[cfg(gpu)]
@@ -40,4 +40,17 @@ pub(crate) use each_below;
 pub fn unrolled<const N: usize>(mut body: impl FnMut(usize)) {
     const { assert!(N <= 16, "at most 16 steps are unrolled") };
     each_below!(index in N => body(index));
+}
+
+/// `Some(value)` if `present`. Otherwise the value is forgotten.
+///
+/// A plain `None` leaves the value's registers as they were. In a loop LLVM then carries them round, and if one
+/// is a pointer, keeps all that it points to in local memory.
+#[inline(always)]
+pub(crate) fn some_if<T>(present: bool, value: T) -> Option<T> {
+    let mut option = Some(value);
+    if !present {
+        core::mem::forget(option.take());
+    }
+    option
 }

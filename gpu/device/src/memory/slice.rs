@@ -120,26 +120,24 @@ impl<T: Pod, M: Space> Slice<T, M> {
     pub fn whole_run<const N: usize>(self, run: usize) -> Option<[T; N]> {
         const { assert!(N <= 16, "a run has at most 16 elements") };
         let _at = instr::attribute(Site::here("whole_run"));
-        if run >= if N == 1 { self.len() } else { self.whole_runs::<N>() } {
-            return None;
-        }
+        let present = run < if N == 1 { self.len() } else { self.whole_runs::<N>() };
         let mut values = [T::zeroed(); N];
         // SAFETY: in bounds and aligned, by `whole_runs`. Each element is read as by `get`.
         unsafe {
-            if const { Self::VECTOR > 1 && N % Self::VECTOR == 0 } {
+            if present && const { Self::VECTOR > 1 && N % Self::VECTOR == 0 } {
                 each_below!(piece in N / Self::VECTOR => {
                     let first = piece * Self::VECTOR;
                     let bits = instr::load_vector::<M, Guarded, M::Scope>(self.0.address_of(run * N + first), size_of::<T>());
                     let bytes = bytemuck::must_cast_slice_mut::<T, u8>(&mut values[first..][..Self::VECTOR]);
                     bytes.copy_from_slice(&bytemuck::bytes_of(&bits)[..bytes.len()]);
                 });
-            } else {
+            } else if present {
                 each_below!(offset in N => {
                     values[offset] = instr::read::<T, M, Guarded>(self.0.address_of(run * N + offset), Self::UNIT);
                 });
             }
         }
-        Some(values)
+        instr::some_if(present, values)
     }
 
     /// Writes the `N` elements (at most 16) from `run · N`, less any past the end, as [`set`](Self::set) does

@@ -15,7 +15,7 @@ use crate::{
     abi::{Launch, Wait, workspace},
     instr::{self, Arithmetic, GlobalSpace, GpuScope, Relaxed, Site, each_below},
     memory::Atomic,
-    tuning::{SHORT_VECTOR_BATCH, VECTOR_BATCH},
+    tuning::{LONG_VECTOR_BATCH, SHORT_VECTOR_BATCH},
 };
 use bytemuck::Pod;
 
@@ -221,7 +221,8 @@ impl Team {
         let start = range.start / per;
         let count = if range.is_empty() { 0 } else { range.end.div_ceil(per) - start };
         let wanted = Wanted { wire, origin, start, count, end: count + acks, range };
-        let mut first = self.party().thread();
+        // Opaque, or in a loop with several rounds, the addresses of them all stay in registers.
+        let mut first = instr::opaque(self.party().thread());
         // SAFETY: the caller's contract.
         unsafe {
             // A batch costs instructions for its idle turns too, so a short vector takes a short one.
@@ -233,9 +234,9 @@ impl Team {
                 self.fetch_batch::<T, PLAIN, SHORT_VECTOR_BATCH>(&wanted, first, &mut visit);
             } else {
                 while first < wanted.end
-                    && self.fetch_batch::<T, PLAIN, VECTOR_BATCH>(&wanted, first, &mut visit)
+                    && self.fetch_batch::<T, PLAIN, LONG_VECTOR_BATCH>(&wanted, first, &mut visit)
                 {
-                    first = instr::opaque(first + VECTOR_BATCH as u32 * step);
+                    first = instr::opaque(first + LONG_VECTOR_BATCH as u32 * step);
                 }
             }
         }

@@ -298,7 +298,7 @@ pub(crate) fn fence<O: Selects<Order>, S: Scope>() {
 #[inline(always)]
 pub(crate) fn declare_shared<T, const N: usize>() -> u64 {
     let address;
-    // SAFETY: declares storage and takes its address.
+    // SAFETY: declares aligned storage and takes its address.
     unsafe {
         asm!(
             "{{ .shared .align 16 .b8 gridsync_array[{}]; mov.u64 {}, gridsync_array; }}",
@@ -306,7 +306,18 @@ pub(crate) fn declare_shared<T, const N: usize>() -> u64 {
             out(reg64) address,
             options(nostack, nomem),
         );
+        aligned(address)
     }
+}
+
+/// Tells LLVM, which then drops the tests before wide accesses.
+///
+/// # Safety
+/// `address` is a multiple of 16.
+#[inline(always)]
+unsafe fn aligned(address: u64) -> u64 {
+    // SAFETY: the caller's contract.
+    unsafe { core::hint::assert_unchecked(address % 16 == 0) };
     address
 }
 
@@ -363,7 +374,9 @@ pub(crate) fn scratch() -> u64 {
 #[inline(always)]
 #[allow(clippy::extra_unused_type_parameters, reason = "the simulator needs the element's size")]
 pub(crate) fn dynamic_shared<T>() -> u64 {
-    address_of!("gridsync_dynamic_shared")
+    let address = address_of!("gridsync_dynamic_shared");
+    // SAFETY: it is declared so.
+    unsafe { aligned(address) }
 }
 
 /// The workspace and the mailbox, or zeros if the launcher did not load this module.

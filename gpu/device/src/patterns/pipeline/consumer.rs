@@ -43,31 +43,26 @@ impl<'a, T: Pod, const STAGES: usize> Consumer<'a, T, STAGES> {
     #[track_caller]
     pub fn receive(&mut self) -> Option<Tile<'_, 'a, T, STAGES>> {
         let site = Site::here("consumer.receive");
-        let [turn, len] = self.next_label(site)?;
-        Some(Tile {
-            values: self.ring.slot(len as usize),
-            turn,
-            site,
-            storing: false,
-            consumer: self,
-        })
+        let [turn, len] = self.next_label(site);
+        let (values, present) = (self.ring.slot(len as usize), len != END);
+        instr::some_if(present, Tile { values, turn, site, storing: false, consumer: self })
     }
 
-    /// Waits for the current slot, and gives its turn and length, unless the run has ended.
+    /// Waits for the current slot, and gives its turn and length, which is [`END`] if the run has ended.
     #[cfg_attr(gpu, inline(always))]
-    fn next_label(&mut self, site: Site) -> Option<[u32; 2]> {
+    fn next_label(&mut self, site: Site) -> [u32; 2] {
         if self.ended {
-            return None;
+            return [0, END];
         }
         let _at = instr::attribute(site);
         self.ring.wait_until_full(site);
-        let [turn, len] = self.ring.labels.get(self.ring.stage as usize);
+        let [turn, len] = self.ring.label();
         self.ended = len == END;
         if self.ended {
+            instr::rarely();
             self.release(false);
-            return None;
         }
-        Some([turn, len])
+        [turn, len]
     }
 
     /// Leaves the current slot. If `storing`, the first thread has just issued a store from it.
@@ -93,7 +88,7 @@ impl<'a, T: Pod, const STAGES: usize> Consumer<'a, T, STAGES> {
     #[cfg_attr(gpu, inline(always))]
     pub(super) fn finish(mut self, site: Site) {
         let _at = instr::attribute(site);
-        while self.next_label(site).is_some() {
+        while self.next_label(site)[1] != END {
             self.release(false);
         }
         bulk::wait_for_stores::<0>(Stage::WriteComplete);

@@ -3,7 +3,7 @@
 use crate::{
     abi::Launch,
     instr::{self, Phase, Reach, SharedSpace, Site, Sole, position},
-    memory::{DynamicShared, Slice, Span},
+    memory::{DynamicShared, Slice, Span, source::Runs},
     protocols::mbarrier::RawMbarrier,
     scopes::block::Block,
 };
@@ -102,6 +102,13 @@ impl<T: Pod, const STAGES: usize> Pipeline<T, STAGES> {
     #[cfg_attr(gpu, inline(always))]
     pub(super) fn wait_until_empty(&self, site: Site) {
         self.empty(self.stage).wait(Phase::Parity(self.parity ^ 1), Reach::Block, site);
+    }
+
+    /// The turn and the length of the current slot's tile.
+    #[cfg_attr(gpu, inline(always))]
+    pub(super) fn label(&self) -> [u32; 2] {
+        // SAFETY: there is a label for each stage.
+        unsafe { self.labels.one(self.stage as usize) }
     }
 
     /// The first `len` elements of the current slot.
