@@ -95,17 +95,23 @@ impl Rescales for f64 {
 
 pub trait Normalizes: Pod {
     const NORMALIZE: Kernel<(Input<Self>, TileOutput<Self>)>;
+    const PLAIN_NORMALIZE: Kernel<(Input<Self>, Output<Self>)>;
 }
 
 macro_rules! normalizes {
-    ($($type:ty: $kernel:ident),*) => {$(
+    ($($type:ty: $kernel:ident, $plain:ident;)*) => {$(
         impl Normalizes for $type {
             const NORMALIZE: Kernel<(Input<Self>, TileOutput<Self>)> = $kernel();
+            const PLAIN_NORMALIZE: Kernel<(Input<Self>, Output<Self>)> = $plain();
         }
     )*};
 }
 
-normalizes!(f16: normalize_f16, bf16: normalize_bf16, f32: normalize_f32);
+normalizes! {
+    f16: normalize_f16, plain_normalize_f16;
+    bf16: normalize_bf16, plain_normalize_bf16;
+    f32: normalize_f32, plain_normalize_f32;
+}
 
 impl Half for f16 {}
 impl Half for bf16 {}

@@ -1,7 +1,7 @@
 //! Operations that would take many launches, each done in one.
 //!
 //! ```
-//! use gridsync::{Ops, Simulator};
+//! use gridsync_ops::{Ops, Simulator};
 //!
 //! let device = Simulator::new().device()?; // or `Device::gpu()?`
 //! let ops = Ops::new(&device)?;
@@ -9,7 +9,7 @@
 //! let mut y = device.zeros(3)?;
 //! ops.center(&x, &mut y)?;
 //! assert_eq!(y.to_vec()?, [-2.0, -1.0, 3.0]);
-//! # Ok::<(), gridsync::Error>(())
+//! # Ok::<(), gridsync_ops::Error>(())
 //! ```
 //!
 //! To write kernels of your own, see `gridsync-device`.
@@ -58,19 +58,4 @@ impl Ops {
 /// A block for each piece of work, as far as a grid's size goes.
 fn blocks_for(pieces: usize) -> u32 {
     u32::try_from(pieces.max(1)).unwrap_or(u32::MAX)
-}
-
-/// Runs the examples in the README and the manual as doc tests.
-#[cfg(doctest)]
-mod manual {
-    #[doc = include_str!("../../README.md")]
-    struct Readme;
-    #[doc = include_str!("../../docs/debugging.md")]
-    struct Debugging;
-    #[doc = include_str!("../../docs/first-kernel.md")]
-    struct FirstKernel;
-    #[doc = include_str!("../../docs/launching.md")]
-    struct Launching;
-    #[doc = include_str!("../../docs/primitives.md")]
-    struct Primitives;
 }

@@ -1,15 +1,15 @@
 //! The operation that streams through a pipeline.
 
-use crate::{Half, Ops, Result, element::Normalizes, error::check_length};
+use crate::{Half, Ops, Result, blocks_for, element::Normalizes, error::check_length};
 use gridsync_kernels::normalize::STAGES;
-use gridsync_launch::{Call, Readable, Writable};
+use gridsync_launch::{Call, Error, Readable, Writable};
 
-/// Bytes in a slot.
+/// The most bytes in a slot.
 const TILE: usize = 32 << 10;
 
 impl Ops {
     /// `y = (x − mean(x)) / std(x)`, with the statistics in `f64`. Equal values give NaN, as in
-    /// NumPy. Needs sm_90.
+    /// NumPy. From sm_90 on, the array streams through a pipeline.
     pub fn normalize(&self, x: impl Readable<f32>, y: impl Writable<f32>) -> Result<()> {
         Ok(self.normalize_call(x, y)?.run()?)
     }
@@ -43,9 +43,20 @@ impl Ops {
         y: impl Writable<T> + 'a,
     ) -> Result<Call<'a>> {
         check_length("the output", y.elements(), x.elements())?;
+        let launcher = match self.module.kernel(T::NORMALIZE) {
+            Err(Error::OldCard { .. } | Error::OldDriver { .. }) => {
+                let blocks = blocks_for(x.elements().div_ceil(TILE / size_of::<T>()));
+                let plain = self.module.kernel(T::PLAIN_NORMALIZE)?;
+                return Ok(plain.at_most_blocks(blocks).call((x, y))?);
+            }
+            launcher => launcher?,
+        };
+        // Whole KiB, with one to spare for the pipeline's own barriers.
+        let room = launcher.max_dynamic_shared().saturating_sub(1 << 10);
+        let tile = TILE.min((room / STAGES) & !1023).max(1 << 10);
         let most = self.device().info().multiprocessors;
-        let blocks = x.elements().div_ceil(TILE / size_of::<T>()).clamp(1, most as usize) as u32;
-        let launcher = self.module.kernel(T::NORMALIZE)?.dynamic_shared(STAGES * TILE);
+        let blocks = x.elements().div_ceil(tile / size_of::<T>()).clamp(1, most as usize) as u32;
+        let launcher = launcher.dynamic_shared(STAGES * tile);
         Ok(launcher.cluster(blocks.min(2)).at_most_blocks(blocks).call((x, y))?)
     }
 }

@@ -2,7 +2,12 @@
 
 use crate::{Rig, cases, rig::uniform};
 use anyhow::Result;
-use gridsync::{Element, Error, launch::RawBuffer, reference};
+use gridsync::{
+    Card, Element, Error,
+    launch::RawBuffer,
+    reference,
+    sparse::{Matrix, Stop},
+};
 use gridsync_test_kernels::{
     memory::{count_others, fill_alternately},
     reduce::{stir, stirred},
@@ -12,6 +17,7 @@ cases! {
     Both: center_at_every_length, rescale_at_every_length, a_large_mean_is_right_to_an_ulp,
         special_values_follow_numpy, equal_values_centre_to_exactly_zero,
         unaligned_buffers_work, lengths_must_agree, the_loop_keeps_every_rounds_error;
+    Simulator: every_operation_fits_every_card;
     LargeGpu: a_hundred_thousand_iterations, more_than_four_billion_elements;
 }
 
@@ -31,6 +37,32 @@ fn lengths(rig: &Rig) -> Vec<usize> {
     let mut lengths = vec![0, 1, 2, 3, 5, 513, 8192, 8193, 128 * 256];
     lengths.extend(rig.size(&more[..], &[]));
     lengths
+}
+
+fn every_operation_fits_every_card(rig: &Rig) -> Result<()> {
+    // Two blocks of `normalize`, and several of `center`.
+    let (long, a) = (samples::<f32>(8200, 3.0), Matrix::poisson(5)?);
+    for &card in Card::ALL {
+        let Rig { device, ops, .. } = rig.fresh(|it| it.card(card).resident_blocks(u32::MAX))?;
+        let (x, mut y) = (device.upload(&long)?, device.zeros(long.len())?);
+        let check = |y: Vec<f32>, expected: Vec<f64>| {
+            assert_eq!(reference::first_mismatch(&y, &expected, 1e-5), None, "on the {card}");
+        };
+        ops.normalize(&x, &mut y)?;
+        check(y.to_vec()?, reference::normalize(&long));
+        ops.center(&x, &mut y)?;
+        check(y.to_vec()?, reference::center(&long));
+        ops.rescale(&x, &mut y, 1)?;
+        check(y.to_vec()?, reference::rescale(&long, 1));
+        ops.cumsum(&x, &mut y)?;
+        check(y.to_vec()?, reference::cumsum(&long));
+        ops.softmax(&x, &mut y, 4100)?;
+        check(y.to_vec()?, reference::softmax(&long, 4100));
+        let (solver, stop) = (ops.solver(&a)?, Stop::default().tolerance(0.1));
+        assert!(solver.solve(&[1.0; 25], stop)?.report.residual <= 0.1);
+        assert!(solver.power(stop)?.report.residual <= 0.1);
+    }
+    Ok(())
 }
 
 pub fn samples<T: Element>(len: usize, lowest: f64) -> Vec<T> {

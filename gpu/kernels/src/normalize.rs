@@ -1,4 +1,4 @@
-//! `y = (x − mean) / standard deviation`, as a warp-specialised kernel for Hopper.
+//! `y = (x − mean) / standard deviation`, as a warp-specialised kernel for Hopper, and a plain one.
 
 use gridsync_device::{
     Cluster, Grid, Input, Moments, Numeric, Pipeline, Sum, TileOutput, math::sqrt,
@@ -26,7 +26,26 @@ pub unsafe fn normalize<T: Numeric<Wide = f32>>(
     run(grid, cluster, pipeline, x, y);
 }
 
-/// The kernel's body. Every thread calls it.
+/// [`normalize`], for cards with no pipeline.
+#[cfg(feature = "entries")]
+#[gridsync_device::kernel(threads = 512, instances(
+    plain_normalize_f32 = <f32>,
+    plain_normalize_f16 = <gridsync_device::f16>,
+    plain_normalize_bf16 = <gridsync_device::bf16>,
+))]
+pub unsafe fn plain_normalize<T: Numeric<Wide = f32>>(
+    grid: &mut Grid,
+    x: Input<T>,
+    y: gridsync_device::Output<T>,
+) {
+    let mut mine = Moments::default();
+    mine.extend(x.share().map(|value| f64::from(value.widen())));
+    let all = grid.all_reduce(mine, Sum);
+    let (mean, scale) = (all.mean(), 1.0 / sqrt(all.variance()));
+    y.fill(|i| T::narrow(((f64::from(x.get(i).widen()) - mean) * scale) as f32));
+}
+
+/// The pipelined kernel's body. Every thread calls it.
 #[inline(always)]
 pub fn run<T: Numeric<Wide = f32>>(
     grid: &mut Grid,

@@ -35,10 +35,7 @@ pub enum Error {
         bytes: u128,
     },
     /// None of the PTX can run on the card.
-    #[error(
-        "this card is sm_{card}, and the kernels were compiled for {compiled:?}. Add an \
-         architecture of at most {card} to the builder"
-    )]
+    #[error("{}", no_ptx(*card, compiled))]
     NoPtx {
         /// The card's architecture.
         card: u32,
@@ -131,6 +128,47 @@ pub enum Error {
         /// The element after its last.
         end: usize,
     },
+    /// The driver cannot compile the PTX that a kernel is in.
+    #[error(
+        "this PTX needs an NVIDIA driver for CUDA {} or later, and the one here is for {}. Update \
+         the driver",
+        release(*needs),
+        release(*driver)
+    )]
+    OldDriver {
+        /// The newest release of CUDA that the driver supports: 12040 is 12.4.
+        driver: u32,
+        /// The release that the PTX needs.
+        needs: u32,
+    },
+    /// An environment variable has a value that makes no sense.
+    #[error("{name} is {value:?}, and must be {wanted}")]
+    Variable {
+        /// Its name.
+        name: &'static str,
+        /// Its value.
+        value: String,
+        /// What it can be.
+        wanted: &'static str,
+    },
+}
+
+fn no_ptx(card: u32, compiled: &[u32]) -> String {
+    if compiled.is_empty() {
+        return format!(
+            "this program holds no PTX, so its kernels run on the simulator alone. To use this \
+             sm_{card} card, build it without GRIDSYNC_ARCHITECTURES=none, and load \
+             `include_ptx!(..)` in place of `Ptx::NONE`"
+        );
+    }
+    format!(
+        "this card is sm_{card}, and the kernels were compiled for {compiled:?}. Add an \
+         architecture of at most {card} to the builder"
+    )
+}
+
+fn release(number: u32) -> String {
+    format!("{}.{}", number / 1000, number % 1000 / 10)
 }
 
 /// The message, as `main` and `unwrap` print an error in this form.

@@ -8,7 +8,7 @@ pub struct DeviceInfo {
     pub name: String,
     /// The card's number among those visible, or `None` for a simulator.
     pub ordinal: Option<u32>,
-    /// The architecture: 90 is sm_90.
+    /// The architecture: 90 is sm_90. For a card, the variable `GRIDSYNC_MAX_ARCH` can lower it.
     pub architecture: u32,
     /// The number of multiprocessors.
     pub multiprocessors: u32,
@@ -16,6 +16,11 @@ pub struct DeviceInfo {
     pub shared_per_block: usize,
     /// The bytes of device memory, or `None` for a simulator.
     pub memory: Option<usize>,
+    /// The most bytes that its memory can move in a second, or `None` if that is not known.
+    pub memory_bandwidth: Option<u64>,
+    /// Whether the driver ends a kernel that runs for more than a few seconds, as it does on a card that
+    /// drives a display. The process cannot use the card after that.
+    pub watchdog: bool,
 }
 
 impl DeviceInfo {
@@ -30,6 +35,8 @@ impl DeviceInfo {
             multiprocessors,
             shared_per_block,
             memory: None,
+            memory_bandwidth: None,
+            watchdog: false,
         }
     }
 

@@ -35,19 +35,49 @@ impl Ptx {
 
     /// The architectures that there is a text for: 90 is sm_90.
     pub fn architectures(&self) -> Vec<u32> {
-        self.0.iter().filter_map(|text| target(text)).collect()
+        self.0.iter().filter_map(|text| target(text)).map(|(number, _)| number).collect()
     }
 
-    /// The text that a card of this architecture runs: the newest that is not newer than it.
+    /// The text that a card of this architecture runs: the newest that is not newer than it. One for
+    /// `sm_90a` runs on sm_90 alone, and one for `sm_100f` within its generation.
     pub fn text(&self, architecture: u32) -> Option<&'static str> {
-        let runs = |text: &&str| target(text).is_some_and(|target| target <= architecture);
-        self.0.iter().copied().filter(runs).max_by_key(|text| target(text))
+        self.best(architecture, |_| true)
+    }
+
+    /// As [`text`](Self::text), among those that are `allowed`.
+    pub(crate) fn best(
+        &self,
+        architecture: u32,
+        allowed: impl Fn(&str) -> bool,
+    ) -> Option<&'static str> {
+        let runs = |(number, reach)| match reach {
+            Reach::Later => number <= architecture,
+            Reach::Family => number <= architecture && number / 10 == architecture / 10,
+            Reach::Itself => number == architecture,
+        };
+        let fits = |text: &&str| target(text).is_some_and(runs) && allowed(text);
+        self.0.iter().copied().filter(fits).max_by_key(|text| target(text))
     }
 }
 
-fn target(text: &str) -> Option<u32> {
+/// The cards that can run a text, besides those of its own architecture. A narrower one has more instructions.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Reach {
+    Later,
+    Family,
+    Itself,
+}
+
+fn target(text: &str) -> Option<(u32, Reach)> {
     let rest = text.lines().find_map(|line| line.trim().strip_prefix(".target sm_"))?;
-    rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+    let (number, suffix) =
+        rest.split_at(rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len()));
+    let reach = match suffix.chars().next() {
+        Some('a') => Reach::Itself,
+        Some('f') => Reach::Family,
+        _ => Reach::Later,
+    };
+    Some((number.parse().ok()?, reach))
 }
 
 #[cfg(test)]
@@ -57,7 +87,15 @@ mod tests {
     #[test]
     fn a_card_gets_the_newest_text_that_it_can_run() {
         let ptx = Ptx(&[".target sm_90\n", "//\n.target sm_75, debug\n"]);
-        let chosen = [70, 75, 89, 90, 120].map(|card| ptx.text(card).and_then(target));
+        let chosen = [70, 75, 89, 90, 120].map(|card| Some(target(ptx.text(card)?)?.0));
         assert_eq!(chosen, [None, Some(75), Some(75), Some(90), Some(90)]);
+    }
+
+    #[test]
+    fn a_text_with_a_suffix_stays_with_its_own_cards() {
+        let ptx = Ptx(&[".target sm_90a", ".target sm_90", ".target sm_100f"]);
+        let chosen = [90, 100, 103, 120].map(|card| &ptx.text(card).unwrap()[8..]);
+        assert_eq!(chosen, ["sm_90a", "sm_100f", "sm_100f", "sm_90"]);
+        assert_eq!(Ptx(&[".target sm_90a"]).text(100), None);
     }
 }

@@ -46,6 +46,7 @@ impl Status {
     pub(super) const INVALID_VALUE: Self = Self(1);
     pub(super) const OUT_OF_MEMORY: Self = Self(2);
     pub(super) const NOT_FOUND: Self = Self(500);
+    const LAUNCH_TIMEOUT: Self = Self(702);
 
     /// Gives a failure the name of what was being done.
     pub(super) fn to(self, action: &'static str) -> Result<()> {
@@ -54,12 +55,16 @@ impl Status {
         }
         let mut text = ptr::null();
         // SAFETY: on success the driver points `text` at a static C string.
-        let description = unsafe {
+        let mut description = unsafe {
             match cuGetErrorString(self, &mut text) {
                 Self::SUCCESS => CStr::from_ptr(text).to_string_lossy().into_owned(),
                 _ => "unknown error".into(),
             }
         };
+        if self == Self::LAUNCH_TIMEOUT {
+            description += ". This card has a watchdog for its display: split the work into launches \
+                            of under a second, or use a card with no display";
+        }
         Err(Error::Driver { action, code: self.0, description })
     }
 }
@@ -108,6 +113,7 @@ macro_rules! functions {
 // Each name has the suffix that `cuda.h` gives it in CUDA 11.8, the oldest that is supported.
 functions! {
     cuInit(flags: u32);
+    cuDriverGetVersion(version: *mut i32);
     cuGetErrorString(status: Status, text: *mut *const c_char);
 
     cuDeviceGet(device: *mut i32, ordinal: i32);
@@ -164,6 +170,9 @@ functions! {
 
 // The members of the enums in `cuda.h`, less their `CU_`.
 pub(super) const DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: u32 = 16;
+pub(super) const DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT: u32 = 17;
+pub(super) const DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE: u32 = 36;
+pub(super) const DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH: u32 = 37;
 pub(super) const DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: u32 = 75;
 pub(super) const DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: u32 = 76;
 pub(super) const DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: u32 = 97;

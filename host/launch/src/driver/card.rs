@@ -5,12 +5,14 @@ use crate::{
     error::{Error, Result},
     info::DeviceInfo,
 };
-use std::{ffi::CStr, sync::Arc};
+use std::{env, ffi::CStr, sync::Arc};
 
 pub(super) struct Card {
     device: i32,
     context: Handle,
     pub(super) info: DeviceInfo,
+    /// The newest release of CUDA that the driver supports: 12070 is 12.7.
+    pub(super) driver: u32,
 }
 
 impl Card {
@@ -29,14 +31,18 @@ impl Card {
         // SAFETY: writes one `int`.
         let find = |device| unsafe { api::cuDeviceGet(device, ordinal as i32) };
         let device = api::get("find the card", find)?;
-        let info = describe(device, ordinal)?;
+        let mut info = describe(device, ordinal)?;
         if info.architecture < 75 {
             let DeviceInfo { name, architecture, .. } = info;
             return Err(absent(format!("{name} is sm_{architecture}, older than sm_75")));
         }
+        info.architecture = info.architecture.min(ceiling()?);
+        // SAFETY: writes one `int`.
+        let version = |version| unsafe { api::cuDriverGetVersion(version) };
+        let driver = api::get("describe the driver", version)? as u32;
         // SAFETY: writes one handle.
         let retain = |context| unsafe { api::cuDevicePrimaryCtxRetain(context, device) };
-        let card = Self { device, context: api::get("open the card", retain)?, info };
+        let card = Self { device, context: api::get("open the card", retain)?, info, driver };
         // SAFETY: the context is retained.
         unsafe { api::cuCtxSetCurrent(card.context) }.to("open the card")?;
         Ok(Arc::new(card))
@@ -65,6 +71,15 @@ impl Drop for Card {
     }
 }
 
+/// The newest architecture that a card may pass for.
+fn ceiling() -> Result<u32> {
+    let name = "GRIDSYNC_MAX_ARCH";
+    let Some(value) = env::var_os(name) else { return Ok(u32::MAX) };
+    let value = value.to_string_lossy().into_owned();
+    let number = value.parse().ok().filter(|&number| number >= 75);
+    number.ok_or(Error::Variable { name, value, wanted: "an architecture from 75 up, such as 80" })
+}
+
 fn describe(device: i32, ordinal: u32) -> Result<DeviceInfo> {
     let action = "describe the card";
     let attribute = |which| {
@@ -78,6 +93,10 @@ fn describe(device: i32, ordinal: u32) -> Result<DeviceInfo> {
         .to(action)?;
     // SAFETY: writes one `size_t`.
     let memory = api::get(action, |bytes| unsafe { api::cuDeviceTotalMem_v2(bytes, device) })?;
+    // The clock is in kHz, and the bus moves data twice in a cycle.
+    let bandwidth = 2000
+        * u64::from(attribute(api::DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE).unwrap_or(0))
+        * u64::from(attribute(api::DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)? / 8);
     Ok(DeviceInfo {
         name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned(),
         ordinal: Some(ordinal),
@@ -87,6 +106,8 @@ fn describe(device: i32, ordinal: u32) -> Result<DeviceInfo> {
         shared_per_block: attribute(api::DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
             as usize,
         memory: Some(memory),
+        memory_bandwidth: (bandwidth > 0).then_some(bandwidth),
+        watchdog: attribute(api::DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT)? != 0,
     })
 }
 

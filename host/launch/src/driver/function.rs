@@ -13,10 +13,13 @@ use std::{
     ffi::{CStr, c_void},
     iter, ptr,
     sync::{
-        Arc,
+        Arc, Mutex, PoisonError,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
 };
+
+/// A block's threads and bytes of dynamic shared memory, and the blocks in a cluster.
+type Shape = (u32, usize, u32);
 
 pub(super) struct CardFunction {
     module: Arc<Owned>,
@@ -27,6 +30,8 @@ pub(super) struct CardFunction {
     must_trap: bool,
     /// Cleared when the driver refuses. Relaxed, as a stale value costs only one more refusal.
     may_overlap: AtomicBool,
+    /// The last shape whose occupancy was asked for, and the answer.
+    occupancy: Mutex<Option<(Shape, u32)>>,
 }
 
 impl CardFunction {
@@ -57,6 +62,7 @@ impl CardFunction {
                 static_shared,
                 must_trap: entry.counts_threads,
                 may_overlap: AtomicBool::new(entry.waits_first && card.info.architecture >= 90),
+                occupancy: Mutex::default(),
             })
         })
     }
@@ -105,6 +111,11 @@ impl Function for CardFunction {
     }
 
     fn resident_blocks(&self, threads: u32, dynamic_shared: usize, cluster: u32) -> Result<u32> {
+        let shape = (threads, dynamic_shared, cluster);
+        let mut last = self.occupancy.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, blocks)) = last.filter(|last| last.0 == shape) {
+            return Ok(blocks);
+        }
         let (card, function) = (&self.module.card, self.handle);
         let attribute = LaunchAttribute::cluster(cluster);
         let config = LaunchConfig {
@@ -115,7 +126,7 @@ impl Function for CardFunction {
             attributes: &attribute,
             attribute_count: 1,
         };
-        card.enter(|| {
+        let blocks = card.enter(|| {
             let (mut each, mut clusters, action) = (0, i32::MAX, "find the kernel's occupancy");
             // SAFETY: each writes one `int`, and the configuration outlives the call.
             unsafe {
@@ -128,7 +139,9 @@ impl Function for CardFunction {
             }
             Ok((each as u32 * card.info.multiprocessors)
                 .min((clusters as u32).saturating_mul(cluster)))
-        })
+        })?;
+        *last = Some((shape, blocks));
+        Ok(blocks)
     }
 
     unsafe fn enqueue(&self, job: &Job<'_>) -> Result<()> {

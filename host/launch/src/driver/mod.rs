@@ -9,3 +9,4 @@ mod graph;
 mod memory;
 mod program;
 mod stream;
+mod version;

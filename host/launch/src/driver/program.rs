@@ -5,7 +5,7 @@ use super::{
     card::{Card, Owned},
     division::Division,
     function::CardFunction,
-    memory,
+    memory, version,
 };
 use crate::{
     backend::{Function, Program},
@@ -18,56 +18,80 @@ use std::{
     collections::HashMap,
     env,
     ffi::CString,
-    sync::{Arc, Mutex, PoisonError},
+    ptr,
+    sync::{Arc, Mutex, PoisonError, Weak},
 };
 
-pub(super) struct CardProgram {
+/// A handle on loaded code, which other devices on the card may hold too.
+pub(super) struct CardProgram(Arc<Code>);
+
+struct Code {
+    card: Arc<Card>,
+    text: &'static str,
+    /// The release of CUDA that the card's best text needs. If the driver is older, this is another text.
+    best_needs: u32,
     modules: Modules,
     entries: HashMap<&'static str, Entry>,
+    /// The kernels that have been looked up.
+    functions: Mutex<HashMap<&'static str, Arc<CardFunction>>>,
 }
 
 enum Modules {
     Whole(Arc<Owned>),
     /// One for each kernel, loaded when that is first looked up.
-    Apart {
-        card: Arc<Card>,
-        division: Division,
-        loaded: Mutex<HashMap<&'static str, Arc<Owned>>>,
-    },
+    Apart(Division),
 }
+
+/// The code that holds neither variables nor a workspace's address, and so can serve every stream of its card.
+static SHARED: Mutex<Vec<Weak<Code>>> = Mutex::new(Vec::new());
 
 impl CardProgram {
     pub(super) fn load(card: &Arc<Card>, ptx: &Ptx, panic_addresses: [u64; 2]) -> Result<Self> {
-        let architecture = card.info.architecture;
-        let absent = || Error::NoPtx { card: architecture, compiled: ptx.architectures() };
-        let text = ptx.text(architecture).filter(|text| !text.contains('\0')).ok_or_else(absent)?;
+        let (text, best_needs) = version::choose(ptx, card.info.architecture, card.driver)?;
+        let shared = || SHARED.lock().unwrap_or_else(PoisonError::into_inner);
+        let same = |code: &Arc<Code>| ptr::eq(code.text, text) && code.card.info == card.info;
+        if let Some(code) = shared().iter().filter_map(Weak::upgrade).find(same) {
+            return Ok(Self(code));
+        }
+        if text.contains('\0') {
+            return Err(Error::NoPtx {
+                card: card.info.architecture,
+                compiled: ptx.architectures(),
+            });
+        }
         let entries = listing::entries(text);
         let all_ours =
             !entries.is_empty() && entries.values().all(|entry| entry.signature.is_some());
-        if let Some(division) = all_ours.then(|| Division::of(text)).flatten() {
-            let modules = Modules::Apart { card: card.clone(), division, loaded: Mutex::default() };
-            return Ok(Self { modules, entries });
+        let modules = match all_ours.then(|| Division::of(text)).flatten() {
+            Some(division) => Modules::Apart(division),
+            None => {
+                let module = compile(card, text)?;
+                // PTX from another compiler lacks it, and memcheck reports a search that fails.
+                if text.contains(&*PANIC_ADDRESSES.to_string_lossy()) {
+                    set_panic_addresses(&module, bytemuck::bytes_of(&panic_addresses))?;
+                }
+                Modules::Whole(module)
+            }
+        };
+        let (card, functions) = (card.clone(), Mutex::default());
+        let code = Arc::new(Code { card, text, best_needs, modules, entries, functions });
+        if let Modules::Apart(_) = code.modules {
+            let mut shared = shared();
+            shared.retain(|code| code.strong_count() > 0);
+            shared.push(Arc::downgrade(&code));
         }
-        let module = compile(card, text)?;
-        // PTX from another compiler lacks it, and memcheck reports a search that fails.
-        if text.contains(&*PANIC_ADDRESSES.to_string_lossy()) {
-            set_panic_addresses(&module, bytemuck::bytes_of(&panic_addresses))?;
-        }
-        Ok(Self { modules: Modules::Whole(module), entries })
+        Ok(Self(code))
     }
+}
 
+impl Code {
     /// The module that has this entry.
     fn module(&self, name: &'static str) -> Result<Arc<Owned>> {
         match &self.modules {
             Modules::Whole(module) => Ok(module.clone()),
-            Modules::Apart { card, division, loaded } => {
-                let mut loaded = loaded.lock().unwrap_or_else(PoisonError::into_inner);
-                if !loaded.contains_key(name) {
-                    let text =
-                        division.alone(name).expect("the listing has found the same entries");
-                    loaded.insert(name, compile(card, &text)?);
-                }
-                Ok(loaded[name].clone())
+            Modules::Apart(division) => {
+                let text = division.alone(name).expect("the listing has found the same entries");
+                compile(&self.card, &text)
             }
         }
     }
@@ -105,7 +129,11 @@ impl Program for CardProgram {
         signature: Option<u32>,
     ) -> Result<Arc<dyn Function>> {
         let unknown = |reason| Error::UnknownKernel { kernel: name, reason };
-        let (Some(entry), Ok(symbol)) = (self.entries.get(name), CString::new(name)) else {
+        let (code, driver) = (&*self.0, self.0.card.driver);
+        let Some(entry) = code.entries.get(name) else {
+            if code.best_needs > driver {
+                return Err(Error::OldDriver { driver, needs: code.best_needs });
+            }
             return Err(unknown("the PTX has no such entry; is it that of the kernel's crate?"));
         };
         if signature.is_some() && signature != entry.signature {
@@ -117,6 +145,13 @@ impl Program for CardProgram {
         if entry.declares_late {
             return Err(Error::LateSharedArray { kernel: name });
         }
-        Ok(Arc::new(CardFunction::find(&self.module(name)?, &symbol, entry)?))
+        let functions = || code.functions.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(function) = functions().get(name) {
+            return Ok(function.clone());
+        }
+        // Not under the lock, which would hold up other threads' launches while the driver compiles.
+        let symbol = CString::new(name).expect("a text with a zero byte has been refused");
+        let function = Arc::new(CardFunction::find(&code.module(name)?, &symbol, entry)?);
+        Ok(functions().entry(name).or_insert(function).clone())
     }
 }
