@@ -17,10 +17,21 @@ impl Ops {
         x: impl Readable<T> + 'a,
         y: impl Writable<T> + 'a,
     ) -> Result<Call<'a>> {
+        self.cumsum_call_in(x, y, |len| Ok(self.device().scratch(len)?))
+    }
+
+    /// For bindings to other languages. `room` gives the working memory: so many elements, of any values.
+    #[doc(hidden)]
+    pub fn cumsum_call_in<'a, T: Summand, W: Writable<T::Total> + 'a>(
+        &self,
+        x: impl Readable<T> + 'a,
+        y: impl Writable<T> + 'a,
+        room: impl FnOnce(usize) -> Result<W>,
+    ) -> Result<Call<'a>> {
         check_length("the output", y.elements(), x.elements())?;
         let tiles = x.elements().div_ceil(TILE * 16 / size_of::<T>());
         let launcher = self.module.kernel(T::CUMSUM)?;
-        let totals = self.device().scratch(2 * tiles)?;
+        let totals = room(2 * tiles)?;
         Ok(launcher.at_most_blocks(crate::blocks_for(tiles)).call((x, y, totals))?)
     }
 }

@@ -3,7 +3,7 @@
 use crate::{Rig, barrier::rounds, cases};
 use anyhow::Result;
 use gridsync::{
-    Simulator,
+    Ops, Simulator,
     launch::{ArgumentProblem, Error, PlanError, Ptx, RawBuffer, View, ViewMut},
 };
 use gridsync_device::{Kernel, Launch};
@@ -15,11 +15,46 @@ cases! {
     Both: the_largest_grid_runs_and_one_more_is_refused, bad_shapes_are_refused, bad_buffers_are_refused,
         bad_sizes_are_errors, a_scope_cannot_wait_for_itself, threads_share_a_device_in_turn, a_graph_replays_with_no_reset,
         a_kernel_gets_only_its_views, views_of_bytes_share_a_word, bad_views_are_refused, a_call_runs_on_another_thread,
-        overlapping_launches_keep_their_order;
+        overlapping_launches_keep_their_order, enqueued_work_can_be_left, multiprocessors_can_be_left_free,
+        a_plan_gives_the_registers;
     Gpu: an_array_declared_after_a_branch_is_refused, ptx_from_other_source_is_refused;
     // Not under the sanitizers, to which a launch that the driver refuses is an error.
     Simulator: overlapping_grids_keep_their_order;
     LargeGpu: overlapping_grids_keep_their_order, only_an_entry_that_waits_may_start_early;
+}
+
+fn enqueued_work_can_be_left(rig: &Rig) -> Result<()> {
+    let (mut x, mut y) = (rig.device.upload(&[1i64, 0, 0])?, rig.device.zeros(3)?);
+    // More than a batch of those that the device keeps, each with scratch memory of its own.
+    let launches = 70;
+    for _ in 0..launches {
+        // SAFETY: both buffers outlive the work, and only this stream uses them until it has ended.
+        unsafe { rig.ops.cumsum_call(&x, &mut y)?.enqueue() }?;
+        std::mem::swap(&mut x, &mut y);
+    }
+    while !rig.device.is_idle()? {}
+    assert_eq!(x.to_vec()?, [1, launches, launches * (launches + 1) / 2]);
+    Ok(rig.device.finish()?)
+}
+
+fn multiprocessors_can_be_left_free(rig: &Rig) -> Result<()> {
+    let all = rig.device.info().multiprocessors;
+    let rest = Rig::on(rig.device.leaving_free(all - 2)?, None, true)?;
+    assert_eq!(rest.kernel(ring())?.plan()?.blocks.count(), 2);
+    let refusal = rest.kernel(ring())?.blocks(3).plan().unwrap_err();
+    assert!(matches!(refusal, Error::Plan { problem: PlanError::TooManyBlocks { .. }, .. }));
+    let (x, mut y) = (rig.device.upload(&[2.0f32; 9000])?, rig.device.upload(&[9.0; 9000])?);
+    Ops::new(&rest.device)?.center(&x, &mut y)?;
+    assert_eq!(y.to_vec()?, [0.0; 9000]);
+    assert!(matches!(rig.device.leaving_free(all), Err(Error::NoneLeft { .. })));
+    Ok(())
+}
+
+fn a_plan_gives_the_registers(rig: &Rig) -> Result<()> {
+    let plan = rig.kernel(ring())?.plan()?;
+    assert_eq!(plan.registers.is_some_and(|it| (8..256).contains(&it)), rig.simulator.is_none());
+    assert_eq!(plan.local_bytes.is_some(), rig.simulator.is_none());
+    Ok(())
 }
 
 fn the_largest_grid_runs_and_one_more_is_refused(rig: &Rig) -> Result<()> {

@@ -5,6 +5,7 @@ use crate::{
     buffer::{Buffer, Lent, RawBuffer, Scratch},
     error::ArgumentProblem,
     region::{Place, Region},
+    tracked::Tracked,
 };
 use bytemuck::Pod;
 use gridsync_device::{
@@ -19,9 +20,9 @@ pub(crate) mod sealed {
     pub trait Located<T>: Sized {
         fn region(&self) -> Region;
 
-        /// The memory, if the argument owns it.
-        fn into_owned(self) -> Option<Box<dyn Memory>> {
-            None
+        /// The region, which now stands for the whole borrow, and the memory if the argument owns it.
+        fn into_parts(self) -> (Region, Option<Box<dyn Memory>>) {
+            (self.region(), None)
         }
     }
 
@@ -37,7 +38,7 @@ pub(crate) mod sealed {
 use sealed::{Bind, Located, Tuple};
 
 /// A borrowed buffer of `T` that a kernel can read: `&` of a [`Buffer`], a [`RawBuffer`], or a
-/// `cust` buffer or slice; a [`View`](crate::View); or anything [`Writable`].
+/// buffer or slice of `cust` or cudarc; a [`View`](crate::View); or anything [`Writable`].
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a borrowed device buffer of `{T}`")]
 pub trait Readable<T>: Located<T> {
     /// The number of elements.
@@ -47,7 +48,7 @@ pub trait Readable<T>: Located<T> {
 }
 
 /// A borrowed buffer of `T` that a kernel can write: `&mut` of a [`Buffer`], a [`RawBuffer`], or a
-/// `cust` buffer or slice; or a [`ViewMut`](crate::ViewMut), a [`Lent`] or a [`Scratch`].
+/// buffer or slice of `cust` or cudarc; or a [`ViewMut`](crate::ViewMut), a [`Lent`] or a [`Scratch`].
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a mutably borrowed device buffer of `{T}`",
     note = "a buffer that the kernel writes is passed as `&mut buffer`"
@@ -83,8 +84,8 @@ impl<T: Pod> Located<T> for Scratch<T> {
         self.0.region
     }
 
-    fn into_owned(self) -> Option<Box<dyn Memory>> {
-        Some(self.0.memory)
+    fn into_parts(self) -> (Region, Option<Box<dyn Memory>>) {
+        (self.0.region, Some(self.0.memory))
     }
 }
 impl<T: Pod> Readable<T> for Scratch<T> {}
@@ -139,7 +140,7 @@ pub trait Args<P>: Bind<Packed<P>> {}
 /// Parameters as a kernel gets them.
 pub struct Packed<P> {
     pub(crate) values: P,
-    pointers: fn(&P) -> Vec<*const c_void>,
+    pub(crate) pointers: fn(&P) -> Vec<*const c_void>,
     pub(crate) thread: Option<unsafe fn(Launch, P)>,
 }
 
@@ -202,6 +203,8 @@ pub struct Binder {
     pub(crate) buffers: Vec<BoundBuffer>,
     /// Those in [`Place::Foreign`] that have any bytes.
     pub(crate) foreign: Vec<BoundBuffer>,
+    /// Those whose owner must hear of each use, with their positions.
+    pub(crate) tracked: Vec<(usize, Tracked)>,
     pub(crate) owned: Vec<Box<dyn Memory>>,
     /// The first argument at fault.
     pub(crate) problem: Option<(usize, ArgumentProblem)>,
@@ -209,7 +212,7 @@ pub struct Binder {
 
 impl Binder {
     pub(crate) fn new(device: usize, place: Place, names: &'static [&'static str]) -> Self {
-        let (buffers, foreign, owned) = Default::default();
+        let (buffers, foreign, tracked, owned) = Default::default();
         Self {
             device,
             place,
@@ -218,14 +221,15 @@ impl Binder {
             within: None,
             buffers,
             foreign,
+            tracked,
             owned,
             problem: None,
         }
     }
 
     pub(crate) fn buffer<P: BufferParam>(&mut self, argument: impl Located<P::Element>) -> P {
-        let region = argument.region();
-        self.owned.extend(argument.into_owned());
+        let (region, owned) = argument.into_parts();
+        self.owned.extend(owned);
         self.arguments += 1;
         let element = size_of::<P::Element>();
         let buffer = BoundBuffer {
@@ -236,15 +240,20 @@ impl Binder {
             element,
             usage: P::USE,
         };
-        let problem = self.check(region, buffer, align_of::<P::Element>());
-        self.problem = self.problem.or(problem.map(|problem| (buffer.argument, problem)));
-        self.buffers.push(buffer);
-        if region.place == Place::Foreign && buffer.bytes > 0 {
-            self.foreign.push(buffer);
-        }
+        self.add(region, buffer, align_of::<P::Element>());
         // SAFETY: no launch follows a problem, and the `Call` keeps the argument's borrow or memory,
         // and checks memory that a borrow does not keep.
         unsafe { P::from_raw_parts(region.address, region.len) }
+    }
+
+    pub(crate) fn add(&mut self, region: Region, buffer: BoundBuffer, alignment: usize) {
+        let problem = self.check(region, buffer, alignment);
+        self.problem = self.problem.or(problem.map(|problem| (buffer.argument, problem)));
+        self.buffers.push(buffer);
+        self.tracked.extend(region.tracked.map(|tracked| (buffer.argument, tracked)));
+        if region.place == Place::Foreign && buffer.bytes > 0 {
+            self.foreign.push(buffer);
+        }
     }
 
     fn check(&self, region: Region, new: BoundBuffer, alignment: usize) -> Option<ArgumentProblem> {

@@ -2,7 +2,7 @@
 
 use crate::{error::Result, info::DeviceInfo, plan::Plan, ptx::Ptx};
 use gridsync_device::{__entry::BufferUse, Launch};
-use std::{ffi::c_void, ptr, sync::Arc, time::Duration};
+use std::{any::Any, ffi::c_void, ptr, sync::Arc, time::Duration};
 
 pub use crate::report::ranges;
 
@@ -16,6 +16,10 @@ pub unsafe trait Backend: Send + Sync {
     /// The `CUstream` that is the queue, if there is one.
     fn stream(&self) -> *mut c_void {
         ptr::null_mut()
+    }
+    /// The object of another crate that the stream is, if there is one.
+    fn keeper(&self) -> Option<&(dyn Any + Send + Sync)> {
+        None
     }
     /// Zeroed memory of the device, aligned to 256 bytes.
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Memory>>;
@@ -43,6 +47,14 @@ pub unsafe trait Backend: Send + Sync {
     }
     /// Returns when all the queued work has ended.
     fn wait(&self) -> Result<()>;
+    /// Whether all the queued work has ended. It does not wait.
+    fn is_idle(&self) -> Result<bool> {
+        Ok(true)
+    }
+    /// The place in the queue after all that it holds. `None` while the queue is being recorded.
+    fn mark(&self) -> Result<Option<Box<dyn Marker>>> {
+        Ok(Some(Box::new(())))
+    }
     /// Records, without running them, the jobs that `enqueue` sends to the stream it is given.
     /// `None` if the device has no graphs.
     fn record(
@@ -52,6 +64,16 @@ pub unsafe trait Backend: Send + Sync {
     /// The device's own time for the work that `enqueue` queues, if it has a clock.
     fn time(&self, enqueue: &mut dyn FnMut() -> Result<()>) -> Result<Option<Duration>>;
 }
+
+/// A place in a queue. The default suits one whose work has ended as soon as it is queued.
+pub trait Marker: Send + Sync {
+    /// Whether the work before it is known to have ended.
+    fn is_passed(&self) -> bool {
+        true
+    }
+}
+
+impl Marker for () {}
 
 /// An allocation. Each method is complete when it returns. The defaults suit host memory.
 pub trait Memory: Send + Sync {
@@ -96,6 +118,10 @@ pub trait Function: Send + Sync {
     fn max_threads(&self) -> u32;
     /// Its bytes of static shared memory.
     fn static_shared(&self) -> usize;
+    /// The registers of each thread, and its bytes of local memory, if it is machine code.
+    fn footprint(&self) -> Option<(u32, u32)> {
+        None
+    }
     /// Whether a thread that fails alone must trap, as others might wait for it for ever.
     fn must_trap(&self) -> bool {
         false

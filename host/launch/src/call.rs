@@ -57,16 +57,45 @@ impl Call<'_> {
         self.device.turn()?.finish(unsafe { self.work.submit(self.device.backend()) })
     }
 
-    /// Puts it on the device's stream, and returns at once. A failure is reported by the next thing
-    /// that waits for the device, such as [`Device::finish`]. The safe form is [`Device::scope`].
+    /// Puts it on the device's stream, and returns at once. The call can then be dropped: the device
+    /// keeps its code and its scratch memory. [`Device::is_idle`] says whether it has ended. A failure is
+    /// reported by the next thing that waits for the device, such as [`Device::finish`].
+    ///
+    /// The safe forms are [`Device::scope`] and [`start`](Self::start).
     ///
     /// # Safety
-    /// Until the work has ended, this call is not dropped, and its buffers stay allocated and are
-    /// used only by work that the stream orders with it.
+    /// Until the work has ended, its buffers stay allocated and are used only by work that the stream
+    /// orders with it. If the caller is capturing the stream, this call outlives that graph's runs.
     pub unsafe fn enqueue(&self) -> Result<()> {
+        let turn = self.device.turn()?;
+        // SAFETY: the caller's contract.
+        let queued = unsafe { self.work.submit(self.device.backend()) };
+        queued.and(turn.keep(&self.work))
+    }
+
+    /// [`enqueue`](Self::enqueue), for a call whose buffers are all cudarc's or scratch. It is safe, as
+    /// cudarc holds back later uses of its memory, and its freeing, until the work has ended. Any other
+    /// buffer gives [`Error::Untracked`].
+    #[cfg(feature = "cudarc")]
+    pub fn start(&self) -> Result<()> {
+        if self.work.borrows_untracked {
+            return Err(Error::Untracked);
+        }
+        // SAFETY: cudarc's events order what follows, and the device keeps the scratch memory.
+        unsafe { self.enqueue() }
+    }
+
+    /// For bindings to other languages: puts it on a `CUstream` that is not the device's, and keeps nothing.
+    ///
+    /// # Safety
+    /// As for [`enqueue`](Self::enqueue), and its buffers are raw or this crate's. The caller orders it
+    /// with the device's other work, keeps its module and its scratch memory until it has ended, and until then
+    /// neither waits for the device nor drops it.
+    #[doc(hidden)]
+    pub unsafe fn enqueue_on(&self, stream: *mut std::ffi::c_void) -> Result<()> {
         let _turn = self.device.turn()?;
         // SAFETY: the caller's contract.
-        unsafe { self.work.submit(self.device.backend()) }
+        unsafe { self.work.enqueue(stream) }
     }
 
     fn check_device(&self, device: &Device) -> Result<()> {

@@ -6,14 +6,21 @@ use crate::{
     buffer::{Buffer, Lent, Scratch},
     error::{Error, Result},
     info::DeviceInfo,
+    left::Left,
     region::Place,
+    work::Work,
     workspace::Workspace,
 };
 use bytemuck::Pod;
+use gridsync_device::abi::Mailbox;
 use std::{
     cell::RefCell,
     fmt,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    mem::offset_of,
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
 };
 
 /// A card or a simulator, one stream on it, and the workspace of that stream's kernels (under
@@ -22,13 +29,19 @@ use std::{
 /// A clone is the same device. Its launches run one after another, from whichever threads they
 /// come, so a workspace never serves two at once. For another stream, make another `Device`.
 #[derive(Clone)]
-pub struct Device(Arc<Inner>);
+pub struct Device(
+    Arc<Inner>,
+    /// What it passes for, if it leaves some multiprocessors free.
+    Option<Arc<DeviceInfo>>,
+);
 
 struct Inner {
     backend: Box<dyn Backend>,
     workspace: Workspace,
     /// Held from queueing work until its outcome is read, so that an error reaches its own caller.
     turn: Mutex<()>,
+    /// Locked only within a turn.
+    left: Mutex<Left>,
 }
 
 impl Drop for Inner {
@@ -54,8 +67,18 @@ impl Turn<'_> {
     pub(crate) fn finish(&self, queued: Result<()>) -> Result<()> {
         let Inner { backend, workspace, .. } = &*self.device.0;
         let waited = backend.wait();
+        *self.left() = Left::default();
         // SAFETY: the queue is empty, and this turn keeps it so.
         unsafe { workspace.conclude(queued.and(waited)) }
+    }
+
+    /// Keeps work that has just been queued until it has ended.
+    pub(crate) fn keep(&self, work: &Arc<Work>) -> Result<()> {
+        self.left().keep(work, self.device.backend())
+    }
+
+    fn left(&self) -> MutexGuard<'_, Left> {
+        self.device.0.left.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -69,7 +92,8 @@ impl Device {
     #[doc(hidden)]
     pub fn from_backend(backend: Box<dyn Backend>) -> Result<Self> {
         let workspace = Workspace::new(&*backend)?;
-        Ok(Self(Arc::new(Inner { backend, workspace, turn: Mutex::new(()) })))
+        let (turn, left) = Default::default();
+        Ok(Self(Arc::new(Inner { backend, workspace, turn, left }), None))
     }
 
     /// Gives [`Error::NoGpu`], as this build has neither the `cuda` nor the `driver` feature.
@@ -80,7 +104,24 @@ impl Device {
 
     /// Describes the device.
     pub fn info(&self) -> &DeviceInfo {
-        self.0.backend.info()
+        self.1.as_deref().unwrap_or_else(|| self.0.backend.info())
+    }
+
+    /// The same device, with this many of the card's multiprocessors left to other kernels, such as
+    /// NCCL's. Modules that are loaded on it size their grids for the rest, with at most one block for
+    /// each, and its [`info`](Self::info) counts only those. A larger cooperative grid is refused.
+    pub fn leaving_free(&self, multiprocessors: u32) -> Result<Self> {
+        let mut info = self.0.backend.info().clone();
+        if multiprocessors >= info.multiprocessors {
+            return Err(Error::NoneLeft { free: multiprocessors, all: info.multiprocessors });
+        }
+        info.multiprocessors -= multiprocessors;
+        Ok(Self(self.0.clone(), (multiprocessors > 0).then(|| Arc::new(info))))
+    }
+
+    /// The card spreads blocks over all its multiprocessors, so some stay empty only if there are fewer blocks.
+    pub(crate) fn most_blocks(&self) -> u32 {
+        self.1.as_ref().map_or(u32::MAX, |info| info.multiprocessors)
     }
 
     /// A buffer of `len` zeroed elements.
@@ -108,13 +149,28 @@ impl Device {
     where
         &'a mut B: Writable<T>,
     {
-        Lent::new(Located::region(&buffer), self.id())
+        Lent::new(Located::into_parts(buffer).0, self.id())
     }
 
     /// Waits for everything queued by [`Call::enqueue`](crate::Call::enqueue), and gives the first
     /// failure in it.
     pub fn finish(&self) -> Result<()> {
         self.turn()?.finish(Ok(()))
+    }
+
+    /// Whether everything on the device's stream has ended. It does not wait, and leaves a kernel's
+    /// failure for [`finish`](Self::finish) to report.
+    pub fn is_idle(&self) -> Result<bool> {
+        self.0.backend.is_idle()
+    }
+
+    /// Whether a kernel has reported a failure that nothing has yet waited for.
+    #[doc(hidden)]
+    pub fn has_failed(&self) -> bool {
+        let cause = self.addresses()[1] as usize + offset_of!(Mailbox, cause);
+        // SAFETY: a word of host memory that lives as long as `self`, and is only accessed atomically.
+        // Relaxed: the report itself is read after a wait for the stream.
+        unsafe { AtomicU32::from_ptr(cause as *mut u32) }.load(Relaxed) != 0
     }
 
     /// Ends the work that is running or queued, or if there is none, the next. Call it from another

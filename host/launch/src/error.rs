@@ -151,6 +151,23 @@ pub enum Error {
         /// What it can be.
         wanted: &'static str,
     },
+    /// [`Device::leaving_free`](crate::Device::leaving_free) would leave no multiprocessor to run on.
+    #[error("cannot leave {free} multiprocessors free: there are {all}, and a launch needs one")]
+    NoneLeft {
+        /// The number asked for.
+        free: u32,
+        /// The card's.
+        all: u32,
+    },
+    /// A device cannot be made on this stream.
+    #[error("cannot use the stream: {reason}")]
+    UnfitStream {
+        /// Why not.
+        reason: &'static str,
+    },
+    /// `Call::start` was used with a buffer that could be freed or used too early.
+    #[error("`start` takes only cudarc's buffers and scratch. For others, use `Device::scope`")]
+    Untracked,
 }
 
 fn no_ptx(card: u32, compiled: &[u32]) -> String {
@@ -205,4 +222,7 @@ pub enum ArgumentProblem {
          and `ViewMut::of` do"
     )]
     Freed,
+    /// It is cudarc's, and the device is not on one of cudarc's streams.
+    #[error("is cudarc's, so it needs a device from `Device::gpu_on_cudarc_stream`")]
+    OtherStream,
 }

@@ -5,7 +5,7 @@ use crate::{
     backend::{BoundBuffer, Function, Program},
     call::Call,
     device::Device,
-    error::{Error, Result},
+    error::{ArgumentProblem, Error, Result},
     foreign::Foreign,
     plan::{Blocks, Dim, Limits, Plan, Request},
     ptx::Ptx,
@@ -27,6 +27,7 @@ pub struct Module {
 impl Device {
     /// Loads kernels. On a GPU the driver compiles each one's PTX, which can take a second the first time. That
     /// happens when the kernel is first looked up, or here, if kernels might share a `static`.
+    /// Unless they might, devices on one card share what is compiled, so a second stream's load costs nothing.
     pub fn load(&self, ptx: &Ptx) -> Result<Module> {
         Ok(Module { device: self.clone(), program: self.backend().load(ptx, self.addresses())? })
     }
@@ -166,8 +167,11 @@ impl<P: Copy + 'static> Launcher<P> {
         let Request { threads, dynamic_shared, cluster, .. } = self.request;
         self.request.check_block(&limits).map_err(refused)?;
         let resident = self.function.resident_blocks(threads.count(), dynamic_shared, cluster)?;
+        let resident = resident.min(self.device.most_blocks());
         let plan = self.request.plan(&limits, resident).map_err(refused)?;
-        Ok(Plan { overlapping: self.overlapping && self.function.may_overlap(), ..plan })
+        let overlapping = self.overlapping && self.function.may_overlap();
+        let (registers, local_bytes) = self.function.footprint().unzip();
+        Ok(Plan { overlapping, registers, local_bytes, ..plan })
     }
 
     /// Runs the kernel, and returns when it has ended.
@@ -203,6 +207,16 @@ impl<P: Copy + 'static> Launcher<P> {
         if let Some((argument, problem)) = binder.problem {
             return Err(Error::Argument { kernel, argument, problem });
         }
+        let keeper = device.backend().keeper();
+        if let Some(&(argument, _)) =
+            binder.tracked.iter().find(|it| !keeper.is_some_and(it.1.knows))
+        {
+            return Err(Error::Argument {
+                kernel,
+                argument,
+                problem: ArgumentProblem::OtherStream,
+            });
+        }
         let find = |buffer| Foreign::find(device.backend(), kernel, buffer);
         let foreign = binder.foreign.iter().map(find).collect::<Result<_>>()?;
         binder.buffers.extend(records);
@@ -222,8 +236,9 @@ impl<P: Copy + 'static> Launcher<P> {
         };
         let (function, params) = (self.function.clone(), Box::new(params));
         let ready =
-            Ready { function, plan, launch, params, buffers: binder.buffers, _owned: binder.owned };
-        Ok(Call::new(self.device.clone(), Work::launch(ready, foreign)))
+            Ready { function, plan, launch, params, buffers: binder.buffers, owned: binder.owned };
+        let tracked = binder.tracked.into_iter().map(|(_, tracked)| tracked).collect();
+        Ok(Call::new(self.device.clone(), Work::launch(ready, foreign, tracked)))
     }
 }
 

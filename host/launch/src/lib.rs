@@ -24,6 +24,7 @@
 //! |---|---|
 //! | `driver` | The GPU. It needs no CUDA toolkit, and opens the driver when a card is first asked for. |
 //! | `cuda` (default) | That, and `cust`'s buffers and streams. It needs a toolkit to build. |
+//! | `cudarc` | The GPU, and cudarc's slices and streams. |
 
 mod args;
 #[doc(hidden)]
@@ -38,6 +39,7 @@ mod foreign;
 mod info;
 mod interop;
 mod launcher;
+mod left;
 #[cfg(feature = "driver")]
 mod listing;
 mod mailbox;
@@ -46,6 +48,8 @@ mod plan;
 mod ptx;
 mod region;
 mod report;
+mod tracked;
+mod untyped;
 mod view;
 mod work;
 mod workspace;
@@ -66,4 +70,6 @@ pub use observe::{Inbox, RecordedSpan, Timeline};
 pub use plan::{Dim, Plan, PlanError};
 pub use ptx::Ptx;
 pub use report::{Finding, FindingKind, Panic, SourceLine, Timeout};
+#[doc(hidden)]
+pub use untyped::Untyped as __Untyped;
 pub use view::{View, ViewMut};

@@ -1,6 +1,9 @@
 //! What a launch needs to know of any kind of buffer.
 
-use crate::error::{Error, Result};
+use crate::{
+    error::{Error, Result},
+    tracked::Tracked,
+};
 use std::ops::{Bound, RangeBounds};
 
 /// Where memory is, as far as is known.
@@ -33,11 +36,13 @@ pub struct Region {
     pub(crate) place: Place,
     /// The only device that may use it, if it is lent.
     pub(crate) lent_to: Option<usize>,
+    /// Its owner, if that must hear of each use.
+    pub(crate) tracked: Option<Tracked>,
 }
 
 impl Region {
     pub(crate) fn new(address: u64, len: usize, place: Place) -> Self {
-        Self { address, len, place, lent_to: None }
+        Self { address, len, place, lent_to: None, tracked: None }
     }
 
     /// The `len` elements of type `T` from `start`.

@@ -52,7 +52,7 @@ impl<'a, T: Pod> ViewMut<'a, T> {
     where
         &'a mut B: Writable<T>,
     {
-        Self::within(Located::region(&buffer), range)
+        Self::within(Located::into_parts(buffer).0, range)
     }
 
     fn within(whole: Region, range: impl RangeBounds<usize>) -> Result<Self> {

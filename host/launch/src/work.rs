@@ -5,6 +5,7 @@ use crate::{
     error::Result,
     foreign::Foreign,
     plan::Plan,
+    tracked::{Moment, Tracked},
 };
 use gridsync_device::Launch;
 use std::{ffi::c_void, sync::Arc};
@@ -13,6 +14,11 @@ pub(crate) struct Work {
     kind: Kind,
     /// The arguments, of all its launches, that are checked each time that it is queued.
     foreign: Vec<Foreign>,
+    /// Those whose owners are told each time.
+    tracked: Vec<Tracked>,
+    /// Whether it has a buffer that is neither one of those nor its own.
+    #[cfg_attr(not(feature = "cudarc"), allow(dead_code))]
+    pub(crate) borrows_untracked: bool,
 }
 
 enum Kind {
@@ -26,12 +32,13 @@ pub(crate) struct Ready {
     pub(crate) launch: Launch,
     pub(crate) params: Box<dyn Params + Send + Sync>,
     pub(crate) buffers: Vec<BoundBuffer>,
-    pub(crate) _owned: Vec<Box<dyn Memory>>,
+    pub(crate) owned: Vec<Box<dyn Memory>>,
 }
 
 impl Work {
-    pub(crate) fn launch(ready: Ready, foreign: Vec<Foreign>) -> Self {
-        Self { kind: Kind::Launch(ready), foreign }
+    pub(crate) fn launch(ready: Ready, foreign: Vec<Foreign>, tracked: Vec<Tracked>) -> Self {
+        let borrows_untracked = ready.buffers.len() > tracked.len() + ready.owned.len();
+        Self { kind: Kind::Launch(ready), foreign, tracked, borrows_untracked }
     }
 
     pub(crate) fn graph(backend: &dyn Backend, parts: Vec<Arc<Self>>) -> Result<Self> {
@@ -55,7 +62,10 @@ impl Work {
         let mut foreign: Vec<_> = parts.iter().flat_map(|part| &part.foreign).copied().collect();
         foreign.sort_unstable();
         foreign.dedup();
-        Ok(Self { kind: Kind::Graph { recording: recording?, parts }, foreign })
+        let tracked = parts.iter().flat_map(|part| &part.tracked).copied().collect();
+        let borrows_untracked = parts.iter().any(|part| part.borrows_untracked);
+        let kind = Kind::Graph { recording: recording?, parts };
+        Ok(Self { kind, foreign, tracked, borrows_untracked })
     }
 
     /// Appends its launches, in order.
@@ -69,20 +79,29 @@ impl Work {
     /// Puts it on the device's stream.
     ///
     /// # Safety
-    /// It was made for this device, whose turn the caller holds, and its buffers stay valid until it
-    /// has ended.
+    /// It was made for this device, whose turn the caller holds. Its buffers are still borrowed, and
+    /// stay valid until it has ended.
     pub(crate) unsafe fn submit(&self, backend: &dyn Backend) -> Result<()> {
         if !self.foreign.is_empty() {
             self.foreign.iter().try_for_each(|argument| argument.check(backend))?;
             backend.follow_default_stream()?;
         }
+        let note = |moment| {
+            for (tracked, stream) in self.tracked.iter().zip(backend.keeper().into_iter().cycle()) {
+                // SAFETY: the borrows last, and the launcher has checked that the owners know the stream.
+                unsafe { (tracked.note)(tracked.owner, stream, moment) }
+            }
+        };
+        note(Moment::Before);
         // SAFETY: the caller's contract.
-        unsafe { self.enqueue(backend.stream()) }
+        let queued = unsafe { self.enqueue(backend.stream()) };
+        note(Moment::After);
+        queued
     }
 
     /// # Safety
-    /// The stream is the device's, and the buffers stay valid until the work has ended.
-    unsafe fn enqueue(&self, stream: *mut c_void) -> Result<()> {
+    /// The stream orders it with the device's other work, and the buffers stay valid until it has ended.
+    pub(crate) unsafe fn enqueue(&self, stream: *mut c_void) -> Result<()> {
         // SAFETY: the caller's contract.
         unsafe {
             match &self.kind {
@@ -96,8 +115,8 @@ impl Work {
 
 impl Ready {
     /// # Safety
-    /// The stream is recording, or it is the device's and the buffers stay valid until the launch has
-    /// ended.
+    /// The stream is recording, or orders the launch with the device's other work while the buffers stay
+    /// valid.
     unsafe fn enqueue(&self, stream: *mut c_void, plan: Plan) -> Result<()> {
         let Self { function, launch, params, buffers, .. } = self;
         // SAFETY: the parameters were typed by their kernel, and the caller keeps the buffers.

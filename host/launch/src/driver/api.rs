@@ -46,6 +46,7 @@ impl Status {
     pub(super) const INVALID_VALUE: Self = Self(1);
     pub(super) const OUT_OF_MEMORY: Self = Self(2);
     pub(super) const NOT_FOUND: Self = Self(500);
+    pub(super) const NOT_READY: Self = Self(600);
     const LAUNCH_TIMEOUT: Self = Self(702);
 
     /// Gives a failure the name of what was being done.
@@ -131,7 +132,7 @@ functions! {
     cuMemFree_v2(address: u64);
     cuMemAllocHost_v2(pointer: *mut Handle, bytes: usize);
     cuMemFreeHost(pointer: Handle);
-    cuMemsetD8_v2(address: u64, value: u8, bytes: usize);
+    cuMemsetD8Async(address: u64, value: u8, bytes: usize, stream: Handle);
     cuMemcpyHtoD_v2(to: u64, from: *const c_void, bytes: usize);
     cuMemcpyDtoH_v2(to: *mut c_void, from: u64, bytes: usize);
     cuPointerGetAttributes(count: u32, attributes: *mut u32, values: *mut *mut c_void, address: u64);
@@ -151,10 +152,12 @@ functions! {
     cuStreamCreate(stream: *mut Handle, flags: u32);
     cuStreamGetFlags(stream: Handle, flags: *mut u32);
     cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32);
+    cuStreamQuery(stream: Handle);
     cuStreamSynchronize(stream: Handle);
     cuStreamDestroy_v2(stream: Handle);
     cuEventCreate(event: *mut Handle, flags: u32);
     cuEventRecord(event: Handle, stream: Handle);
+    cuEventQuery(event: Handle);
     cuEventSynchronize(event: Handle);
     cuEventElapsedTime(milliseconds: *mut f32, start: Handle, end: Handle);
     cuEventDestroy_v2(event: Handle);
@@ -182,6 +185,8 @@ pub(super) const POINTER_ATTRIBUTE_RANGE_START_ADDR: u32 = 11;
 pub(super) const POINTER_ATTRIBUTE_RANGE_SIZE: u32 = 12;
 pub(super) const FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: u32 = 0;
 pub(super) const FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: u32 = 1;
+pub(super) const FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: u32 = 3;
+pub(super) const FUNC_ATTRIBUTE_NUM_REGS: u32 = 4;
 pub(super) const FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: u32 = 8;
 pub(super) const STREAM_NON_BLOCKING: u32 = 1;
 pub(super) const STREAM_CAPTURE_MODE_THREAD_LOCAL: u32 = 1;

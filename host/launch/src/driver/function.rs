@@ -27,7 +27,11 @@ pub(super) struct CardFunction {
     handle: Handle,
     max_threads: u32,
     static_shared: usize,
+    /// Each thread's registers, and its bytes of local memory.
+    footprint: (u32, u32),
     must_trap: bool,
+    /// Whether `#[kernel]` made it.
+    is_ours: bool,
     /// Cleared when the driver refuses. Relaxed, as a stale value costs only one more refusal.
     may_overlap: AtomicBool,
     /// The last shape whose occupancy was asked for, and the answer.
@@ -60,6 +64,11 @@ impl CardFunction {
                 handle,
                 max_threads,
                 static_shared,
+                footprint: (
+                    attribute(api::FUNC_ATTRIBUTE_NUM_REGS)? as u32,
+                    attribute(api::FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)? as u32,
+                ),
+                is_ours: entry.signature.is_some(),
                 must_trap: entry.counts_threads,
                 may_overlap: AtomicBool::new(entry.waits_first && card.info.architecture >= 90),
                 occupancy: Mutex::default(),
@@ -71,8 +80,10 @@ impl CardFunction {
     /// As for [`Function::enqueue`], and the card's context is current.
     unsafe fn launch(&self, job: &Job<'_>, overlapping: bool) -> Result<()> {
         let plan = job.plan;
+        // A lone block waits for no other. Another compiler's kernel may ask how it was launched.
+        let cooperative = plan.cooperative && (plan.blocks.count() > 1 || !self.is_ours);
         let attributes = [
-            plan.cooperative.then(LaunchAttribute::cooperative),
+            cooperative.then(LaunchAttribute::cooperative),
             (plan.cluster > 1).then(|| LaunchAttribute::cluster(plan.cluster)),
             overlapping.then(LaunchAttribute::overlapping),
         ];
@@ -100,6 +111,10 @@ impl Function for CardFunction {
 
     fn static_shared(&self) -> usize {
         self.static_shared
+    }
+
+    fn footprint(&self) -> Option<(u32, u32)> {
+        Some(self.footprint)
     }
 
     fn must_trap(&self) -> bool {

@@ -6,14 +6,15 @@ use super::{
     graph::Graph,
     memory::{self, Mapped, OnCard},
     program::CardProgram,
-    stream::{Keeper, Stream},
+    stream::Stream,
 };
 use crate::{
-    backend::{Backend, Memory, Program, Recording},
+    backend::{Backend, Marker, Memory, Program, Recording},
     device::Device,
     error::Result,
     info::DeviceInfo,
     ptx::Ptx,
+    tracked::Keeper,
 };
 use std::{ffi::c_void, ptr, sync::Arc, time::Duration};
 
@@ -50,7 +51,7 @@ impl Device {
 pub(crate) unsafe fn open(
     ordinal: u32,
     stream: *mut c_void,
-    keeper: Option<Keeper>,
+    keeper: Option<Arc<Keeper>>,
 ) -> Result<Device> {
     // SAFETY: the caller's contract.
     let stream = unsafe { Stream::adopt(Card::open(ordinal)?, Handle(stream), keeper) }?;
@@ -67,6 +68,10 @@ unsafe impl Backend for Gpu {
 
     fn stream(&self) -> *mut c_void {
         self.0.handle.0
+    }
+
+    fn keeper(&self) -> Option<&Keeper> {
+        self.0.keeper.as_deref()
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Memory>> {
@@ -96,6 +101,14 @@ unsafe impl Backend for Gpu {
 
     fn wait(&self) -> Result<()> {
         self.0.wait()
+    }
+
+    fn is_idle(&self) -> Result<bool> {
+        self.0.is_idle()
+    }
+
+    fn mark(&self) -> Result<Option<Box<dyn Marker>>> {
+        self.0.mark()
     }
 
     fn record(

@@ -21,7 +21,7 @@ fn private() -> MutexGuard<'static, BTreeSet<u64>> {
     PRIVATE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Copies and fills go through the default stream. A kernel on another stream may follow at once,
+/// Copies go through the default stream. A kernel on another stream may follow at once,
 /// so they are waited for.
 fn settle() -> Result<()> {
     // SAFETY: the default stream is always there.
@@ -64,9 +64,14 @@ impl OnCard {
             allocated => Self(allocated?),
         };
         private().insert(memory.address());
-        // SAFETY: that much was just allocated there.
-        let fill = || unsafe { api::cuMemsetD8_v2(memory.address(), 0, size) };
-        card.enter(|| fill().to(action).and_then(|()| settle()))?;
+        // Not on the default stream, whose use would spoil a capture of any stream that it holds up.
+        // SAFETY: that much was just allocated there, and the stream is destroyed once, as one is.
+        card.enter(|| unsafe {
+            let create = |stream| api::cuStreamCreate(stream, api::STREAM_NON_BLOCKING);
+            let stream: Owned = Owned::new(card, action, create, api::cuStreamDestroy_v2)?;
+            api::cuMemsetD8Async(memory.address(), 0, size, stream.raw).to(action)?;
+            api::cuStreamSynchronize(stream.raw).to(action)
+        })?;
         Ok(memory)
     }
 }

@@ -1,14 +1,11 @@
 //! The stream on which a device's work runs.
 
 use super::{
-    api::{self, Handle},
+    api::{self, Handle, Status},
     card::{Card, Owned},
 };
-use crate::error::Result;
+use crate::{backend::Marker, error::Result, tracked::Keeper};
 use std::{sync::Arc, time::Duration};
-
-/// Whatever keeps another library's stream alive.
-pub(crate) type Keeper = Arc<dyn Send + Sync>;
 
 /// `CU_STREAM_LEGACY`, the default stream's other name.
 const LEGACY: usize = 1;
@@ -18,7 +15,7 @@ pub(super) struct Stream {
     /// For a non-blocking stream, the event by which it waits for the default stream.
     bridge: Option<Owned>,
     /// Dropped before the card, as the stream lives in its context.
-    _keeper: Option<Keeper>,
+    pub(super) keeper: Option<Arc<Keeper>>,
     pub(super) card: Arc<Card>,
 }
 
@@ -28,7 +25,7 @@ impl Stream {
     pub(super) unsafe fn adopt(
         card: Arc<Card>,
         handle: Handle,
-        keeper: Option<Keeper>,
+        keeper: Option<Arc<Keeper>>,
     ) -> Result<Self> {
         let action = "use the stream";
         // SAFETY: the caller's contract. It writes one `unsigned`.
@@ -36,12 +33,35 @@ impl Stream {
         let is_default = handle == Handle::NULL || handle.0 as usize == LEGACY;
         let non_blocking = !is_default && card.enter(flags)? & api::STREAM_NON_BLOCKING != 0;
         let bridge = non_blocking.then(|| event(&card, api::EVENT_DISABLE_TIMING, action));
-        Ok(Self { handle, bridge: bridge.transpose()?, _keeper: keeper, card })
+        Ok(Self { handle, bridge: bridge.transpose()?, keeper, card })
     }
 
     pub(super) fn wait(&self) -> Result<()> {
         // SAFETY: the stream outlives `self`.
         self.card.enter(|| unsafe { api::cuStreamSynchronize(self.handle) }.to("finish the launch"))
+    }
+
+    pub(super) fn is_idle(&self) -> Result<bool> {
+        // SAFETY: the stream outlives `self`.
+        self.card.enter(|| match unsafe { api::cuStreamQuery(self.handle) } {
+            Status::NOT_READY => Ok(false),
+            status => status.to("ask after the launch").map(|()| true),
+        })
+    }
+
+    /// As [`Backend::mark`](crate::backend::Backend::mark).
+    pub(super) fn mark(&self) -> Result<Option<Box<dyn Marker>>> {
+        let action = "mark the stream";
+        // SAFETY: the event and the stream are live, and the query writes one enum.
+        self.card.enter(|| unsafe {
+            let capture = api::get(action, |status| api::cuStreamIsCapturing(self.handle, status))?;
+            if capture != api::STREAM_CAPTURE_STATUS_NONE {
+                return Ok(None);
+            }
+            let event = event(&self.card, api::EVENT_DISABLE_TIMING, action)?;
+            api::cuEventRecord(event.raw, self.handle).to(action)?;
+            Ok(Some(Box::new(Recorded(event)) as _))
+        })
     }
 
     /// Makes later work wait for what the default stream holds now. The host does not wait.
@@ -74,6 +94,16 @@ impl Stream {
             api::get(action, |time| api::cuEventElapsedTime(time, start.raw, end.raw))
         })?;
         Ok(Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).ok())
+    }
+}
+
+/// An event that has been recorded.
+struct Recorded(Owned);
+
+impl Marker for Recorded {
+    fn is_passed(&self) -> bool {
+        // SAFETY: the event is live.
+        self.0.card.enter(|| unsafe { api::cuEventQuery(self.0.raw) }.to("ask after it")).is_ok()
     }
 }
 

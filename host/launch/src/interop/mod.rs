@@ -1,4 +1,6 @@
 //! Other crates' buffers and streams: a module for each crate.
 
+#[cfg(feature = "cudarc")]
+mod cudarc;
 #[cfg(feature = "cuda")]
 mod cust;

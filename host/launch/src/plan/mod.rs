@@ -65,6 +65,11 @@ pub struct Plan {
     /// Whether it asks to start before the previous kernel has ended: see
     /// [`Launcher::overlapping`](crate::Launcher::overlapping).
     pub overlapping: bool,
+    /// The registers that each thread has. `None` on a simulator.
+    pub registers: Option<u32>,
+    /// Each thread's bytes of local memory: spilled registers, and arrays that are indexed at run time or
+    /// whose address is taken. `None` on a simulator.
+    pub local_bytes: Option<u32>,
 }
 
 /// Why a shape is refused. Each message continues "cannot launch `kernel` ...".
@@ -209,6 +214,8 @@ impl Request {
             resident_blocks: resident,
             cooperative,
             overlapping: false,
+            registers: None,
+            local_bytes: None,
         })
     }
 }
