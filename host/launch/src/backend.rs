@@ -23,6 +23,10 @@ pub unsafe trait Backend: Send + Sync {
     }
     /// Zeroed memory of the device, aligned to 256 bytes.
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Memory>>;
+    /// As [`allocate`](Self::allocate), with any contents.
+    fn allocate_uninitialized(&self, bytes: usize) -> Result<Box<dyn Memory>> {
+        self.allocate(bytes)
+    }
     /// Zeroed host memory that the device reaches at the same address.
     fn allocate_mapped(&self, bytes: usize) -> Result<Box<dyn Memory>>;
     /// A number that no other allocation will ever have, for the one that holds all of these bytes.
@@ -121,6 +125,11 @@ pub trait Function: Send + Sync {
     /// The registers of each thread, and its bytes of local memory, if it is machine code.
     fn footprint(&self) -> Option<(u32, u32)> {
         None
+    }
+    /// Tells it the bytes of the shared arrays that its parameters declare. A card knows them from the
+    /// PTX.
+    fn declare_shared(&self, _bytes: usize) -> Result<()> {
+        Ok(())
     }
     /// Whether a thread that fails alone must trap, as others might wait for it for ever.
     fn must_trap(&self) -> bool {

@@ -126,9 +126,14 @@ impl Device {
 
     /// A buffer of `len` zeroed elements.
     pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        let bytes = len as u128 * size_of::<T>() as u128;
-        let fits = isize::try_from(bytes).map_err(|_| Error::OutOfMemory { bytes })?;
-        Ok(Buffer::new(self.0.backend.allocate(fits as usize)?, len, self.place()))
+        Ok(Buffer::new(self.0.backend.allocate(bytes_of::<T>(len)?)?, len, self.place()))
+    }
+
+    /// A buffer of `len` elements with arbitrary values, for a kernel to fill. The simulator reports a
+    /// kernel that reads an element before it is written, or fills only part of it as an `Output`.
+    pub fn uninitialized<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        let memory = self.0.backend.allocate_uninitialized(bytes_of::<T>(len)?)?;
+        Ok(Buffer::new(memory, len, self.place()))
     }
 
     /// `len` zeroed elements for a kernel to work in, which the host never reads.
@@ -224,6 +229,11 @@ impl Device {
     pub(crate) fn addresses(&self) -> [u64; 2] {
         self.0.workspace.addresses()
     }
+}
+
+fn bytes_of<T>(len: usize) -> Result<usize> {
+    let bytes = len as u128 * size_of::<T>() as u128;
+    isize::try_from(bytes).map(|fits| fits as usize).map_err(|_| Error::OutOfMemory { bytes })
 }
 
 impl fmt::Debug for Device {

@@ -46,6 +46,7 @@ impl Module {
             return Err(Error::OldCard { kernel: kernel.name(), card, needs });
         }
         let function = self.program.clone().function(kernel.name(), kernel.signature())?;
+        function.declare_shared(kernel.shared_arrays())?;
         let threads = kernel
             .threads()
             .unwrap_or(function.max_threads().min(kernel.max_threads()).min(256))
@@ -190,6 +191,7 @@ impl<P: Copy + 'static> Launcher<P> {
         let absent = Error::UnknownKernel { kernel: self.kernel.name(), reason };
         let entry = self.kernel.timeline().ok_or(absent)?;
         let function = self.program.clone().function(entry, self.kernel.signature())?;
+        function.declare_shared(self.kernel.shared_arrays())?;
         Ok(Self { function, ..self.clone() })
     }
 

@@ -10,11 +10,13 @@ use std::{collections::VecDeque, mem, sync::Arc};
 /// A marker costs about as much as a launch, so this many share one.
 const BATCH: usize = 64;
 
+type Batch = Vec<Arc<Work>>;
+
 #[derive(Default)]
 pub(crate) struct Left {
-    unmarked: Vec<Arc<Work>>,
+    unmarked: Batch,
     /// Oldest first, each with a place in the stream that follows it.
-    marked: VecDeque<(Box<dyn Marker>, Vec<Arc<Work>>)>,
+    marked: VecDeque<(Box<dyn Marker>, Batch)>,
 }
 
 impl Left {

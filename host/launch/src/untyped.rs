@@ -29,8 +29,10 @@ impl<P> Untyped<P> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<P> Args<P> for Untyped<P> {}
 
+#[diagnostic::do_not_recommend]
 impl<P> Bind<Packed<P>> for Untyped<P> {
     fn bind(self, binder: &mut Binder) -> Packed<P> {
         for (buffer, alignment) in self.buffers {
