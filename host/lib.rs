@@ -30,4 +30,6 @@ mod manual {
     struct Launching;
     #[doc = include_str!("../docs/primitives.md")]
     struct Primitives;
+    #[doc = include_str!("../docs/solvers.md")]
+    struct Solvers;
 }

@@ -11,7 +11,8 @@ use std::{env, f64::consts::PI, path::PathBuf};
 
 cases! {
     Both: poisson_is_solved, rows_of_every_length_are_multiplied, the_eigenvalue_has_its_sign, runs_repeat_bit_for_bit,
-        extreme_scales_do_not_overflow, an_unfit_matrix_is_refused, no_answer_is_an_error_with_its_cause;
+        extreme_scales_do_not_overflow, an_unfit_matrix_is_refused, no_answer_is_an_error_with_its_cause,
+        a_singular_system_is_solved_or_stops_soon;
     RealMatrices: real_eigenvalues_match_scipy, real_iteration_counts_match_scipy;
 }
 
@@ -191,6 +192,34 @@ fn no_answer_is_an_error_with_its_cause(rig: &Rig) -> Result<()> {
     ] {
         assert_eq!(cause(power(rig, &a, stop)), expected, "{a:?}");
     }
+    Ok(())
+}
+
+/// The Laplacian of `width` × `height` points with nothing fixed at the edges, so its rows sum to zero.
+fn neumann(width: usize, height: usize, weight: f64) -> Matrix {
+    let n = width * height;
+    let across = (0..n).filter(|i| (i + 1) % width != 0).map(|i| (i, i + 1));
+    let edges = across.chain((width..n).map(|i| (i - width, i)));
+    let entries = |(i, j)| [(i, i, weight), (j, j, weight), (i, j, -weight), (j, i, -weight)];
+    Matrix::from_entries(n, n, edges.flat_map(entries)).unwrap()
+}
+
+fn a_singular_system_is_solved_or_stops_soon(rig: &Rig) -> Result<()> {
+    let side = rig.size(400, 10);
+    for (width, height, weight) in [(2, 1, 1.0), (50, 1, 1.0), (side, side, 1.0), (side, side, 0.1)]
+    {
+        let (a, stop) = (neumann(width, height, weight), Stop::default());
+        let (solver, n) = (rig.ops.solver(&a)?, a.rows());
+        // With ten times the width in iterations, a failure to notice is `Cause::Limit`.
+        let soon = stop.max_iterations(10 * width as u32);
+        let x: Vec<f64> = uniform(n, 0.0).collect();
+        assert_eq!(cause(solver.solve(&vec![1.0; n], soon)), Cause::Singular, "{width} × {height}");
+        assert_eq!(cause(solver.solve(&x, soon)), Cause::Singular, "{width} × {height}");
+        assert!(solver.solve(&a.multiply(&x)?, stop)?.report.residual <= 1e-10);
+    }
+    let nearly = dense([[1.0, 1e-12 - 1.0], [1e-12 - 1.0, 1.0]]);
+    let x = rig.ops.solver(&nearly)?.solve(&[1.0, 1.0], Stop::default().tolerance(1e-3))?.vector;
+    assert_relative_eq!(x[..], [1e12; 2], max_relative = 1e-3);
     Ok(())
 }
 

@@ -113,7 +113,7 @@ pub enum Cause {
          iterations, or are an opposite or complex pair, which power iteration cannot separate"
     )]
     NoDominance,
-    /// Conjugate gradient met a direction p with pᵀAp ≤ 0.
+    /// Conjugate gradient met a direction p with pᵀAp < 0.
     #[error("breakdown: the matrix is not positive definite")]
     NotPositiveDefinite,
     /// Power iteration reached the zero vector.
@@ -125,4 +125,10 @@ pub enum Cause {
     /// Rounding keeps the residual above the tolerance.
     #[error("no convergence: rounding keeps the residual above the tolerance; allow a larger one")]
     Stagnated,
+    /// Conjugate gradient met a direction p for which pᵀAp is zero, to within rounding.
+    #[error(
+        "breakdown: the matrix is probably singular, and the system has no solution. If its rows sum to \
+         zero, as those of a Neumann or graph Laplacian do, b must sum to zero too: subtract its mean"
+    )]
+    Singular,
 }

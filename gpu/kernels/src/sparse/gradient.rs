@@ -7,12 +7,19 @@
 //!
 //! The residual drifts from b − Ax. So when it meets the tolerance, the true one is computed, and if
 //! that does not, the method starts again from there.
+//!
+//! With D the diagonal, p·Ap / p·Dp is at least the smallest eigenvalue of D⁻¹A, whose largest is at least
+//! one. If A is singular and there is no solution, p turns towards a null vector, and that quotient falls to
+//! the level of rounding. The method then stops. p·Dp follows from β, so it costs no sum over the grid.
 
 use super::{
     End, Entry, HELD_THREADS, Outcome, Part, THREADS,
     rows::{Held, Pairs, Rows, Streamed, System},
 };
 use gridsync_device::{DynamicShared, Global, Grid, Input, Sum, kernel};
+
+/// At or below this, p·Ap / p·Dp cannot be told from zero.
+pub const NULL_EIGENVALUE: f64 = 1e-15;
 
 macro_rules! entry {
     ($(#[$doc:meta])* $name:ident, $rows:ident, $threads:ident) => {
@@ -34,8 +41,9 @@ macro_rules! entry {
         ) {
             let (a, n) = (Part::new(grid, (bands, columns, values), on_chip), b.len());
             let mut rows = $rows::new(System { a, diagonal, b, x, q: work.part(4 * n, n) });
-            let (end, iterations) = iterate(grid, &mut rows, Pairs::new(work, n), goal, max_iterations);
-            Outcome::leave(grid, outcome, end, iterations, 0.0);
+            let (end, iterations, quotient) =
+                iterate(grid, &mut rows, Pairs::new(work, n), goal, max_iterations);
+            Outcome::leave(grid, outcome, end, iterations, quotient);
         }
     };
 }
@@ -49,7 +57,7 @@ entry! {
     held_conjugate_gradient, Held, HELD_THREADS
 }
 
-/// Every thread calls it. Gives the number of iterations too.
+/// Every thread calls it. Gives the number of iterations too, and after a breakdown p·Ap / p·Dp.
 #[inline(always)]
 fn iterate(
     grid: &mut Grid,
@@ -57,7 +65,7 @@ fn iterate(
     mut pairs: Pairs,
     goal: f64,
     max_iterations: u32,
-) -> (End, u32) {
+) -> (End, u32, f64) {
     let (mut iterations, mut at_last_start) = (0, f64::INFINITY);
     grid.block().sync();
     let end = 'starts: loop {
@@ -72,18 +80,24 @@ fn iterate(
         // After a new start it aims past the goal, so as not to stop just short again.
         let aim = if iterations == 0 { goal } else { 0.25 * goal };
         at_last_start = squared;
+        // p·Dp / ρ. An `f32` is exact enough, and takes one register.
+        let mut stretch = 1f32;
 
         while squared > aim {
             if iterations == max_iterations {
                 break 'starts End::Limit;
             }
             let curvature = grid.all_reduce(rows.multiply(&pairs, beta), Sum);
-            if !curvature.is_finite() || curvature <= 0.0 {
-                break 'starts if curvature <= 0.0 { End::Breakdown } else { End::NotFinite };
+            let length = rho * f64::from(stretch);
+            if !curvature.is_finite() {
+                break 'starts End::NotFinite;
+            } else if curvature <= NULL_EIGENVALUE * length {
+                return (End::Breakdown, iterations, curvature / length);
             }
             let sums = rows.advance(&pairs, rho / curvature, beta);
             let [new_rho, new_squared] = pairs.publish(grid, sums);
             (beta, rho, squared) = (new_rho / rho, new_rho, new_squared);
+            stretch = 1.0 + beta as f32 * stretch;
             iterations += 1;
             // Far below what rounding lets the true residual reach, the next products would underflow.
             if squared < 1e-40 * at_last_start {
@@ -91,5 +105,5 @@ fn iterate(
             }
         }
     };
-    (end, iterations)
+    (end, iterations, 0.0)
 }

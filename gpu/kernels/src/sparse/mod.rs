@@ -89,7 +89,8 @@ pub enum End {
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct Outcome {
-    /// The eigenvalue, if one was sought.
+    /// The eigenvalue, if one was sought. After a breakdown of conjugate gradient, a bound from above on
+    /// the smallest of the preconditioned matrix.
     pub eigenvalue: f64,
     /// The number of iterations.
     pub iterations: u32,
