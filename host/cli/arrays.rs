@@ -2,13 +2,13 @@
 
 use crate::{
     device::{self, Choice},
-    npy::{self, Layout, Values},
+    npy::{self, ArrayFile, Layout, Values},
     output::OutputFile,
     progress,
 };
 use anyhow::Result;
 use bytemuck::Pod;
-use gridsync::{Buffer, Element, Ops, Real, Summand, f16};
+use gridsync::{Buffer, Device, Element, Ops, Real, Summand, f16};
 use npyz::AutoSerialize;
 use std::path::PathBuf;
 
@@ -17,7 +17,7 @@ pub struct Files {
     /// The array to read.
     #[arg(value_name = "IN.npy")]
     input: PathBuf,
-    /// Where to write the result. An existing file is replaced only on success.
+    /// Where to write the result, or - for standard output. An existing file is replaced only on success.
     #[arg(short, long, value_name = "OUT.npy")]
     output: PathBuf,
 }
@@ -36,9 +36,22 @@ const SIMULATED: usize = 1 << 26;
 const SIMULATED_AND_CHECKED: usize = 1 << 22;
 
 impl Files {
+    /// Makes every check that is quick before it reads the elements.
+    fn open(
+        &self,
+        device: Choice,
+        most_simulated: usize,
+    ) -> Result<(Device, (Layout, Values), OutputFile)> {
+        let (output, input) = (OutputFile::create(&self.output)?, ArrayFile::open(&self.input)?);
+        let device = device.open()?;
+        device::check_size(&device, input.elements(), most_simulated, "elements")?;
+        Ok((device, input.read()?, output))
+    }
+
     pub fn run(&self, device: Choice, op: FloatOp) -> Result<()> {
-        let output = OutputFile::create(&self.output)?;
-        match npy::read(&self.input)? {
+        let limit = if let FloatOp::Softmax = op { SIMULATED_AND_CHECKED } else { SIMULATED };
+        let (ref device, array, output) = self.open(device, limit)?;
+        match array {
             (layout, Values::F16(x)) => op.run(device, layout, x, output, rescale_halves),
             (layout, Values::F32(x)) => op.run(device, layout, x, output, rescale),
             (layout, other) => op.run(device, layout, other.into_f64(), output, rescale),
@@ -46,8 +59,8 @@ impl Files {
     }
 
     pub fn cumsum(&self, device: Choice) -> Result<()> {
-        let output = OutputFile::create(&self.output)?;
-        match npy::read(&self.input)? {
+        let (ref device, array, output) = self.open(device, SIMULATED_AND_CHECKED)?;
+        match array {
             (layout, Values::F16(x)) => cumsum::<f16, _>(device, layout, x, output),
             (layout, Values::F32(x)) => cumsum::<f32, _>(device, layout, x, output),
             (layout, Values::F64(x)) => cumsum::<f64, _>(device, layout, x, output),
@@ -61,18 +74,17 @@ impl Files {
 impl FloatOp {
     fn run<T: Real + AutoSerialize>(
         self,
-        device: Choice,
+        device: &Device,
         mut layout: Layout,
         mut values: Vec<T>,
         output: OutputFile,
         rescale: fn(&Ops, &Buffer<T>, &mut Buffer<T>, u64) -> gridsync::Result<()>,
     ) -> Result<()> {
-        let (mut limit, width) =
-            (SIMULATED, layout.shape.last().map_or(1, |&width| width as usize));
+        let width = layout.shape.last().map_or(1, |&width| width as usize);
         if let Self::Softmax = self {
-            (limit, values) = (SIMULATED_AND_CHECKED, layout.make_c_order(values));
+            values = layout.make_c_order(values);
         }
-        replace(device, limit, &mut values, |ops, x, y| match self {
+        replace(device, &mut values, |ops, x, y| match self {
             Self::Center => ops.center(x, y),
             Self::Rescale(iterations) => {
                 progress::watch(ops.device(), iterations, || rescale(ops, x, y, iterations))
@@ -107,27 +119,24 @@ fn rescale_halves(
 
 /// Sums elements of the type `T` as `S`, which has their size.
 fn cumsum<S: Summand, T: Pod + AutoSerialize>(
-    device: Choice,
+    device: &Device,
     mut layout: Layout,
     values: Vec<T>,
     output: OutputFile,
 ) -> Result<()> {
     let mut values = layout.make_c_order(values);
     let terms: &mut [S] = bytemuck::cast_slice_mut(&mut values);
-    replace(device, SIMULATED_AND_CHECKED, terms, |ops, x, y| ops.cumsum(x, y))?;
+    replace(device, terms, |ops, x, y| ops.cumsum(x, y))?;
     output.finish(|file| npy::write(file, &Layout::vector(values.len()), &values))
 }
 
 /// Replaces `values` with what `operation` makes of them on the device.
 fn replace<T: Pod>(
-    device: Choice,
-    most_simulated: usize,
+    device: &Device,
     values: &mut [T],
     operation: impl FnOnce(&Ops, &Buffer<T>, &mut Buffer<T>) -> gridsync::Result<()>,
 ) -> Result<()> {
-    let device = device.open()?;
-    device::check_size(&device, values.len(), most_simulated, "elements")?;
     let (x, mut y) = (device.upload(values)?, device.zeros(values.len())?);
-    operation(&Ops::new(&device)?, &x, &mut y)?;
+    operation(&Ops::new(device)?, &x, &mut y)?;
     Ok(y.read(0, values)?)
 }

@@ -1,6 +1,6 @@
 //! Choosing and describing the device.
 
-use crate::interrupt;
+use crate::{interrupt, note::note};
 use anyhow::{Result, bail, ensure};
 use gridsync::{Device, Simulator, launch::Error};
 use gridsync_sim::Card;
@@ -40,7 +40,7 @@ impl Choice {
             (Kind::Cpu, None) => simulator.device(),
             (Kind::Auto, None) => Device::gpu().or_else(|error| match error {
                 Error::NoGpu { reason } => {
-                    eprintln!("gridsync: no GPU, so using the simulator: {reason}");
+                    note(format_args!("gridsync: no GPU, so using the simulator: {reason}"));
                     simulator.device()
                 }
                 other => Err(other),
@@ -68,6 +68,12 @@ pub fn describe(device: &Device) -> Result<()> {
     writeln!(out, "architecture      sm_{}", info.architecture)?;
     writeln!(out, "multiprocessors   {}", info.multiprocessors)?;
     writeln!(out, "shared memory     {} KiB a block", info.shared_per_block >> 10)?;
+    if info.watchdog {
+        writeln!(
+            out,
+            "watchdog          yes: this card ends a kernel that runs for more than a few seconds"
+        )?;
+    }
     if let Some(bytes) = info.memory {
         writeln!(out, "memory            {:.1} GiB", bytes as f64 / f64::from(1 << 30))?;
         let compiled = gridsync::PTX.architectures().into_iter();

@@ -1,10 +1,16 @@
-//! Ctrl-C: stops the kernel, removes unfinished output, and ends the program.
+//! Ctrl-C and the other signals that end a program: stops the kernel, and removes unfinished output.
 
+use crate::note::note;
 use anyhow::{Context, Result};
 use gridsync::Device;
+use signal_hook::{consts::signal::*, iterator::Signals, low_level::emulate_default_handler};
 use std::{
+    ffi::c_int,
+    fs, mem,
     path::PathBuf,
+    process, ptr,
     sync::{Mutex, MutexGuard, PoisonError},
+    thread,
 };
 
 pub struct Cleanup {
@@ -21,18 +27,38 @@ pub fn cleanup() -> MutexGuard<'static, Cleanup> {
 }
 
 pub fn install() -> Result<()> {
-    let handler = || {
-        let cleanup = cleanup();
-        if let Some(device) = &cleanup.device {
-            device.cancel();
-        }
-        if let Some(path) = &cleanup.unfinished {
-            std::fs::remove_file(path).ok();
-        }
-        eprintln!("\ngridsync: interrupted");
-        std::process::exit(130);
-    };
-    ctrlc::set_handler(handler).context("cannot handle Ctrl-C")
+    // One that the caller has us ignore, as `nohup` does, stays ignored.
+    let others = [SIGHUP, SIGQUIT, SIGTERM, SIGALRM, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ];
+    let heeded = others.into_iter().filter(|&signal| !is_ignored(signal)).chain([SIGINT]);
+    let mut signals = Signals::new(heeded).context("cannot handle signals")?;
+    // Once SIGXFSZ is caught, the write that passed the size limit fails, and reports that itself.
+    thread::spawn(move || signals.forever().find(|&signal| signal != SIGXFSZ).map(end));
+    Ok(())
+}
+
+fn is_ignored(signal: c_int) -> bool {
+    // SAFETY: zeros are a valid `sigaction`, and with no new action the call only writes the present one.
+    unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        libc::sigaction(signal, ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+fn end(signal: c_int) {
+    let cleanup = cleanup();
+    if let Some(path) = &cleanup.unfinished {
+        fs::remove_file(path).ok();
+    }
+    if let Some(device) = &cleanup.device {
+        device.cancel();
+    }
+    if signal == SIGINT {
+        note("\ngridsync: interrupted");
+    } else {
+        emulate_default_handler(signal).ok();
+    }
+    process::exit(128 + signal);
 }
 
 pub fn cancel_on_interrupt(device: &Device) {

@@ -5,6 +5,7 @@ mod demo;
 mod device;
 mod interrupt;
 mod matrices;
+mod note;
 mod npy;
 mod output;
 mod progress;
@@ -15,6 +16,7 @@ use arrays::{Files, FloatOp};
 use clap::{Parser, Subcommand};
 use device::Choice;
 use matrices::Iteration;
+use note::note;
 use std::{
     io::{self, Write},
     path::PathBuf,
@@ -52,7 +54,7 @@ enum Command {
     Power {
         #[command(flatten)]
         iteration: Iteration,
-        /// Where to write the vector.
+        /// Where to write the vector, or - for standard output.
         #[arg(short, long, value_name = "V.npy")]
         output: Option<PathBuf>,
     },
@@ -60,10 +62,10 @@ enum Command {
     Solve {
         #[command(flatten)]
         iteration: Iteration,
-        /// b. Without it, b is A times a vector of ones.
-        #[arg(long, value_name = "B.npy")]
+        /// b, as a .npy or Matrix Market file. Without it, b is A times a vector of ones.
+        #[arg(long, value_name = "B")]
         rhs: Option<PathBuf>,
-        /// Where to write x. An existing file is replaced only on success.
+        /// Where to write x, or - for standard output. An existing file is replaced only on success.
         #[arg(short, long, value_name = "X.npy")]
         output: PathBuf,
     },
@@ -99,7 +101,7 @@ fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     interrupt::yield_if_interrupted();
-    eprintln!("gridsync: {error:#}");
+    note(format_args!("gridsync: {error:#}"));
     ExitCode::FAILURE
 }
 
@@ -119,7 +121,10 @@ fn run(Cli { device, command }: Cli) -> Result<()> {
         Command::Info => device::describe(&device.open()?),
         Command::Ptx { arch } => {
             let text = gridsync::PTX.text(arch).with_context(|| {
-                format!("no PTX runs on sm_{arch}: there is {:?}", gridsync::PTX.architectures())
+                match &gridsync::PTX.architectures()[..] {
+                    [] => "there is no PTX: this was built with GRIDSYNC_ARCHITECTURES=none".into(),
+                    all => format!("no PTX runs on sm_{arch}: there is {all:?}"),
+                }
             })?;
             Ok(io::stdout().write_all(text.as_bytes())?)
         }

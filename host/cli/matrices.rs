@@ -2,23 +2,27 @@
 
 use crate::{
     device::{self, Choice},
-    npy::{self, Layout},
+    note::cannot_read,
+    npy::{self, ArrayFile, Layout},
     output::OutputFile,
     progress,
 };
 use anyhow::{Context, Result, ensure};
 use gridsync::{
-    Error, Ops,
-    sparse::{Matrix, Report, Solver, Stop},
+    Device, Error, Ops,
+    sparse::{MarketFile, Matrix, Report, Solver, Stop},
 };
 use std::{
-    io::{self, Write},
+    fs::File,
+    io::{self, BufRead, BufReader, Write},
     path::{Path, PathBuf},
 };
 
 /// The most rows, and the most entries, that the simulator is given.
 const SIMULATED_ROWS: usize = 1 << 19;
 const SIMULATED_ENTRIES: usize = 1 << 22;
+/// The most entries that a file for it may list. Zeros and repeats among them are dropped in reading.
+const SIMULATED_LISTED: usize = 1 << 24;
 
 #[derive(clap::Args)]
 pub struct Iteration {
@@ -51,7 +55,8 @@ enum Method {
 impl Iteration {
     pub fn power(&self, device: Choice, output: Option<&Path>) -> Result<()> {
         let output = output.map(OutputFile::create).transpose()?;
-        self.run(Method::Power, device, &self.read()?, output, |solver, stop| {
+        let (device, matrix) = self.read(device, output.as_ref())?;
+        self.run(Method::Power, &device, &matrix, output, |solver, stop| {
             let pair = solver.power(stop)?;
             Ok(Answer {
                 eigenvalue: Some(pair.eigenvalue),
@@ -62,55 +67,69 @@ impl Iteration {
     }
 
     pub fn solve(&self, device: Choice, rhs: Option<&Path>, output: &Path) -> Result<()> {
-        let (output, matrix) = (OutputFile::create(output)?, self.read()?);
+        let output = OutputFile::create(output)?;
+        let (device, matrix) = self.read(device, Some(&output))?;
         let b = match rhs {
-            Some(path) => read_vector(path)?,
+            Some(path) => read_vector(path, matrix.rows(), &output)?,
             None => matrix.multiply(&vec![1.0; matrix.columns()])?,
         };
-        self.run(Method::Gradient, device, &matrix, Some(output), |solver, stop| {
+        self.run(Method::Gradient, &device, &matrix, Some(output), |solver, stop| {
             let solution = solver.solve(&b, stop)?;
             Ok(Answer { eigenvalue: None, vector: solution.vector, report: solution.report })
         })
     }
 
-    fn read(&self) -> Result<Matrix> {
-        Matrix::read_market(&self.matrix)
-            .with_context(|| format!("cannot read {}", self.matrix.display()))
+    /// Makes every check that is quick before it reads the entries.
+    fn read(&self, device: Choice, output: Option<&OutputFile>) -> Result<(Device, Matrix)> {
+        output.map_or(Ok(()), |output| output.spare(&self.matrix))?;
+        let file = MarketFile::open(&self.matrix).with_context(|| cannot_read(&self.matrix))?;
+        let device = device.open()?;
+        device::check_size(&device, file.rows(), SIMULATED_ROWS, "rows")?;
+        device::check_size(&device, file.entries() as usize, SIMULATED_LISTED, "listed entries")?;
+        let matrix = file.read().with_context(|| cannot_read(&self.matrix))?;
+        device::check_size(&device, matrix.nonzeros(), SIMULATED_ENTRIES, "entries")?;
+        Ok((device, matrix))
     }
 
     fn run(
         &self,
         method: Method,
-        device: Choice,
+        device: &Device,
         matrix: &Matrix,
         output: Option<OutputFile>,
         iterate: impl FnOnce(&Solver<'_>, Stop) -> gridsync::Result<Answer>,
     ) -> Result<()> {
-        let device = device.open()?;
-        device::check_size(&device, matrix.rows(), SIMULATED_ROWS, "rows")?;
-        device::check_size(&device, matrix.nonzeros(), SIMULATED_ENTRIES, "entries")?;
         let stop = Stop::default().tolerance(self.tol).max_iterations(self.max_iterations);
         let waits = u64::from(self.max_iterations) * if method == Method::Power { 1 } else { 2 };
-        let outcome = Ops::new(&device)?
+        let outcome = Ops::new(device)?
             .solver(matrix)
-            .and_then(|solver| progress::watch(&device, waits, || iterate(&solver, stop)));
+            .and_then(|solver| progress::watch(device, waits, || iterate(&solver, stop)));
 
+        let takes_stdout = output.as_ref().is_some_and(OutputFile::is_stdout);
         if let (Ok(Answer { vector, .. }), Some(output)) = (&outcome, output) {
             output.finish(|file| npy::write(file, &Layout::vector(vector.len()), vector))?;
         }
-        let printed = self.print(method, &outcome);
+        let printed = if takes_stdout {
+            self.print(&mut io::stderr(), method, &outcome).or(Ok(()))
+        } else {
+            self.print(&mut io::stdout(), method, &outcome)
+        };
         outcome?;
         Ok(printed?)
     }
 
-    fn print(&self, method: Method, outcome: &gridsync::Result<Answer>) -> io::Result<()> {
+    fn print(
+        &self,
+        out: &mut dyn Write,
+        method: Method,
+        outcome: &gridsync::Result<Answer>,
+    ) -> io::Result<()> {
         let (report, eigenvalue) = match outcome {
             Ok(answer) => (Some(answer.report), answer.eigenvalue),
             Err(Error::Unsolved(unsolved)) => (Some(unsolved.report), None),
             Err(Error::Unfit(_)) => (None, None),
             Err(_) => return Ok(()),
         };
-        let mut out = io::stdout().lock();
         if self.json {
             let mut json = serde_json::json!({
                 "iterations": report.map_or(0, |report| report.iterations),
@@ -131,14 +150,29 @@ impl Iteration {
     }
 }
 
-fn read_vector(path: &Path) -> Result<Vec<f64>> {
-    let (layout, values) = npy::read(path)?;
-    let long_axes = layout.shape.iter().filter(|&&extent| extent != 1).count();
-    ensure!(
-        long_axes <= 1,
-        "{} has the shape {:?}, and is not one vector",
-        path.display(),
-        layout.shape
-    );
-    Ok(values.into_f64())
+/// The `len` elements of a .npy or Matrix Market file.
+fn read_vector(path: &Path, len: usize, output: &OutputFile) -> Result<Vec<f64>> {
+    let check = |shape: &[u64]| {
+        let (name, elements) = (path.display(), shape.iter().product::<u64>());
+        let long_axes = shape.iter().filter(|&&extent| extent != 1).count();
+        ensure!(long_axes <= 1, "{name} has the shape {shape:?}, and is not one vector");
+        ensure!(elements == len as u64, "{name} has {elements} elements, and needs {len}");
+        Ok(())
+    };
+    let mut stream = File::open(path).map(BufReader::new).with_context(|| cannot_read(path))?;
+    if stream.fill_buf().with_context(|| cannot_read(path))?.first() == npy::MAGIC.first() {
+        let file = ArrayFile::new(path, stream)?;
+        check(file.shape())?;
+        return Ok(file.read()?.1.into_f64());
+    }
+
+    output.spare(path)?;
+    let context = || format!("cannot read {} as .npy or as Matrix Market", path.display());
+    let file = MarketFile::from_stream(stream).with_context(context)?;
+    check(&[file.rows() as u64, file.columns() as u64])?;
+    let mut vector = vec![0.0; len];
+    for (row, column, value) in file.read().with_context(|| cannot_read(path))?.entries() {
+        vector[row.max(column)] = value;
+    }
+    Ok(vector)
 }

@@ -46,6 +46,38 @@ fn integers_and_booleans_become_f64() {
 }
 
 #[test]
+fn every_spelling_that_numpy_reads_is_read() {
+    let floats = bytes(&[1.0, 2.0, 6.0], f64::to_ne_bytes);
+    for (descr, shape, data) in [
+        ("'<f8'", "(3L,)", &floats),
+        ("u'<f8'", "(1L, 3L)", &floats),
+        ("'=f8'", "(3,)", &floats),
+        ("'|f8'", "(3,)", &floats),
+        ("\"f8\"", "( 3 , )", &floats),
+        ("'float64'", "(3,)", &floats),
+        ("'>d'", "(3,)", &bytes(&[1.0, 2.0, 6.0], f64::to_be_bytes)),
+        ("'L'", "(3L,)", &bytes(&[1, 2, 6], u64::to_ne_bytes)),
+        ("'<u1'", "(3,)", &vec![1, 2, 6]),
+    ] {
+        let centred = Folder::with(&npy(descr, false, shape, data)).result::<f64>("center").2;
+        assert_eq!(centred, [-2.0, -1.0, 3.0], "{descr} {shape}");
+    }
+}
+
+/// The elements never come, so a command that waited for them would report a truncated file.
+#[test]
+fn an_array_too_large_to_simulate_is_refused_from_its_header() {
+    for (command, len) in [("center", 1 << 26), ("softmax", 1 << 22), ("cumsum", 1 << 22)] {
+        let folder = Folder::with(&npy("'|u1'", false, &format!("({},)", len + 1), &[]));
+        let output =
+            folder.shell(&format!("cat in.npy | gridsync {command} /dev/stdin -o out.npy"));
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert!(message.contains(&format!("which takes at most {len}")), "{message}");
+        folder.assert_untouched();
+    }
+}
+
+#[test]
 fn scalars_and_empty_arrays_work() {
     let scalar = Folder::with(&npy("'<f8'", false, "()", &7f64.to_le_bytes()));
     assert_eq!(scalar.result("center"), (vec![], npyz::Order::C, vec![0f64]));
@@ -68,6 +100,9 @@ fn a_bad_file_gets_its_cause_and_costs_nothing() {
         (vec![], "is empty"),
         (b"1,2,3\n4,5,6\n".to_vec(), "not a .npy file"),
         (b"PK\x03\x04 and so on".to_vec(), ".npz"),
+        (b"\x1f\x8b\x08 and so on".to_vec(), "a .gz file"),
+        (b"BZh91AY&SY".to_vec(), "a .bz2 file"),
+        ([&good[..good.len() - 17], b"\r\n", &[0; 16]].concat(), "line ends were changed"),
         (good[..4].to_vec(), "truncated"),
         (good[..40].to_vec(), "truncated"),
         (good[..good.len() - 1].to_vec(), "promises 4 elements"),
@@ -86,8 +121,6 @@ fn a_bad_file_gets_its_cause_and_costs_nothing() {
     }
     let folder = Folder::with(&good);
     folder.assert_refuses("center absent.npy -o out.npy", "cannot read absent.npy");
-    folder.assert_refuses("center in.npy -o absent/out.npy", "folder does not exist");
-    folder.assert_refuses("center in.npy -o .", "is a folder");
     folder.assert_refuses("--device gpu center in.npy -o out.npy", "no GPU");
 }
 

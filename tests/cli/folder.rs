@@ -48,6 +48,14 @@ impl Folder {
         command
     }
 
+    /// Runs a line of the shell's, in which `gridsync` is the command, on the simulator.
+    pub fn shell(&self, line: &str) -> Output {
+        let script = format!(r#"gridsync() {{ "$0" --device cpu "$@"; }}; {line}"#);
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &script, env!("CARGO_BIN_EXE_gridsync")]).current_dir(&self.0);
+        shell.output().unwrap()
+    }
+
     pub fn run(&self, words: &str) -> Output {
         self.command(words).output().unwrap()
     }

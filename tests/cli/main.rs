@@ -3,9 +3,9 @@
 mod arrays;
 mod folder;
 mod matrices;
+mod output;
 
-use folder::{Folder, npy};
-use std::{process::Stdio, time::Duration};
+use folder::Folder;
 
 #[test]
 fn without_a_gpu_the_demo_says_so_once_and_shows_no_time() {
@@ -33,21 +33,6 @@ fn info_and_ptx_print() {
 }
 
 #[test]
-fn an_interrupt_leaves_no_half_written_output() {
-    let folder = Folder::with(&npy("'<f4'", false, "(4,)", &[63; 16]));
-    let words = "--device cpu rescale in.npy -o out.npy --iterations 1000000000000";
-    let mut child = folder.command(words).stderr(Stdio::null()).spawn().unwrap();
-    while !folder.has_temporary() {
-        assert!(child.try_wait().unwrap().is_none());
-        std::thread::sleep(Duration::from_millis(20));
-    }
-    // SAFETY: signals the child, which has not been waited for.
-    unsafe { libc::kill(child.id() as i32, libc::SIGINT) };
-    assert_eq!(child.wait().unwrap().code(), Some(130));
-    folder.assert_untouched();
-}
-
-#[test]
 fn stress_counts_its_crossings() {
     let output = Folder::with(&[]).run("--device cpu stress --seconds 0.3 --seed 1");
     let text = String::from_utf8_lossy(&output.stdout);
@@ -60,4 +45,11 @@ fn stress_counts_its_crossings() {
         "{output:?}"
     );
     assert_eq!(Folder::with(&[]).run("stress --seconds soon").status.code(), Some(2));
+}
+
+#[test]
+fn the_demo_runs_whole_on_the_smallest_card() {
+    let output = Folder::with(&[]).run("--simulate T4 demo");
+    let text = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && text.matches("matches the CPU").count() == 6, "{output:?}");
 }

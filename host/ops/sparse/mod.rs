@@ -1,7 +1,7 @@
 //! Sparse matrices, and iterative methods that run in one launch.
 //!
 //! ```
-//! use gridsync::{Ops, Simulator, sparse::{Matrix, Stop}};
+//! use gridsync_ops::{Ops, Simulator, sparse::{Matrix, Stop}};
 //!
 //! let ops = Ops::new(&Simulator::new().device()?)?;
 //! let a = Matrix::from_entries(2, 2, [(0, 0, 2.0), (0, 1, 1.0), (1, 0, 1.0), (1, 1, 2.0)])?;
@@ -20,7 +20,7 @@ mod outcome;
 mod power;
 mod solver;
 
-pub use market::ReadError;
+pub use market::{MarketFile, ReadError};
 pub use matrix::{Matrix, MatrixError};
 pub use outcome::{Cause, Eigenpair, Report, Solution, Stop, Unfit, Unsolved};
 pub use solver::Solver;

@@ -2,13 +2,13 @@
 
 use super::{Lines, ReadError};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Field {
     Numbers,
     Pattern,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Symmetry {
     General,
     Symmetric,
@@ -26,6 +26,7 @@ impl Symmetry {
     }
 }
 
+#[derive(Debug)]
 pub(super) struct Header {
     pub(super) dense: bool,
     pub(super) field: Field,
@@ -44,11 +45,11 @@ impl Header {
     /// `bytes` is the most text that there can be, if that is known.
     pub(super) fn read(lines: &mut Lines<'_>, bytes: Option<u64>) -> Result<Self, ReadError> {
         let banner = lines.next()?.ok_or_else(|| "the file is empty".into()).and_then(banner);
-        let mut header = banner.map_err(|problem| lines.error(problem))?;
+        let mut header = banner.map_err(|problem| lines.error(other_format(lines, problem)))?;
         let sizes =
             lines.next_data()?.ok_or_else(|| "the file ends before its line of sizes".into());
         let checked =
-            sizes.and_then(|line| header.set_sizes(line)).and_then(|()| header.check_room(bytes));
+            sizes.and_then(|line| header.set_sizes(line)).and_then(|()| header.check_length(bytes));
         checked.map(|()| header).map_err(|problem| lines.error(problem))
     }
 
@@ -98,14 +99,22 @@ impl Header {
         Ok(())
     }
 
-    fn check_room(&self, bytes: Option<u64>) -> Result<(), String> {
-        let Self { rows, columns, entries, .. } = *self;
-        let promise = format!("the header promises {rows} × {columns} with {entries} entries");
+    fn promise(&self) -> String {
+        let Self { rows, columns, entries, .. } = self;
+        format!("the header promises {rows} × {columns} with {entries} entries")
+    }
+
+    fn check_length(&self, bytes: Option<u64>) -> Result<(), String> {
         // A number and the space after it take two bytes.
-        let least = entries * if self.dense { 2 } else { 4 };
+        let least = self.entries * if self.dense { 2 } else { 4 };
         if bytes.is_some_and(|bytes| least > bytes.into()) {
-            return Err(format!("{promise}, which is more than the file holds"));
+            return Err(format!("{}, which is more than the file holds", self.promise()));
         }
+        Ok(())
+    }
+
+    pub(super) fn check_memory(&self) -> Result<(), String> {
+        let (&Self { rows, columns, entries, .. }, promise) = (self, self.promise());
         let stored = if self.symmetry == Symmetry::General { entries } else { 2 * entries };
         let needed = rows.max(columns) as u128 * ROW_BYTES + stored * ENTRY_BYTES;
         match available_memory() {
@@ -119,24 +128,44 @@ impl Header {
     }
 }
 
+/// What is wrong with a file that has no valid banner: its format if that is a known one, or else `problem`.
+fn other_format(lines: &Lines<'_>, problem: String) -> String {
+    let Some(kind) = lines.format() else { return problem };
+    format!(
+        "it is a .{}{} file, not Matrix Market text. Unpack or convert it first: only a .mtx or .mtx.gz \
+         file is read",
+        kind.extension(),
+        if lines.is_gzip() { ".gz" } else { "" }
+    )
+}
+
 /// A header with no sizes yet.
 fn banner(line: &str) -> Result<Header, String> {
+    let lowercase = line.to_ascii_lowercase();
+    let rest = lowercase.trim_start_matches(['%', ' ']).strip_prefix("matrixmarket");
+    let rest = rest.ok_or_else(|| {
+        format!(
+            "it is not a Matrix Market file, which begins with `%%MatrixMarket`, in UTF-8 or in UTF-16 \
+             with a byte-order mark. This begins with {:?}",
+            line.chars().take(20).collect::<String>()
+        )
+    })?;
     if line.contains('\r') {
         return Err("its lines end in a carriage return alone; save it with LF or CRLF".into());
     }
-    let line = line.to_ascii_lowercase();
-    let rest = line.trim_start_matches(['%', ' ']).strip_prefix("matrixmarket");
-    let rest = rest.ok_or("it is not a Matrix Market file, which begins with `%%MatrixMarket`")?;
     let mut words = rest.split_whitespace();
     let mut choose = |what: &str, choices: &[&str]| {
         let word = words.next().unwrap_or_default();
-        let unknown = || format!("the {what} is `{word:.40}`; supported: {}", choices.join(", "));
+        let unknown = || {
+            let word = word.escape_debug().to_string();
+            format!("the {what} is `{word:.40}`; supported: {}", choices.join(", "))
+        };
         choices.contains(&word).then_some(word).ok_or_else(unknown)
     };
     choose("object", &["matrix"])?;
     let dense = choose("format", &["coordinate", "array"])? == "array";
-    let fields = ["real", "double", "integer", "pattern"];
-    let field = match choose("field", &fields[..if dense { 3 } else { 4 }])? {
+    let fields = ["real", "double", "integer", "unsigned-integer", "pattern"];
+    let field = match choose("field", &fields[..fields.len() - usize::from(dense)])? {
         "pattern" => Field::Pattern,
         _ => Field::Numbers,
     };

@@ -1,20 +1,46 @@
-//! A file's lines, counted.
+//! A file's lines: unpacked, decoded and counted.
 
 use super::ReadError;
-use std::io::{BufRead, Read};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::read::MultiGzDecoder;
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 
 /// Keeps a file with no line breaks from filling memory.
 const LONGEST: u64 = 1 << 24;
 
+type Stream<'a> = Box<dyn Read + 'a>;
+
 pub(super) struct Lines<'a> {
-    stream: &'a mut dyn BufRead,
+    stream: BufReader<Stream<'a>>,
+    gzip: bool,
+    format: Option<infer::Type>,
     text: String,
     number: u64,
 }
 
 impl<'a> Lines<'a> {
-    pub(super) fn new(stream: &'a mut dyn BufRead) -> Self {
-        Self { stream, text: String::new(), number: 0 }
+    pub(super) fn new(stream: impl Read + 'a) -> io::Result<Self> {
+        let (mut format, mut stream) = with_format(stream)?;
+        let gzip = format.is_some_and(|format| format.extension() == "gz");
+        if gzip {
+            (format, stream) = with_format(MultiGzDecoder::new(stream))?;
+        }
+        // Bytes that are not UTF-8 are replaced, as comments come in any encoding.
+        let text = DecodeReaderBytesBuilder::new()
+            .encoding(Some(encoding_rs::UTF_8))
+            .bom_override(true)
+            .build(stream);
+        let stream = BufReader::with_capacity(1 << 16, Box::new(text) as Stream<'a>);
+        Ok(Self { stream, gzip, format, text: String::new(), number: 0 })
+    }
+
+    pub(super) fn is_gzip(&self) -> bool {
+        self.gzip
+    }
+
+    /// The format that the first bytes suggest, within the gzip if there is one.
+    pub(super) fn format(&self) -> Option<infer::Type> {
+        self.format
     }
 
     /// The next line that is not blank.
@@ -30,9 +56,8 @@ impl<'a> Lines<'a> {
 
     fn next_where(&mut self, wanted: fn(&str) -> bool) -> Result<Option<&str>, ReadError> {
         loop {
-            let mut bytes = std::mem::take(&mut self.text).into_bytes();
-            bytes.clear();
-            let read = self.stream.take(LONGEST).read_until(b'\n', &mut bytes);
+            self.text.clear();
+            let read = self.stream.by_ref().take(LONGEST).read_line(&mut self.text);
             if matches!(read, Ok(0)) {
                 return Ok(None);
             }
@@ -40,11 +65,8 @@ impl<'a> Lines<'a> {
             if read.map_err(|error| self.error(error.to_string()))? as u64 == LONGEST {
                 return Err(self.error(format!("the line is longer than {LONGEST} bytes")));
             }
-            // Comments come in any encoding.
-            self.text = String::from_utf8(bytes)
-                .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
-            if wanted(trimmed(&self.text)) {
-                return Ok(Some(trimmed(&self.text)));
+            if wanted(self.text.trim()) {
+                return Ok(Some(self.text.trim()));
             }
         }
     }
@@ -55,6 +77,9 @@ impl<'a> Lines<'a> {
     }
 }
 
-fn trimmed(line: &str) -> &str {
-    line.trim_start_matches('\u{feff}').trim()
+/// The format that the stream's first bytes suggest, and the whole stream again.
+fn with_format<'a>(mut stream: impl Read + 'a) -> io::Result<(Option<infer::Type>, Stream<'a>)> {
+    let mut start = Vec::new();
+    stream.by_ref().take(512).read_to_end(&mut start)?;
+    Ok((infer::get(&start), Box::new(Cursor::new(start).chain(stream))))
 }

@@ -5,12 +5,12 @@ mod header;
 mod lines;
 
 use super::Matrix;
-use flate2::bufread::MultiGzDecoder;
 use header::{Field, Header, Symmetry};
 use lines::Lines;
 use std::{
+    fmt,
     fs::File,
-    io::{self, BufRead, BufReader},
+    io::{self, BufRead, Read},
     path::Path,
 };
 
@@ -35,32 +35,85 @@ pub enum ReadError {
 const MOST_EXPANSION: u64 = 1032;
 
 impl Matrix {
-    /// Reads a Matrix Market file, plain or in gzip: `coordinate` or `array`; `real`, `integer` or
-    /// `pattern`; `general`, `symmetric` or `skew-symmetric`. Entries in one place are summed.
+    /// Reads a Matrix Market file, plain or in gzip: `coordinate` or `array`; `real`, `integer`,
+    /// `unsigned-integer` or `pattern`; `general`, `symmetric` or `skew-symmetric`. Entries in one place
+    /// are summed.
     pub fn read_market(path: impl AsRef<Path>) -> Result<Self, ReadError> {
-        let file = File::open(path)?;
-        let metadata = file.metadata()?;
-        read(BufReader::new(file), metadata.is_file().then_some(metadata.len()))
+        MarketFile::open(path)?.read()
     }
 
     /// As [`read_market`](Self::read_market), from a stream.
     pub fn read_market_from(stream: impl BufRead) -> Result<Self, ReadError> {
-        read(stream, None)
+        MarketFile::from_stream(stream)?.read()
     }
 }
 
-fn read(mut stream: impl BufRead, bytes: Option<u64>) -> Result<Matrix, ReadError> {
-    if stream.fill_buf()?.first() == Some(&0x1f) {
-        let bytes = bytes.map(|bytes| bytes.saturating_mul(MOST_EXPANSION));
-        parse(Lines::new(&mut BufReader::new(MultiGzDecoder::new(stream))), bytes)
-    } else {
-        parse(Lines::new(&mut stream), bytes)
+/// A Matrix Market file of which only the header has been read, so that its size can be checked first.
+///
+/// ```
+/// use gridsync_ops::sparse::MarketFile;
+///
+/// let text = "%%MatrixMarket matrix coordinate real symmetric\n3 3 1\n2 1 0.5\n";
+/// let file = MarketFile::from_stream(text.as_bytes())?;
+/// assert_eq!((file.rows(), file.columns(), file.entries()), (3, 3, 1));
+/// assert_eq!(file.read()?.nonzeros(), 2);
+/// # Ok::<(), gridsync_ops::sparse::ReadError>(())
+/// ```
+pub struct MarketFile<'a> {
+    lines: Lines<'a>,
+    header: Header,
+}
+
+impl<'a> MarketFile<'a> {
+    /// Reads the header of a file of any form that [`Matrix::read_market`] takes.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, ReadError> {
+        let file = File::open(path)?;
+        let metadata = file.metadata()?;
+        Self::new(file, metadata.is_file().then_some(metadata.len()))
+    }
+
+    /// As [`open`](Self::open), from a stream.
+    pub fn from_stream(stream: impl Read + 'a) -> Result<Self, ReadError> {
+        Self::new(stream, None)
+    }
+
+    /// `bytes` is the length of the stream, if that is known.
+    fn new(stream: impl Read + 'a, bytes: Option<u64>) -> Result<Self, ReadError> {
+        let mut lines = Lines::new(stream)?;
+        let expansion = if lines.is_gzip() { MOST_EXPANSION } else { 1 };
+        let header = Header::read(&mut lines, bytes.map(|bytes| bytes.saturating_mul(expansion)))?;
+        Ok(Self { lines, header })
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.header.rows
+    }
+
+    /// The number of columns.
+    pub fn columns(&self) -> usize {
+        self.header.columns
+    }
+
+    /// How many entries the file lists. Zeros and repeats count, and those that symmetry implies do not.
+    pub fn entries(&self) -> u64 {
+        self.header.entries as u64
+    }
+
+    /// Reads the entries.
+    pub fn read(self) -> Result<Matrix, ReadError> {
+        self.header.check_memory().map_err(|problem| self.lines.error(problem))?;
+        parse(self.lines, &self.header)
     }
 }
 
-/// `bytes` is the most text that there can be, if that is known.
-fn parse(mut lines: Lines<'_>, bytes: Option<u64>) -> Result<Matrix, ReadError> {
-    let header = Header::read(&mut lines, bytes)?;
+impl fmt::Debug for MarketFile<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MarketFile").field("header", &self.header).finish_non_exhaustive()
+    }
+}
+
+fn parse(mut lines: Lines<'_>, header: &Header) -> Result<Matrix, ReadError> {
     let (mut entries, mut found, mut places) = (Vec::new(), 0, header.dense_places());
     let mut keep = |(row, column): (usize, usize), value: f64| -> Result<(), String> {
         found += 1;
@@ -82,7 +135,7 @@ fn parse(mut lines: Lines<'_>, bytes: Option<u64>) -> Result<Matrix, ReadError> 
             let mut words = line.split_whitespace();
             words.try_for_each(|word| keep(places.next().unwrap_or_default(), number(word)?))
         } else {
-            coordinate(line, &header).and_then(|(place, value)| keep(place, value))
+            coordinate(line, header).and_then(|(place, value)| keep(place, value))
         };
         kept.map_err(|problem| lines.error(problem))?;
     }

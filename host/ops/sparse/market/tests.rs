@@ -3,12 +3,12 @@ use flate2::{Compression, write::GzEncoder};
 use std::io::Write;
 
 fn read_bytes(bytes: &[u8]) -> Result<Matrix, ReadError> {
-    read(bytes, Some(bytes.len() as u64))
+    MarketFile::new(bytes, Some(bytes.len() as u64))?.read()
 }
 
-fn gzip(text: &str) -> Vec<u8> {
+fn gzip(text: impl AsRef<[u8]>) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
-    encoder.write_all(text.as_bytes()).unwrap();
+    encoder.write_all(text.as_ref()).unwrap();
     encoder.finish().unwrap()
 }
 
@@ -31,17 +31,26 @@ fn every_form_is_read_however_it_was_saved() {
         ("coordinate real general\n2 2 0\n", dense([[0, 0], [0, 0]])),
         ("array real general\n2 3\n1\n2\n3\n4 0 6\n", dense([[1, 3, 0], [2, 4, 6]])),
         ("array integer symmetric\n2 2\n1\n2\n3\n", dense([[1, 2], [2, 3]])),
+        ("array unsigned-integer general\n%\n1 2\n1\n3\n", dense([[1, 3]])),
+        ("coordinate unsigned-integer general\n1 2 1\n1 2 3\n", dense([[0, 3]])),
         ("array real skew-symmetric\n3 3\n1\n2\n3\n", dense([[0, -1, -2], [1, 0, -3], [2, 3, 0]])),
     ] {
         let text = format!("%%MatrixMarket matrix {text}");
         let (before, after) = text.split_once('\n').unwrap();
+        let utf16 = |unit: fn(u16) -> [u8; 2]| {
+            format!("\u{feff}{text}").encode_utf16().flat_map(unit).collect::<Vec<_>>()
+        };
         for bytes in [
+            utf16(u16::to_le_bytes),
+            gzip(utf16(u16::to_be_bytes)),
             text.clone().into_bytes(),
             gzip(&text),
             text.to_uppercase().replace('\n', "\r\n").into_bytes(),
             format!("\u{feff}{}", text.replace('\n', " \n\n % note\n\t").replace(' ', " \t"))
                 .into_bytes(),
             [before.as_bytes(), b"\n% caf\xe9\n", after.as_bytes()].concat(),
+            // A tar archive has `ustar` at byte 257.
+            format!("{:%<256}mustard\n{after}", format!("{before}\n")).into_bytes(),
         ] {
             assert_eq!(read_bytes(&bytes).unwrap(), expected, "{text}");
         }
@@ -80,7 +89,15 @@ fn a_bad_file_gets_its_line_and_cause() {
     }
     let huge = "%%MatrixMarket matrix coordinate real general\n9 9 99999999999999\n";
     let whole = gzip("%%MatrixMarket matrix coordinate real general\n1 1 1\n1 1 1\n");
+    let tar = format!("{:\0<257}{:\0<255}{huge}", "a/a.mtx", "ustar");
     for (outcome, expected) in [
+        (read_bytes(&gzip(&tar)), "it is a .tar.gz file"),
+        (read_bytes(tar.as_bytes()), "it is a .tar file"),
+        (read_bytes(&gzip(&whole)), "it is a .gz.gz file"),
+        (read_bytes(b"BZh91AY&SY\r\x01"), "it is a .bz2 file"),
+        (read_bytes(b"\xfd7zXZ\0\0"), "it is a .xz file"),
+        (read_bytes(b"PK\x03\x04 and so on"), "it is a .zip file"),
+        (read_bytes(b"%\0%\0M\0"), "UTF-16 with a byte-order mark"),
         (read_bytes(b""), "is empty"),
         (read_bytes(b"1,2\n"), "not a Matrix Market file"),
         (read_bytes(&gzip(huge)), "more than the file holds"),
