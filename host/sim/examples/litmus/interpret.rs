@@ -118,7 +118,8 @@ impl Cursor<'_> {
                 Instruction::Fence { order: Some(order), reach } => memory.fence(order, reach),
                 Instruction::Fence { order: None, reach } => memory.sequential_fence(reach),
                 Instruction::Barrier(barrier) => return self.meeting(barrier),
-                Instruction::Label(_) => {}
+                // Lets others run, which a loop of weak loads would not.
+                Instruction::Label(_) => sleep(0),
                 Instruction::Jump { label, condition } => {
                     if condition.is_none_or(|condition| condition.holds(&|v| self.value(v))) {
                         let target =

@@ -67,9 +67,9 @@ pub fn observe(test: &Test, runs: u32) -> Result<Seen, Box<dyn std::error::Error
             return Err(reason.into());
         }
         match outcome {
-            Ok(()) | Err(Error::Simulation(_)) if run.unfinished.get() => seen.stuck += 1,
             Err(Error::Simulation(found)) if found.kind == FindingKind::Race => seen.raced += 1,
             Err(Error::Simulation(_)) => seen.stuck += 1,
+            Ok(()) if run.unfinished.get() => seen.stuck += 1,
             Err(other) => return Err(other.into()),
             Ok(()) => {
                 let memory = memory.to_vec()?;

@@ -116,6 +116,13 @@ fn a_second_gpu_needs_the_systems_scope() {
 }
 
 #[test]
+fn loops_of_weak_loads_take_turns() {
+    let wait = |word| format!("LC0:; ld.weak r0, {word}; beq r0, 0, LC0");
+    let (first, second) = (wait("a") + "; st.weak b, 1", format!("st.weak a, 1; {}", wait("b")));
+    assert_eq!(apart([&first, &second], "P1:r0 == 1"), Race);
+}
+
+#[test]
 fn a_barrier_orders_the_threads_that_give_it_one_id() {
     let meet = |first: &str, second: &str| {
         let (write, read) = (format!("st.weak a, 1; {first}"), format!("{second}; ld.weak r0, a"));
