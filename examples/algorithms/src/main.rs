@@ -46,3 +46,43 @@ fn random() -> impl Iterator<Item = u32> {
 fn simulated() -> Result<Module> {
     Simulator::new().device()?.load(&PTX)
 }
+
+/// A whole card is slow to simulate, so the device holds only a few of its blocks.
+#[test]
+fn every_example_passes_on_every_card() -> Result<()> {
+    let plate = jacobi::Plate::with_hot_edge(19, 17);
+    let (graph, x, points) =
+        (bfs::Graph::random(601, 4), quantize::noise(9001), kmeans::blobs(601));
+    for &card in gridsync_sim::Card::ALL {
+        let module = &Simulator::new().card(card).resident_blocks(2).device()?.load(&PTX)?;
+        assert_eq!(
+            jacobi::run(module, &plate, 0.5, 4)?,
+            jacobi::reference(&plate, 0.5, 4),
+            "{card}"
+        );
+        assert_eq!(bfs::run(module, &graph, 0)?, bfs::reference(&graph, 0), "{card}");
+        assert_eq!(kmeans::run(module, &points, 2)?, kmeans::reference(&points, 2), "{card}");
+        assert_eq!(quantize::run(module, &x)?, quantize::reference(&x), "{card}");
+    }
+    Ok(())
+}
+
+/// The launcher sizes each grid from the card, and so can fill it.
+#[test]
+fn every_kernel_fills_every_card() -> Result<()> {
+    for &card in gridsync_sim::Card::ALL {
+        let module = Simulator::new().card(card).device()?.load(&PTX)?;
+        let plans = [
+            module.kernel(kernels::jacobi::jacobi())?.plan()?,
+            module.kernel(kernels::bfs::bfs())?.plan()?,
+            module.kernel(kernels::kmeans::kmeans())?.plan()?,
+            module.kernel(kernels::quantize::quantize())?.plan()?,
+        ];
+        let multiprocessors = module.device().info().multiprocessors;
+        assert!(
+            plans.iter().all(|plan| plan.blocks.count() >= multiprocessors),
+            "{card}: {plans:?}"
+        );
+    }
+    Ok(())
+}
