@@ -1,18 +1,21 @@
 //! The simulator as a back end of `gridsync-launch`.
 
 use super::{run::Runner, settings::Settings};
-use crate::memory::{Allocation, Blanks};
+use crate::{
+    instr::MOST_STATIC,
+    memory::{Allocation, Blanks},
+};
 use gridsync_launch::{
     DeviceInfo, Error, Ptx, Result,
     backend::{Backend, Function, Job, Memory, Program, Recording},
 };
 use std::{
     ffi::c_void,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
     time::Duration,
 };
 
-/// What the library itself declares. A kernel's own arrays are checked when it runs.
+/// What the library itself declares.
 const LIBRARY_SHARED: usize = 4 * gridsync_device::abi::SCRATCH_WORDS;
 
 #[derive(Clone)]
@@ -59,6 +62,11 @@ unsafe impl Backend for Simulated {
         Ok(Box::new(allocation.ok_or(Error::OutOfMemory { bytes: bytes as u128 })?))
     }
 
+    fn allocate_uninitialized(&self, bytes: usize) -> Result<Box<dyn Memory>> {
+        let allocation = Allocation::uninitialized(bytes);
+        Ok(Box::new(allocation.ok_or(Error::OutOfMemory { bytes: bytes as u128 })?))
+    }
+
     fn allocate_mapped(&self, bytes: usize) -> Result<Box<dyn Memory>> {
         self.allocate(bytes)
     }
@@ -91,13 +99,15 @@ impl Program for Simulated {
     ) -> Result<Arc<dyn Function>> {
         let reason = "the simulator runs only kernels made by gridsync's `#[kernel]`";
         signature.ok_or(Error::UnknownKernel { kernel: name, reason })?;
-        Ok(Arc::new(Kernel { device: Self::clone(&self), name }))
+        Ok(Arc::new(Kernel { device: Self::clone(&self), name, arrays: OnceLock::new() }))
     }
 }
 
 struct Kernel {
     device: Simulated,
     name: &'static str,
+    /// The bytes of the shared arrays among its parameters.
+    arrays: OnceLock<usize>,
 }
 
 impl Function for Kernel {
@@ -106,11 +116,27 @@ impl Function for Kernel {
     }
 
     fn static_shared(&self) -> usize {
-        LIBRARY_SHARED
+        LIBRARY_SHARED + self.arrays.get().unwrap_or(&0)
+    }
+
+    fn declare_shared(&self, bytes: usize) -> Result<()> {
+        self.arrays.get_or_init(|| bytes);
+        let fixed = self.static_shared();
+        // With no card, it is a finding of the launch.
+        if fixed <= MOST_STATIC || self.device.0.settings.card.is_none() {
+            return Ok(());
+        }
+        let description = format!(
+            "a PTX JIT compilation failed: `{}` has {fixed} bytes of static shared memory, and a \
+             block has at most {MOST_STATIC}. Take a `DynamicShared` for more",
+            self.name
+        );
+        // `CUDA_ERROR_INVALID_PTX`
+        Err(Error::Driver { action: "load the PTX", code: 218, description })
     }
 
     fn resident_blocks(&self, threads: u32, dynamic_shared: usize, _: u32) -> Result<u32> {
-        Ok(self.device.0.settings.resident_blocks(threads, LIBRARY_SHARED + dynamic_shared))
+        Ok(self.device.0.settings.resident_blocks(threads, self.static_shared() + dynamic_shared))
     }
 
     unsafe fn enqueue(&self, job: &Job<'_>) -> Result<()> {

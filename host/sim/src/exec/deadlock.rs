@@ -2,7 +2,7 @@
 
 use crate::{
     instr::{State, Status, lanes},
-    report::{Step, describe, fault},
+    report::{End, Fault, Step, describe, fault},
 };
 use gridsync_device::{
     __machine::Site,
@@ -50,6 +50,30 @@ pub(super) fn endless(state: &State, limit: u64, kind: &str) -> Step<()> {
          {kind}.{places}\nIf it only needs longer, raise `Simulator::step_limit`."
     );
     fault(FindingKind::Deadlock { missing_blocks: Vec::new() }, &sites, report)
+}
+
+/// One thread has kept the processor for this long, and taken no step.
+pub(super) fn silent(state: &State, thread: usize, seconds: u64) -> Step<()> {
+    let (places, sites) = whereabouts(state);
+    let report = format!(
+        "deadlock or an endless loop: {} has run for {seconds} s with no memory access or other step, \
+         after {}.{places}\nIf it only needs longer, raise `Simulator::step_limit`.",
+        state.name(thread),
+        state.threads[thread].site.map_or("the kernel's entry".into(), describe),
+    );
+    fault(FindingKind::Deadlock { missing_blocks: Vec::new() }, &sites, report)
+}
+
+/// Adds the likely cause, if a group of warps has come to grief in a call for the whole block.
+pub(super) fn mention_crews(state: &State, end: &mut End) {
+    if let End::Fault(Fault { kind, report, .. }) = end
+        && matches!(kind, FindingKind::Deadlock { .. } | FindingKind::DivergentBarrier)
+        && state.blocks.iter().any(|block| block.waits_within_a_group())
+    {
+        *report += "\nA collective of the block or the grid needs every warp. Within a pipeline or a warp \
+                    group, use the `WarpGroup`'s own. To reach other blocks from there, use \
+                    `Pipeline::run_with_crews` or `Grid::crews_after`.";
+    }
 }
 
 /// In the order of their blocks' ranks.

@@ -52,6 +52,7 @@ impl Simulation {
     /// one.
     #[inline]
     fn serve<T>(&self, change: impl FnOnce(&mut State, usize) -> Step<T>) -> T {
+        self.switch.show_life();
         let here = 0u8;
         if (&raw const here as usize) < self.stack_floor.get() {
             self.switch.stop(Pause::Overflow);
@@ -89,6 +90,7 @@ impl Simulation {
         atomic: bool,
         step: impl FnOnce(&mut State, usize) -> Step<T>,
     ) -> T {
+        self.switch.show_life();
         let steps = self.state.borrow_mut().count_step(self.current.get(), site);
         if atomic || steps - self.since.get() > TURN {
             self.yield_after(|state, me| {
@@ -112,7 +114,11 @@ impl Simulation {
 
 impl Machine for Simulation {
     fn register(&self, register: Register) -> u32 {
-        let state = self.state.borrow();
+        // An endless loop may read registers, so this is no sign of life, and must leave no borrow behind
+        // if it is cut short.
+        // SAFETY: nothing changes the state before this returns.
+        let state =
+            unsafe { self.state.try_borrow_unguarded() }.expect("no instruction is under way");
         let now = state.threads[self.current.get()].observer.now;
         let along = |rank: u32, [x, y, _]: [u32; 3], axis| match axis {
             _ if rank < x => rank * u32::from(axis == 0),
@@ -155,7 +161,7 @@ impl Machine for Simulation {
     }
 
     fn dynamic_shared(&self, element: usize) -> u64 {
-        self.state.borrow_mut().dynamic_shared(self.current.get(), element)
+        self.serve(|state, me| Ok(state.dynamic_shared(me, element)))
     }
 
     fn block_barrier(&self, site: Site) {
@@ -200,6 +206,7 @@ impl Machine for Simulation {
     }
 
     fn cycles(&self) -> u32 {
+        self.switch.show_life();
         (self.switches.get() << 8) as u32
     }
 

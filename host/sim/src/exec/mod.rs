@@ -9,9 +9,11 @@ mod overflow;
 mod run;
 mod schedule;
 mod settings;
+mod signals;
 mod simulator;
 mod stacks;
 mod switch;
+mod watchdog;
 
 pub use card::{Card, UnknownCard};
 pub use explore::Failure;

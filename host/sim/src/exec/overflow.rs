@@ -5,7 +5,10 @@
 //! `siglongjmp` would. Only kernel code can be cut short so: the simulator checks for room before it
 //! serves an instruction. Any other fault goes to the handler that was there before.
 
-use super::switch::{Pause, Switch};
+use super::{
+    signals,
+    switch::{Pause, Switch},
+};
 use libc::{c_int, c_void, siginfo_t};
 use std::{cell::Cell, marker::PhantomData, mem, ptr, sync::OnceLock};
 
@@ -31,7 +34,7 @@ pub(super) struct Catcher<'a> {
 
 impl<'a> Catcher<'a> {
     pub(super) fn new(switch: &'a Switch) -> Self {
-        EARLIER.get_or_init(|| SIGNALS.map(install));
+        EARLIER.get_or_init(|| SIGNALS.map(|signal| signals::install(signal, handle)));
         // SAFETY: all zeros is a `stack_t`, which the call fills in.
         let lacks_stack = unsafe {
             let mut current: libc::stack_t = mem::zeroed();
@@ -61,22 +64,6 @@ fn set_stack(stack: &mut Vec<u8>, ss_flags: c_int) {
     unsafe { libc::sigaltstack(&libc::stack_t { ss_sp, ss_flags, ss_size }, ptr::null_mut()) };
 }
 
-type Handler = unsafe extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
-
-/// Gives the earlier action.
-fn install(signal: c_int) -> libc::sigaction {
-    // SAFETY: all zeros is a `sigaction` that blocks nothing, and the handler has the type that
-    // `SA_SIGINFO` calls for.
-    unsafe {
-        let (mut action, mut earlier): (libc::sigaction, _) = (mem::zeroed(), mem::zeroed());
-        action.sa_sigaction = handle as Handler as usize;
-        // Not deferred, as a handler that does not return would leave the signal blocked.
-        action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_NODEFER;
-        libc::sigaction(signal, &action, &mut earlier);
-        earlier
-    }
-}
-
 /// # Safety
 /// The OS calls it, for one of [`SIGNALS`].
 unsafe extern "C" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
@@ -90,17 +77,11 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c
     }
     let Some(earlier) = EARLIER.get() else { return };
     let earlier = &earlier[usize::from(signal == SIGNALS[1])];
-    // SAFETY: the action was installed for this signal, and its flag tells its handler's type.
+    // SAFETY: the action was installed for this signal.
     unsafe {
-        match earlier.sa_sigaction {
-            libc::SIG_DFL | libc::SIG_IGN => {
-                libc::sigaction(signal, earlier, ptr::null_mut());
-                libc::raise(signal);
-            }
-            handler if earlier.sa_flags & libc::SA_SIGINFO != 0 => {
-                mem::transmute::<usize, Handler>(handler)(signal, info, context)
-            }
-            handler => mem::transmute::<usize, unsafe extern "C" fn(c_int)>(handler)(signal),
+        if !signals::pass_on(earlier, signal, info, context) {
+            libc::sigaction(signal, earlier, ptr::null_mut());
+            libc::raise(signal);
         }
     }
 }

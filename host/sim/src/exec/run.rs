@@ -8,9 +8,10 @@ use super::{
     settings::Settings,
     stacks::{Stack, Stacks},
     switch::Pause,
+    watchdog::Watchdog,
 };
 use crate::{
-    instr::{Rules, Staleness, State, Status},
+    instr::{FirstLooks, Rules, Staleness, State, Status},
     memory::{Area, Blanks, Role},
     report::{self, End, Fault, Step, describe, fault, stale_loads_note},
 };
@@ -51,6 +52,7 @@ impl Runner {
             architecture: info.architecture,
             shared_per_block: info.shared_per_block,
             staleness: Staleness([4, 7, 2, 0][(self.turn / 4 % 4) as usize]),
+            first_looks: if self.turn / 4 % 4 == 1 { FirstLooks::New } else { FirstLooks::Old },
             reports_stale_loads: !self.settings.tolerates_stale_loads,
         };
         self.turn = self.turn.wrapping_add(1);
@@ -68,13 +70,14 @@ impl Runner {
         let coroutines = (0..count).map(|_| None).collect();
         let mut run = Run { simulation: &simulation, job, schedule, stacks, coroutines };
         let (_quiet, _catcher) = (report::Quiet::new(), Catcher::new(&simulation.switch));
+        let watchdog = Watchdog::new(&simulation.switch, self.settings.silent_seconds());
         let outcome = with_machine(&simulation, || run.complete(&self.settings));
-        drop(run);
+        drop((watchdog, run));
 
         let mut state = simulation.state.borrow_mut();
         let stale_loads = state.stale_loads(simulation.current.get());
         // Whatever else went wrong may have come of the arbitrary value that was read.
-        let end = match (outcome.err(), state.unwritten_read.take()) {
+        let mut end = match (outcome.err(), state.unwritten_read.take()) {
             (Some(end), _) if matches!(&*end, End::Fault(f) if f.kind == FindingKind::Race) => end,
             (_, Some(end)) | (Some(end), None) => end,
             (None, None) => {
@@ -82,14 +85,17 @@ impl Runner {
                 return Ok(());
             }
         };
+        deadlock::mention_crews(&state, &mut end);
         Err(self.error(kernel, info, *end, stale_loads))
     }
 
     fn areas(&self, job: &Job<'_>) -> Vec<Area> {
         let mut areas: Vec<_> = job.buffers.iter().map(Area::argument).collect();
-        for area in areas.iter_mut().filter(|area| area.role == Role::Output) {
+        for area in &mut areas {
             let whole = area.start..area.start + area.bytes;
-            for blank in self.blanks.iter().flat_map(|blanks| blanks.within(whole.clone())) {
+            let zeros = self.blanks.iter().filter(|_| area.role == Role::Output);
+            let lists: Vec<_> = zeros.chain([Blanks::uninitialized()]).collect();
+            for blank in lists.iter().flat_map(|blanks| blanks.within(whole.clone())) {
                 area.unwritten.add(blank.start - area.start..blank.end - area.start);
             }
         }
@@ -100,10 +106,10 @@ impl Runner {
         if !stale_loads.is_empty() {
             self.stale_loads = stale_loads;
         }
-        let Some(blanks) = &self.blanks else { return };
         for area in state.global.iter().map(|buffer| &buffer.area) {
             if matches!(area.role, Role::Output | Role::Global) {
-                blanks.remove(area.start..area.start + area.bytes);
+                let lists = self.blanks.iter().chain([Blanks::uninitialized()]);
+                lists.for_each(|blanks| blanks.remove(area.start..area.start + area.bytes));
             }
         }
     }
@@ -169,7 +175,7 @@ impl Run<'_> {
                 }
                 self.simulation.since.set(state.steps);
                 drop(state);
-                self.resume(thread)?;
+                self.resume(thread, settings)?;
             } else if state.blocks.iter().all(|block| block.running == 0) {
                 return state.check_outputs();
             } else if !(state.retry_loops()
@@ -180,7 +186,7 @@ impl Run<'_> {
         }
     }
 
-    fn resume(&mut self, thread: usize) -> Step<()> {
+    fn resume(&mut self, thread: usize, settings: &Settings) -> Step<()> {
         let (simulation, job) = (self.simulation, self.job);
         let coroutine = self.coroutines[thread].get_or_insert_with(|| {
             // SAFETY: the stack is this thread's alone. It and what the closure borrows outlive the
@@ -196,13 +202,19 @@ impl Run<'_> {
         simulation.current.set(thread);
         simulation.switches.set(self.schedule.steps);
         simulation.stack_floor.set(self.stacks.floor(thread));
+        simulation.switch.show_life();
         simulation.switch.limit.set(self.stacks.limit(thread));
         let outcome = coroutine.0.resume(());
+        simulation.switch.show_life();
         simulation.switch.limit.set(0);
         let status = match outcome {
             _ if self.stacks.has_overflowed(thread) => return self.overflow(thread),
             CoroutineResult::Yield(Pause::Switch) => return Ok(()),
             CoroutineResult::Yield(Pause::Overflow) => return self.overflow(thread),
+            CoroutineResult::Yield(Pause::Silent) => {
+                let state = simulation.state.borrow();
+                return deadlock::silent(&state, thread, settings.silent_seconds());
+            }
             CoroutineResult::Yield(Pause::End(end)) => return Err(end),
             CoroutineResult::Yield(Pause::Exit) => Status::Exited,
             CoroutineResult::Return(Ok(())) => Status::Returned,

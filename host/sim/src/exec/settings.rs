@@ -42,6 +42,11 @@ impl Settings {
         self.stack_bytes.unwrap_or(if threads <= 4096 { 1 << 20 } else { 256 << 10 })
     }
 
+    /// The seconds of processor time for which a thread may run without a step.
+    pub(super) fn silent_seconds(&self) -> u64 {
+        self.step_limit.map_or(10, |steps| (steps / 10_000_000).max(1))
+    }
+
     /// A solver may pass over its buffers many thousands of times, but it writes as it goes.
     pub(super) fn step_limits(&self, buffers: &[BoundBuffer]) -> StepLimits {
         let elements: u64 = buffers.iter().map(|b| (b.bytes / b.element) as u64).sum();

@@ -36,8 +36,8 @@ impl Simulator {
     /// Takes the limits of a real card: its multiprocessors, their threads and shared memory, and its
     /// instructions. A launch that breaks one gets the error that it would on the card.
     ///
-    /// Registers are not modelled, nor do a kernel's own static arrays lower the number of resident
-    /// blocks, so the real card may hold fewer. A grid of the default size is large and slow here.
+    /// Registers are not modelled, so the real card may hold fewer blocks. A grid of the default size is
+    /// large and slow here.
     #[must_use]
     pub fn card(mut self, card: Card) -> Self {
         self.0.card = Some(card);
@@ -65,6 +65,9 @@ impl Simulator {
     ///
     /// The default is 100 million, and 100,000 more for each element of the launch's buffers. But it is
     /// only 100 more for each while no thread ends and the kernel's own memory does not change.
+    ///
+    /// On Linux, a thread that takes no step at all is stopped after 10 seconds of processor time. With a
+    /// limit set here, it gets a second for each 10 million steps, and at least one.
     #[must_use]
     pub fn step_limit(mut self, steps: u64) -> Self {
         self.0.step_limit = Some(steps);
@@ -88,8 +91,8 @@ impl Simulator {
     }
 
     /// Treats an `Output` that neither the host nor an earlier launch has written as uninitialised,
-    /// as another library's new array would be. It is then a fault to read an element before writing
-    /// it, or to leave one unwritten. By default it holds the zeros that it was made with.
+    /// even if it comes from [`Device::zeros`]. It is then a fault to read an element before writing
+    /// it, or to leave one unwritten, as it always is in a buffer from [`Device::uninitialized`].
     #[must_use]
     pub fn expect_whole_outputs(mut self) -> Self {
         self.0.expects_whole_outputs = true;

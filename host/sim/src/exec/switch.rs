@@ -2,7 +2,15 @@
 
 use crate::report::End;
 use corosensei::Yielder;
-use std::{cell::Cell, ptr};
+use std::{
+    cell::Cell,
+    ptr,
+    sync::atomic::{
+        AtomicU64,
+        Ordering::{Relaxed, SeqCst},
+        compiler_fence,
+    },
+};
 
 /// Why a thread gives control back.
 pub(super) enum Pause {
@@ -11,6 +19,8 @@ pub(super) enum Pause {
     Exit,
     /// Its stack is full.
     Overflow,
+    /// It has run for too long without a step.
+    Silent,
     End(Box<End>),
 }
 
@@ -18,11 +28,21 @@ pub(super) struct Switch {
     yielder: Cell<*const Yielder<(), Pause>>,
     /// The lowest address of the running thread's stack, where its guard page is. Zero if none runs.
     pub(super) limit: Cell<usize>,
+    /// The watchdog's ticks since the last sign of life. Only this OS thread and its handlers use it.
+    pub(super) silence: AtomicU64,
 }
 
 impl Switch {
     pub(super) fn new() -> Self {
-        Self { yielder: Cell::new(ptr::null()), limit: Cell::new(0) }
+        Self { yielder: Cell::new(ptr::null()), limit: Cell::new(0), silence: AtomicU64::new(0) }
+    }
+
+    /// Keeps the watchdog from cutting short what follows.
+    #[inline]
+    pub(super) fn show_life(&self) {
+        self.silence.store(0, Relaxed);
+        // Keeps what follows after the store, for the watchdog's handler.
+        compiler_fence(SeqCst);
     }
 
     /// Each thread calls this first.

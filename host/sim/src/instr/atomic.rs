@@ -1,6 +1,11 @@
 //! Which write an atomic load gets, and where an atomic write goes in its word's [`History`].
 
-use super::{locate::Spot, polls::Read, state::State, thread::Thread};
+use super::{
+    locate::Spot,
+    polls::Read,
+    state::{FirstLooks, State},
+    thread::Thread,
+};
 use crate::{
     memory::{Role, peek},
     race::{History, Moment, Published, Signal, Write, Writer},
@@ -46,6 +51,12 @@ impl State {
         }
         if let Some(missed) = choice.missed.filter(|_| !spot.role.is_internal()) {
             self.remember(me, spot, access, bits, missed);
+        } else if !spot.role.is_internal() {
+            let seat = self.seat_of(me);
+            let block = &mut self.blocks[seat];
+            if !block.signals.is_empty() {
+                block.fresh.insert((spot.place, access.site.location.line()), bits);
+            }
         }
         self.observe(me, spot, access, bits, Some(choice.index), Reader::Load);
         bits
@@ -72,8 +83,9 @@ impl State {
     /// `None` if the word has had no atomic write.
     fn choose(&mut self, me: usize, spot: Spot, access: &Access, again: bool) -> Option<Choice> {
         let seat = self.seat_of(me);
-        // Apart from the blocks for a moment, as the history may be in one.
+        // Apart from the blocks for a moment, as the history may be in one of them.
         let signals = std::mem::take(&mut self.blocks[seat].signals);
+        let mut looked = std::mem::take(&mut self.blocks[seat].looked);
         let (Thread { observer, polls, .. }, rules) = (&mut self.threads[me], self.rules);
         let watched = spot.among(&mut self.global, &mut self.blocks);
         let choice = watched.history(spot.place, access.bytes).map(|history| {
@@ -93,7 +105,12 @@ impl State {
                     return Choice { index: floor, missed: announced };
                 }
             }
-            let index = if rules.staleness.0 == 0 {
+            let orders = access.order != Order::Relaxed && !history[last].published.is_empty();
+            let may_be_flag = suspect && !orders && history[last].by.is_some_and(|by| by.has_news);
+            let index = if may_be_flag && !looked.contains(&access.site) {
+                looked.push(access.site);
+                if rules.first_looks == FirstLooks::Old { floor } else { last }
+            } else if rules.staleness.0 == 0 {
                 last
             } else if spot.role == Role::Workspace && !history[last].published.is_empty() {
                 // The library's waits see the arrivals one at a time. A wait that also acquired a fast
@@ -107,7 +124,7 @@ impl State {
             let differs = history[index].bits != history[last].bits;
             Choice { index, missed: differs.then_some((last, None)) }
         });
-        self.blocks[seat].signals = signals;
+        (self.blocks[seat].signals, self.blocks[seat].looked) = (signals, looked);
         choice
     }
 
@@ -204,10 +221,8 @@ impl State {
             return true;
         }
         let observer = &mut self.threads[me].observer;
-        let by = Writer { moment: observer.now, step: self.steps, site };
-        if !spot.role.is_internal() {
-            self.atomic_writers.insert(by.moment.block);
-        }
+        let has_news = !spot.role.is_internal() && !self.atomic_writers.insert(observer.now.block);
+        let by = Writer { moment: observer.now, step: self.steps, site, has_news };
         // SAFETY: `locate` found the bytes in an area of this launch.
         let [old, _] = unsafe { peek(spot.place, bytes) };
         let watched = spot.among(&mut self.global, &mut self.blocks);

@@ -28,6 +28,8 @@ impl State {
             return;
         }
         let mut waiting = std::mem::take(&mut block.barrier.waiting);
+        let site = self.threads[waiting[0]].site;
+        block.divided = site.is_some_and(|site| site.what == "block.warp_groups");
         let mut known = self.pooled(&waiting);
         let now = self.threads[waiting[0]].observer.now;
         known.enter_phase(now.block, now.phase + 1);

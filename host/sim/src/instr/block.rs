@@ -17,6 +17,8 @@ pub(crate) struct Block {
     /// The dynamic array, and then the static ones.
     pub(super) shared: Vec<Watched>,
     pub(super) barrier: BlockBarrier,
+    /// The last barrier that it passed was the one that divides it into warp groups, as a pipeline does.
+    pub(super) divided: bool,
     pub(crate) meetings: Vec<WarpMeeting>,
     pub(super) named: [Option<Box<NamedRound>>; 16],
     /// Used in a cluster's first block only.
@@ -25,8 +27,19 @@ pub(crate) struct Block {
     pub(super) proxied: Knowledge,
     pub(super) mbarriers: FxHashMap<Place, Mbarrier>,
     pub(super) signals: Signals,
+    /// The lines at which it has had a first look at what may be a flag.
+    pub(super) looked: Vec<Site>,
+    /// The newest value that a load of its has got, by the word and the load's line, once it has waited.
+    pub(super) fresh: FxHashMap<(Place, u32), u64>,
     /// The calls of its warps and itself, and in a cluster's first block, of the cluster.
     pub(super) calls: Ledger,
+}
+
+impl Block {
+    /// Whether some of it waits for the whole block, from within a group of warps as far as is known.
+    pub(crate) fn waits_within_a_group(&self) -> bool {
+        self.divided && !self.barrier.waiting.is_empty()
+    }
 }
 
 #[derive(Default)]

@@ -20,6 +20,7 @@ mod waiting;
 mod warp;
 
 pub(crate) use locate::is_atomic;
-pub(crate) use state::{Rules, Staleness, State};
+pub(crate) use shared::MOST_STATIC;
+pub(crate) use state::{FirstLooks, Rules, Staleness, State};
 pub(crate) use thread::Status;
 pub(crate) use warp::lanes;

@@ -115,8 +115,11 @@ impl State {
                 "began a store, and has ended without waiting for it",
             );
         }
-        for (_, load) in std::mem::take(&mut self.threads[thread].stale) {
-            if let Some(fault) = load.fault() {
+        for (place, load) in std::mem::take(&mut self.threads[thread].stale) {
+            // A block that polls as one leaves its loop when any of its threads has got the news.
+            let line = load.load.site.location.line();
+            let fresh = self.blocks[self.seat_of(thread)].fresh.get(&(place, line));
+            if let Some(fault) = load.fault().filter(|_| fresh != Some(&load.missed.bits)) {
                 return Err(Box::new(End::Fault(fault)));
             }
             if self.stale.len() == REMEMBERED {
@@ -129,7 +132,7 @@ impl State {
 
     /// Checks, when every block has ended, that each output has a value throughout.
     pub(crate) fn check_outputs(&self) -> Step<()> {
-        for Watched { area, .. } in &self.global {
+        for Watched { area, .. } in self.global.iter().filter(|all| all.area.role == Role::Output) {
             if let Some(offset) = area.unwritten.first_in(0..area.bytes) {
                 let report = format!(
                     "an output is left partly unwritten: nothing has written {}, of {} elements. \

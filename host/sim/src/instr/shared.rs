@@ -8,7 +8,7 @@ use crate::{
 use gridsync_launch::{FindingKind, PlanError};
 
 /// On every card.
-const MOST_STATIC: usize = 48 << 10;
+pub(crate) const MOST_STATIC: usize = 48 << 10;
 
 impl State {
     pub(crate) fn declare_shared(&mut self, me: usize, element: usize, len: usize) -> Step<u64> {

@@ -61,6 +61,7 @@ pub(crate) struct Rules {
     pub(crate) architecture: u32,
     pub(crate) shared_per_block: usize,
     pub(crate) staleness: Staleness,
+    pub(crate) first_looks: FirstLooks,
     /// Whether a stale load that follows a wait for its writer is a fault.
     pub(crate) reports_stale_loads: bool,
 }
@@ -68,6 +69,15 @@ pub(crate) struct Rules {
 /// Of eight atomic loads that could get an old value, the number that are offered one.
 #[derive(Clone, Copy)]
 pub(crate) struct Staleness(pub(crate) u8);
+
+/// What a block gets at its first look, from each line, at a word that may be a relaxed flag.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum FirstLooks {
+    /// The old value, so that a loop has to go round, and shows itself to be a wait.
+    Old,
+    /// The new one, so that code which looks only once goes on to the data.
+    New,
+}
 
 impl State {
     pub(crate) fn seat_of(&self, thread: usize) -> usize {

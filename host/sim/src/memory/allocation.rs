@@ -5,14 +5,21 @@ use gridsync_launch::{Result, backend::Memory};
 use std::{
     alloc::{self, Layout},
     ops::Range,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError},
 };
 
-/// The parts of a device's buffers that have held only the zeros they were made with.
+/// The parts of some buffers that have held only what they were made with.
 #[derive(Clone, Default)]
 pub(crate) struct Blanks(Arc<Mutex<Vec<Range<Place>>>>);
 
 impl Blanks {
+    /// Those of the buffers that were made uninitialised. Any simulated device may write such a buffer,
+    /// so they all share this.
+    pub(crate) fn uninitialized() -> &'static Self {
+        static ALL: LazyLock<Blanks> = LazyLock::new(Blanks::default);
+        &ALL
+    }
+
     fn ranges(&self) -> MutexGuard<'_, Vec<Range<Place>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -54,6 +61,14 @@ impl Allocation {
         Some(Self { start, layout, blanks })
     }
 
+    /// Its bytes are all ones, which is a NaN or a wild index.
+    pub(crate) fn uninitialized(bytes: usize) -> Option<Self> {
+        let this = Self::zeroed(bytes, Some(Blanks::uninitialized().clone()))?;
+        // SAFETY: the allocation's own bytes, which nobody else has yet.
+        unsafe { (this.start as *mut u8).write_bytes(0xff, this.layout.size()) };
+        Some(this)
+    }
+
     fn no_longer_blank(&self, start: Place, bytes: usize) {
         if let Some(blanks) = &self.blanks {
             blanks.remove(start..start + bytes);
@@ -64,6 +79,11 @@ impl Allocation {
 impl Memory for Allocation {
     fn address(&self) -> u64 {
         self.start.next_multiple_of(Self::ALIGNMENT) as u64
+    }
+
+    /// Whoever has the address may write through it, unseen.
+    fn disclose(&self) {
+        Blanks::uninitialized().remove(self.start..self.start + self.layout.size());
     }
 
     unsafe fn write(&self, offset: usize, bytes: &[u8]) -> Result<()> {

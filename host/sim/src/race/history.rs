@@ -23,6 +23,8 @@ pub(crate) struct Writer {
     /// The launch's step, which orders the writes of one thread.
     pub(crate) step: u64,
     pub(crate) site: Site,
+    /// Its block had made an atomic write before, which this one may be meant to announce.
+    pub(crate) has_news: bool,
 }
 
 #[derive(Default)]

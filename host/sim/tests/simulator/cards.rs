@@ -1,7 +1,7 @@
 //! The limits of real cards.
 
 use crate::rig::load;
-use gridsync_device::{Block, Cluster, Grid, Mbarriers, Shared, Sum, kernel};
+use gridsync_device::{Block, Cluster, Grid, Mbarriers, Pipeline, Shared, Sum, kernel};
 use gridsync_launch::{Device, Error, PlanError, Ptx, Result};
 use gridsync_sim::{Card, Simulator};
 
@@ -67,6 +67,45 @@ fn a_shape_is_refused_in_the_cards_words() -> Result<()> {
     let outcome = launcher.dynamic_shared(30_000).launch(());
     let Err(Error::Plan { problem, .. }) = outcome else { panic!("{outcome:?}") };
     assert!(matches!(problem, PlanError::SharedMemory { fixed: 42_000.., most: 65_536, .. }));
+    Ok(())
+}
+
+#[kernel]
+unsafe fn large_array_in_a_grid(grid: &mut Grid, _tile: Shared<u32, 10_000>) {
+    grid.sync();
+}
+
+#[kernel]
+unsafe fn two_large_arrays(_: Block, _first: Shared<u32, 10_000>, _second: Shared<u32, 2000>) {}
+
+#[kernel(min_arch = 90)]
+unsafe fn every_array(
+    _: Block,
+    _: &mut Cluster,
+    _: &mut Pipeline<u32, 2>,
+    _: Mbarriers<3>,
+    _: Shared<u8, 5>,
+) {
+}
+
+#[test]
+fn static_arrays_take_a_cards_shared_memory() -> Result<()> {
+    let resident = Card::ALL.iter().map(|&card| {
+        Ok(load(&on(card), large_array_in_a_grid()).threads(32).plan()?.resident_blocks)
+    });
+    assert_eq!(resident.collect::<Result<Vec<_>>>()?, [40, 324, 256, 660, 740, 340]);
+    let launcher = load(&on(Card::T4), large_array_in_a_grid()).threads(32);
+    let text = launcher.blocks(41).launch(()).unwrap_err().to_string();
+    assert!(text.contains("at most 40 fit on this T4 at once"), "{text}");
+
+    let launcher = load(&on(Card::Rtx5090), every_array()).blocks(1).threads(64);
+    let most = launcher.max_dynamic_shared();
+    launcher.clone().dynamic_shared(most).launch(())?;
+    assert!(matches!(launcher.dynamic_shared(most + 1).plan(), Err(Error::Plan { .. })));
+
+    let error = on(Card::H100).load(&Ptx::NONE)?.kernel(two_large_arrays()).unwrap_err();
+    assert!(matches!(error, Error::Driver { code: 218, .. }), "{error}");
+    assert!(error.to_string().contains("a block has at most 49152"), "{error}");
     Ok(())
 }
 

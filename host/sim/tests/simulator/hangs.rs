@@ -1,7 +1,9 @@
 //! Launches that never end, and launches that only seem not to.
 
 use crate::rig::{assert_says, every_kind, finding, load, seeded};
-use gridsync_device::{Block, Global, Grid, Max, Relaxed, Shared, kernel, sleep, wait_until};
+use gridsync_device::{
+    Block, Global, Grid, Max, Pipeline, Relaxed, Shared, kernel, sleep, wait_until,
+};
 use gridsync_launch::{FindingKind, Result};
 use gridsync_sim::Simulator;
 
@@ -116,4 +118,43 @@ fn a_long_loop_over_constants_ends() -> Result<()> {
         assert_eq!(out.to_vec()?, [3 * steps * threads]);
     }
     Ok(())
+}
+
+#[kernel]
+unsafe fn loops_in_registers(block: Block, words: Global<u32>) {
+    let last = words.get(0);
+    while std::hint::black_box(block.thread_rank()) == 1 && last == 0 {}
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs a timer of a thread's processor time")]
+fn a_loop_with_no_step_is_stopped_and_leaves_the_device_usable() -> Result<()> {
+    let device = Simulator::new().step_limit(1000).device()?;
+    let launcher = load(&device, loops_in_registers()).blocks(1).threads(2);
+    let found = finding(launcher.launch((&mut device.zeros(1)?,)));
+    assert!(matches!(found.kind, FindingKind::Deadlock { .. }));
+    let says =
+        "thread 1 of block 0 has run for 1 s with no memory access or other step, after `get`";
+    assert!(found.report.contains(says), "{found}");
+    launcher.launch((&mut device.upload(&[1])?,))
+}
+
+#[kernel(min_arch = 90)]
+unsafe fn consumers_sync(grid: &mut Grid, ring: &mut Pipeline<u32, 2>, again: u32) {
+    ring.run(|_| {}, |_, _| grid.sync());
+    if again != 0 {
+        grid.sync();
+    }
+}
+
+#[test]
+fn a_grids_barrier_within_a_pipeline_points_to_crews() {
+    for (device, again) in every_kind().zip([0, 0, 1, 1]) {
+        let launcher = load(&device, consumers_sync()).blocks(2).threads(64).dynamic_shared(256);
+        let found = finding(launcher.launch((again,)));
+        assert!(
+            found.report.contains("`grid.sync`") && found.report.contains("run_with_crews"),
+            "{found}"
+        );
+    }
 }

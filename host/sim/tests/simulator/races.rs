@@ -22,7 +22,7 @@ unsafe fn same_stage(grid: &mut Grid, cell: Global<u32>) {
 
 #[test]
 fn a_fast_blocks_next_arrival_hides_no_race() {
-    // Seeds 12 to 15 give no load an old value.
+    // Seeds 12 to 15 give the library's loads no old value.
     for device in (0..12).map(seeded) {
         let launcher = load(&device, same_stage()).blocks(2).threads(1);
         let found = finding(launcher.launch((&mut device.zeros(1).unwrap(),)));

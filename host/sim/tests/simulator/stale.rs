@@ -1,7 +1,9 @@
 //! Loads that get old values.
 
-use crate::rig::{assert_says, every_kind, finding, load};
-use gridsync_device::{Acquire, Backoff, Block, Global, Grid, Max, Relaxed, Release, Sum, kernel};
+use crate::rig::{assert_says, every_kind, finding, load, seeded};
+use gridsync_device::{
+    Acquire, Backoff, Block, Global, Grid, Max, Relaxed, Release, Sum, kernel, wait_until,
+};
 use gridsync_launch::{Device, Error, FindingKind, Result};
 use gridsync_sim::Simulator;
 
@@ -10,6 +12,8 @@ const SOURCE: &str = include_str!("stale.rs");
 const RELAXED: u32 = 0;
 const ORDERED: u32 = 1;
 const ASSERTING: u32 = 2;
+const ONE_LOOK: u32 = 3;
+const WAIT_UNTIL: u32 = 4;
 
 /// Block 0 writes 42 and sets a flag. Block 1 waits for the flag, and copies the 42.
 #[kernel]
@@ -26,6 +30,12 @@ unsafe fn message(block: Block, words: Global<u32>, how: u32) {
     }
     if how == ORDERED {
         while flag.load(Acquire) == 0 {}
+    } else if how == ONE_LOOK {
+        if flag.load(Relaxed) == 0 {
+            return words.set(2, 42);
+        }
+    } else if how == WAIT_UNTIL {
+        wait_until(|| flag.load(Relaxed) != 0);
     } else {
         while flag.load(Relaxed) == 0 {} // @flag
     }
@@ -53,7 +63,26 @@ fn a_relaxed_flag_is_reported_with_the_write_that_was_missed() {
         assert_says(&found, words, SOURCE, &["data", "flag", "copy"]);
         reports += 1;
     }
-    assert!(reports >= 8, "{reports}");
+    assert!(reports >= 12, "{reports}");
+}
+
+#[test]
+fn a_wait_for_a_relaxed_flag_is_reported_on_twelve_seeds_of_every_sixteen() {
+    for seed in (0..160).filter(|seed| !(4..8).contains(&(seed % 16))) {
+        for how in [RELAXED, WAIT_UNTIL] {
+            assert_eq!(
+                finding(send(&seeded(seed), how).map(drop)).kind,
+                FindingKind::Race,
+                "{seed}"
+            );
+        }
+    }
+}
+
+#[test]
+fn one_look_at_a_relaxed_flag_gives_old_data_on_some_seeds() {
+    let wrong = (0..64).filter(|&seed| send(&seeded(seed), ONE_LOOK).unwrap() != 42).count();
+    assert!(wrong >= 4, "{wrong}");
 }
 
 #[test]
@@ -127,7 +156,7 @@ unsafe fn harmless(grid: &mut Grid, words: Global<u32>, best: Global<f32>, out: 
 
 #[test]
 fn old_values_that_do_no_harm_are_not_reported() -> Result<()> {
-    for device in every_kind() {
+    for device in (0..96).map(seeded) {
         let (mut words, mut best, mut out) = (device.zeros(8)?, device.zeros(4)?, device.zeros(1)?);
         load(&device, harmless())
             .blocks(3)

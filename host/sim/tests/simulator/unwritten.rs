@@ -1,7 +1,7 @@
 //! Memory that has no value.
 
-use crate::rig::{assert_says, every_kind, finding, load};
-use gridsync_device::{Block, DynamicShared, Input, Output, Relaxed, Shared, kernel};
+use crate::rig::{assert_says, every_kind, finding, load, seeded};
+use gridsync_device::{Block, DynamicShared, Global, Input, Output, Relaxed, Shared, kernel};
 use gridsync_launch::{FindingKind, Result};
 use gridsync_sim::Simulator;
 
@@ -81,5 +81,30 @@ fn zeros_are_values_by_default() -> Result<()> {
     let mut y = device.zeros(64)?;
     load(&device, fills()).blocks(2).threads(32).launch((&mut y, 1))?;
     assert_eq!(y.to_vec()?, [[1; 32], [0; 32]].concat());
+    Ok(())
+}
+
+#[kernel]
+unsafe fn copies(_: Block, x: Input<u32>, y: Global<u32>) {
+    y.set(0, x.get(0)); // @input
+    y.get(1); // @global
+}
+
+#[test]
+fn a_buffer_that_was_made_uninitialised_is_checked_by_default() -> Result<()> {
+    let (device, other) = (seeded(0), seeded(1));
+    let fill = |device| load(device, fills()).blocks(2).threads(32);
+    let found = finding(fill(&device).launch((&mut device.uninitialized(64)?, 1)));
+    assert_says(&found, "nothing has written element 32 of `y` (argument 1)", SOURCE, &[]);
+
+    let copy = load(&device, copies()).blocks(1).threads(1);
+    let (mut x, mut y) = (device.uninitialized(64)?, device.uninitialized(3)?);
+    assert_says(&finding(copy.launch((&x, &mut y))), "element 0 of `x`", SOURCE, &["input"]);
+    fill(&other).launch((&mut x, 2))?;
+    assert_says(&finding(copy.launch((&x, &mut y))), "element 1 of `y`", SOURCE, &["global"]);
+    // A `Global` need not be written whole.
+    y.write(1, &[7])?;
+    copy.launch((&x, &mut y))?;
+    assert_eq!(y.to_vec()?[..2], [1, 7]);
     Ok(())
 }
