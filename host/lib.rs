@@ -32,4 +32,6 @@ mod manual {
     struct Primitives;
     #[doc = include_str!("../docs/solvers.md")]
     struct Solvers;
+    #[doc = include_str!("../docs/warp-specialisation.md")]
+    struct WarpSpecialisation;
 }

@@ -1,6 +1,7 @@
 //! What a [`Simulator`](crate::Simulator) has been told, and the defaults of the rest.
 
 use super::card::Card;
+use gridsync_device::__entry::BufferUse;
 use gridsync_launch::{DeviceInfo, backend::BoundBuffer};
 
 #[derive(Clone, Debug, Default)]
@@ -47,31 +48,35 @@ impl Settings {
         self.step_limit.map_or(10, |steps| (steps / 10_000_000).max(1))
     }
 
-    /// A solver may pass over its buffers many thousands of times, but it writes as it goes.
+    /// A solver may read its matrix 100,000 times, at a few steps an element, but it writes as it goes.
     pub(super) fn step_limits(&self, buffers: &[BoundBuffer]) -> StepLimits {
-        let elements: u64 = buffers.iter().map(|b| (b.bytes / b.element) as u64).sum();
-        let limit = |each: u64| {
-            self.step_limit.unwrap_or(elements.saturating_mul(each).saturating_add(100_000_000))
+        let limit = |each_input: u64, each_other: u64| {
+            let steps = buffers.iter().map(|buffer| {
+                let each = if buffer.usage == BufferUse::Input { each_input } else { each_other };
+                ((buffer.bytes / buffer.element) as u64).saturating_mul(each)
+            });
+            self.step_limit.unwrap_or(steps.fold(100_000_000, u64::saturating_add))
         };
-        StepLimits { in_all: limit(100_000), without_work: limit(100) }
+        StepLimits { in_all: limit(1_000_000, 100_000), without_work: limit(100, 100) }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use gridsync_device::__entry::BufferUse;
 
     #[test]
     fn a_launch_that_works_on_its_buffers_gets_more_steps() {
         let usage = BufferUse::Global;
         let buffer =
             BoundBuffer { argument: 1, name: "x", address: 0, bytes: 160_000, element: 8, usage };
+        let input = BoundBuffer { bytes: 8000, usage: BufferUse::Input, ..buffer };
         let limits = |step_limit| {
-            let limits = Settings { step_limit, ..Settings::default() }.step_limits(&[buffer]);
+            let limits =
+                Settings { step_limit, ..Settings::default() }.step_limits(&[buffer, input]);
             (limits.in_all, limits.without_work)
         };
-        assert_eq!(limits(None), (2_100_000_000, 102_000_000));
+        assert_eq!(limits(None), (3_100_000_000, 102_100_000));
         assert_eq!(limits(Some(7)), (7, 7));
     }
 }

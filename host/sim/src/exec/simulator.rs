@@ -61,10 +61,11 @@ impl Simulator {
     }
 
     /// Sets the steps after which a launch is taken never to end. A step is one thread's memory
-    /// access, fence, barrier, warp instruction or sleep. `u64::MAX` is no limit.
+    /// access, bulk copy, fence, barrier, warp instruction or sleep. `u64::MAX` is no limit.
     ///
-    /// The default is 100 million, and 100,000 more for each element of the launch's buffers. But it is
-    /// only 100 more for each while no thread ends and the kernel's own memory does not change.
+    /// The default is 100 million, with a million more for each element of an `Input`, and 100,000 for each
+    /// of the launch's other buffers. But it is only 100 more for each element while no thread ends and the
+    /// kernel's own memory does not change.
     ///
     /// On Linux, a thread that takes no step at all is stopped after 10 seconds of processor time. With a
     /// limit set here, it gets a second for each 10 million steps, and at least one.
