@@ -5,13 +5,17 @@ use crate::{
     failure::{assert_usable, line_of},
 };
 use anyhow::Result;
-use gridsync::launch::{self, Error, Finding, FindingKind};
+use gridsync::{
+    launch::{self, Error, Finding, FindingKind},
+    sparse::{Matrix, Stop},
+};
 use gridsync_test_kernels::failure::*;
 
 cases! {
     Simulator: a_deadlock_says_who_is_where, a_hang_inside_a_block_is_caught, a_spin_loop_that_cannot_end_is_caught,
         a_missing_barrier_is_a_race_with_both_lines, races_in_shared_memory_and_with_atomics,
-        a_divergent_barrier_has_both_lines, absent_lanes_are_caught, a_wild_address_is_caught, a_seed_replays_its_run;
+        a_divergent_barrier_has_both_lines, absent_lanes_are_caught, a_wild_address_is_caught, a_seed_replays_its_run,
+        a_long_solve_is_not_taken_for_an_endless_one;
 }
 
 pub fn finding(outcome: launch::Result<()>) -> Finding {
@@ -131,5 +135,22 @@ fn a_seed_replays_its_run(rig: &Rig) -> Result<()> {
     let mut reports = (0..8).map(report).collect::<Result<Vec<_>>>()?;
     reports.dedup();
     assert!(reports.len() > 1, "seeds differ");
+    Ok(())
+}
+
+/// The default limit of steps is to cover a solver's default limit of 100,000 iterations. Those would take
+/// minutes, so this runs 10 of them, within that share of the steps.
+fn a_long_solve_is_not_taken_for_an_endless_one(rig: &Rig) -> Result<()> {
+    let stop = Stop::default().max_iterations(10).tolerance(1e-30);
+    for a in [Matrix::poisson(9)?, Matrix::poisson(30)?] {
+        // Each entry is a column and a value, in two inputs.
+        let steps = 100_000_000 + 1_000_000 * 2 * a.nonzeros() as u64;
+        let rig = rig.fresh(|simulator| simulator.step_limit(steps / 10_000))?;
+        let solver = rig.ops.solver(&a)?;
+        for outcome in [solver.power(stop).err(), solver.solve(&vec![1.0; a.rows()], stop).err()] {
+            let Some(gridsync::Error::Unsolved(unsolved)) = outcome else { panic!("{outcome:?}") };
+            assert_eq!(unsolved.report.iterations, 10);
+        }
+    }
     Ok(())
 }
