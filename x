@@ -3,7 +3,8 @@
 #
 #   ./x run demo | ./x test | ./x ANY-CARGO-COMMAND
 #   ./x install                      the gridsync command, by cargo install
-#   ./x new DIR [GIT-URL]            a project of your own, from examples/template
+#   ./x new [--python] DIR [GIT-URL] a project of your own, with its host in Rust or in Python
+#   ./x wheel DIR                    the Python package, as a wheel in DIR
 #   ./x bench [--json] [FILTER...]   the ratio table; needs a GPU
 #   ./x litmus DIR                   the simulator against a folder of litmus tests
 #   ./x simulator-bench              the simulator's speed and memory
@@ -13,7 +14,7 @@
 set -euo pipefail
 here=$PWD
 cd "$(dirname "$0")"
-[ $# -gt 0 ] || { sed -n '2,11s/^# \?//p' "$(basename "$0")"; exit 2; }
+[ $# -gt 0 ] || { sed -n '2,12s/^# \?//p' "$(basename "$0")"; exit 2; }
 . scripts/setup.sh
 
 # Compiles the CUDA C++ baselines into target/baselines, for the card at hand, or else for Hopper.
@@ -55,11 +56,19 @@ case $command in
   run) cd "$here" && exec cargo run --release --config "$root/.cargo/config.toml" --manifest-path "$root/Cargo.toml" -- "$@" ;;
   test) exec cargo test --workspace "$@" ;;
   new)
-    out=$(cd "$here" && realpath -m "${1:?usage: ./x new DIR [GIT-URL]}")
+    parts=(examples/template/.)
+    hint="'cargo test' runs its kernel on the simulator, and 'cargo run' on the GPU if there is one"
+    if [ "${1:-}" = --python ]; then
+      parts=(examples/template-python/. examples/template/kernels)
+      hint="'pip install -r requirements.txt' and 'python main.py' run its kernel"
+      shift
+    fi
+    out=$(cd "$here" && realpath -m "${1:?usage: ./x new [--python] DIR [GIT-URL]}")
     [ ! -e "$out" ] || die "$out exists already"
     mkdir -p "$out/.cargo"
-    cp -r examples/template/. rustfmt.toml "$out"
-    for manifest in "$out/Cargo.toml" "$out/kernels/Cargo.toml"; do
+    cp -r "${parts[@]}" rustfmt.toml "$out"
+    for manifest in "$out/Cargo.toml" "$out/kernels/Cargo.toml" "$out/requirements.txt"; do
+      [ -e "$manifest" ] || continue
       text=$(<"$manifest")
       echo "${text//file:\/\/\/path\/to\/gridsync/"${2:-file://$root}"}" >"$manifest"
     done
@@ -73,7 +82,16 @@ GRIDSYNC_BUILD_DIR = { value = "target/ptx", relative = true }
 [profile.dev]
 opt-level = 1
 EOF
-    echo "Made $out. There, 'cargo test' runs its kernel on the simulator, and 'cargo run' on the GPU if there is one."
+    echo "Made $out. There, $hint."
+    ;;
+  wheel)
+    out=$(cd "$here" && realpath -m "${1:?usage: ./x wheel DIR}")
+    if [ ! -x target/maturin/bin/maturin ]; then
+      python3 -m venv --clear target/maturin >&2
+      target/maturin/bin/pip install --quiet 'maturin>=1.9.4,<2' >&2
+    fi
+    [ $# -gt 1 ] || set -- "$1" --release
+    exec target/maturin/bin/maturin build --out "$out" "${@:2}"
     ;;
   install) exec cargo install --locked --path . "$@" ;;
   litmus) exec cargo run --release -p gridsync-sim --example litmus -- "$(cd "$here" && realpath "${1:?usage: ./x litmus DIR}")" ;;

@@ -1,4 +1,4 @@
-# Sourced by ./x from the project's root. Finds the Rust components and the CUDA toolkit, and
+# Sourced by ./x from the project's root, with its arguments. Finds the Rust components and the CUDA toolkit, and
 # installs from conda-forge what is missing. .cargo/config.toml points plain cargo at the same places.
 root=$PWD
 tools=$root/.toolchain
@@ -36,6 +36,9 @@ if ! compiles_for_gpu "$gpu_rust"; then
     "rust-std-$(uname -m)-unknown-linux-gnu=$rust_version"
   [ -n "$own_rust" ] || export PATH=$gpu_rust/bin:$PATH
 fi
+
+# A wheel needs no toolkit.
+[ "${1:-}" != wheel ] || return 0
 
 # A toolkit has the driver's stub to link against, and the programs that the tests and benchmarks use.
 is_toolkit() {

@@ -1,0 +1,3 @@
+fn main() {
+    gridsync_build::Builder::new("kernels").build();
+}

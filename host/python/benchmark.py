@@ -1,0 +1,142 @@
+"""Times the package against PyTorch and Numba on one card, and prints the rows as `./x bench --json` does."""
+
+import json
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy
+import torch
+
+import gridsync
+
+# numba-cuda still names what NumPy 2.5 removed.
+vars(numpy).setdefault("row_stack", numpy.vstack)
+from numba import cuda, float32  # noqa: E402
+
+Step = Callable[[], object]
+
+ROUNDS, LENGTH, THREADS = 100_000, 67_584, 256
+
+
+def in_turn(timers: list[Callable[[], float]], times: int = 15) -> list[float]:
+    """The median of each timer. They alternate, so that a drift of the clocks falls on all alike."""
+    samples = [[timer() for timer in timers] for _ in range(times + 1)]
+    return [statistics.median(column) for column in zip(*samples[1:], strict=True)]
+
+
+def host_timer(step: Step, calls: int = 200) -> Callable[[], float]:
+    """The host's microseconds for a call. So few are queued that none waits for the card."""
+
+    def timer() -> float:
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        for _ in range(calls):
+            step()
+        return (time.perf_counter() - start) * 1e6 / calls
+
+    return timer
+
+
+def graph_timer(step: Step, calls: int = 100) -> Callable[[], float]:
+    """The card's microseconds for a call, in a graph of many."""
+    step()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for _ in range(calls):
+            step()
+
+    def timer() -> float:
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        # The first replay covers the time that the host takes to queue the second.
+        graph.replay()
+        start.record()
+        graph.replay()
+        end.record()
+        end.synchronize()
+        return start.elapsed_time(end) * 1e3 / calls
+
+    return timer
+
+
+def against_torch(case: str, timer: Any, x: torch.Tensor, ours: Any, name: str, theirs: Any) -> dict[str, Any]:
+    torch.testing.assert_close(ours(x), theirs(x), rtol=1e-4, atol=1e-6)
+    ours_us, baseline_us = in_turn([timer(lambda: ours(x)), timer(lambda: theirs(x))])
+    return {"case": case, "ours_us": ours_us, "baseline": name, "baseline_us": baseline_us}
+
+
+@cuda.jit("void(float32[::1], float32[::1])")
+def find_max(a: Any, largest: Any) -> None:
+    value = a[cuda.grid(1)]
+    for lanes in (16, 8, 4, 2, 1):
+        value = max(value, cuda.shfl_xor_sync(0xFFFFFFFF, value, lanes))
+    if cuda.laneid == 0:
+        cuda.atomic.max(largest, 0, value)
+
+
+@cuda.jit("void(float32[::1], float32[::1])")
+def divide(a: Any, largest: Any) -> None:
+    a[cuda.grid(1)] /= largest[0]
+
+
+@cuda.jit("void(float32[::1], float32[::1])")
+def update(a: Any, largest: Any) -> None:
+    i = cuda.grid(1)
+    a[i] = a[i] * float32(0.75) + float32(0.5)
+    if i == 0:
+        largest[0] = 0
+
+
+def against_numba() -> dict[str, Any]:
+    """Microseconds a round, by the wall clock. Numba's kernels are typed and configured before the loop."""
+    values = numpy.random.default_rng(0).random(LENGTH, "float32")
+    x, largest = cuda.to_device(values), cuda.to_device(numpy.zeros(1, "float32"))
+    first, second, third = (kernel[LENGTH // THREADS, THREADS] for kernel in (find_max, divide, update))
+
+    def theirs(rounds: int) -> Any:
+        a = cuda.to_device(values)
+        for _ in range(rounds):
+            first(a, largest)
+            second(a, largest)
+            third(a, largest)
+        cuda.synchronize()
+        return a
+
+    def seconds(run: Step) -> float:
+        start = time.perf_counter()
+        run()
+        return time.perf_counter() - start
+
+    numpy.testing.assert_allclose(gridsync.rescale(x, 5).copy_to_host(), theirs(5).copy_to_host(), rtol=1e-5)
+    (ours,) = in_turn([lambda: seconds(lambda: gridsync.rescale(x, ROUNDS))], 5)
+    ours_us, baseline_us = (total * 1e6 / ROUNDS for total in (ours, seconds(lambda: theirs(ROUNDS))))
+    return {
+        "case": "python/rescale",
+        "ours_us": ours_us,
+        "baseline": "Numba's three launches",
+        "baseline_us": baseline_us,
+    }
+
+
+def main() -> None:
+    torch.manual_seed(0)
+    short, long, wide = (torch.randn(shape, device="cuda") for shape in (1024, 1 << 20, (8, 131_072)))
+
+    def center(x: torch.Tensor) -> torch.Tensor:
+        return x - x.mean()
+
+    def softmax(x: torch.Tensor) -> torch.Tensor:
+        return torch.softmax(x, -1)
+
+    rows = [
+        against_torch("python/call", host_timer, short, gridsync.center, "eager x - x.mean()", center),
+        against_torch("python/center", graph_timer, long, gridsync.center, "x - x.mean() in a graph", center),
+        against_torch("python/softmax", graph_timer, wide, gridsync.softmax, "torch.softmax in a graph", softmax),
+        against_numba(),
+    ]
+    print(json.dumps({"card": torch.cuda.get_device_name(), "rows": rows}))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,36 @@
+"""GPU operations of many stages in one launch, on the arrays and streams of PyTorch, CuPy, Numba, JAX and NumPy.
+
+>>> import gridsync, numpy
+>>> gridsync.center(numpy.array([1.0, 2.0, 6.0]))
+array([-2., -1.,  3.])
+"""
+
+from ._array import Array
+from ._errors import BuildError, Error, Finding, Hang, Panic, Unsolved
+from ._kernels import Kernel, Kernels, build, load
+from ._operations import center, cumsum, normalize, rescale, softmax
+from ._place import simulator, synchronize
+from ._solvers import power, solve
+
+__all__ = [
+    "Array",
+    "BuildError",
+    "Error",
+    "Finding",
+    "Hang",
+    "Kernel",
+    "Kernels",
+    "Panic",
+    "Unsolved",
+    "build",
+    "center",
+    "cumsum",
+    "load",
+    "normalize",
+    "power",
+    "rescale",
+    "simulator",
+    "softmax",
+    "solve",
+    "synchronize",
+]

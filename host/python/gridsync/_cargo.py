@@ -1,0 +1,182 @@
+"""Builds a kernel crate, by wrapping it in a package that exports its kernels.
+
+1. `cargo metadata` says where the crate's gridsync-device comes from. The wrapper takes the other crates from there.
+2. rustdoc lists the crate's public kernels, with macros expanded and features applied.
+3. `cargo build` makes the wrapper's shared library, and its build script makes the PTX.
+"""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl
+
+from . import _built
+from ._errors import BuildError
+
+#: The builder's variables that change what it makes.
+_VARIABLES = ("GRIDSYNC_ARCHITECTURES", "GRIDSYNC_SOURCE_LINES")
+
+_BUILD_SCRIPT = """fn main() {
+    match gridsync_build::Builder::new(include_str!("crate.txt")).try_build() {
+        Ok(files) => {
+            let names: Vec<_> = files.iter().map(|file| file.file_name().unwrap().to_string_lossy()).collect();
+            println!("cargo::rustc-env=GRIDSYNC_PTX={}", names.join(" "));
+        }
+        Err(error) => {
+            eprintln!("error: {error}");
+            std::process::exit(1);
+        }
+    }
+}
+"""
+
+# rustdoc's JSON is unstable. Allowing that for cargo as a whole would have it build some dependencies again.
+_RUSTDOC = """#!/bin/sh
+RUSTC_BOOTSTRAP=1 exec "${GRIDSYNC_RUSTDOC:-rustdoc}" "$@"
+"""
+
+
+def _digest(path: Path) -> str | None:
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
+
+
+def is_current(crate: Path, sources: Mapping[str, Any]) -> bool:
+    """Whether nothing has changed that went into a build. A file that is absent may only have been left behind."""
+    same_files = all(_digest(crate / name) in (digest, None) for name, digest in sources["files"].items())
+    return same_files and all(os.environ.get(name) == sources["variables"].get(name) for name in _VARIABLES)
+
+
+def _cargo(crate: Path, *arguments: str | Path, **variables: str) -> str:
+    """Runs cargo in the crate's folder, so that its project's settings apply."""
+    program = os.environ.get("CARGO") or shutil.which("cargo")
+    if program is None:
+        raise BuildError(
+            f"{crate} has no current build, and building it needs Rust's cargo, which is not on the PATH. Install "
+            "Rust, or load a file that gridsync.build has made elsewhere"
+        )
+    environment = {**os.environ, **variables}
+    done = subprocess.run([program, *arguments], cwd=crate, env=environment, capture_output=True, check=False)
+    if done.returncode:
+        raise BuildError(f"cannot build {crate}:\n{done.stderr.decode(errors='replace')}")
+    return done.stdout.decode()
+
+
+def _table(entries: Mapping[str, str]) -> str:
+    """An inline table of TOML, whose strings are escaped as JSON's are."""
+    return "{ " + ", ".join(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in entries.items()) + " }"
+
+
+def _beside(device: Mapping[str, Any], folder: str) -> str:
+    """The dependency on another of gridsync's crates, which a checkout has in `folder`."""
+    if device.get("path"):
+        return _table({"path": str(Path(device["path"]).parents[1] / folder)})
+    if device["source"].startswith("git+"):
+        url, _, query = device["source"].removeprefix("git+").partition("?")
+        return _table({"git": url, **dict(parse_qsl(query))})
+    return _table({"version": device["req"]})
+
+
+def _write(path: Path, text: str) -> None:
+    """Leaves a file that has this text alone, so that cargo builds nothing for it."""
+    if not path.is_file() or path.read_bytes() != text.encode():
+        path.write_bytes(text.encode())
+
+
+def _kernels(
+    index: Mapping[str, Any], module: object, path: str, within: frozenset[object]
+) -> Iterator[tuple[str, str]]:
+    """The id and a path of each function under a module of rustdoc's `index` that `#[kernel]` has made."""
+    if module in within:
+        return
+    for member in index[str(module)]["inner"]["module"]["items"]:
+        item = index[str(member)]
+        name: str | None = item["name"]
+        if (use := item["inner"].get("use")) is not None:
+            item, name = index.get(str(use["id"]), {"inner": {}}), None if use["is_glob"] else use["name"]
+        inner, full = item["inner"], path if name is None else f"{path}::r#{name}"
+        if "module" in inner:
+            yield from _kernels(index, item["id"], full, within | {module})
+        elif (function := inner.get("function")) and function["header"]["is_const"] and not function["sig"]["inputs"]:
+            result = (function["sig"]["output"] or {}).get("resolved_path", {}).get("path", "")
+            if result.endswith("gridsync_device::Kernel") and not function["generics"]["params"]:
+                yield item["id"], full
+
+
+def _sources(crate: Path, library: Path, ignored: list[Path], workspace: Path) -> dict[str, Any]:
+    """What `is_current` needs. Cargo lists beside a library the local files that went into it."""
+    listed = library.with_suffix(".d").read_text().partition(": ")[2].strip()
+    files = {Path(name.replace("\\ ", " ")).resolve() for name in re.split(r"(?<!\\) ", listed)}
+    files = {file for file in files if file.is_file() and not any(file.is_relative_to(it) for it in ignored)}
+    files |= {folder / "Cargo.toml" for file in files for folder in file.parents} | {workspace / "Cargo.lock"}
+    digests = {os.path.relpath(file, crate): _digest(file) for file in sorted(files) if file.is_file()}
+    return {"files": digests, "variables": {name: os.environ.get(name) for name in _VARIABLES}}
+
+
+def _wrap(crate: Path, wrapper: Path, package: Mapping[str, Any], workspace: Path) -> None:
+    device = next((it for it in package["dependencies"] if it["name"] == "gridsync-device"), None)
+    if device is None:
+        raise BuildError(f"{crate} is not a kernel crate: it does not depend on gridsync-device")
+    wrapper.mkdir(exist_ok=True)
+    # Crates may share a target folder.
+    name = f"wrapper-{hashlib.sha256(bytes(crate)).hexdigest()[:16]}"
+    manifest = [
+        f"package = {_table({'name': name, 'edition': '2024'})}",
+        'lib = { path = "lib.rs", crate-type = ["cdylib"] }',
+        f"dependencies.kernels = {_table({'package': package['name'], 'path': str(crate)})}",
+        f"dependencies.gridsync-bridge = {_beside(device, 'host/python/bridge')}",
+        f"build-dependencies.gridsync-build = {_beside(device, 'host/build')}",
+        "profile.dev.opt-level = 1",
+        "profile.dev.debug = false",
+        f"profile.dev.package.{name}.strip = true",
+        "[workspace]\n",
+    ]
+    _write(wrapper / "Cargo.toml", "\n".join(manifest))
+    _write(wrapper / "crate.txt", str(crate))
+    _write(wrapper / "build.rs", _BUILD_SCRIPT)
+    _write(wrapper / "rustdoc", _RUSTDOC)
+    (wrapper / "rustdoc").chmod(0o755)
+    (wrapper / "lib.rs").touch()
+    # Cargo changes the wrapper's copy of the lock file, so a second one tells whether the original has changed.
+    lock = workspace / "Cargo.lock"
+    if lock.is_file() and _digest(lock) != _digest(wrapper / "original.lock"):
+        shutil.copyfile(lock, wrapper / "Cargo.lock")
+        shutil.copyfile(lock, wrapper / "original.lock")
+
+
+def build(crate: Path, work: Path, output: Path) -> None:
+    """Builds the crate in the folder `crate` into the file `output`, with the folder `work` for itself."""
+    metadata = json.loads(_cargo(crate, "metadata", "--no-deps", "--format-version=1"))
+    package = next((it for it in metadata["packages"] if Path(it["manifest_path"]).parent == crate), None)
+    libraries = [it for it in (package or {}).get("targets", []) if {"lib", "rlib"} & set(it["kind"])]
+    if package is None or not libraries:
+        raise BuildError(f"{crate} is not a kernel crate: it has no library. Is the crate in a folder below?")
+    wrapper, workspace = work / "wrapper", Path(metadata["workspace_root"])
+    target = Path(metadata["target_directory"])
+    _wrap(crate, wrapper, package, workspace)
+    common = ("--quiet", "--manifest-path", wrapper / "Cargo.toml", "--target-dir", target)
+
+    as_json = ("--lib", "-p", package["name"], "--", "-Zunstable-options", "--output-format=json", "--cap-lints=allow")
+    own = os.environ.get("RUSTDOC", "")
+    _cargo(crate, "rustdoc", *common, *as_json, RUSTDOC=str(wrapper / "rustdoc"), GRIDSYNC_RUSTDOC=own)
+    docs = json.loads((target / "doc" / f"{libraries[0]['name']}.json").read_bytes())
+    paths = dict(_kernels(docs["index"], docs["root"], "kernels", frozenset()))
+    if not paths:
+        raise BuildError(f"{crate} has no public #[kernel]")
+    _write(wrapper / "lib.rs", f"gridsync_bridge::export!({', '.join(paths.values())});\n")
+
+    lines = _cargo(crate, "build", *common, "--message-format=json-render-diagnostics").splitlines()
+    messages = [json.loads(line) for line in lines if line.startswith("{")]
+    script = next(it for it in messages if "GRIDSYNC_PTX" in dict(it.get("env", ())))
+    names = dict(script["env"])["GRIDSYNC_PTX"].split()
+    ptx = {name.split(".")[-2]: (Path(script["out_dir"]) / name).read_text() for name in names}
+    artifacts = [it for it in messages if it.get("package_id") == script["package_id"] and "filenames" in it]
+    library = Path(artifacts[-1]["filenames"][0])
+    home = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
+    sources = _sources(crate, library, [it.resolve() for it in (work, target, home)], workspace)
+    _built.write(output, library.read_bytes(), ptx, sources)

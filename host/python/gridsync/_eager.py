@@ -1,0 +1,63 @@
+"""Runs an operation on arrays, at once."""
+
+import sys
+from typing import Any
+
+from . import _native, _place
+from ._libraries import deliver, empty, view_of
+from ._place import Argument, Place
+
+_FLOATS = ("float16", "bfloat16", "float32", "float64")
+
+#: The element types of each operation, and the most elements that the simulator is given.
+_OPERATIONS = {
+    "center": (_FLOATS, 1 << 26),
+    "rescale": (_FLOATS[2:], 1 << 26),
+    "normalize": (_FLOATS[:3], 1 << 22),
+    "softmax": (_FLOATS, 1 << 22),
+    "cumsum": ((*_FLOATS, "int64"), 1 << 22),
+}
+
+#: The name of each of PyTorch's types that an operation has accepted.
+_accepted: dict[tuple[str, object], str] = {}
+
+
+def on_tensor(name: str, x: Any, out: Any, iterations: int, free: int) -> Any:
+    """As `operate`, with a short way for the common case: the host's time matters most to small tensors."""
+    dtype = _accepted.get((name, x.dtype))
+    torch = sys.modules["torch"]
+    plain = type(x) is torch.Tensor and x.is_cuda and x.layout is torch.strided and not x.requires_grad
+    if dtype is None or out is not None or not (plain and x.is_contiguous()) or x.is_neg() or x.is_nested:
+        result = operate(name, x, out, iterations, free)
+        _accepted[name, x.dtype] = str(x.dtype).removeprefix("torch.")
+        return result
+    y, size, card = torch.empty_like(x), x.numel(), x.get_device()
+    if size:
+        number = (x.shape or (1,))[-1] if name == "softmax" else iterations
+        place = (card, torch._C._cuda_getCurrentRawStream(card))
+        _native.operate(name, dtype, x.data_ptr(), y.data_ptr(), size, number, place, free, name == "rescale")
+    return y
+
+
+def operate(name: str, x: Any, out: Any, iterations: int, free: int) -> Any:
+    source, (dtypes, most_simulated) = view_of(x, "x"), _OPERATIONS[name]
+    if source.dtype not in dtypes:
+        raise TypeError(f"{name} takes {', '.join(dtypes[:-1])} or {dtypes[-1]}, and x is {source.dtype}")
+    result = empty(x, source.card, source.shape, source.dtype) if out is None else out
+    target = view_of(result, "out", written=True)
+    if target.dtype != source.dtype:
+        raise TypeError(f"out is {target.dtype}, and x is {source.dtype}")
+    if target.shape != source.shape:
+        raise ValueError(f"out has the shape {target.shape}, and x has {source.shape}")
+    size, number = source.size, (source.shape or (1,))[-1] if name == "softmax" else iterations
+
+    def launch(addresses: list[int], place: Place, wait: bool) -> None:
+        if place[0] is None and size > most_simulated:
+            raise ValueError(f"{size} elements are too many for the simulator, whose {name} takes {most_simulated}")
+        _native.operate(name, source.dtype, addresses[0], addresses[1], size, number, place, free, wait)
+
+    if size:
+        arguments = Argument("x", source, False, source.itemsize), Argument("out", target, True, source.itemsize)
+        # Only `rescale` can run for long, and Ctrl-C can end only a call that waits.
+        _place.run(arguments, launch, wait=name == "rescale", keep=False)
+    return deliver(x, result) if out is None else out

@@ -1,0 +1,72 @@
+import os
+from collections.abc import Sequence
+from typing import final
+
+__all__ = [
+    "ABI",
+    "FORMAT",
+    "Code",
+    "Entry",
+    "Memory",
+    "Simulation",
+    "card_of",
+    "copy",
+    "default_card",
+    "export_dlpack",
+    "operate",
+    "power",
+    "read_dlpack",
+    "solve",
+    "synchronize",
+    "wait_for",
+    "workspaces",
+]
+
+FORMAT: int
+ABI: int
+
+_Place = tuple[int | None, int]
+_Entries = tuple[int, int, int, int, int]
+_Settings = tuple[Sequence[int], Sequence[int], int, int, float]
+
+@final
+class Memory:
+    def __new__(cls, card: int | None, size: int) -> Memory: ...
+    @property
+    def address(self) -> int: ...
+
+@final
+class Code:
+    def __new__(cls, texts: Sequence[str]) -> Code: ...
+
+@final
+class Entry:
+    def __new__(
+        cls,
+        code: Code,
+        name: str,
+        facts: tuple[int, int, int | None, bool, int],
+        starts: Sequence[int],
+        buffers: Sequence[tuple[int, int, bool, int, int]],
+    ) -> Entry: ...
+    def launch(self, values: bytes, settings: _Settings, place: tuple[int, int], free: int, wait: bool) -> None: ...
+
+@final
+class Simulation:
+    def __new__(cls, path: str | os.PathLike[str]) -> Simulation: ...
+    def describe(self) -> str: ...
+    def launch(self, index: int, values: bytes, settings: _Settings, seed: int, free: int) -> None: ...
+
+def card_of(address: int) -> int | None: ...
+def copy(card: int, stream: int, to: int, source: int, size: int) -> None: ...
+def default_card() -> int | None: ...
+def export_dlpack(memory: Memory, shape: Sequence[int], code: int, bits: int) -> object: ...
+def read_dlpack(capsule: object) -> tuple[int, tuple[int, int, int], list[int], list[int] | None, bool]: ...
+def operate(
+    name: str, dtype: str, x: int, y: int, len: int, number: int, place: _Place, free: int, wait: bool
+) -> None: ...
+def solve(entries: _Entries, vector: int, goal: tuple[float, int], place: _Place, free: int) -> None: ...
+def power(entries: _Entries, vector: int, goal: tuple[float, int], place: _Place, free: int) -> float: ...
+def synchronize() -> None: ...
+def workspaces() -> int: ...
+def wait_for(card: int, stream: int) -> None: ...

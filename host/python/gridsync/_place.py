@@ -1,0 +1,116 @@
+"""Which device and stream a call runs on, and getting its arrays there."""
+
+import operator
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from itertools import combinations
+from typing import NamedTuple
+
+from . import _native
+from ._view import DEFAULT_STREAM, View
+
+#: A card and a stream on it, or None and the simulator's seed.
+Place = tuple[int | None, int]
+
+_seed: ContextVar[int | None] = ContextVar("seed", default=None)
+
+
+class Argument(NamedTuple):
+    label: str
+    view: View
+    written: bool
+    #: Of its elements, in bytes.
+    alignment: int
+
+
+@contextmanager
+def simulator(seed: int = 0) -> Iterator[None]:
+    """Within this, calls on host arrays run on the simulator, even if there is a GPU.
+
+    `seed` decides the order in which the simulator runs threads.
+    """
+    token = _seed.set(count(seed, "seed", 64))
+    try:
+        yield
+    finally:
+        _seed.reset(token)
+
+
+def synchronize() -> None:
+    """Waits for all the work on the cards that gridsync has used, and raises the first failure of a kernel in it.
+
+    That includes launches that were not waited for, and replays of graphs. Ctrl-C cancels them.
+    """
+    _native.synchronize()
+
+
+def count(value: int, name: str, bits: int, least: int = 0) -> int:
+    """`value`, if it is a whole number from `least` that fits in so many bits."""
+    try:
+        value = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be a whole number, not {type(value).__name__}") from None
+    if not least <= value < 1 << bits:
+        raise ValueError(f"{name} is {value}, and must be from {least} to {(1 << bits) - 1}")
+    return value
+
+
+@cache
+def _has_gpu() -> bool:
+    return _native.default_card() is not None
+
+
+def for_host_arrays() -> Place:
+    seed = _seed.get()
+    if seed is not None:
+        return None, seed
+    if _has_gpu():
+        return _native.default_card(), DEFAULT_STREAM
+    return None, int(os.environ.get("GRIDSYNC_SEED", "0"))
+
+
+def _check(arguments: Sequence[Argument]) -> None:
+    for label, view, _, alignment in arguments:
+        if view.size and (view.address == 0 or view.address % alignment):
+            raise ValueError(f"{label} is misaligned: its address {view.address:#x} is no multiple of {alignment}")
+    for one, other in combinations(arguments, 2):
+        a, b = one.view, other.view
+        if a.card != b.card:
+            raise ValueError(f"{one.label} is on {a.where}, and {other.label} on {b.where}: a call runs on one device")
+        shared = min(a.address + a.nbytes, b.address + b.nbytes) - max(a.address, b.address)
+        if shared > 0 and (one.written or other.written):
+            raise ValueError(f"{other.label} overlaps {one.label}, and the call writes one of them")
+
+
+def run(
+    arguments: Sequence[Argument], launch: Callable[[list[int], Place, bool], None], *, wait: bool, keep: bool
+) -> None:
+    """Checks the arrays, and calls `launch` with their addresses, the place, and whether to wait.
+
+    With `keep`, what a written array holds beforehand matters.
+    """
+    _check(arguments)
+    views = [argument.view for argument in arguments]
+    addresses = [view.address for view in views]
+    if views and (card := views[0].card) is not None:
+        stream = views[0].stream
+        others = {view.stream for view in views} - {stream}
+        for other in others:
+            _native.wait_for(card, other)
+        launch(addresses, (card, stream), wait or bool(others) or not all(view.follows_stream for view in views))
+        return
+    card, stream = place = for_host_arrays()
+    if card is None:
+        launch(addresses, place, True)
+        return
+    copies = [_native.Memory(card, view.nbytes) for view in views]
+    for (_, view, written, _), copy in zip(arguments, copies, strict=True):
+        if view.size and (keep or not written):
+            _native.copy(card, stream, copy.address, view.address, view.nbytes)
+    launch([copy.address for copy in copies], place, True)
+    for (_, view, written, _), copy in zip(arguments, copies, strict=True):
+        if view.size and written:
+            _native.copy(card, stream, view.address, copy.address, view.nbytes)

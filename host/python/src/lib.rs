@@ -1,0 +1,36 @@
+//! `gridsync._native`: launches on raw addresses and streams.
+//!
+//! The package's Python half finds the addresses, checks them, and keeps their arrays alive. So every function
+//! here that takes an address has a contract that Rust cannot state: the memory is valid, on the device named,
+//! for as long as the work that uses it. The module is private to the package.
+
+mod dlpack;
+mod driver;
+mod kernels;
+mod lanes;
+mod memory;
+mod operations;
+mod place;
+mod simulation;
+mod solvers;
+mod waiting;
+
+#[pyo3::pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::{
+        dlpack::{export_dlpack, read_dlpack},
+        kernels::{Code, Entry},
+        memory::{Memory, card_of, copy},
+        operations::operate,
+        place::{default_card, synchronize, wait_for, workspaces},
+        simulation::Simulation,
+        solvers::{power, solve},
+    };
+
+    #[pymodule_export]
+    const FORMAT: u32 = gridsync_bridge::FORMAT;
+
+    #[pymodule_export]
+    const ABI: u32 = gridsync_device::abi::VERSION;
+}

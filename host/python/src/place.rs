@@ -1,0 +1,88 @@
+//! Where work runs, and waiting for it there.
+
+use crate::{
+    driver::{self, Entered, Handle},
+    lanes::{Lane, Owner},
+    waiting::{Outcome, Signals, detached},
+};
+use gridsync_bridge::{Failure, interruptible};
+use gridsync_launch::{Device, Error, Result};
+use gridsync_ops::Simulator;
+use pyo3::prelude::*;
+
+/// A card and a stream on it, or with no card, a simulator's seed.
+pub(crate) type Place = (Option<u32>, u64);
+
+/// A simulator for the shipped operations, which end however long they take.
+pub(crate) fn simulator(seed: u64) -> Result<Device> {
+    Simulator::new().seed(seed).step_limit(u64::MAX).device()
+}
+
+/// Runs work that waits for `device` itself, and lets Ctrl-C cancel it.
+pub(crate) fn blocking<T: Send>(
+    device: &Device,
+    signals: &mut Signals,
+    work: impl FnOnce() -> Outcome<T> + Send,
+) -> Outcome<T> {
+    let outcome = interruptible(&[device], || signals.interrupted(), work);
+    let cleared = device.finish();
+    outcome.and_then(|value| Ok(cleared.map(|()| value)?))
+}
+
+/// The failure of an operation.
+pub(crate) fn failure(error: gridsync_ops::Error) -> Failure {
+    match error {
+        gridsync_ops::Error::Launch(error) => error.into(),
+        gridsync_ops::Error::Unsolved(_) => Failure::new("Unsolved", error),
+        _ => Failure::new("ValueError", error),
+    }
+}
+
+/// The card for arrays that are on the host: the calling thread's, or else the first. None if there is no GPU.
+#[pyfunction]
+pub(crate) fn default_card(py: Python<'_>) -> PyResult<Option<u32>> {
+    detached(py, |_| {
+        let card = driver::current_card().unwrap_or(0);
+        // Without a driver or a card this fails. `gpu_at` then tells that from a card that is only unusable.
+        let opened = match Entered::new(card) {
+            Ok(entered) => Lane::of(&entered, Owner::Itself).map(drop),
+            Err(_) => Device::gpu_at(card).map(drop),
+        };
+        match opened {
+            Err(Error::NoGpu { .. }) => Ok(None),
+            opened => Ok(opened.map(|()| Some(card))?),
+        }
+    })
+}
+
+/// How many workspaces there are, for tests.
+#[pyfunction]
+pub(crate) fn workspaces(py: Python<'_>) -> usize {
+    py.detach(|| Lane::all().len())
+}
+
+/// Waits for one stream.
+#[pyfunction]
+pub(crate) fn wait_for(py: Python<'_>, card: u32, stream: Handle) -> PyResult<()> {
+    // SAFETY: the module's contract.
+    detached(py, |_| Ok(unsafe { Entered::new(card)?.stream(stream).synchronize() }?))
+}
+
+/// Waits for every card that has been used, and raises the first failure that is not yet reported.
+#[pyfunction]
+pub(crate) fn synchronize(py: Python<'_>) -> PyResult<()> {
+    detached(py, |signals| {
+        let lanes = Lane::all();
+        // In the list's order, which cannot change for lanes that are held.
+        let _kits =
+            lanes.iter().map(|lane| signals.lock(&lane.kit)).collect::<Outcome<Vec<_>>>()?;
+        let mut cards: Vec<_> = lanes.iter().map(|lane| lane.card).collect();
+        cards.sort_unstable();
+        cards.dedup();
+        let devices: Vec<_> = lanes.iter().map(|lane| &lane.device).collect();
+        let wait = || cards.iter().try_for_each(|&card| Entered::new(card)?.synchronize());
+        let waited = interruptible(&devices, || signals.interrupted(), wait);
+        let outcomes: Vec<_> = devices.iter().map(|device| device.finish()).collect();
+        Ok(outcomes.into_iter().collect::<Result<()>>().and(waited)?)
+    })
+}

@@ -1,0 +1,70 @@
+"""The solvers on each library's sparse matrices."""
+
+import numpy
+import pytest
+import scipy.sparse
+from conftest import need, samples
+from numpy.testing import assert_allclose
+
+import gridsync
+
+#: Its last diagonal entry sets the dominant eigenvalue well apart.
+A = scipy.sparse.diags([[-1.0] * 19, [4.0] * 19 + [40.0], [-1.0] * 19], [-1, 0, 1], format="csr")
+B = samples(20, "float64")
+
+
+def check(a, put, get):
+    b = put(B)
+    x = gridsync.solve(a, b)
+    assert type(x) is type(b)
+    assert_allclose(A @ get(x), B, rtol=1e-8)
+    value, vector = gridsync.power(a)
+    assert type(vector) is type(b)
+    assert value == pytest.approx(numpy.linalg.eigvalsh(A.toarray())[-1])
+    assert_allclose(A @ get(vector), value * get(vector), atol=1e-7)
+
+
+@pytest.mark.parametrize("convert", [scipy.sparse.csr_matrix, scipy.sparse.coo_array, lambda a: a.astype(int).tolil()])
+def test_scipy_matrices(convert):
+    check(convert(A), numpy.array, numpy.asarray)
+
+
+def test_cupy_matrices():
+    check(need("cupyx.scipy.sparse").csr_matrix(A), need("cupy").array, need("cupy").asnumpy)
+
+
+@pytest.mark.filterwarnings("ignore:Sparse")
+@pytest.mark.parametrize("layout", ["to_sparse_coo", "to_sparse_csr"])
+def test_torch_matrices(tensors, layout):
+    check(getattr(tensors.put(A.toarray()), layout)(), tensors.put, tensors.get)
+
+
+def test_the_answer_is_of_the_right_hand_sides_library(library):
+    b = library.put(B.astype("float32"))
+    x = gridsync.solve(A, b)
+    assert type(x) is (library.result or type(b))
+    assert_allclose(A @ library.get(x), B, rtol=1e-6)
+
+
+def test_the_answer_can_replace_the_right_hand_side():
+    b = B.copy()
+    assert gridsync.solve(A, b, out=b) is b
+    assert_allclose(A @ b, B, rtol=1e-8)
+
+
+def test_failures_name_the_cause():
+    out = B.copy()
+    for a, b, options, error, cause in [
+        (A, B, {"max_iterations": 1}, gridsync.Unsolved, "no convergence"),
+        (A, B, {"tolerance": 0}, ValueError, "tolerance"),
+        (scipy.sparse.triu(A), B, {}, ValueError, "not symmetric"),
+        (A * numpy.nan, B, {}, ValueError, "not finite"),
+        (A[:5], B, {}, ValueError, "square"),
+        (A, B[:5], {}, ValueError, "b has the shape"),
+        (A * 1j, B, {}, TypeError, "a is complex"),
+        (A, B * 1j, {}, TypeError, "b is complex"),
+        (A.toarray(), B, {}, TypeError, "not a sparse matrix"),
+    ]:
+        with pytest.raises(error, match=cause):
+            gridsync.solve(a, b, out=out, **options)
+    assert (out == B).all()
