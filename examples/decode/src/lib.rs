@@ -1,13 +1,16 @@
 //! Batch-1 decoding of a Llama-family language model, in one kernel.
 
 mod config;
+mod decoder;
 mod files;
 mod model;
+mod packing;
 mod reference;
 mod settings;
 mod weights;
 
 pub use config::{Config, RopeScaling};
+pub use decoder::Decoder;
 pub use files::Files;
 pub use half::bf16;
 pub use model::{Layer, Model};

@@ -112,32 +112,33 @@ impl<T: Pod, M: Space> Slice<T, M> {
         unsafe { instr::write::<T, M, Guarded>(self.0.address_of(index), Self::UNIT, value) }
     }
 
-    /// The `N` elements (at most 16) from `run · N`, each read as by [`get`](Self::get), or `None` if that is not
-    /// one of the [`whole_runs`](Self::whole_runs). One load takes up to 16 bytes and four elements. With no
+    /// The `N` elements (at most 16) from `run · N`, each read as by [`get`](Self::get), or `otherwise` if that is
+    /// not one of the [`whole_runs`](Self::whole_runs). One load takes up to 16 bytes and four elements. With no
     /// panic to branch to, several of these overlap well.
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
-    pub fn whole_run<const N: usize>(self, run: usize) -> Option<[T; N]> {
+    pub fn whole_run_or<const N: usize>(self, run: usize, otherwise: [T; N]) -> [T; N] {
         const { assert!(N <= 16, "a run has at most 16 elements") };
-        let _at = instr::attribute(Site::here("whole_run"));
-        let present = run < if N == 1 { self.len() } else { self.whole_runs::<N>() };
-        let mut values = [T::zeroed(); N];
+        let (_at, mut values) = (instr::attribute(Site::here("whole_run_or")), otherwise);
+        if run >= if N == 1 { self.len() } else { self.whole_runs::<N>() } {
+            return values;
+        }
         // SAFETY: in bounds and aligned, by `whole_runs`. Each element is read as by `get`.
         unsafe {
-            if present && const { Self::VECTOR > 1 && N % Self::VECTOR == 0 } {
+            if const { Self::VECTOR > 1 && N % Self::VECTOR == 0 } {
                 each_below!(piece in N / Self::VECTOR => {
                     let first = piece * Self::VECTOR;
                     let bits = instr::load_vector::<M, Guarded, M::Scope>(self.0.address_of(run * N + first), size_of::<T>());
                     let bytes = bytemuck::must_cast_slice_mut::<T, u8>(&mut values[first..][..Self::VECTOR]);
                     bytes.copy_from_slice(&bytemuck::bytes_of(&bits)[..bytes.len()]);
                 });
-            } else if present {
+            } else {
                 each_below!(offset in N => {
                     values[offset] = instr::read::<T, M, Guarded>(self.0.address_of(run * N + offset), Self::UNIT);
                 });
             }
         }
-        instr::some_if(present, values)
+        values
     }
 
     /// Writes the `N` elements (at most 16) from `run · N`, less any past the end, as [`set`](Self::set) does
@@ -245,5 +246,15 @@ impl<T: Pod, M: Space> Slice<T, M> {
         let (address, unit) = (self.0.part(start, N).address, unit_for(size_of::<[T; N]>()));
         assert!(address % unit as u64 == 0, "a vector access is not aligned to its size");
         (address, unit)
+    }
+}
+
+impl<T: Pod> Global<T> {
+    /// As [`Input::prefetch`](crate::Input::prefetch).
+    #[cfg_attr(gpu, inline(always))]
+    pub fn prefetch(self, index: usize) {
+        if index < self.len() {
+            instr::prefetch(self.0.address_of(index));
+        }
     }
 }

@@ -32,11 +32,11 @@ impl<T: Pod> TilePart<'_, T> {
         self.0.get(index)
     }
 
-    /// As [`Slice::whole_run`].
+    /// As [`Slice::whole_run_or`].
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
-    pub fn whole_run<const N: usize>(self, run: usize) -> Option<[T; N]> {
-        self.0.whole_run(run)
+    pub fn whole_run_or<const N: usize>(self, run: usize, otherwise: [T; N]) -> [T; N] {
+        self.0.whole_run_or(run, otherwise)
     }
 }
 

@@ -1,0 +1,238 @@
+//! A model on a device, and the launches of its kernel.
+
+use std::{sync::mpsc, thread, time::Duration};
+
+use anyhow::{Context, Result, ensure};
+use decode_kernels::{
+    FIXED_SIZES, MOST_GATHERED, MOST_HEAD_DIM, MOST_HIDDEN, MOST_QKV, Request, STAGES, Sampling,
+    Shape, THREADS, Unit,
+};
+use gridsync_launch::{Buffer, Device, Inbox, Launcher, Ptx, Timeline, include_ptx};
+use half::bf16;
+
+use crate::{config::Config, model::Model, packing, settings::Settings};
+
+static PTX: Ptx = include_ptx!("decode-kernels");
+
+/// The spans and waits that a block records for each layer of each position, at most.
+const SPANS_PER_LAYER: usize = 8;
+
+/// A model on a card or a simulator, with its cache of keys and values.
+pub struct Decoder {
+    device: Device,
+    launcher: Launcher<(decode_kernels::Model, Request)>,
+    config: Config,
+    shape: Shape,
+    weights: Buffer<Unit>,
+    embedding: Buffer<bf16>,
+    turns: Buffer<f32>,
+    cache: Buffer<u32>,
+}
+
+/// What a launch gives beside its tokens.
+enum Extra<'a> {
+    Logits(&'a mut Buffer<f32>),
+    Timeline(&'a mut Option<Timeline>),
+    Nothing,
+}
+
+impl Decoder {
+    /// Puts `model` on `device`, with a cache of `positions`. A card gets a block on each multiprocessor, and a
+    /// simulator four small ones.
+    pub fn new(device: &Device, model: &Model, positions: usize) -> Result<Self> {
+        let info = device.info();
+        let (blocks, threads) =
+            if info.ordinal.is_some() { (info.multiprocessors, THREADS) } else { (4, 96) };
+        Self::with_grid(device, model, positions, blocks, threads)
+    }
+
+    /// As [`new`](Self::new), with at most `blocks` blocks of `threads` threads: a multiple of 32, from 64 to 416.
+    pub fn with_grid(
+        device: &Device,
+        model: &Model,
+        positions: usize,
+        blocks: u32,
+        threads: u32,
+    ) -> Result<Self> {
+        let config = model.config.clone();
+        check(&config, positions)?;
+        let blocks = blocks.clamp(1, device.info().multiprocessors);
+        let shape = shape(&config, positions, blocks);
+        let fixed = shape.sizes() == FIXED_SIZES && threads == THREADS;
+        let kernel =
+            if fixed { decode_kernels::decode_fixed() } else { decode_kernels::decode_any() };
+        let launcher = device.load(&PTX)?.kernel(kernel)?.threads(threads).blocks(blocks);
+        let slot = launcher.max_dynamic_shared() / STAGES / 128 * 128;
+        let launcher = launcher.dynamic_shared(STAGES * slot);
+        let longest = config
+            .hidden
+            .max(config.intermediate)
+            .max(config.heads / shape.teams as usize * config.head_dim);
+        ensure!(
+            4 * longest <= slot,
+            "the model has rows of {longest} elements, but the shared memory of this device has room for {}",
+            slot / 4
+        );
+
+        let frequencies = config.frequencies();
+        let angles = (0..positions)
+            .flat_map(|position| frequencies.iter().map(move |f| position as f32 * f));
+        let turns: Vec<f32> = angles.flat_map(|angle| [angle.cos(), angle.sin()]).collect();
+        Ok(Self {
+            weights: device.upload(&packing::pack(model, shape.teams as usize))?,
+            embedding: device.upload(&model.embedding)?,
+            turns: device.upload(&turns)?,
+            cache: device.zeros(config.layers * config.kv_heads * positions * config.head_dim)?,
+            device: device.clone(),
+            launcher,
+            config,
+            shape,
+        })
+    }
+
+    /// If the kernel's faster form was compiled for other sizes: the value of `DECODE_SIZES` to build it with.
+    pub fn sizes_to_fix(&self) -> Option<String> {
+        let sizes = self.shape.sizes();
+        (sizes != FIXED_SIZES).then(|| sizes.map(|size| size.to_string()).join(","))
+    }
+
+    /// The answer to `prompt`, from one launch. `on_token` gets each token while the kernel runs.
+    pub fn generate(
+        &mut self,
+        prompt: &[u32],
+        settings: &Settings,
+        mut on_token: impl FnMut(u32),
+    ) -> Result<Vec<u32>> {
+        let (inbox, mut answer) = (self.inbox(prompt, settings)?, Vec::new());
+        thread::scope(|scope| {
+            let (done, outcome) = mpsc::channel();
+            let inbox = &inbox;
+            scope.spawn(move || {
+                done.send(self.launch(prompt, settings, inbox, Extra::Nothing)).ok();
+            });
+            loop {
+                let ended = outcome.recv_timeout(Duration::from_millis(1));
+                while let Some(token) = token_at(inbox, answer.len()) {
+                    on_token(token);
+                    answer.push(token);
+                }
+                if !matches!(ended, Err(mpsc::RecvTimeoutError::Timeout)) {
+                    return ended?;
+                }
+            }
+        })?;
+        Ok(answer)
+    }
+
+    /// The logits of the token after `tokens`.
+    pub fn logits(&mut self, tokens: &[u32]) -> Result<Vec<f32>> {
+        let (settings, mut logits) =
+            (Settings::greedy(1), self.device.zeros(self.config.vocabulary)?);
+        self.launch(
+            tokens,
+            &settings,
+            &self.inbox(tokens, &settings)?,
+            Extra::Logits(&mut logits),
+        )?;
+        Ok(logits.to_vec()?)
+    }
+
+    /// The answer to `prompt`, and the timeline of its launch.
+    pub fn traced(&mut self, prompt: &[u32], settings: &Settings) -> Result<(Vec<u32>, Timeline)> {
+        let (inbox, mut timeline) = (self.inbox(prompt, settings)?, None);
+        self.launch(prompt, settings, &inbox, Extra::Timeline(&mut timeline))?;
+        let answer = (0..).map_while(|index| token_at(&inbox, index)).collect();
+        Ok((answer, timeline.context("no token was asked for, so there is nothing to trace")?))
+    }
+
+    /// Checks a request, and makes room for its answer.
+    fn inbox(&self, prompt: &[u32], settings: &Settings) -> Result<Inbox> {
+        Ok(self.device.inbox(settings.room(
+            &self.config,
+            prompt,
+            self.shape.positions as usize,
+        )?)?)
+    }
+
+    fn launch(
+        &mut self,
+        prompt: &[u32],
+        settings: &Settings,
+        answer: &Inbox,
+        mut extra: Extra<'_>,
+    ) -> Result<()> {
+        let Self { device, launcher, config, shape, weights, embedding, turns, cache } = self;
+        let tokens = settings.room(config, prompt, shape.positions as usize)?;
+        if tokens == 0 {
+            return Ok(());
+        }
+        let sampling =
+            Sampling { seed: bytemuck::cast(settings.seed), temperature: settings.temperature };
+        let end_tokens =
+            device.upload(if settings.stop_at_end { &config.end_tokens } else { &[] })?;
+        let (on_device, mut no_logits) = (device.upload(prompt)?, device.zeros(0)?);
+        let (logits, timeline) = match &mut extra {
+            Extra::Logits(logits) => (&mut **logits, None),
+            Extra::Timeline(timeline) => (&mut no_logits, Some(timeline)),
+            Extra::Nothing => (&mut no_logits, None),
+        };
+        let model = (*shape, &*weights, &*embedding, &*turns, cache);
+        let arguments = (model, (&on_device, sampling, &end_tokens, answer, logits));
+        if let Some(timeline) = timeline {
+            let spans = (prompt.len() + tokens) * (config.layers + 1) * SPANS_PER_LAYER;
+            **timeline = Some(launcher.trace(arguments, spans.try_into()?)?);
+            return Ok(());
+        }
+        Ok(launcher.launch(arguments)?)
+    }
+}
+
+fn token_at(inbox: &Inbox, index: usize) -> Option<u32> {
+    inbox.get(index)?.checked_sub(1)
+}
+
+/// Refuses sizes that the kernel has no room for.
+fn check(config: &Config, positions: usize) -> Result<()> {
+    let Config { hidden, intermediate, heads, kv_heads, head_dim, .. } = *config;
+    for (name, size, most) in [
+        ("`hidden_size`", hidden, MOST_HIDDEN),
+        ("`intermediate_size`", intermediate, MOST_GATHERED),
+        ("the length of the queries, keys and values", (heads + 2 * kv_heads) * head_dim, MOST_QKV),
+    ] {
+        ensure!(
+            size <= most && size % 4 == 0,
+            "{name} is {size}, but the kernel takes multiples of 4 up to {most}"
+        );
+    }
+    ensure!(
+        head_dim.is_power_of_two() && (8..=MOST_HEAD_DIM).contains(&head_dim),
+        "`head_dim` is {head_dim}, but the kernel takes 8, 16, 32 or {MOST_HEAD_DIM}"
+    );
+    // The kernel indexes a layer's cache in 32 bits.
+    let most = (1 << 31) / (kv_heads * head_dim);
+    ensure!(
+        (1..most).contains(&positions),
+        "the cache would have {positions} positions, but must have from 1 to {}",
+        most - 1
+    );
+    Ok(())
+}
+
+fn shape(config: &Config, positions: usize, blocks: u32) -> Shape {
+    // More teams have fewer heads each, but every block must gather a term from each.
+    let most = (MOST_GATHERED / config.hidden).min(blocks as usize);
+    let teams = (1..=most).rfind(|teams| config.heads % teams == 0).unwrap_or(1);
+    Shape {
+        hidden: config.hidden as u32,
+        intermediate: config.intermediate as u32,
+        layers: config.layers as u32,
+        heads: config.heads as u32,
+        kv_heads: config.kv_heads as u32,
+        head_dim: config.head_dim as u32,
+        vocabulary: config.vocabulary as u32,
+        positions: positions as u32,
+        teams: teams as u32,
+        norm_epsilon: config.norm_epsilon,
+        score_scale: (config.head_dim as f32).sqrt().recip(),
+    }
+}

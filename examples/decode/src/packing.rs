@@ -1,0 +1,60 @@
+//! A model's weights in the order in which the kernel streams them. See `kernels/src/layout.rs`.
+
+use std::array;
+
+use decode_kernels::Unit;
+use half::bf16;
+
+use crate::model::Model;
+
+/// The units of all the weights, for a grid with this many teams.
+pub(crate) fn pack(model: &Model, teams: usize) -> Vec<Unit> {
+    let config = &model.config;
+    let (hidden, head_dim, queries) =
+        (config.hidden, config.head_dim, config.heads * config.head_dim);
+    let mut units = Units(Vec::new());
+    for layer in &model.layers {
+        units.gains(&layer.attention_norm);
+        for head in layer.q.chunks(head_dim * hidden).chain(layer.k.chunks(head_dim * hidden)) {
+            let (low, high) = head.split_at(head.len() / 2);
+            units.interleaved(low, high);
+        }
+        units.matrix(layer.v.chunks(hidden));
+        for team in 0..teams {
+            units.matrix(layer.o.chunks(queries / teams).skip(team).step_by(teams));
+        }
+        units.gains(&layer.mlp_norm);
+        units.interleaved(&layer.gate, &layer.up);
+        units.matrix(layer.down.chunks(config.intermediate));
+    }
+    units.gains(&model.final_norm);
+    units.matrix(model.output().chunks(hidden));
+    units.0
+}
+
+struct Units(Vec<Unit>);
+
+impl Units {
+    fn gains(&mut self, gains: &[bf16]) {
+        self.0.extend(
+            gains.chunks(4).map(|four| [word(four[0], four[1]), word(four[2], four[3]), 0, 0]),
+        );
+    }
+
+    /// Pairs each row of `first` with that of `second`.
+    fn interleaved(&mut self, first: &[bf16], second: &[bf16]) {
+        let columns = first.chunks(4).zip(second.chunks(4));
+        self.0.extend(columns.map(|(low, high)| array::from_fn(|i| word(low[i], high[i]))));
+    }
+
+    /// Pairs neighbouring rows. An odd last one is paired with itself.
+    fn matrix<'a>(&mut self, mut rows: impl Iterator<Item = &'a [bf16]>) {
+        while let Some(first) = rows.next() {
+            self.interleaved(first, rows.next().unwrap_or(first));
+        }
+    }
+}
+
+fn word(low: bf16, high: bf16) -> u32 {
+    u32::from(high.to_bits()) << 16 | u32::from(low.to_bits())
+}
