@@ -200,6 +200,16 @@ fn vectors_are_tagged_words_or_follow_a_barrier(sm: u32) -> Result<()> {
     Ok(())
 }
 
+fn only_a_traced_entry_records(sm: u32) -> Result<()> {
+    for (name, spans, barriers) in [("spans", 0, 3), ("spans__timeline", 3, 4)] {
+        let code = entry(sm, name);
+        let counts = ["atom.relaxed.cta.shared", "bar.sync 0"].map(|start| code.count(start));
+        assert_eq!(counts, [spans, barriers], "{name}");
+        assert_eq!(code.count("st.relaxed.gpu.global.v2.b64") == 0, spans == 0, "{name}");
+    }
+    Ok(())
+}
+
 fn test_kernels_are_not_shipped(sm: u32) -> Result<()> {
     let names =
         |ptx: &'static str| ptx.split(".entry ").skip(1).filter_map(|rest| rest.split('(').next());
@@ -307,6 +317,7 @@ fn main() {
         the_other_protocols_release_and_acquire,
         vectors_are_tagged_words_or_follow_a_barrier,
         shared_arrays_are_declared_before_any_branch,
+        only_a_traced_entry_records,
         test_kernels_are_not_shipped
     ];
     let by_toolkit = named![test_kernels_assemble, shipped_kernels_assemble];

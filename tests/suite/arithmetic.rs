@@ -4,13 +4,13 @@ use crate::{Rig, cases};
 use anyhow::{Result, ensure};
 use gridsync::launch::Module;
 use gridsync_test_kernels::{
-    arithmetic::{Answer, Number, PTX, case, evaluate},
+    arithmetic::{Answer, Number, PTX, case, evaluate, print_numbers},
     number_types,
 };
 use std::{any::type_name, fmt::Debug};
 
 cases! {
-    Both: every_operation_agrees_with_the_host, remainders_and_wide_casts_are_exact;
+    Both: every_operation_agrees_with_the_host, remainders_and_wide_casts_are_exact, numbers_print_as_on_the_host;
 }
 
 /// Operands that the values of one operation are printed for. The rest are counted.
@@ -42,6 +42,27 @@ fn remainders_and_wide_casts_are_exact(rig: &Rig) -> Result<()> {
     }
     let all = answers::<i128>(&module, 10, &[(-3i128 << 100) as u128, 0])?;
     ensure!(first_two::<i128>(&all, "a as f64") == (-3.0 * (1u128 << 100) as f64).into());
+    Ok(())
+}
+
+/// The kernel runs in another process, whose standard output this one reads.
+fn numbers_print_as_on_the_host(rig: &Rig) -> Result<()> {
+    let values = [0.1, -2.5, 1e300, 5e-324, 255.0, f64::NAN, f64::INFINITY];
+    if crate::is_set(crate::ALONE) {
+        let launcher = rig.device.load(&PTX)?.kernel(print_numbers())?.blocks(1).threads(1);
+        return Ok(launcher.launch((&rig.device.upload(&values)?,))?);
+    }
+    let device = if rig.simulator.is_some() { "seed1" } else { "gpu" };
+    let output =
+        crate::output_alone(&format!("{device}::arithmetic::numbers_print_as_on_the_host"))?;
+    let printed: Vec<_> =
+        output.lines().filter_map(|line| Some(line.split_once("> ")?.1)).collect();
+    let mut expected = Vec::from(
+        values
+            .map(|x| format!("{x:?} {:>9.3} {x:e} {:#x} {:?}", x as f32, x as u64, [x as i8, -1])),
+    );
+    expected.extend(["100%s %d é".into(), "é".repeat(126)]);
+    assert_eq!(printed, expected);
     Ok(())
 }
 

@@ -11,6 +11,7 @@
 mod arithmetic;
 mod atomics;
 mod barrier;
+mod crews;
 mod failure;
 mod findings;
 mod groups;
@@ -18,6 +19,7 @@ mod groups;
 mod interop;
 mod launch;
 mod memory;
+mod observed;
 mod ops;
 mod plain;
 mod reduce;
@@ -29,7 +31,7 @@ mod specialised;
 mod tasks;
 mod vectors;
 
-use libtest_mimic::{Arguments, Failed, Trial};
+use libtest_mimic::{Arguments, Trial};
 use rig::Rig;
 use std::{env, process::Command, sync::Arc};
 
@@ -72,6 +74,7 @@ const MODULES: &[&[Case]] = &[
     arithmetic::CASES,
     atomics::CASES,
     barrier::CASES,
+    crews::CASES,
     failure::CASES,
     findings::CASES,
     groups::CASES,
@@ -79,6 +82,7 @@ const MODULES: &[&[Case]] = &[
     interop::CASES,
     launch::CASES,
     memory::CASES,
+    observed::CASES,
     ops::CASES,
     plain::CASES,
     reduce::CASES,
@@ -97,11 +101,14 @@ fn is_set(variable: &str) -> bool {
 /// Set in a process that runs one case.
 const ALONE: &str = "GRIDSYNC_ALONE";
 
-fn run_alone(name: &str) -> Result<(), Failed> {
+/// Runs one case in a process of its own, and gives what that printed.
+fn output_alone(name: &str) -> anyhow::Result<String> {
+    let mut command = Command::new(env::current_exe()?);
     let output =
-        Command::new(env::current_exe()?).args(["--exact", name]).env(ALONE, "1").output()?;
+        command.args(["--exact", name]).env(ALONE, "1").env_remove("GRIDSYNC_SEED").output()?;
     let text = String::from_utf8([output.stdout, output.stderr].concat())?;
-    if output.status.success() && text.contains(" 1 passed") { Ok(()) } else { Err(text.into()) }
+    anyhow::ensure!(output.status.success() && text.contains(" 1 passed"), text);
+    Ok(text)
 }
 
 fn main() {
@@ -138,7 +145,7 @@ fn main() {
                 && gpu.as_ref().as_ref().is_ok_and(|rig| rig.device.info().architecture < 90);
             let (gpu, name) = (gpu.clone(), format!("gpu::{name}"));
             let trial = Trial::test(name.clone(), move || match on {
-                On::LosesContext if !is_set(ALONE) => run_alone(&name),
+                On::LosesContext if !is_set(ALONE) => Ok(output_alone(&name).map(drop)?),
                 _ => outcome(gpu.as_ref().as_ref()?),
             });
             trials.push(trial.with_ignored_flag(

@@ -29,7 +29,7 @@ pub(crate) const fn poll_batch(words: usize) -> usize {
 /// The 16-byte pieces that a thread has in flight at once, of the copies that it folds.
 pub(crate) const VECTOR_BATCH: usize = 6;
 /// The same, of a vector that it receives.
-pub(crate) const LONG_VECTOR_BATCH: usize = 7;
+pub(crate) const LONG_VECTOR_BATCH: usize = 8;
 /// The same, where that covers the vector.
 pub(crate) const SHORT_VECTOR_BATCH: usize = 3;
 /// Past this many words, an all-gather is faster with a barrier than with tags.

@@ -7,9 +7,11 @@
 pub mod arithmetic;
 pub mod atomics;
 pub mod barrier;
+pub mod crews;
 pub mod failure;
 pub mod groups;
 pub mod memory;
+pub mod observed;
 pub mod plain;
 pub mod reduce;
 pub mod relay;

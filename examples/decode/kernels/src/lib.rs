@@ -24,10 +24,11 @@ use gridsync_device::{
     Shared, bf16, kernel, math::fast_exp, parameters,
 };
 use layout::Layout;
+use matrix::{Place, uniform};
 use residual::Residual;
 
 /// The warps of a crew, at most.
-const WARPS: usize = 12;
+const WARPS: usize = 11;
 /// The threads of a block, at most. Any multiple of 32 from 64 works.
 pub const THREADS: u32 = 32 * (1 + WARPS as u32);
 /// The slots in the pipeline.
@@ -117,7 +118,8 @@ pub unsafe fn decode<const FIXED: bool>(
         #[inline(always)]
         |tiles, crews| {
             let residual = Residual::new(crews.group(), shape, *sums, *gains);
-            let stages = Stages { model, layout: &layout, residual, vector };
+            let place = Place { block, rank: uniform(block, block.warp().rank() - 1) };
+            let stages = Stages { place, model, layout: &layout, residual, vector };
             let mut token = 0;
             for position in positions.clone() {
                 if position <= last_of_prompt {
@@ -150,6 +152,7 @@ pub unsafe fn decode<const FIXED: bool>(
 /// What a crew works with.
 #[derive(Clone, Copy)]
 struct Stages<'a> {
+    place: Place,
     model: Model,
     layout: &'a Layout,
     residual: Residual<'a>,
@@ -160,8 +163,8 @@ struct Stages<'a> {
 impl Stages<'_> {
     #[inline(always)]
     fn layer(&self, tiles: Tiles, crews: &mut Crews, layer: u32, position: usize) {
-        let Self { model, layout, residual, vector } = *self;
-        let (shape, block) = (model.shape, crews.block());
+        let Self { place, model, layout, residual, vector } = *self;
+        let shape = model.shape;
         let [hidden, intermediate] = [shape.hidden, shape.intermediate].map(|len| len as usize);
 
         let span = crews.span("queries, keys, values");
@@ -169,7 +172,7 @@ impl Stages<'_> {
         // These loads are under way while the queries are made.
         let attention = Attention::begin(crews, cache, layout.heads.clone());
         let mut gather = crews.begin_gather(shape.qkv_len());
-        layout.qkv.multiply::<32, 5, _>(block, tiles, residual, |row, own, other| {
+        layout.qkv.multiply::<32, 5, _>(place, tiles, residual, |row, own, other| {
             gather.send(row, cache.turn_and_keep(row, own, other));
         });
         gather.receive(0, vector.part(0, shape.qkv_len()));
@@ -183,7 +186,7 @@ impl Stages<'_> {
         let attended = attention.finish(*vector);
         layout
             .output
-            .multiply::<8, 2, _>(block, tiles, attended, |row, own, _| gather.send(row, own));
+            .multiply::<8, 2, _>(place, tiles, attended, |row, own, _| gather.send(row, own));
         residual.take_gains(tiles);
         gather.receive(0, terms);
         span.end();
@@ -191,7 +194,7 @@ impl Stages<'_> {
         let span = crews.span("gate and up");
         let mut gather = crews.begin_gather(intermediate);
         residual.add(terms);
-        layout.gate_up.multiply::<32, 5, _>(block, tiles, residual, |row, gate, up| {
+        layout.gate_up.multiply::<16, 9, _>(place, tiles, residual, |row, gate, up| {
             if row % 2 == 0 {
                 gather.send(row / 2, gate * up / (1.0 + fast_exp(-gate)));
             }
@@ -201,7 +204,7 @@ impl Stages<'_> {
 
         let _span = crews.span("down");
         let (input, mut gather) = (vector.part(0, intermediate), crews.begin_gather(hidden));
-        layout.down.multiply::<32, 6, _>(block, tiles, input, |row, own, _| {
+        layout.down.multiply::<32, 6, _>(place, tiles, input, |row, own, _| {
             gather.send(row, residual.values.get(row) + own);
         });
         residual.take_gains(tiles);
@@ -211,10 +214,10 @@ impl Stages<'_> {
     /// The token after `position`.
     #[inline(always)]
     fn choose(&self, tiles: Tiles, crews: &mut Crews, request: Request, position: usize) -> u32 {
-        let (Self { model, layout, residual, .. }, _span) =
+        let (Self { place, model, layout, residual, .. }, _span) =
             (*self, crews.span("logits and choice"));
         let mut best = Indexed { value: f32::NEG_INFINITY, index: 0 };
-        layout.logits.multiply::<32, 5, _>(crews.block(), tiles, residual, |token, logit, _| {
+        layout.logits.multiply::<32, 5, _>(place, tiles, residual, |token, logit, _| {
             if token < request.logits.len() {
                 request.logits.set(token, logit);
             }
@@ -224,6 +227,6 @@ impl Stages<'_> {
                 best = ArgMax.combine(best, Indexed { value, index: token as u64 });
             }
         });
-        crews.all_reduce_and_sync(best, ArgMax).index as u32
+        uniform(place.block, crews.all_reduce_and_sync(best, ArgMax).index as u32)
     }
 }

@@ -18,6 +18,21 @@ pub(crate) fn halves(word: u32) -> [f32; 2] {
     [f32::from_bits(word << 16), f32::from_bits(word & 0xffff_0000)]
 }
 
+/// Where a warp of the crew is.
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    pub(crate) block: Block,
+    /// The warp's rank in the crew.
+    pub(crate) rank: u32,
+}
+
+/// `value`, which is the same in every lane. After a shuffle ptxas knows that, and in a branch on it, lets
+/// other shuffles overlap.
+#[inline(always)]
+pub(crate) fn uniform(block: Block, value: u32) -> u32 {
+    block.warp().shuffle(value, 0)
+}
+
 /// Some pairs of rows of a matrix.
 pub(crate) struct Matrix {
     /// The unit at which the whole matrix starts, in the first layer.
@@ -68,7 +83,7 @@ impl Matrix {
     #[inline(always)]
     pub(crate) fn multiply<const LANES: u32, const BATCH: usize, X: Vector>(
         &self,
-        block: Block,
+        Place { block, rank }: Place,
         tiles: Tiles,
         x: X,
         mut emit: impl FnMut(usize, f32, f32),
@@ -80,7 +95,7 @@ impl Matrix {
             |first, pairs| {
                 let tile = tiles.receive().unwrap();
                 // A whole warp goes on while its first lanes have a pair, as all must shuffle.
-                let mut of_warp = (warp.rank() - 1) * per_warp;
+                let mut of_warp = rank * per_warp;
                 while of_warp < pairs {
                     let pair = of_warp + warp.lane() / LANES;
                     let rows =

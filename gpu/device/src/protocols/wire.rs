@@ -125,15 +125,20 @@ impl Wire {
         }
     }
 
-    /// As [`send`](Self::send) of the four words of a plain piece.
+    /// As [`send`](Self::send) of a piece's words, by one store.
     ///
     /// # Safety
-    /// The same.
+    /// The same. A tagged piece is read in this round, so it has landed before a later round's is sent.
     #[cfg_attr(gpu, inline(always))]
-    pub(super) unsafe fn send_plain_piece(self, index: u32, piece: Piece) {
-        let (address, bits) = (self.plain + u64::from(16 * index), bytemuck::must_cast(piece));
+    pub(super) unsafe fn send_piece<const PLAIN: bool>(self, index: u32, piece: Piece) {
+        let (buffer, element, words) = if PLAIN {
+            (self.plain, 4, piece)
+        } else {
+            (self.tagged, 8, [piece[0], self.tag, piece[1], self.tag])
+        };
+        let (address, bits) = (buffer + u64::from(16 * index), bytemuck::must_cast(words));
         // SAFETY: the caller's contract.
-        unsafe { instr::store_vector::<GlobalSpace, Relaxed, GpuScope>(address, 4, bits) };
+        unsafe { instr::store_vector::<GlobalSpace, Relaxed, GpuScope>(address, element, bits) };
     }
 
     /// One thread of each block calls it. The acks fill the first tagged pieces.

@@ -9,8 +9,10 @@
 mod answer;
 mod floats;
 mod integers;
+mod printing;
 
 pub use answer::Answer;
+pub use printing::print_numbers;
 
 use gridsync_device::{Block, Input, Output, kernel};
 

@@ -1,0 +1,87 @@
+//! A kernel's timeline, and its outbox.
+
+use crate::{Rig, cases, failure::line_of};
+use anyhow::Result;
+use gridsync::launch::Error;
+use gridsync_test_kernels::observed::*;
+
+cases! {
+    Both: a_timeline_has_every_span_and_wait, a_full_timeline_is_reported, only_a_marked_kernel_is_traced,
+        an_inbox_fills_while_the_kernel_runs;
+}
+
+const ALL: &str = "all \"of\"\\ it\n";
+
+fn a_timeline_has_every_span_and_wait(rig: &Rig) -> Result<()> {
+    let launcher = rig.kernel(spans())?.blocks(3).threads(40);
+    launcher.launch((1, 1))?;
+    let timeline = launcher.trace((4, 1), 9)?;
+    assert!(!timeline.is_truncated() && timeline.spans().len() == 3 * 9);
+    for (block, spans) in (0..).zip(timeline.spans().chunks(9)) {
+        assert!(spans.iter().all(|span| (span.block, span.warp) == (block, 1)));
+        assert_eq!(&*spans[0].name, ALL);
+        for (round, wait) in spans[1..].chunks(2).map(|pair| (&pair[0], &pair[1])) {
+            assert_eq!(
+                (&*round.name, round.is_wait, round.line),
+                ("round", false, line_of(SOURCE, "round"))
+            );
+            assert_eq!(
+                (&*wait.name, wait.is_wait, wait.line),
+                ("grid.sync", true, line_of(SOURCE, "sync"))
+            );
+            let times = [
+                spans[0].start_ns,
+                round.start_ns,
+                wait.start_ns,
+                wait.end_ns,
+                round.end_ns,
+                spans[0].end_ns,
+            ];
+            assert!(times.is_sorted() && times[0] < times[5], "{times:?}");
+        }
+    }
+    let table = timeline.to_string();
+    assert!(
+        table.lines().any(|row| row.starts_with("round ") && row.contains("block 1 (")),
+        "{table}"
+    );
+
+    let mut text = Vec::new();
+    timeline.write_trace(&mut text)?;
+    let trace: serde_json::Value = serde_json::from_slice(&text)?;
+    let events = trace["traceEvents"].as_array().unwrap();
+    assert_eq!((events.len(), events[3]["name"].as_str()), (3 + 27, Some(ALL)));
+    Ok(())
+}
+
+fn a_full_timeline_is_reported(rig: &Rig) -> Result<()> {
+    let launcher = rig.kernel(spans())?.blocks(3).threads(32);
+    for room in [0, 8] {
+        let timeline = launcher.trace((4, 9), room)?;
+        assert!(timeline.is_truncated() && timeline.to_string().contains("cut short"));
+        // Nothing has run over into the next block's.
+        assert_eq!(timeline.spans().len(), 3 * room as usize);
+        assert!(timeline.spans().iter().step_by(8).all(|span| &*span.name == ALL));
+    }
+    Ok(())
+}
+
+fn only_a_marked_kernel_is_traced(rig: &Rig) -> Result<()> {
+    let error = rig.kernel(posts())?.trace((&rig.device.inbox(0)?,), 1).unwrap_err();
+    assert!(error.to_string().contains("#[kernel(timeline)]"), "{error}");
+    Ok(())
+}
+
+fn an_inbox_fills_while_the_kernel_runs(rig: &Rig) -> Result<()> {
+    let (launcher, inbox) = (rig.kernel(posts())?.blocks(2).threads(32), rig.device.inbox(70)?);
+    std::thread::scope(|scope| {
+        let running = scope.spawn(|| launcher.launch((&inbox,)));
+        while (0..70).any(|i| inbox.get(i) != Some(i as u32 + 1)) && !running.is_finished() {
+            std::thread::yield_now();
+        }
+        rig.device.cancel();
+        assert!(matches!(running.join().unwrap(), Err(Error::Cancelled)));
+    });
+    assert_eq!([inbox.get(69), inbox.get(70)], [Some(70), None]);
+    Ok(())
+}
