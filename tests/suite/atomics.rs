@@ -107,7 +107,7 @@ fn a_wait_of_ones_own_passes(rig: &Rig) -> Result<()> {
         .blocks(blocks)
         .threads(64)
         .launch((&mut words, blocks, blocks))?;
-    assert_eq!(words.to_vec()?[3], (0..blocks).sum());
+    assert_eq!(words.to_vec()?[3], (0..blocks).sum::<u32>());
     Ok(())
 }
 

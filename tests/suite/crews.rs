@@ -59,7 +59,7 @@ fn pipeline(rig: &Rig, leaver: u32, strands: bool) -> launch::Result<Vec<u32>> {
     let (x, mut sums) = (rig.device.upload(&Vec::from_iter(0..5 * 96))?, rig.device.zeros(5)?);
     let launcher = rig.kernel(crew_pipeline())?.blocks(3).threads(96).dynamic_shared(256);
     let launcher = if leaver < 3 { launcher.deadline(BRIEF) } else { launcher };
-    launcher.launch((&x, &mut sums, leaver, strands.into()))?;
+    launcher.launch((&x, &mut sums, leaver, u32::from(strands)))?;
     sums.to_vec()
 }
 
