@@ -117,14 +117,6 @@ impl Config {
         plain.map(scale).collect()
     }
 
-    /// The bytes that making one token must read, with `positions` in the cache: the weights, and the keys and values.
-    pub fn bytes_per_token(&self, positions: usize) -> usize {
-        let (queries, keys) = (self.heads * self.head_dim, self.kv_heads * self.head_dim);
-        let layer = self.hidden * (2 + 2 * queries + 2 * keys + 3 * self.intermediate)
-            + 2 * keys * positions;
-        2 * (self.layers * layer + (self.vocabulary + 2) * self.hidden)
-    }
-
     /// Reads the text of a `config.json`, and refuses a model that computes anything else than this example does.
     pub fn from_json(text: &str) -> Result<Self> {
         let file: Value = serde_json::from_str(text)?;

@@ -7,12 +7,30 @@ use anyhow::{Context, Result, ensure};
 
 /// The files of one model.
 pub struct Files {
-    folder: PathBuf,
+    /// The folder, or the model's name on the hub.
+    place: PathBuf,
+    #[cfg(feature = "hub")]
+    hub: Option<crate::hub::Hub>,
 }
 
 impl Files {
     pub fn in_folder(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into() }
+        Self {
+            place: folder.into(),
+            #[cfg(feature = "hub")]
+            hub: None,
+        }
+    }
+
+    /// The folder of this name if there is one, or else the model of this name on the Hugging Face hub.
+    pub fn named(name: &str) -> Result<Self> {
+        if Path::new(name).is_dir() {
+            return Ok(Self::in_folder(name));
+        }
+        #[cfg(feature = "hub")]
+        return Ok(Self { place: name.into(), hub: Some(crate::hub::Hub::new(name)?) });
+        #[cfg(not(feature = "hub"))]
+        anyhow::bail!("{name:?} is no folder, and this program was built without the feature `hub`")
     }
 
     /// The path of a file, or `None` if the model has no such file.
@@ -20,7 +38,11 @@ impl Files {
         // An index of shards names files, and may come from anyone.
         let inside = Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
         ensure!(inside, "the file {name:?} is outside the model's folder");
-        Ok(Some(self.folder.join(name)).filter(|path| path.exists()))
+        #[cfg(feature = "hub")]
+        if let Some(hub) = &self.hub {
+            return hub.fetch(name);
+        }
+        Ok(Some(self.place.join(name)).filter(|path| path.exists()))
     }
 
     /// Gives the path of a file to `read`, and names the file in any error. `None` if the model has no such file.
@@ -41,7 +63,7 @@ impl Files {
         read: impl FnOnce(&Path) -> Result<T>,
     ) -> Result<T> {
         self.optional(name, read)?
-            .with_context(|| format!("{} has no {name}", self.folder.display()))
+            .with_context(|| format!("{} has no {name}", self.place.display()))
     }
 }
 

@@ -3,10 +3,15 @@
 mod config;
 mod decoder;
 mod files;
+#[cfg(feature = "hub")]
+mod hub;
 mod model;
 mod packing;
 mod reference;
 mod settings;
+mod speed;
+#[cfg(feature = "text")]
+mod text;
 mod weights;
 
 pub use config::{Config, RopeScaling};
@@ -16,3 +21,6 @@ pub use half::bf16;
 pub use model::{Layer, Model};
 pub use reference::Reference;
 pub use settings::Settings;
+pub use speed::Speed;
+#[cfg(feature = "text")]
+pub use text::{Answer, Text};

@@ -3,6 +3,7 @@
 use half::bf16;
 
 use crate::model::{Layer, Model};
+use crate::settings::Settings;
 
 /// A model and the tokens that it has read. Activations are `f32`; keys and values are rounded to `bf16`.
 pub struct Reference<'a> {
@@ -39,6 +40,28 @@ impl<'a> Reference<'a> {
         (0..scores.len())
             .fold(0, |best, token| if scores[token] > scores[best] { token } else { best })
             as u32
+    }
+
+    /// Reads `prompt` and then `answer`, and judges each token of the answer by those before it. Gives the most by which
+    /// one's score fell short of being chosen, which is 0 for the reference's own answer, and the last token's logits.
+    ///
+    /// Rounding may tip a close choice, and two right answers differ from there on. So they are compared in this way.
+    pub fn judge(mut self, prompt: &[u32], settings: &Settings, answer: &[u32]) -> (f32, Vec<f32>) {
+        let (mut shortfall, mut logits) = (0f32, Vec::new());
+        let inputs = [prompt].into_iter().chain(answer.chunks(1));
+        for (input, &token) in inputs.zip(answer) {
+            logits = self.read(input);
+            let scores = settings.scores(&logits, self.position as u32 - 1);
+            let chosen = scores.get(token as usize).unwrap_or(&f32::NEG_INFINITY);
+            shortfall = shortfall.max(scores[Self::best(&scores) as usize] - chosen);
+        }
+        (shortfall, logits)
+    }
+
+    /// The greatest difference between two lists of logits. Infinite if one has a NaN, or is shorter.
+    pub fn distance(ours: &[f32], theirs: &[f32]) -> f32 {
+        let greatest = ours.iter().zip(theirs).map(|(a, b)| (a - b).abs()).max_by(f32::total_cmp);
+        greatest.filter(|gap| !gap.is_nan() && ours.len() == theirs.len()).unwrap_or(f32::INFINITY)
     }
 
     fn step(&mut self, token: u32) -> Vec<f32> {

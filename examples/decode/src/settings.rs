@@ -1,6 +1,7 @@
 //! How tokens are chosen, and when to stop.
 
 use anyhow::{Result, ensure};
+use decode_kernels::gumbel;
 
 use crate::config::Config;
 
@@ -21,6 +22,17 @@ impl Settings {
     /// Exactly this many tokens, each the likeliest.
     pub fn greedy(tokens: usize) -> Self {
         Self { most_tokens: tokens, temperature: 0.0, seed: 0, stop_at_end: false }
+    }
+
+    /// A score for each token that may follow the one at `position`. The highest is chosen.
+    pub fn scores(&self, logits: &[f32], position: u32) -> Vec<f32> {
+        if self.temperature == 0.0 {
+            return logits.to_vec();
+        }
+        let score = |(token, logit): (u32, &f32)| {
+            logit / self.temperature + gumbel(self.seed, position, token)
+        };
+        (0..).zip(logits).map(score).collect()
     }
 
     /// The most tokens that may follow `prompt` in a cache of `positions`, or why none can.

@@ -1,7 +1,10 @@
 //! One program for all tests, as linking takes longer than running them.
 
 mod files;
+mod kernel;
 mod reference;
+#[cfg(feature = "text")]
+mod text;
 
 /// The whole message of an error, with its causes.
 fn refusal<T>(result: anyhow::Result<T>) -> String {

@@ -43,3 +43,13 @@ fn unusable_temperatures_are_refused() {
         assert_says(&refusal(settings.room(&Config::tiny(), &[1], 8)), &["temperature"]);
     }
 }
+
+#[test]
+fn the_judge_sees_a_wrong_token() {
+    let (model, settings) = (Model::seeded(Config::tiny(), 0), Settings::greedy(1));
+    let best = Reference::best(&Reference::new(&model).read(&[1]));
+    let shortfall = |token| Reference::new(&model).judge(&[1], &settings, &[token]).0;
+    assert_eq!(shortfall(best), 0.0);
+    assert!(shortfall(best ^ 1) > 0.1 && shortfall(96).is_infinite());
+    assert!(Reference::distance(&[0.0, -f32::NAN], &[0.0; 2]).is_infinite());
+}

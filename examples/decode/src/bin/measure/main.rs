@@ -1,0 +1,127 @@
+//! Checks and times the decoder on tokens alone, so it needs no tokenizer and no network.
+
+mod bench;
+mod rival;
+mod soak;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand, ValueEnum};
+use decode::{Config, Decoder, Files, Model, Reference, RopeScaling, Settings};
+use gridsync_launch::Device;
+use gridsync_sim::Simulator;
+use serde_json::json;
+
+/// Checks and times the decoder.
+#[derive(Parser)]
+struct Options {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Writes a model with seeded weights into a new folder, for `transformers` to read.
+    Seed { shapes: Shapes, folder: PathBuf },
+    /// Prints, as JSON, the greedy tokens after a prompt, and the logits of the first.
+    Answer {
+        folder: PathBuf,
+        #[arg(required = true)]
+        prompt: Vec<u32>,
+        #[arg(long)]
+        tokens: usize,
+        #[arg(long, default_value = "gpu")]
+        on: Place,
+    },
+    /// Makes many tokens, and fails if a request ever gets another answer than it did before.
+    Soak {
+        shapes: Shapes,
+        #[arg(long, default_value_t = 100_000)]
+        tokens: usize,
+        #[arg(long, default_value_t = 2048)]
+        positions: usize,
+        #[arg(long)]
+        simulate: bool,
+    },
+    /// Times the decoder and its rivals on the GPU, at the 135M shapes, and prints the rows as JSON.
+    Bench(bench::Options),
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Shapes {
+    Tiny,
+    /// As tiny, with its own output matrix, wider heads, and the rotary scaling of Llama 3.
+    Unusual,
+    #[value(name = "135M")]
+    Smol135,
+    #[value(name = "360M")]
+    Smol360,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Place {
+    Gpu,
+    Simulator,
+    /// The plain version, with no kernel.
+    Cpu,
+}
+
+impl Shapes {
+    fn seeded(self) -> Model {
+        let rope_scaling = RopeScaling::Llama3 {
+            factor: 8.0,
+            low_freq_factor: 1.0,
+            high_freq_factor: 4.0,
+            original_max_position_embeddings: 64,
+        };
+        let config = match self {
+            Self::Tiny => Config::tiny(),
+            Self::Unusual => Config { tied: false, head_dim: 32, rope_scaling, ..Config::tiny() },
+            Self::Smol135 => Config::smol_135m(),
+            Self::Smol360 => Config::smol_360m(),
+        };
+        Model::seeded(config, 0)
+    }
+}
+
+fn main() -> Result<()> {
+    match Options::parse().command {
+        Command::Seed { shapes, folder } => shapes.seeded().save(&folder),
+        Command::Answer { folder, prompt, tokens, on } => {
+            let (tokens, logits) =
+                answer(&Model::load(&Files::in_folder(folder))?, &prompt, tokens, on)?;
+            println!("{}", json!({"tokens": tokens, "logits": logits}));
+            Ok(())
+        }
+        Command::Soak { shapes, tokens, positions, simulate } => {
+            soak::run(&device(simulate)?, &shapes.seeded(), tokens, positions)
+        }
+        Command::Bench(options) => bench::run(&Device::gpu()?, &Shapes::Smol135.seeded(), &options),
+    }
+}
+
+fn device(simulate: bool) -> Result<Device> {
+    Ok(if simulate { Simulator::new().device() } else { Device::gpu() }?)
+}
+
+fn answer(
+    model: &Model,
+    prompt: &[u32],
+    tokens: usize,
+    place: Place,
+) -> Result<(Vec<u32>, Vec<f32>)> {
+    let (settings, positions) = (Settings::greedy(tokens), prompt.len().saturating_add(tokens));
+    settings.room(&model.config, prompt, positions)?;
+    if let Place::Cpu = place {
+        let mut reference = Reference::new(model);
+        let logits = reference.read(prompt);
+        let after = |&token: &u32| Some(Reference::best(&reference.read(&[token])));
+        return Ok((
+            std::iter::successors(Some(Reference::best(&logits)), after).take(tokens).collect(),
+            logits,
+        ));
+    }
+    let mut decoder = Decoder::new(&device(matches!(place, Place::Simulator))?, model, positions)?;
+    Ok((decoder.generate(prompt, &settings, drop)?, decoder.logits(prompt)?))
+}

@@ -1,0 +1,161 @@
+//! The kernel on the simulator, which fails a launch that races or hangs, against the CPU version.
+
+use decode::{Config, Decoder, Model, Reference, Settings};
+use gridsync_sim::{Card, Simulator};
+
+use crate::{assert_says, refusal};
+
+/// For logits with a spread of about 2. Sums in another order now and then round a key or value the other way.
+const TOLERANCE: f32 = 0.02;
+const POSITIONS: usize = 64;
+
+fn decoder(model: &Model, seed: u64) -> Decoder {
+    Decoder::new(&Simulator::new().seed(seed).device().unwrap(), model, POSITIONS).unwrap()
+}
+
+fn prompt(model: &Model, length: usize, seed: u64) -> Vec<u32> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    (0..length).map(|_| random.u32(..model.config.vocabulary as u32)).collect()
+}
+
+/// The answer, after checking each token, and that each was streamed.
+#[track_caller]
+fn checked(decoder: &mut Decoder, model: &Model, prompt: &[u32], settings: &Settings) -> Vec<u32> {
+    let mut streamed = Vec::new();
+    let answer = decoder.generate(prompt, settings, |token| streamed.push(token)).unwrap();
+    assert_eq!(streamed, answer);
+    assert!(settings.stop_at_end || answer.len() == settings.most_tokens, "{answer:?}");
+    let (shortfall, _) = Reference::new(model).judge(prompt, settings, &answer);
+    assert!(shortfall <= TOLERANCE, "a token of {answer:?} is {shortfall} short of the best");
+    answer
+}
+
+#[track_caller]
+fn check_logits(decoder: &mut Decoder, model: &Model, tokens: &[u32]) {
+    let distance =
+        Reference::distance(&decoder.logits(tokens).unwrap(), &Reference::new(model).read(tokens));
+    assert!(distance <= TOLERANCE, "the logits are {distance} off, for {:?}", model.config);
+}
+
+#[test]
+fn greedy_answers_and_logits_are_the_cpus() {
+    for seed in 0..4 {
+        let model = Model::seeded(Config::tiny(), seed);
+        let (mut decoder, prompt) =
+            (decoder(&model, seed), prompt(&model, 1 + seed as usize, seed));
+        checked(&mut decoder, &model, &prompt, &Settings::greedy(6));
+        check_logits(&mut decoder, &model, &prompt);
+    }
+}
+
+#[test]
+fn draws_are_the_cpus_and_follow_the_seed_alone() {
+    let model = Model::seeded(Config::tiny(), 0);
+    let answer = |seed, schedule| {
+        let settings = Settings { temperature: 1.5, seed, ..Settings::greedy(6) };
+        checked(&mut decoder(&model, schedule), &model, &[3, 4], &settings)
+    };
+    let first = answer(1, 0);
+    assert_eq!(first, answer(1, 1));
+    assert_ne!(first, answer(1 + (1 << 32), 2));
+}
+
+#[test]
+fn draws_follow_the_softmax() {
+    const DRAWS: u32 = 20_000;
+    let (odds, settings) = ([1f32, 2.0, 5.0], Settings { temperature: 0.5, ..Settings::greedy(1) });
+    let (logits, mut counts) = (odds.map(|odds| 0.5 * odds.ln()), [0.0; 3]);
+    for position in 0..DRAWS {
+        counts[Reference::best(&settings.scores(&logits, position)) as usize] += 8.0 / DRAWS as f32;
+    }
+    assert!(Reference::distance(&counts, &odds) < 0.1, "{counts:?}");
+}
+
+#[test]
+fn an_end_token_ends_the_answer() {
+    let mut model = Model::seeded(Config::tiny(), 1);
+    let whole = checked(&mut decoder(&model, 0), &model, &[5], &Settings::greedy(5));
+    for (seed, end) in [(1, whole[0]), (2, whole[3])] {
+        model.config.end_tokens = vec![1000, end];
+        let mut decoder = decoder(&model, seed);
+        let answer = checked(
+            &mut decoder,
+            &model,
+            &[5],
+            &Settings { stop_at_end: true, ..Settings::greedy(50) },
+        );
+        assert_eq!(answer, whole.split_inclusive(|&token| token == end).next().unwrap());
+        // The weights that were on their way do not reach the next launch.
+        assert_eq!(checked(&mut decoder, &model, &[5], &Settings::greedy(5)), whole);
+    }
+}
+
+#[test]
+fn a_full_cache_ends_the_answer_and_a_longer_prompt_is_refused() {
+    let model = Model::seeded(Config { layers: 1, ..Config::tiny() }, 2);
+    let (mut decoder, prompt) = (decoder(&model, 0), prompt(&model, POSITIONS + 1, 0));
+    let (settings, start) = (Settings::greedy(100), &prompt[..POSITIONS - 3]);
+    assert_says(
+        &refusal(decoder.generate(&prompt, &settings, drop)),
+        &["65 tokens", "64 positions"],
+    );
+    assert_says(&refusal(decoder.logits(&[96])), &["token 96"]);
+    let answer = decoder.generate(start, &settings, drop).unwrap();
+    assert_eq!(answer.len(), 4);
+    assert!(Reference::new(&model).judge(start, &settings, &answer).0 <= TOLERANCE);
+}
+
+#[test]
+fn shapes_come_from_the_config() {
+    let tiny = Config::tiny;
+    for (seed, config) in (0..).zip([
+        Config { tied: false, vocabulary: 37, head_dim: 8, kv_heads: 4, ..tiny() },
+        Config { hidden: 36, intermediate: 100, heads: 3, kv_heads: 1, head_dim: 64, ..tiny() },
+        Config {
+            hidden: 200,
+            intermediate: 8,
+            layers: 1,
+            heads: 5,
+            kv_heads: 5,
+            head_dim: 32,
+            vocabulary: 3,
+            ..tiny()
+        },
+    ]) {
+        let model = Model::seeded(config, seed);
+        check_logits(&mut decoder(&model, seed), &model, &prompt(&model, 4, seed));
+    }
+}
+
+#[test]
+fn a_model_too_large_for_the_kernel_is_refused() {
+    let model = Model::seeded(Config { head_dim: 128, ..Config::tiny() }, 0);
+    assert_says(
+        &refusal(Decoder::new(&Simulator::new().device().unwrap(), &model, 8)),
+        &["head_dim", "128"],
+    );
+}
+
+#[test]
+fn each_card_runs_it_or_says_why_not() {
+    let model = Model::seeded(Config::tiny(), 3);
+    for &card in Card::ALL {
+        let device = Simulator::new().card(card).device().unwrap();
+        let decoder = Decoder::new(&device, &model, 8);
+        if device.info().architecture < 90 {
+            assert_says(&refusal(decoder), &["sm_90"]);
+        } else {
+            checked(&mut decoder.unwrap(), &model, &[7, 8], &Settings::greedy(2));
+        }
+    }
+}
+
+#[test]
+fn a_timeline_leaves_the_answer_as_it_is() {
+    let (model, settings) = (Model::seeded(Config::tiny(), 4), Settings::greedy(3));
+    let mut decoder = decoder(&model, 0);
+    let (answer, timeline) = decoder.traced(&[1, 2], &settings).unwrap();
+    assert_eq!(answer, checked(&mut decoder, &model, &[1, 2], &settings));
+    assert!(!timeline.is_truncated());
+    assert_says(&timeline.to_string(), &["attention"]);
+}
