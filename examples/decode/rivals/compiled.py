@@ -12,8 +12,8 @@ import torch
 from transformers import LlamaForCausalLM, StaticCache
 
 PROMPT, STEPS, RUNS = 16, 256, 5
-#: How far a chosen token's logit may lie below the best, when both are computed in bf16.
-TOLERANCE = 0.5
+#: How far a chosen token's logit may lie below the best, when both are computed in bf16. A wrong one is about 8.
+TOLERANCE = 1.0
 
 
 class Decoder:

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
-#include <memory>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "stages.cuh"
@@ -55,23 +55,25 @@ struct Knob {
 
 struct Tuning {
   // How far the prefetch into L2 is ahead of the stages, at a token's first layer and at its last. 0 is no prefetch.
-  Knob first_lead{"first lead, MB", {8, 0, 4, 12, 16}}, last_lead{"last lead, MB", {16, 8, 24, 32, 40}};
+  Knob first_lead{"first lead, MB", {4, 0, 2, 8, 12}}, last_lead{"last lead, MB", {32, 16, 24, 40, 48}};
   Knob cache_ahead{"cache prefetch", {1, 0}};
-  Knob early[5] = {{"project early", {1, 0}}, {"attend early", {1, 0}}, {"output early", {1, 0}},
+  Knob early[5] = {{"project early", {1, 0}}, {"attend early", {0, 1}}, {"output early", {1, 0}},
                    {"gate early", {1, 0}},    {"down early", {1, 0}}};
   // With 0 rows, the output projection is a kernel of its own.
-  Knob attend_rows{"attend rows", {2, 0, 1, 4}}, attend_warps{"attend warps at least", {9, 2, 6, 12}};
-  Knob project_warps{"project warps", {4, 2, 6, 8, 12}};
+  Knob attend_rows{"attend rows", {4, 2, 6, 8}}, attend_warps{"attend warps at least", {9, 6, 8, 10, 12}};
+  Knob project_warps{"project warps", {4, 2, 3, 5, 8, 12}};
   Knob output_rows{"output rows", {1, 2}}, output_warps{"output warps", {5, 3, 4, 8, 12}};
   Knob gate_rows{"gate rows", {1, 2}}, gate_warps{"gate warps", {12, 3, 4, 6, 8}};
-  Knob down_rows{"down rows", {1, 2}}, down_warps{"down warps", {5, 3, 4, 8, 12}};
+  Knob down_rows{"down rows", {2, 1}}, down_warps{"down warps", {8, 4, 5, 6, 9, 12}};
   Knob choose_rows{"choose rows", {4, 2}}, choose_warps{"choose warps", {8, 4, 12}};
-  Knob choose_blocks{"choose blocks a multiprocessor", {2, 1, 3, 4}};
+  Knob choose_blocks{"choose blocks a multiprocessor", {1, 2, 3, 4}};
+  Knob carveout{"shared memory, %", {25, 5, 50}};
 
   std::vector<Knob*> knobs() {
     return {&attend_rows, &attend_warps, &first_lead, &last_lead,     &cache_ahead, early,         early + 1,
             early + 2,    early + 3,     early + 4,   &project_warps, &output_rows, &output_warps, &gate_rows,
-            &gate_warps,  &down_rows,    &down_warps, &choose_rows,   &choose_warps, &choose_blocks};
+            &gate_warps,  &down_rows,    &down_warps, &choose_rows,   &choose_warps, &choose_blocks,
+            &carveout};
   }
 };
 
@@ -125,8 +127,21 @@ class Rival {
     CHECK(cudaMemsetAsync(logits.at, 0xff, job.vocabulary * sizeof(float), stream));
   }
 
-  // Tries each option of each knob in turn, on a few positions in the middle, and keeps what is faster.
+  // What suits four kernels a layer does not suit five, so each form is tuned from a start of its own.
   void tune() {
+    float four = descend();
+    Tuning merged = std::exchange(tuning, Tuning{});
+    tuning.attend_rows = {"attend rows", {0}};
+    tuning.early[1].value = 1, tuning.project_warps.value = 8, tuning.output_rows.value = tuning.gate_rows.value = 2;
+    float five = descend();
+    if (four < five) tuning = merged;
+    fprintf(stderr, "the rival's tuning: %.1f us with four kernels a layer, %.1f with five;", four, five);
+    for (Knob* knob : tuning.knobs()) fprintf(stderr, " %s %d;", knob->name, knob->value);
+    fprintf(stderr, "\n");
+  }
+
+  // Tries each option of each knob in turn, on a few positions in the middle, and keeps what is faster.
+  float descend() {
     int first = job.prompt_length + job.steps / 2, end = std::min(first + 4, positions);
     float best = time(first, end, 5);
     for (int pass = 0; pass < 3; pass++)
@@ -135,13 +150,10 @@ class Rival {
           if (option == knob->value) continue;
           std::swap(option, knob->value);
           float trial = time(first, end, 5);
-          if (getenv("DECODE_SHOW_TUNING")) fprintf(stderr, "%s %d: %.1f against %.1f\n", knob->name, knob->value, trial, best);
           if (trial < best) best = trial;
           else knob->value = option;
         }
-    fprintf(stderr, "the rival's tuning:");
-    for (Knob* knob : tuning.knobs()) fprintf(stderr, " %s %d;", knob->name, knob->value);
-    fprintf(stderr, "\n");
+    return best;
   }
 
   // The median microseconds a position. The runs are queued together, so that the host's time to launch one is hidden.
@@ -183,9 +195,9 @@ class Rival {
       launch(layer ? project<false> : project<true>, blocks(QUERIES + 2 * KEYS, 2, t.project_warps), t.project_warps, order(0), w,
              w + AT_QKV, turns.at + position * HALF, job.epsilon, position, x.at, queries.at, kv, choices.at + position, embedded);
 
-      decltype(&attend<0>) attends[] = {attend<0>, attend<1>, attend<2>, nullptr, attend<4>};
+      decltype(&attend<0>) attends[] = {attend<0>, attend<2>, attend<4>, attend<6>, attend<8>};
       int warps = std::clamp<int>(position / 32 + 1, t.attend_warps, MOST_THREADS / 32);
-      launch(attends[t.attend_rows], HEADS * (t.attend_rows ? blocks(HIDDEN, 4 * t.attend_rows, warps) : 1), warps, order(1),
+      launch(attends[t.attend_rows / 2], HEADS * (t.attend_rows ? blocks(HIDDEN, 4 * t.attend_rows, warps) : 1), warps, order(1),
              position, queries.at, kv, w + AT_OUTPUT, t.attend_rows ? x.at : attended.at);
       if (t.attend_rows == 0)
         launch(t.output_rows == 1 ? add_product<QUERIES, 1> : add_product<QUERIES, 2>,
@@ -226,7 +238,7 @@ class Rival {
                                          {cudaLaunchAttributePreferredSharedMemoryCarveout}};
     attributes[0].val.programmaticStreamSerializationAllowed = 1;
     // Kernels share a multiprocessor only if they divide its memory between L1 and shared memory in the same way.
-    attributes[1].val.sharedMemCarveout = 25;
+    attributes[1].val.sharedMemCarveout = tuning.carveout;
     cudaLaunchConfig_t config{dim3(blocks), dim3(32 * warps), 0, stream, attributes, 2};
     CHECK(cudaLaunchKernelEx(&config, kernel, order, arguments...));
   }
