@@ -61,7 +61,7 @@ impl Call<'_> {
     /// keeps its code and its scratch memory. [`Device::is_idle`] says whether it has ended. A failure is
     /// reported by the next thing that waits for the device, such as [`Device::finish`].
     ///
-    /// The safe forms are [`Device::scope`] and [`start`](Self::start).
+    /// The safe forms are [`Device::scope`] and, with the feature `cudarc`, `start`.
     ///
     /// # Safety
     /// Until the work has ended, its buffers stay allocated and are used only by work that the stream

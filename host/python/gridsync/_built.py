@@ -1,6 +1,6 @@
 """The file that a kernel crate is built into.
 
-It is a zip archive, of which every member but the first is the format's to change:
+It is a zip archive. A later version may change anything in it but the manifest's `format`.
 
 | member | holds |
 |---|---|
@@ -69,6 +69,8 @@ class Built:
     def __init__(self, path: Path) -> None:
         try:
             with zipfile.ZipFile(path) as archive:
+                #: The same for files with the same contents.
+                self.identity = tuple((it.filename, it.file_size, it.CRC) for it in archive.infolist())
                 manifest = json.loads(archive.read(_MANIFEST))
                 _check_versions(manifest, path)
                 self.kernels: list[dict[str, Any]] = manifest["kernels"]

@@ -11,6 +11,7 @@ import os
 import re
 import shutil
 import subprocess
+import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -47,14 +48,22 @@ def _digest(path: Path) -> str | None:
 
 
 def is_current(crate: Path, sources: Mapping[str, Any]) -> bool:
-    """Whether nothing has changed that went into a build. A file that is absent may only have been left behind."""
-    same_files = all(_digest(crate / name) in (digest, None) for name, digest in sources["files"].items())
-    return same_files and all(os.environ.get(name) == sources["variables"].get(name) for name in _VARIABLES)
+    """Whether nothing has changed that went into a build."""
+    for name, digest in sources["files"].items():
+        # The crate may have been copied here without the folders beside it.
+        left_behind = name.startswith("../") and not (crate / name).exists()
+        if not left_behind and _digest(crate / name) != digest:
+            return False
+    return _program() is None or all(os.environ.get(name) == sources["variables"].get(name) for name in _VARIABLES)
+
+
+def _program() -> str | None:
+    return os.environ.get("CARGO") or shutil.which("cargo")
 
 
 def _cargo(crate: Path, *arguments: str | Path, **variables: str) -> str:
     """Runs cargo in the crate's folder, so that its project's settings apply."""
-    program = os.environ.get("CARGO") or shutil.which("cargo")
+    program = _program()
     if program is None:
         raise BuildError(
             f"{crate} has no current build, and building it needs Rust's cargo, which is not on the PATH. Install "
@@ -108,13 +117,17 @@ def _kernels(
                 yield item["id"], full
 
 
-def _sources(crate: Path, library: Path, ignored: list[Path], workspace: Path) -> dict[str, Any]:
+def _sources(crate: Path, library: Path, ignored: list[Path], workspace: Path, began: int) -> dict[str, Any]:
     """What `is_current` needs. Cargo lists beside a library the local files that went into it."""
     listed = library.with_suffix(".d").read_text().partition(": ")[2].strip()
     files = {Path(name.replace("\\ ", " ")).resolve() for name in re.split(r"(?<!\\) ", listed)}
     files = {file for file in files if file.is_file() and not any(file.is_relative_to(it) for it in ignored)}
-    files |= {folder / "Cargo.toml" for file in files for folder in file.parents} | {workspace / "Cargo.lock"}
-    digests = {os.path.relpath(file, crate): _digest(file) for file in sorted(files) if file.is_file()}
+    manifests = {folder / "Cargo.toml" for file in files for folder in file.parents}
+    files |= {file for file in manifests if file.is_file()} | {workspace / "Cargo.lock"}
+    digests = {os.path.relpath(file, crate): _digest(file) for file in sorted(files)}
+    # The compiler may have read such a file before the edit.
+    edited = [file for file in files if file.is_file() and began < file.stat().st_mtime_ns <= time.time_ns()]
+    digests |= {os.path.relpath(file, crate): "edited during the build" for file in edited}
     return {"files": digests, "variables": {name: os.environ.get(name) for name in _VARIABLES}}
 
 
@@ -151,6 +164,7 @@ def _wrap(crate: Path, wrapper: Path, package: Mapping[str, Any], workspace: Pat
 
 def build(crate: Path, work: Path, output: Path) -> None:
     """Builds the crate in the folder `crate` into the file `output`, with the folder `work` for itself."""
+    began = time.time_ns()
     metadata = json.loads(_cargo(crate, "metadata", "--no-deps", "--format-version=1"))
     package = next((it for it in metadata["packages"] if Path(it["manifest_path"]).parent == crate), None)
     libraries = [it for it in (package or {}).get("targets", []) if {"lib", "rlib"} & set(it["kind"])]
@@ -178,5 +192,5 @@ def build(crate: Path, work: Path, output: Path) -> None:
     artifacts = [it for it in messages if it.get("package_id") == script["package_id"] and "filenames" in it]
     library = Path(artifacts[-1]["filenames"][0])
     home = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
-    sources = _sources(crate, library, [it.resolve() for it in (work, target, home)], workspace)
+    sources = _sources(crate, library, [it.resolve() for it in (work, target, home)], workspace, began)
     _built.write(output, library.read_bytes(), ptx, sources)

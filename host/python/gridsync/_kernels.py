@@ -94,6 +94,10 @@ class Kernels:
         return f"<kernels {', '.join(self)}>"
 
 
+#: Loaded code is never unloaded, so each build is loaded once.
+_loaded: dict[object, Kernels] = {}
+
+
 def _current(crate: Path, cached: Path) -> Built | None:
     try:
         built = Built(cached)
@@ -140,4 +144,7 @@ def load(path: str | os.PathLike[str]) -> Kernels:
     runs code in this process: load only what you trust.
     """
     path = Path(path).resolve()
-    return Kernels(Built(path) if path.is_file() else _ensure(path)[1])
+    built = Built(path) if path.is_file() else _ensure(path)[1]
+    if built.identity not in _loaded:
+        _loaded[built.identity] = Kernels(built)
+    return _loaded[built.identity]

@@ -53,6 +53,7 @@ def test_a_crate_is_built_again_only_when_it_changes(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")
     monkeypatch.delenv("CARGO", raising=False)
     assert filled(crate) == filled(tmp_path / "two.gridsync") == 2
+    assert gridsync.load(crate) is gridsync.load(crate)
     source.write_text(SOURCE.replace("VALUE", "3"))
     with pytest.raises(gridsync.BuildError, match="needs Rust"):
         gridsync.load(crate)

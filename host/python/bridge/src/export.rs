@@ -99,7 +99,7 @@ pub unsafe fn describe(kernels: &[&dyn Exported], host: &Host) {
 /// Runs a kernel on a new simulator, and answers only if it fails.
 ///
 /// # Safety
-/// As for [`describe`] and [`Exported::launch`].
+/// As for [`describe()`] and [`Exported::launch`].
 pub unsafe fn simulate(
     kernel: &dyn Exported,
     values: *const u8,
