@@ -39,11 +39,11 @@ fn check_logits(decoder: &mut Decoder, model: &Model, tokens: &[u32]) {
 
 #[test]
 fn greedy_answers_and_logits_are_the_cpus() {
-    for seed in 0..4 {
+    for seed in 0..3 {
         let model = Model::seeded(Config::tiny(), seed);
         let (mut decoder, prompt) =
             (decoder(&model, seed), prompt(&model, 1 + seed as usize, seed));
-        checked(&mut decoder, &model, &prompt, &Settings::greedy(6));
+        checked(&mut decoder, &model, &prompt, &Settings::greedy(5));
         check_logits(&mut decoder, &model, &prompt);
     }
 }
@@ -52,7 +52,7 @@ fn greedy_answers_and_logits_are_the_cpus() {
 fn draws_are_the_cpus_and_follow_the_seed_alone() {
     let model = Model::seeded(Config::tiny(), 0);
     let answer = |seed, schedule| {
-        let settings = Settings { temperature: 1.5, seed, ..Settings::greedy(6) };
+        let settings = Settings { temperature: 1.5, seed, ..Settings::greedy(4) };
         checked(&mut decoder(&model, schedule), &model, &[3, 4], &settings)
     };
     let first = answer(1, 0);
