@@ -5,9 +5,7 @@ use super::{
     solver::{norm, relative_error, scale_for},
 };
 use crate::{Result, error::check_length};
-use gridsync_kernels::sparse::gradient::{
-    NULL_EIGENVALUE, conjugate_gradient, held_conjugate_gradient,
-};
+use gridsync_kernels::sparse::gradient::{conjugate_gradient, held_conjugate_gradient};
 
 /// How far two mirrored entries may differ, against their diagonals. Files round their values.
 const ASYMMETRY: f64 = 1e-8;
@@ -56,9 +54,7 @@ impl Solver<'_> {
         let (outcome, vector) = (outcome.to_vec()?[0], times(&x.to_vec()?, self.scale / b_scale));
         let residual = relative_error(&self.matrix.multiply(&vector)?, b.iter().copied());
         let report = Report { iterations: outcome.iterations, residual, time };
-        let singular = outcome.eigenvalue.abs() <= NULL_EIGENVALUE;
-        let breakdown = if singular { Cause::Singular } else { Cause::NotPositiveDefinite };
-        let report = stop.judge(outcome, report, [Cause::Limit, breakdown])?;
+        let report = stop.judge(outcome, report, [Cause::Limit, Cause::NotPositiveDefinite])?;
         Ok(Solution { vector, report })
     }
 }

@@ -114,6 +114,7 @@ impl Stop {
         let cause = match report.residual {
             _ if ended(End::Breakdown) => breakdown,
             residual if residual <= self.tolerance => return Ok(report),
+            _ if ended(End::Singular) => Cause::Singular,
             _ if ended(End::Limit) => limit,
             residual if ended(End::NotFinite) || !residual.is_finite() => Cause::NotFinite,
             _ => Cause::Stagnated,

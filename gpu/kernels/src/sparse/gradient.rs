@@ -19,7 +19,7 @@ use super::{
 use gridsync_device::{DynamicShared, Global, Grid, Input, Sum, kernel};
 
 /// At or below this, p·Ap / p·Dp cannot be told from zero.
-pub const NULL_EIGENVALUE: f64 = 1e-15;
+const NULL_EIGENVALUE: f64 = 1e-15;
 
 macro_rules! entry {
     ($(#[$doc:meta])* $name:ident, $rows:ident, $threads:ident) => {
@@ -41,9 +41,8 @@ macro_rules! entry {
         ) {
             let (a, n) = (Part::new(grid, (bands, columns, values), on_chip), b.len());
             let mut rows = $rows::new(System { a, diagonal, b, x, q: work.part(4 * n, n) });
-            let (end, iterations, quotient) =
-                iterate(grid, &mut rows, Pairs::new(work, n), goal, max_iterations);
-            Outcome::leave(grid, outcome, end, iterations, quotient);
+            let (end, iterations) = iterate(grid, &mut rows, Pairs::new(work, n), goal, max_iterations);
+            Outcome::leave(grid, outcome, end, iterations, 0.0);
         }
     };
 }
@@ -57,7 +56,7 @@ entry! {
     held_conjugate_gradient, Held, HELD_THREADS
 }
 
-/// Every thread calls it. Gives the number of iterations too, and after a breakdown p·Ap / p·Dp.
+/// Every thread calls it. Gives the number of iterations too.
 #[inline(always)]
 fn iterate(
     grid: &mut Grid,
@@ -65,8 +64,9 @@ fn iterate(
     mut pairs: Pairs,
     goal: f64,
     max_iterations: u32,
-) -> (End, u32, f64) {
-    let (mut iterations, mut at_last_start) = (0, f64::INFINITY);
+) -> (End, u32) {
+    // A new start must have a residual below `progress`.
+    let (mut iterations, mut progress) = (0, rough(f64::INFINITY));
     grid.block().sync();
     let end = 'starts: loop {
         let sums = rows.start(&pairs);
@@ -74,36 +74,41 @@ fn iterate(
         match squared {
             _ if !squared.is_finite() => break End::NotFinite,
             _ if squared <= goal => break End::Converged,
-            _ if squared > 0.9 * at_last_start => break End::Stagnated,
+            _ if rough(squared) >= progress => break End::Stagnated,
             _ => {}
         }
+        progress = rough(0.9 * squared);
         // After a new start it aims past the goal, so as not to stop just short again.
         let aim = if iterations == 0 { goal } else { 0.25 * goal };
-        at_last_start = squared;
+        // Far below what rounding lets the true residual reach, the next products would underflow.
+        let aim = rough(aim).max(rough(1e-40 * squared));
         // p·Dp / ρ. An `f32` is exact enough, and takes one register.
         let mut stretch = 1f32;
 
-        while squared > aim {
+        while rough(squared) > aim {
             if iterations == max_iterations {
                 break 'starts End::Limit;
             }
             let curvature = grid.all_reduce(rows.multiply(&pairs, beta), Sum);
-            let length = rho * f64::from(stretch);
+            let noise = NULL_EIGENVALUE * rho * f64::from(stretch);
             if !curvature.is_finite() {
                 break 'starts End::NotFinite;
-            } else if curvature <= NULL_EIGENVALUE * length {
-                return (End::Breakdown, iterations, curvature / length);
+            } else if curvature <= noise {
+                break 'starts if curvature < -noise { End::Breakdown } else { End::Singular };
             }
             let sums = rows.advance(&pairs, rho / curvature, beta);
             let [new_rho, new_squared] = pairs.publish(grid, sums);
             (beta, rho, squared) = (new_rho / rho, new_rho, new_squared);
             stretch = 1.0 + beta as f32 * stretch;
             iterations += 1;
-            // Far below what rounding lets the true residual reach, the next products would underflow.
-            if squared < 1e-40 * at_last_start {
-                break;
-            }
         }
     };
-    (end, iterations, 0.0)
+    (end, iterations)
+}
+
+/// The upper half of a number that is not negative. It orders such numbers to six digits, and a threshold in
+/// this form takes one register, of which this kernel has none to spare.
+#[inline(always)]
+fn rough(value: f64) -> u32 {
+    (value.to_bits() >> 32) as u32
 }

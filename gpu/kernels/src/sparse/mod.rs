@@ -83,14 +83,15 @@ pub enum End {
     Breakdown,
     /// Rounding keeps the residual above the tolerance.
     Stagnated,
+    /// The matrix takes the search direction to zero.
+    Singular,
 }
 
 /// What a kernel leaves for the host.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct Outcome {
-    /// The eigenvalue, if one was sought. After a breakdown of conjugate gradient, a bound from above on
-    /// the smallest of the preconditioned matrix.
+    /// The eigenvalue, if one was sought.
     pub eigenvalue: f64,
     /// The number of iterations.
     pub iterations: u32,
