@@ -22,6 +22,9 @@ pub use gridsync_ops::*;
 mod manual {
     #[doc = include_str!("../README.md")]
     struct Readme;
+    #[cfg(feature = "cuda")]
+    #[doc = include_str!("../docs/back-ends.md")]
+    struct BackEnds;
     #[doc = include_str!("../docs/debugging.md")]
     struct Debugging;
     #[doc = include_str!("../docs/first-kernel.md")]

@@ -59,7 +59,8 @@ pub enum Error {
     /// The Rust installation cannot compile for GPUs.
     #[error(
         "compiling kernels needs Rust components that {} lacks. Run `rustup component add {}`, or \
-         set GRIDSYNC_RUST to an installation that has them (conda-forge's `rust` with `rust-src`)",
+         set GRIDSYNC_RUST to an installation that has them (conda-forge's `rust` with `rust-src`). \
+         For the simulator alone, set GRIDSYNC_ARCHITECTURES=none",
         sysroot.display(),
         missing.join(" ")
     )]
