@@ -91,6 +91,14 @@ def _beside(device: Mapping[str, Any], folder: str) -> str:
     return _table({"version": device["req"]})
 
 
+def _rust_of_checkout(device: Mapping[str, Any]) -> dict[str, str]:
+    """Points the builder at the Rust that `./x` has installed, if gridsync-device is in such a checkout."""
+    if "GRIDSYNC_RUST" in os.environ or not device.get("path"):
+        return {}
+    rust = Path(device["path"]).parents[1] / ".toolchain" / "rust"
+    return {"GRIDSYNC_RUST": str(rust)} if rust.is_dir() else {}
+
+
 def _write(path: Path, text: str) -> None:
     """Leaves a file that has this text alone, so that cargo builds nothing for it."""
     if not path.is_file() or path.read_bytes() != text.encode():
@@ -131,17 +139,14 @@ def _sources(crate: Path, library: Path, ignored: list[Path], workspace: Path, b
     return {"files": digests, "variables": {name: os.environ.get(name) for name in _VARIABLES}}
 
 
-def _wrap(crate: Path, wrapper: Path, package: Mapping[str, Any], workspace: Path) -> None:
-    device = next((it for it in package["dependencies"] if it["name"] == "gridsync-device"), None)
-    if device is None:
-        raise BuildError(f"{crate} is not a kernel crate: it does not depend on gridsync-device")
+def _wrap(crate: Path, wrapper: Path, package: str, device: Mapping[str, Any], workspace: Path) -> None:
     wrapper.mkdir(exist_ok=True)
     # Crates may share a target folder.
     name = f"wrapper-{hashlib.sha256(bytes(crate)).hexdigest()[:16]}"
     manifest = [
         f"package = {_table({'name': name, 'edition': '2024'})}",
         'lib = { path = "lib.rs", crate-type = ["cdylib"] }',
-        f"dependencies.kernels = {_table({'package': package['name'], 'path': str(crate)})}",
+        f"dependencies.kernels = {_table({'package': package, 'path': str(crate)})}",
         f"dependencies.gridsync-bridge = {_beside(device, 'host/python/bridge')}",
         f"build-dependencies.gridsync-build = {_beside(device, 'host/build')}",
         "profile.dev.opt-level = 1",
@@ -170,9 +175,12 @@ def build(crate: Path, work: Path, output: Path) -> None:
     libraries = [it for it in (package or {}).get("targets", []) if {"lib", "rlib"} & set(it["kind"])]
     if package is None or not libraries:
         raise BuildError(f"{crate} is not a kernel crate: it has no library. Is the crate in a folder below?")
+    device = next((it for it in package["dependencies"] if it["name"] == "gridsync-device"), None)
+    if device is None:
+        raise BuildError(f"{crate} is not a kernel crate: it does not depend on gridsync-device")
     wrapper, workspace = work / "wrapper", Path(metadata["workspace_root"])
     target = Path(metadata["target_directory"])
-    _wrap(crate, wrapper, package, workspace)
+    _wrap(crate, wrapper, package["name"], device, workspace)
     common = ("--quiet", "--manifest-path", wrapper / "Cargo.toml", "--target-dir", target)
 
     as_json = ("--lib", "-p", package["name"], "--", "-Zunstable-options", "--output-format=json", "--cap-lints=allow")
@@ -184,13 +192,16 @@ def build(crate: Path, work: Path, output: Path) -> None:
         raise BuildError(f"{crate} has no public #[kernel]")
     _write(wrapper / "lib.rs", f"gridsync_bridge::export!({', '.join(paths.values())});\n")
 
-    lines = _cargo(crate, "build", *common, "--message-format=json-render-diagnostics").splitlines()
-    messages = [json.loads(line) for line in lines if line.startswith("{")]
+    # The builder writes sources of its own there, which must not count as the crate's.
+    for_ptx = wrapper / os.environ.get("GRIDSYNC_BUILD_DIR", target / "ptx")
+    variables = {"GRIDSYNC_BUILD_DIR": str(for_ptx), **_rust_of_checkout(device)}
+    printed = _cargo(crate, "build", *common, "--message-format=json-render-diagnostics", **variables)
+    messages = [json.loads(line) for line in printed.splitlines() if line.startswith("{")]
     script = next(it for it in messages if "GRIDSYNC_PTX" in dict(it.get("env", ())))
     names = dict(script["env"])["GRIDSYNC_PTX"].split()
     ptx = {name.split(".")[-2]: (Path(script["out_dir"]) / name).read_text() for name in names}
     artifacts = [it for it in messages if it.get("package_id") == script["package_id"] and "filenames" in it]
     library = Path(artifacts[-1]["filenames"][0])
     home = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
-    sources = _sources(crate, library, [it.resolve() for it in (work, target, home)], workspace, began)
+    sources = _sources(crate, library, [it.resolve() for it in (work, target, for_ptx, home)], workspace, began)
     _built.write(output, library.read_bytes(), ptx, sources)
