@@ -107,9 +107,10 @@ mod tests {
 
     #[test]
     fn a_mark_counts_only_for_its_own_entry_and_release() {
-        let entries = entries(
-            ".entry a(\n)\n.entry ab(\n// gridsync entry 2 42 0 0\n.entry c(\n// gridsync entry 0 42 0 0\n",
+        let text = format!(
+            ".entry a(\n)\n.entry ab(\n// gridsync entry {VERSION} 42 0 0\n.entry c(\n// gridsync entry 0 42 0 0\n",
         );
+        let entries = entries(&text);
         assert_eq!(["a", "ab", "c"].map(|name| entries[name].signature), [None, Some(42), None]);
     }
 
