@@ -4,8 +4,8 @@ use std::{sync::mpsc, thread, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use decode_kernels::{
-    FIXED_SIZES, MOST_GATHERED, MOST_HEAD_DIM, MOST_HIDDEN, MOST_QKV, Request, STAGES, Sampling,
-    Shape, THREADS, Unit,
+    FIXED_SIZES, Layout, MOST_GATHERED, MOST_HEAD_DIM, MOST_HIDDEN, MOST_QKV, Request, STAGES,
+    Sampling, Shape, THREADS, Unit,
 };
 use gridsync_launch::{Buffer, Device, Inbox, Launcher, Ptx, Timeline, include_ptx};
 use half::bf16;
@@ -23,9 +23,10 @@ pub struct Decoder {
     launcher: Launcher<(decode_kernels::Model, Request)>,
     config: Config,
     shape: Shape,
+    sizes_to_fix: Option<[u32; 6]>,
     weights: Buffer<Unit>,
     embedding: Buffer<bf16>,
-    turns: Buffer<f32>,
+    turns: Buffer<[f32; 2]>,
     cache: Buffer<u32>,
 }
 
@@ -58,26 +59,32 @@ impl Decoder {
         check(&config, positions)?;
         let blocks = blocks.clamp(1, device.info().multiprocessors);
         let shape = shape(&config, positions, blocks);
+        let module = device.load(&PTX)?;
+        let shaped = |kernel| -> Result<_> {
+            let launcher = module.kernel(kernel)?.threads(threads).blocks(blocks);
+            let slot = launcher.max_dynamic_shared() / STAGES / 128 * 128;
+            Ok((launcher.dynamic_shared(STAGES * slot), slot))
+        };
+        // The first block has the largest share of every matrix.
+        let needed = |whole| size_of::<Unit>() * Layout::new(shape, 0, blocks).slot_len(whole);
         let fixed = shape.sizes() == FIXED_SIZES && threads == THREADS;
-        let kernel =
-            if fixed { decode_kernels::decode_fixed() } else { decode_kernels::decode_any() };
-        let launcher = device.load(&PTX)?.kernel(kernel)?.threads(threads).blocks(blocks);
-        let slot = launcher.max_dynamic_shared() / STAGES / 128 * 128;
-        let launcher = launcher.dynamic_shared(STAGES * slot);
-        let longest = config
-            .hidden
-            .max(config.intermediate)
-            .max(config.heads / shape.teams as usize * config.head_dim);
+        let (launcher, slot) =
+            match fixed.then(|| shaped(decode_kernels::decode_fixed())).transpose()? {
+                Some((launcher, slot)) if needed(true) <= slot => (launcher, slot),
+                _ => shaped(decode_kernels::decode_any())?,
+            };
         ensure!(
-            4 * longest <= slot,
-            "the model has rows of {longest} elements, but the shared memory of this device has room for {}",
-            slot / 4
+            needed(false) <= slot,
+            "the model's longest rows need {} bytes of shared memory, but this device has room for {slot}",
+            needed(false)
         );
+        let sizes_to_fix =
+            (shape.sizes() != FIXED_SIZES && needed(true) <= slot).then(|| shape.sizes());
 
         let frequencies = config.frequencies();
         let angles = (0..positions)
             .flat_map(|position| frequencies.iter().map(move |f| position as f32 * f));
-        let turns: Vec<f32> = angles.flat_map(|angle| [angle.cos(), angle.sin()]).collect();
+        let turns: Vec<_> = angles.map(|angle| [angle.cos(), angle.sin()]).collect();
         Ok(Self {
             weights: device.upload(&packing::pack(model, shape.teams as usize))?,
             embedding: device.upload(&model.embedding)?,
@@ -87,13 +94,13 @@ impl Decoder {
             launcher,
             config,
             shape,
+            sizes_to_fix,
         })
     }
 
-    /// If the kernel's faster form was compiled for other sizes: the value of `DECODE_SIZES` to build it with.
+    /// If the kernel's faster form would suit this model, but was compiled for other sizes: the value of `DECODE_SIZES` to build it with.
     pub fn sizes_to_fix(&self) -> Option<String> {
-        let sizes = self.shape.sizes();
-        (sizes != FIXED_SIZES).then(|| sizes.map(|size| size.to_string()).join(","))
+        self.sizes_to_fix.map(|sizes| sizes.map(|size| size.to_string()).join(","))
     }
 
     /// The answer to `prompt`, from one launch. `on_token` gets each token while the kernel runs.
@@ -161,7 +168,7 @@ impl Decoder {
         answer: &Inbox,
         mut extra: Extra<'_>,
     ) -> Result<()> {
-        let Self { device, launcher, config, shape, weights, embedding, turns, cache } = self;
+        let Self { device, launcher, config, shape, weights, embedding, turns, cache, .. } = self;
         let tokens = settings.room(config, prompt, shape.positions as usize)?;
         if tokens == 0 {
             return Ok(());

@@ -36,9 +36,7 @@ struct Units(Vec<Unit>);
 
 impl Units {
     fn gains(&mut self, gains: &[bf16]) {
-        self.0.extend(
-            gains.chunks(4).map(|four| [word(four[0], four[1]), word(four[2], four[3]), 0, 0]),
-        );
+        self.0.extend(gains.chunks(4).map(|four| array::from_fn(|i| four[i].to_f32().to_bits())));
     }
 
     /// Pairs each row of `first` with that of `second`.

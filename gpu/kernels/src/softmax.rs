@@ -5,7 +5,8 @@
 
 use crate::lanes;
 use gridsync_device::{
-    Block, Global, Grid, Input, Max, Numeric, Operator, Shared, Sum, bf16, f16, kernel,
+    Block, Global, Grid, Input, Max, Numeric, Operator, Shared, SharedSpace, Slice, Sum, Warp,
+    bf16, f16, kernel,
     math::{Float, exp},
     overlap, unrolled,
 };
@@ -49,6 +50,7 @@ impl<F: Float> Partial<F> {
             |run| unrolled::<RUN>(|i| largest = Max.combine(largest, values[run][i])),
         );
         *self = Self { largest, sum: self.against(largest) };
+        let mut of_batch = F::from(-0.0);
         unrolled::<RUNS>(
             #[inline(always)]
             |run| {
@@ -60,9 +62,10 @@ impl<F: Float> Partial<F> {
                         sum = sum + values[run][i];
                     },
                 );
-                self.sum += sum.into();
+                of_batch = of_batch + sum;
             },
         );
+        self.sum += of_batch.into();
     }
 
     /// The sum, against a maximum that is no lower.
@@ -161,14 +164,15 @@ pub unsafe fn wide_softmax<
     y: Global<T>,
     width: u64,
     sharers: u32,
-    partials: Shared<f64, { 2 * SHARERS }>,
+    partials: Shared<<T as Numeric>::Wide, { 2 * SHARERS }>,
 ) {
     overlap::let_next_launch_start();
+    assert!(grid.block().threads() % 32 == 0, "a block is whole warps");
     let (block, width, sharers) =
         (grid.block(), width as usize, if SHARED { sharers.max(1) } else { 1 });
     let (first_row, place) = (block.rank() / sharers, block.rank() % sharers);
     let step = (sharers * block.threads()) as usize;
-    let mut start = first_row as usize * width;
+    let (mut start, mut side) = (first_row as usize * width, 0);
     while start < x.len() {
         // Runs count from the start of the buffer, so they are aligned whatever the width.
         let row = Row::<T, RUN, BATCH> { x, y, start, end: start + width, step };
@@ -186,12 +190,36 @@ pub unsafe fn wide_softmax<
             }
             at -= BATCH * step;
         };
-        let largest = block.all_reduce(mine.largest, Max);
-        let mut all = Partial { largest, sum: block.all_reduce(mine.against(largest), Sum) };
-        if SHARED {
-            all = of_row(grid, all, (first_row * sharers, sharers), partials);
+        // Rows take turns on two sides, so that one barrier does for each.
+        let (warp, of_warps) =
+            (block.warp(), partials.part(side, 2 * block.threads() as usize / 32));
+        let of_warp = merged(warp, [mine.largest, Float::from_f64(mine.sum)]);
+        if warp.lane() < 2 {
+            of_warps.set(
+                (2 * warp.rank() + warp.lane()) as usize,
+                if warp.lane() == 0 { of_warp[0] } else { of_warp[1] },
+            );
         }
-        let scale = all.scale(mine.largest);
+        side ^= 64;
+        block.sync();
+        let [largest, sum] = if SHARED {
+            let mut gather = grid.begin_gather(2 * grid.blocks() as usize);
+            if warp.rank() == 0 {
+                let [largest, sum] = merged_from(warp, of_warps);
+                if let lane @ 0..2 = warp.lane() {
+                    gather.send(
+                        (2 * block.rank() + lane) as usize,
+                        if lane == 0 { largest } else { sum },
+                    );
+                }
+            }
+            let of_blocks = partials.part(0, 2 * sharers as usize);
+            gather.receive(2 * (first_row * sharers) as usize, of_blocks);
+            merged_from(warp, of_blocks)
+        } else {
+            merged_from(warp, of_warps)
+        };
+        let scale = exp(mine.largest - largest) / sum;
         loop {
             row.store(at, values, scale);
             at += BATCH * step;
@@ -216,35 +244,24 @@ pub unsafe fn wide_softmax<
     }
 }
 
-/// Combines the partials of the `count` blocks from `first`. Every thread of the grid calls it.
+/// Gives every lane the maximum of the lanes' maxima, and the sum of their sums against that.
 #[inline(always)]
-fn of_row<F: Float>(
-    grid: &mut Grid,
-    of_block: Partial<F>,
-    (first, count): (u32, u32),
-    partials: Shared<f64, { 2 * SHARERS }>,
-) -> Partial<F> {
-    let (block, count) = (grid.block(), count as usize);
-    let mut gather = grid.begin_gather(2 * grid.blocks() as usize);
-    if let thread @ 0..2 = block.thread_rank() {
-        let value = if thread == 0 { of_block.largest.into() } else { of_block.sum };
-        gather.send((2 * block.rank() + thread) as usize, value);
-    }
-    gather.receive(2 * first as usize, partials.part(0, 2 * count));
+fn merged<F: Float>(warp: Warp, [largest, sum]: [F; 2]) -> [F; 2] {
+    let all = warp.all_reduce(largest, Max);
+    [all, warp.all_reduce(sum * exp(largest - all), Sum)]
+}
 
-    let (warp, mut largest, mut sum) = (block.warp(), of_block.largest, 0.0);
-    let theirs = |i: usize| Partial {
-        largest: F::from_f64(partials.get(2 * i)),
-        sum: partials.get(2 * i + 1),
-    };
-    for i in warp.indices(count) {
-        largest = Max.combine(largest, theirs(i).largest);
+/// The same, for the maxima and sums that take turns in `pairs`.
+#[inline(always)]
+fn merged_from<F: Float>(warp: Warp, pairs: Slice<F, SharedSpace>) -> [F; 2] {
+    let nothing = [Partial::new().largest, 0.0.into()];
+    let [mut largest, mut sum] = pairs.whole_run_or(warp.lane() as usize, nothing);
+    for index in (warp.lane() as usize + 32..pairs.len() / 2).step_by(32) {
+        let [theirs, their_sum] = pairs.whole_run_or(index, nothing);
+        let both = Max.combine(largest, theirs);
+        (largest, sum) = (both, sum * exp(largest - both) + their_sum * exp(theirs - both));
     }
-    let largest = warp.all_reduce(largest, Max);
-    for i in warp.indices(count) {
-        sum += theirs(i).against(largest);
-    }
-    Partial { largest, sum: warp.all_reduce(sum, Sum) }
+    merged(warp, [largest, sum])
 }
 
 /// A wide row: the elements from `start` up to `end`. A thread's runs are `step` apart.

@@ -7,24 +7,20 @@ use crate::{
 use core::ops::Range;
 use gridsync_device::{Input, Producer};
 
-/// One block's share of the weights. They lie in this order: the first, the next six for each layer, and the last.
-pub(crate) struct Layout {
-    /// The gains of the first layer's first norm. Every block takes a norm's gains whole, four `bf16` to a unit.
-    first_gains: Matrix,
+/// One block's share of the weights. They lie in this order: four matrices for each layer, and then the last.
+pub struct Layout {
     /// Rotary positions turn elements `i` and `i + head_dim / 2` of a query or a key together, so those rows are a pair.
-    pub(crate) qkv: Matrix,
+    pub(crate) qkv: Matrix<true>,
     /// A matrix for each team, of its heads' columns.
-    pub(crate) output: Matrix,
-    mlp_gains: Matrix,
+    pub(crate) output: Matrix<false>,
     /// Each row of the gate is paired with its row of `up`.
-    pub(crate) gate_up: Matrix,
-    pub(crate) down: Matrix,
-    /// Those of the next layer's first norm, or of the last norm.
-    next_gains: Matrix,
-    pub(crate) logits: Matrix,
+    pub(crate) gate_up: Matrix<true>,
+    pub(crate) down: Matrix<false>,
+    pub(crate) logits: Matrix<true>,
     /// The query heads of the block's team.
     pub(crate) heads: Range<u32>,
     layer_len: usize,
+    layers: u32,
 }
 
 /// The part of `0..len` that falls to `rank`, of `ranks`.
@@ -34,11 +30,23 @@ fn share(len: u32, rank: u32, ranks: u32) -> Range<u32> {
     start(rank)..start(rank + 1)
 }
 
+/// The pairs `mine` of the matrix of `pairs` × `columns` that starts at `end`, which moves past it.
+#[inline(always)]
+fn next<const NORMED: bool>(
+    end: &mut usize,
+    (pairs, columns): (u32, u32),
+    mine: Range<u32>,
+) -> Matrix<NORMED> {
+    let matrix = Matrix { start: *end, width: columns / 4, pairs: mine };
+    *end += matrix.gains_len() as usize + pairs as usize * matrix.width as usize;
+    matrix
+}
+
 impl Layout {
-    /// For block `rank` of `blocks`, where the pipeline's slots hold `slot_len` units.
+    /// For block `rank` of `blocks`.
     #[inline(always)]
-    pub(crate) fn new(shape: Shape, rank: u32, blocks: u32, slot_len: usize) -> Self {
-        let Shape { hidden, intermediate, heads, head_dim, teams, .. } = shape;
+    pub fn new(shape: Shape, rank: u32, blocks: u32) -> Self {
+        let Shape { hidden, intermediate, layers, heads, head_dim, teams, .. } = shape;
         let (members, team_heads) = (blocks / teams, heads / teams);
         let (team, of_team) = (rank / members, share(hidden / 2, rank % members, members));
         // Blocks that are left over sit attention out.
@@ -49,65 +57,62 @@ impl Layout {
             (0..0, 0..0)
         };
 
-        let (gains_len, mut end) = (hidden as usize / 4, 0);
-        let mut next = |pairs: u32, columns: u32, mine: Option<Range<u32>>| {
-            let (start, mine) = (end, mine.unwrap_or(share(pairs, rank, blocks)));
-            end += pairs as usize * (columns / 4) as usize;
-            Matrix::new(gains_len + start, columns, mine, slot_len)
-        };
-        let qkv = next(shape.qkv_len() as u32 / 2, hidden, None);
-        let output = next(teams * hidden / 2, team_heads * head_dim, Some(of_output));
-        let mlp_gains = next(1, hidden, Some(0..1));
-        let gate_up = next(intermediate, hidden, None);
-        let down = next(hidden / 2, intermediate, None);
-        let next_gains = next(1, hidden, Some(0..1));
-        let of_logits = share(shape.vocabulary.div_ceil(2), rank, blocks);
+        let (mut end, mine) = (0, |pairs| share(pairs, rank, blocks));
+        let (qkv_pairs, logit_pairs) = (shape.qkv_len() as u32 / 2, shape.vocabulary.div_ceil(2));
         Self {
-            first_gains: Matrix::new(0, hidden, 0..1, slot_len),
-            qkv,
-            output,
-            mlp_gains,
-            gate_up,
-            down,
-            next_gains,
-            logits: Matrix::new(
-                gains_len + shape.layers as usize * end,
-                hidden,
-                of_logits,
-                slot_len,
-            ),
+            qkv: next(&mut end, (qkv_pairs, hidden), mine(qkv_pairs)),
+            output: next(&mut end, (teams * hidden / 2, team_heads * head_dim), of_output),
+            gate_up: next(&mut end, (intermediate, hidden), mine(intermediate)),
+            down: next(&mut end, (hidden / 2, intermediate), mine(hidden / 2)),
+            logits: next(&mut (layers as usize * end), (logit_pairs, hidden), mine(logit_pairs)),
             heads,
             layer_len: end,
+            layers,
         }
     }
 
-    #[inline(always)]
-    pub(crate) fn send_first_gains(
-        &self,
-        producer: &mut Producer<Unit, STAGES>,
-        weights: Input<Unit>,
-    ) {
-        self.first_gains.send(producer, weights, 0);
+    /// The units that a slot must hold: for one pair of each matrix in turn, or for a `whole` round.
+    pub fn slot_len(&self, whole: bool) -> usize {
+        let Self { qkv, output, gate_up, down, .. } = self;
+        let matrices = [
+            (&qkv.pairs, qkv.width, 1),
+            (&output.pairs, output.width, 0),
+            (&gate_up.pairs, gate_up.width, 1),
+            (&down.pairs, down.width, 0),
+        ];
+        let lens = matrices.map(|(pairs, width, gains)| {
+            (gains + if whole { pairs.len() } else { 1 }) * width as usize
+        });
+        lens.into_iter().fold(0, |all, len| if whole { all + len } else { all.max(len) })
     }
 
+    /// Sends the weights of a [round](crate::Stages::round), in one tile if `WHOLE`.
     #[inline(always)]
-    pub(crate) fn send_layer(
+    pub(crate) fn send_round<const WHOLE: bool>(
         &self,
         producer: &mut Producer<Unit, STAGES>,
+        slot_len: u32,
         weights: Input<Unit>,
-        layer: u32,
+        round: u32,
     ) {
-        let offset = layer as usize * self.layer_len;
-        self.qkv.send(producer, weights, offset);
-        self.output.send(producer, weights, offset);
-        self.mlp_gains.send(producer, weights, offset);
-        self.gate_up.send(producer, weights, offset);
-        self.down.send(producer, weights, offset);
-        self.next_gains.send(producer, weights, offset);
-    }
-
-    #[inline(always)]
-    pub(crate) fn send_logits(&self, producer: &mut Producer<Unit, STAGES>, weights: Input<Unit>) {
-        self.logits.send(producer, weights, 0);
+        let offset = |layer: u32| (layer < self.layers).then_some(layer as usize * self.layer_len);
+        let (ending, beginning) = (offset(round.wrapping_sub(1)), offset(round));
+        if WHOLE {
+            let ([_, output], [_, down]) =
+                (self.output.own_parts(weights, ending), self.down.own_parts(weights, ending));
+            let ([mlp_gains, gate_up], [gains, qkv]) =
+                (self.gate_up.own_parts(weights, ending), self.qkv.own_parts(weights, beginning));
+            return producer
+                .acquire()
+                .load_parts(0, [output, mlp_gains, gate_up, down, gains, qkv]);
+        }
+        if let Some(offset) = ending {
+            self.output.send(producer, slot_len, weights, offset);
+            self.gate_up.send(producer, slot_len, weights, offset);
+            self.down.send(producer, slot_len, weights, offset);
+        }
+        if let Some(offset) = beginning {
+            self.qkv.send(producer, slot_len, weights, offset);
+        }
     }
 }

@@ -1,46 +1,43 @@
 //! One kernel that reads a prompt and makes a whole answer, a token at a time.
 //!
 //! Each block has a fixed share of the rows of every matrix. Its first warp, the *producer*, streams them into
-//! shared memory, several stages ahead. The other warps, its *crew*, multiply them by the current vector, and
+//! shared memory, a layer ahead. The other warps, its *crew*, multiply them by the current vector, and
 //! the crews put the next vector together by an all-gather. A layer takes four of those.
 
 #![no_std]
 
 mod attention;
+mod feed;
 mod layout;
 mod matrix;
-mod residual;
 mod sample;
 mod shape;
 
 pub use attention::MOST_QKV;
+pub use layout::Layout;
 pub use matrix::Unit;
 pub use sample::{Sampling, gumbel};
 pub use shape::{FIXED_SIZES, Shape};
 
-use attention::{Attention, Cache};
+use attention::{Batch, Cache};
+use feed::Feed;
 use gridsync_device::{
-    ArgMax, Consumer, Crews, Global, Grid, Indexed, Input, Operator, Outbox, Pipeline, Relaxed,
-    Shared, bf16, kernel, math::fast_exp, parameters,
+    ArgMax, Block, Crews, Global, Grid, Indexed, Input, Numeric, Operator, Outbox, Pipeline,
+    Relaxed, Shared, SharedSpace, Slice, bf16, kernel, math::fast_exp, parameters, unrolled,
 };
-use layout::Layout;
-use matrix::{Place, uniform};
-use residual::Residual;
 
 /// The warps of a crew, at most.
 const WARPS: usize = 11;
 /// The threads of a block, at most. Any multiple of 32 from 64 works.
 pub const THREADS: u32 = 32 * (1 + WARPS as u32);
 /// The slots in the pipeline.
-pub const STAGES: usize = 5;
+pub const STAGES: usize = 2;
 /// The most elements in the vector that passes from layer to layer,
 pub const MOST_HIDDEN: usize = 2048;
 /// in any vector that passes from stage to stage,
 pub const MOST_GATHERED: usize = 8192;
 /// and in a head.
 pub const MOST_HEAD_DIM: usize = 64;
-
-type Tiles<'a, 'run> = &'a mut Consumer<'run, Unit, STAGES>;
 
 /// What stays on the card between launches.
 #[parameters]
@@ -50,7 +47,7 @@ pub struct Model {
     pub weights: Input<Unit>,
     pub embedding: Input<bf16>,
     /// For each position and rotary frequency, a cosine and a sine.
-    pub turns: Input<f32>,
+    pub turns: Input<[f32; 2]>,
     pub cache: Global<u32>,
 }
 
@@ -66,8 +63,10 @@ pub struct Request {
     pub logits: Global<f32>,
 }
 
-/// Makes the answer to `request`. `decode_fixed` is for a model of the [`FIXED_SIZES`], in blocks of [`THREADS`].
-/// It is the faster, as most bounds checks and loops are then gone.
+/// Makes the answer to `request`.
+///
+/// `decode_fixed` is for a model of the [`FIXED_SIZES`], in blocks of [`THREADS`], whose slots hold the weights of
+/// a whole [round](Stages::round). It is the faster, as most bounds checks, loops and waits for tiles are gone.
 #[kernel(threads = THREADS, min_arch = 90, timeline, instances(decode_fixed = <true>, decode_any = <false>))]
 pub unsafe fn decode<const FIXED: bool>(
     grid: &mut Grid,
@@ -75,8 +74,8 @@ pub unsafe fn decode<const FIXED: bool>(
     request: Request,
     pipeline: &mut Pipeline<Unit, STAGES>,
     vector: Shared<f32, MOST_GATHERED>,
-    sums: Shared<f32, MOST_HIDDEN>,
-    gains: Shared<[u32; 2], { MOST_HIDDEN / 4 }>,
+    residual: Shared<f32, MOST_HIDDEN>,
+    turns: Shared<[f32; 2], { MOST_HEAD_DIM / 2 }>,
     finished: Shared<u32, 1>,
 ) {
     let (block, blocks, prompt) = (grid.block(), grid.blocks(), request.prompt);
@@ -86,10 +85,10 @@ pub unsafe fn decode<const FIXED: bool>(
         assert!(block.threads() == THREADS, "this form has one size of block");
         model.shape = model.shape.with_sizes(FIXED_SIZES);
     }
-    let shape = model.shape;
-    let layout = Layout::new(shape, block.rank(), blocks, pipeline.slot_len());
-    let last_of_prompt = prompt.len() - 1;
-    let positions = 0..last_of_prompt + request.answer.len();
+    let (shape, slot_len) = (model.shape, pipeline.slot_len() as u32);
+    let layout = Layout::new(shape, block.rank(), blocks);
+    let last_of_prompt = prompt.len() as u32 - 1;
+    let positions = 0..last_of_prompt + request.answer.len() as u32;
     let finished = finished.atomic(0);
     if block.thread_rank() == 0 {
         finished.store(0, Relaxed);
@@ -100,36 +99,43 @@ pub unsafe fn decode<const FIXED: bool>(
         #[inline(always)]
         |producer| {
             for position in positions.clone() {
-                layout.send_first_gains(producer, model.weights);
-                for layer in 0..shape.layers {
+                for round in 0..shape.layers + 1 {
                     // Relaxed: it only spares work, as the pipeline drops what the crew leaves.
                     if block.warp().ballot(finished.load(Relaxed) != 0) != 0 {
                         return;
                     }
+                    layout.send_round::<FIXED>(producer, slot_len, model.weights, round);
                     // The stream of weights has pushed the cache out of L2 since the last position.
-                    Cache::new(model, layer, position).prefetch(block, blocks);
-                    layout.send_layer(producer, model.weights, layer);
+                    Cache::new(model, round % shape.layers, position).prefetch(block, blocks);
                 }
                 if position >= last_of_prompt {
-                    layout.send_logits(producer, model.weights);
+                    layout.logits.send(producer, slot_len, model.weights, 0);
                 }
             }
         },
         #[inline(always)]
         |tiles, crews| {
-            let residual = Residual::new(crews.group(), shape, *sums, *gains);
-            let place = Place { block, rank: uniform(block, block.warp().rank() - 1) };
-            let stages = Stages { place, model, layout: &layout, residual, vector };
+            let (warp, warps) = (block.warp().rank() - 1, block.threads() / 32 - 1);
+            let place = Place { block, warp, warps, norm_epsilon: shape.norm_epsilon };
+            let (residual, turns) = (
+                residual.part(0, shape.hidden as usize),
+                turns.part(0, shape.head_dim as usize / 2),
+            );
+            let stages = Stages { place, model, layout: &layout, residual, vector: *vector, turns };
             let mut token = 0;
             for position in positions.clone() {
                 if position <= last_of_prompt {
-                    token = prompt.get(position);
+                    token = prompt.get(position as usize);
                 }
-                residual.start(model.embedding.row(token as usize, shape.hidden as usize));
-                residual.take_gains(tiles);
-                crews.group().sync();
-                for layer in 0..shape.layers {
-                    stages.layer(tiles, crews, layer, position);
+                stages.start(crews, token, position);
+                let mut cached = Batch::default();
+                for round in 0..shape.layers + 1 {
+                    cached = if FIXED {
+                        let tile = tiles.receive().unwrap();
+                        stages.round(&mut tile.part(0, tile.len()), crews, cached, round, position)
+                    } else {
+                        stages.round(tiles, crews, cached, round, position)
+                    };
                 }
                 // Either way, later positions now see what all the blocks have put in the cache.
                 if position < last_of_prompt {
@@ -138,7 +144,7 @@ pub unsafe fn decode<const FIXED: bool>(
                 }
                 token = stages.choose(tiles, crews, request, position);
                 if crews.thread_rank() == 0 {
-                    request.answer.set(position - last_of_prompt, token + 1);
+                    request.answer.set((position - last_of_prompt) as usize, token + 1);
                 }
                 if (0..request.end_tokens.len()).any(|i| request.end_tokens.get(i) == token) {
                     break;
@@ -149,84 +155,140 @@ pub unsafe fn decode<const FIXED: bool>(
     );
 }
 
+/// Where a warp of the crew is.
+#[derive(Clone, Copy)]
+struct Place {
+    block: Block,
+    /// Its rank among the crew's `warps`.
+    warp: u32,
+    warps: u32,
+    norm_epsilon: f32,
+}
+
 /// What a crew works with.
 #[derive(Clone, Copy)]
 struct Stages<'a> {
     place: Place,
     model: Model,
     layout: &'a Layout,
-    residual: Residual<'a>,
-    /// What the last stage has gathered, unless that was the residual.
-    vector: Shared<f32, MOST_GATHERED>,
+    /// The block's copy of the vector that passes from layer to layer,
+    residual: Slice<f32, SharedSpace>,
+    /// and of whichever other was last gathered.
+    vector: Slice<f32, SharedSpace>,
+    /// This position's cosines and sines.
+    turns: Slice<[f32; 2], SharedSpace>,
 }
 
 impl Stages<'_> {
     #[inline(always)]
-    fn layer(&self, tiles: Tiles, crews: &mut Crews, layer: u32, position: usize) {
-        let Self { place, model, layout, residual, vector } = *self;
-        let shape = model.shape;
-        let [hidden, intermediate] = [shape.hidden, shape.intermediate].map(|len| len as usize);
+    fn start(self, crews: &Crews, token: u32, position: u32) {
+        let Self { model, residual, turns, .. } = self;
+        let (crew, embedding) =
+            (crews.group(), model.embedding.row(token as usize, residual.len()));
+        let table = model.turns.row(position as usize, turns.len());
+        crew.indices(turns.len()).for_each(|i| turns.set(i, table.get(i)));
+        crew.indices(residual.len()).for_each(|i| residual.set(i, embedding.get(i).widen()));
+        crew.sync();
+    }
 
-        let span = crews.span("queries, keys, values");
-        let cache = Cache::new(model, layer, position);
-        // These loads are under way while the queries are made.
-        let attention = Attention::begin(crews, cache, layout.heads.clone());
+    /// A *round* ends one layer and begins the next. Its slot is then refilled while attention runs, and not while
+    /// an all-gather is under way, which the loads would hold up. It starts loading the first keys and
+    /// values that the next round needs, and gives those, to be passed as `cached`.
+    #[inline(always)]
+    fn round(
+        self,
+        feed: &mut impl Feed,
+        crews: &mut Crews,
+        cached: Batch,
+        round: u32,
+        position: u32,
+    ) -> Batch {
+        let Self { place, model, layout, residual, vector, turns } = self;
+        let (shape, crew) = (model.shape, crews.group());
+        if round > 0 {
+            // The blocks of a team all attend with the same heads, and divide those heads' columns of the output
+            // matrix by rows. That saves an all-gather. Each team makes one term of the result.
+            let span = crews.span("attention");
+            let terms = vector.part(0, shape.teams as usize * residual.len());
+            let cache = Cache::new(model, round - 1, position);
+            let attended = cache.attend(place, crew, layout.heads.clone(), cached, vector);
+            let mut gather = crews.begin_gather(terms.len());
+            layout
+                .output
+                .multiply::<8, 2>(place, feed, attended, |row, own, _| gather.send(row, own));
+            gather.receive(0, terms);
+            span.end();
+
+            let span = crews.span("gate and up");
+            self.add_to_residual(crews, terms);
+            let inner = vector.part(0, shape.intermediate as usize);
+            let mut gather = crews.begin_gather(inner.len());
+            layout.gate_up.multiply::<16, 9>(place, feed, residual, |row, gate, up| {
+                if row % 2 == 0 {
+                    gather.send(row / 2, gate * up / (1.0 + fast_exp(-gate)));
+                }
+            });
+            gather.receive(0, inner);
+            span.end();
+
+            let (_span, mut gather) = (crews.span("down"), crews.begin_gather(residual.len()));
+            layout.down.multiply::<32, 12>(place, feed, inner, |row, own, _| {
+                gather.send(row, residual.get(row) + own)
+            });
+            gather.receive(0, residual);
+        }
+        if round == shape.layers {
+            return Batch::default();
+        }
+
+        let (_span, cache) =
+            (crews.span("queries, keys, values"), Cache::new(model, round, position));
         let mut gather = crews.begin_gather(shape.qkv_len());
-        layout.qkv.multiply::<32, 5, _>(place, tiles, residual, |row, own, other| {
-            gather.send(row, cache.turn_and_keep(row, own, other));
+        layout.qkv.multiply::<32, 5>(place, feed, residual, |row, own, other| {
+            gather.send(row, cache.turn_and_keep(turns, row, own, other));
         });
+        let cached = cache.load(place, layout.heads.start, 0);
         gather.receive(0, vector.part(0, shape.qkv_len()));
-        span.end();
+        cached
+    }
 
-        // The blocks of a team all attend with the same heads, and divide those heads' columns of the output
-        // matrix by rows. That saves an all-gather. Each team makes one term of the result.
-        let span = crews.span("attention");
-        let terms = vector.part(0, shape.teams as usize * hidden);
-        let mut gather = crews.begin_gather(terms.len());
-        let attended = attention.finish(*vector);
-        layout
-            .output
-            .multiply::<8, 2, _>(place, tiles, attended, |row, own, _| gather.send(row, own));
-        residual.take_gains(tiles);
-        gather.receive(0, terms);
-        span.end();
-
-        let span = crews.span("gate and up");
-        let mut gather = crews.begin_gather(intermediate);
-        residual.add(terms);
-        layout.gate_up.multiply::<16, 9, _>(place, tiles, residual, |row, gate, up| {
-            if row % 2 == 0 {
-                gather.send(row / 2, gate * up / (1.0 + fast_exp(-gate)));
+    /// Adds the vectors that lie one after another in `terms`.
+    #[inline(always)]
+    fn add_to_residual(self, crews: &Crews, terms: Slice<f32, SharedSpace>) {
+        let (runs, teams) = (self.residual.len() / 4, self.model.shape.teams as usize);
+        for run in crews.group().indices(runs) {
+            let mut sum = self.residual.whole_run_or(run, [0.0; 4]);
+            for team in 0..teams {
+                let term: [f32; 4] = terms.whole_run_or(team * runs + run, [0.0; 4]);
+                unrolled::<4>(|i| sum[i] += term[i]);
             }
-        });
-        gather.receive(0, vector.part(0, intermediate));
-        span.end();
-
-        let _span = crews.span("down");
-        let (input, mut gather) = (vector.part(0, intermediate), crews.begin_gather(hidden));
-        layout.down.multiply::<32, 6, _>(place, tiles, input, |row, own, _| {
-            gather.send(row, residual.values.get(row) + own);
-        });
-        residual.take_gains(tiles);
-        gather.receive(0, residual.values);
+            self.residual.set_run(run, sum);
+        }
+        crews.group().sync();
     }
 
     /// The token after `position`.
     #[inline(always)]
-    fn choose(&self, tiles: Tiles, crews: &mut Crews, request: Request, position: usize) -> u32 {
+    fn choose(
+        self,
+        feed: &mut impl Feed,
+        crews: &mut Crews,
+        request: Request,
+        position: u32,
+    ) -> u32 {
         let (Self { place, model, layout, residual, .. }, _span) =
-            (*self, crews.span("logits and choice"));
+            (self, crews.span("logits and choice"));
         let mut best = Indexed { value: f32::NEG_INFINITY, index: 0 };
-        layout.logits.multiply::<32, 5, _>(place, tiles, residual, |token, logit, _| {
+        layout.logits.multiply::<16, 9>(place, feed, residual, |token, logit, _| {
             if token < request.logits.len() {
                 request.logits.set(token, logit);
             }
             // An odd vocabulary has a row of padding.
             if token < model.shape.vocabulary as usize {
-                let value = request.sampling.score(logit, position as u32, token as u32);
+                let value = request.sampling.score(logit, position, token as u32);
                 best = ArgMax.combine(best, Indexed { value, index: token as u64 });
             }
         });
-        uniform(place.block, crews.all_reduce_and_sync(best, ArgMax).index as u32)
+        crews.all_reduce_and_sync(best, ArgMax).index as u32
     }
 }

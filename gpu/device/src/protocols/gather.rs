@@ -65,9 +65,9 @@ impl<T: Pod> Gathering<T> {
     pub(crate) fn speak(&self, team: &Team) {
         let Self { wire, acked, plain, .. } = *self;
         let (_at, words) = (instr::attribute(self.site), words_of::<T>(self.len));
-        // The last thread, as the first are the likeliest to have data to send.
-        let speaks = (acked | (words % 2 == 1)) & !plain & team.party().is_last();
-        if speaks && !team.watch.scratch.is_leaving() {
+        // The last thread, as the first are the likeliest to have data to send. A block that is leaving speaks
+        // too, as these words carry nothing of its work.
+        if (acked | (words % 2 == 1)) & !plain & team.party().is_last() {
             if acked {
                 wire.ack(team.rank(), team.blocks());
             }
@@ -83,12 +83,19 @@ impl<T: Pod> Gathering<T> {
     pub(crate) fn send<const N: usize>(&mut self, team: &Team, index: u32, values: [T; N]) {
         let (_at, mut piece) = (instr::attribute(self.site), [0; 4]);
         set_element(&mut piece, 0, values);
-        // The barrier of a block that is leaving publishes nothing either.
+        // Nobody reads the plain words of a block that is leaving, as it does not arrive at the barrier.
         let wire = self.wire.muted_if(team.watch.scratch.is_leaving());
         for word in 0..size_of::<[T; N]>() / 4 {
             let index = words_of::<T>(index) + word as u32;
             // SAFETY: `begin` chose a buffer that holds the vector.
-            unsafe { wire.send_either(self.plain, (pitch(team.blocks()), index), piece[word]) };
+            unsafe {
+                if self.plain {
+                    instr::rarely();
+                    wire.send::<true>(index, piece[word]);
+                } else {
+                    wire.send::<false>(pitch(team.blocks()) + index, piece[word]);
+                }
+            }
         }
         self.since = instr::cycles();
     }

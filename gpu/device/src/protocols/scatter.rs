@@ -125,10 +125,10 @@ impl Team {
             if !keeps {
                 instr::idle(since, self.watch.launch().method.result_delay);
             }
-            // SAFETY: the results and the acks fit before the copies.
+            // SAFETY: the results and the acks fit before the copies, and the indices are within the part.
             unsafe {
                 self.fetch_range::<T, false>(wire, (0, acks), 0..taken, |i, value| {
-                    part.set(i, value)
+                    part.set_unchecked(i, value)
                 })
             };
             self.party().barrier();
@@ -180,11 +180,12 @@ impl Team {
                         vector.set(index, element(piece, offset));
                     }
                 });
-                each_below!(offset in piece_words(PLAIN) => {
-                    let index = number * piece_words(PLAIN) + offset as u32;
-                    if !keeps && index < words + words % 2 {
-                        // SAFETY: the results fit before the copies.
-                        unsafe { wire.send::<false>(index, piece[offset]) };
+                // Tagged pieces are whole, so an odd last word has a spare one beside it.
+                each_below!(half in piece_words(PLAIN) / 2 => {
+                    let index = number * (piece_words(PLAIN) / 2) + half as u32;
+                    if !keeps && 2 * index < words {
+                        // SAFETY: the results fit before the copies. Every block reads them.
+                        unsafe { wire.send_piece::<false>(index, [piece[2 * half], piece[2 * half + 1], 0, 0]) };
                     }
                 });
             },
@@ -261,9 +262,12 @@ impl Team {
             while first < all {
                 // SAFETY: the round's size and method were chosen for the copies to fit.
                 let fetched = unsafe {
-                    self.fetch::<PLAIN, VECTOR_BATCH>(wire, (first, step, all), |n| {
-                        cut.origin + tile * all + n
-                    })
+                    self.fetch::<PLAIN, VECTOR_BATCH>(
+                        wire,
+                        cut.origin + tile * all,
+                        (first, step, all),
+                        None,
+                    )
                 };
                 let (true, pieces) = fetched else { break };
                 each_below!(turn in VECTOR_BATCH => if first + turn as u32 * step < all {

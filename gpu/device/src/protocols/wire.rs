@@ -18,6 +18,7 @@ use crate::{
     tuning::{LONG_VECTOR_BATCH, SHORT_VECTOR_BATCH},
 };
 use bytemuck::Pod;
+use core::ops::Range;
 
 /// What one load brings: two tagged words, or four plain ones.
 pub(super) type Piece = [u32; 4];
@@ -105,30 +106,10 @@ impl Wire {
         Self { tag: if muted { 0 } else { self.tag }, ..self }
     }
 
-    /// [`send`](Self::send) of word `index` of a vector, which in the tagged buffer starts at the word `origin`.
+    /// Sends a piece's words, by one store.
     ///
     /// # Safety
-    /// The same.
-    #[cfg_attr(gpu, inline(always))]
-    pub(super) unsafe fn send_either(self, plain: bool, (origin, index): (u32, u32), word: u32) {
-        // With one address for both sides, each is one instruction, and ptxas needs no branch.
-        let (start, size) =
-            if plain { (self.plain, 4) } else { (self.tagged + u64::from(8 * origin), 8) };
-        let address = start + u64::from(size * index);
-        // SAFETY: the caller's contract.
-        unsafe {
-            if plain {
-                Self { plain: address, ..self }.send::<true>(0, word);
-            } else {
-                Self { tagged: address, ..self }.send::<false>(0, word);
-            }
-        }
-    }
-
-    /// As [`send`](Self::send) of a piece's words, by one store.
-    ///
-    /// # Safety
-    /// The same. A tagged piece is read in this round, so it has landed before a later round's is sent.
+    /// It is within the team's stretch of that buffer. A tagged piece is read in this round, so it has landed before a later round's is sent.
     #[cfg_attr(gpu, inline(always))]
     pub(super) unsafe fn send_piece<const PLAIN: bool>(self, index: u32, piece: Piece) {
         let (buffer, element, words) = if PLAIN {
@@ -169,9 +150,9 @@ impl Team {
         self.blocks() * self.watch.launch().method.vector_slots
     }
 
-    /// The pieces at `place(n)`, for those `n` of `first`, `first + step` and so on that are below `end`, up to
-    /// `BATCH`. They are all in flight together. Tagged ones are polled until they have come: if that fails,
-    /// the block is told to leave, and this gives false beside them.
+    /// The pieces `origin + n`, for those `n` of `first`, `first + step` and so on that are below `end`, up to
+    /// `BATCH`. They are all in flight together. Tagged ones are polled until they have come, and so is the piece
+    /// `ack`. If that fails, the block is told to leave, and this gives false beside them.
     ///
     /// # Safety
     /// The pieces are within the team's stretch of that buffer.
@@ -179,33 +160,50 @@ impl Team {
     pub(super) unsafe fn fetch<const PLAIN: bool, const BATCH: usize>(
         &self,
         wire: Wire,
+        origin: u32,
         (first, step, end): (u32, u32, u32),
-        place: impl Fn(u32) -> u32,
+        ack: Option<u32>,
     ) -> (bool, [Piece; BATCH]) {
-        let mut seen = [[u64::from(wire.tag) << 32; 2]; BATCH];
         let (buffer, element) = if PLAIN { (wire.plain, 4) } else { (wire.tagged, 8) };
-        let mut poll = || {
-            each_below!(turn in BATCH => if first + turn as u32 * step < end {
-                let address = buffer + u64::from(16 * place(first + turn as u32 * step));
-                // SAFETY: the caller's contract, with the sizes of `send`.
-                seen[turn] = unsafe { instr::load_vector::<GlobalSpace, Relaxed, GpuScope>(address, element) };
-            });
-            // Last load first, or ptxas holds a load back until an earlier one has been checked.
-            let mut stale = [0; 2];
-            each_below!(turn in BATCH => if !PLAIN {
-                let [low, high] = seen[BATCH - 1 - turn];
-                stale[0] = instr::or_difference(stale[0], (low >> 32) as u32, wire.tag);
-                stale[1] = instr::or_difference(stale[1], (high >> 32) as u32, wire.tag);
-            });
-            stale[0] | stale[1] == 0
+        let start = buffer + u64::from(16 * (origin + first));
+        // SAFETY: the caller's contract, with the sizes that are sent.
+        let load = |address| unsafe {
+            instr::load_vector::<GlobalSpace, Relaxed, GpuScope>(address, element)
         };
-        let passed = if PLAIN { poll() } else { self.watch.waiter.until(self.wait, poll) };
-        self.watch.leave_unless(passed);
+        let (address, wanted) = (
+            |turn| start + 16 * turn as u64 * u64::from(step),
+            |turn| first + turn as u32 * step < end,
+        );
         let mut pieces = [[0; 4]; BATCH];
-        each_below!(turn in BATCH => {
-            let [low, high] = seen[turn];
-            pieces[turn] = if PLAIN { bytemuck::must_cast([low, high]) } else { [low as u32, high as u32, 0, 0] };
+        if PLAIN {
+            each_below!(turn in BATCH => if wanted(turn) { pieces[turn] = bytemuck::must_cast(load(address(turn))) });
+            return (true, pieces);
+        }
+
+        // What is not wanted counts as having come.
+        let at_first = |wanted| [u64::from(if wanted { 0 } else { wire.tag }) << 32; 2];
+        let (mut seen, mut acked) = ([[0; 2]; BATCH], at_first(ack.is_some()));
+        each_below!(turn in BATCH => seen[turn] = at_first(wanted(turn)));
+        let differ = |so_far, [low, high]: [u64; 2]| {
+            instr::or_difference(
+                instr::or_difference(so_far, (low >> 32) as u32, wire.tag),
+                (high >> 32) as u32,
+                wire.tag,
+            )
+        };
+        let passed = self.watch.waiter.until(self.wait, || {
+            // Loading again what has come would only delay the rest.
+            each_below!(turn in BATCH => if differ(0, seen[turn]) != 0 { seen[turn] = load(address(turn)) });
+            if differ(0, acked) != 0 {
+                acked = load(wire.tagged + u64::from(16 * ack.unwrap_or(0)));
+            }
+            // Last load first, or ptxas holds a load back until an earlier one has been checked.
+            let mut stale = differ(0, acked);
+            each_below!(turn in BATCH => stale = differ(stale, seen[BATCH - 1 - turn]));
+            stale == 0
         });
+        self.watch.leave_unless(passed);
+        each_below!(turn in BATCH => pieces[turn] = [seen[turn][0] as u32, seen[turn][1] as u32, 0, 0]);
         (passed, pieces)
     }
 
@@ -219,73 +217,71 @@ impl Team {
         &self,
         wire: Wire,
         (origin, acks): (u32, u32),
-        range: core::ops::Range<u32>,
-        mut visit: impl FnMut(usize, T),
+        range: Range<u32>,
+        visit: impl FnMut(usize, T),
     ) {
         let (per, step) = (piece_len::<T>(PLAIN) as u32, self.party().threads());
-        let start = range.start / per;
-        let count = if range.is_empty() { 0 } else { range.end.div_ceil(per) - start };
-        let wanted = Wanted { wire, origin, start, count, end: count + acks, range };
-        // Opaque, or in a loop with several rounds, the addresses of them all stay in registers.
-        let mut first = instr::opaque(self.party().thread());
+        let count = if range.is_empty() { 0 } else { range.end.div_ceil(per) - range.start / per };
+        let wanted = Wanted { wire, origin, count, acks, range };
         // SAFETY: the caller's contract.
         unsafe {
             // A batch costs instructions for its idle turns too, so a short vector takes a short one.
-            if !PLAIN && wanted.end <= step {
-                if first < wanted.end {
-                    self.fetch_batch::<T, PLAIN, 1>(&wanted, first, &mut visit);
-                }
-            } else if !PLAIN && wanted.end <= SHORT_VECTOR_BATCH as u32 * step {
-                self.fetch_batch::<T, PLAIN, SHORT_VECTOR_BATCH>(&wanted, first, &mut visit);
+            if !PLAIN && count <= step {
+                self.fetch_batches::<T, PLAIN, 1>(wanted, visit);
+            } else if PLAIN || count <= SHORT_VECTOR_BATCH as u32 * step {
+                self.fetch_batches::<T, PLAIN, SHORT_VECTOR_BATCH>(wanted, visit);
             } else {
-                while first < wanted.end
-                    && self.fetch_batch::<T, PLAIN, LONG_VECTOR_BATCH>(&wanted, first, &mut visit)
-                {
-                    first = instr::opaque(first + LONG_VECTOR_BATCH as u32 * step);
-                }
+                self.fetch_batches::<T, PLAIN, LONG_VECTOR_BATCH>(wanted, visit);
             }
         }
     }
 
-    /// One thread's batch of `wanted`, from the piece `first`. False if the wait failed.
+    /// [`fetch_range`](Self::fetch_range), in batches of this size.
     ///
     /// # Safety
     /// As for [`fetch`](Self::fetch).
     #[cfg_attr(gpu, inline(always))]
-    unsafe fn fetch_batch<T: Pod, const PLAIN: bool, const BATCH: usize>(
+    unsafe fn fetch_batches<T: Pod, const PLAIN: bool, const BATCH: usize>(
         &self,
-        &Wanted { wire, origin, start, count, end, ref range }: &Wanted,
-        first: u32,
-        visit: &mut impl FnMut(usize, T),
-    ) -> bool {
+        Wanted { wire, origin, count, acks, range }: Wanted,
+        mut visit: impl FnMut(usize, T),
+    ) {
         let (per, step) = (piece_len::<T>(PLAIN) as u32, self.party().threads());
-        let place = |n| if n < count { origin + start + n } else { n - count };
-        // SAFETY: the caller's contract.
-        let (passed, pieces) =
-            unsafe { self.fetch::<PLAIN, BATCH>(wire, (first, step, end), place) };
-        each_below!(turn in BATCH => {
-            let n = first + turn as u32 * step;
-            if passed & (n < count) {
-                each_below!(offset in piece_len::<T>(PLAIN) => {
-                    let index = (start + n) * per + offset as u32;
-                    if index.wrapping_sub(range.start) < range.len() as u32 {
-                        visit(index as usize, element(pieces[turn], offset));
-                    }
-                });
+        let (start, mut first, mut ack) =
+            (range.start / per, self.party().thread(), self.party().thread());
+        loop {
+            // Opaque, or in a loop with several rounds, the addresses of them all stay in registers.
+            first = instr::opaque(first);
+            // SAFETY: the caller's contract.
+            let (passed, pieces) = unsafe {
+                self.fetch::<PLAIN, BATCH>(
+                    wire,
+                    origin + start,
+                    (first, step, count),
+                    (ack < acks).then_some(ack),
+                )
+            };
+            let len = if passed { range.len() as u32 } else { 0 };
+            each_below!(turn in BATCH => each_below!(offset in piece_len::<T>(PLAIN) => {
+                let index = (start + first + turn as u32 * step) * per + offset as u32;
+                if index.wrapping_sub(range.start) < len {
+                    visit(index as usize, element(pieces[turn], offset));
+                }
+            }));
+            (first, ack) = (first + BATCH as u32 * step, ack + step);
+            if !(passed & ((first < count) | (ack < acks))) {
+                break;
             }
-        });
-        passed
+        }
     }
 }
 
-/// What a block takes from a round: `count` pieces from `start` of a vector that begins at the piece `origin`,
-/// and then acks, up to `end` pieces in all.
+/// What a block takes from a round: `range` of a vector that begins at the piece `origin`, which lies in `count`
+/// pieces, and the pieces of `acks`.
 struct Wanted {
     wire: Wire,
     origin: u32,
-    start: u32,
     count: u32,
-    end: u32,
-    /// The elements that it wants of those pieces.
-    range: core::ops::Range<u32>,
+    acks: u32,
+    range: Range<u32>,
 }

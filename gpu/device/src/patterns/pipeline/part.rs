@@ -25,6 +25,13 @@ impl<T: Pod> TilePart<'_, T> {
         self.0.is_empty()
     }
 
+    /// As [`Slice::part`].
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    pub fn part(self, start: usize, len: usize) -> Self {
+        Self(self.0.part(start, len), PhantomData)
+    }
+
     /// As [`Slice::get`].
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]

@@ -2,7 +2,7 @@
 
 use super::ring::{END, Pipeline};
 use crate::{
-    instr::{self, Arrive, Reach, Site},
+    instr::{self, Arrive, Reach, Site, each_below},
     memory::{
         Indices, Input,
         copy::{self, bulk_len},
@@ -98,15 +98,35 @@ impl<'a, T: Pod, const STAGES: usize> Slot<'a, T, STAGES> {
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn load(self, turn: u32, source: Input<T>) {
+        self.load_parts(turn, [source]);
+    }
+
+    /// As [`load`](Self::load), for a tile that is made of `N` parts (at most 16), one after another. A part goes
+    /// by the copy engine only if its place in the tile is aligned too.
+    ///
+    /// # Panics
+    /// If together they are longer than the slot.
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    pub fn load_parts<const N: usize>(self, turn: u32, parts: [Input<T>; N]) {
+        const { assert!(N <= 16, "a tile has at most 16 parts") };
         let _at = instr::attribute(Site::here("slot.load"));
-        let (len, from) = (self.checked(source.len()), source.0.address);
-        let bulk = bulk_len::<T>(from, source.len());
-        for index in Indices::new(self.ring.block.thread_rank(), 32, source.len() - bulk) {
-            self.set(bulk + index, source.get(bulk + index));
-        }
-        let bytes = (bulk * size_of::<T>()) as u32;
-        // SAFETY: in bounds and aligned. The consumers have left the slot, and wait for `full`.
-        self.send(turn, len, bytes, |to, full| unsafe { copy::start_load(to, from, bytes, full) });
+        // For each part, its offset in the slot and the bytes that the engine takes.
+        let (mut copies, mut len, mut bytes) = ([(0, 0); N], 0, 0);
+        each_below!(part in N => {
+            let (source, start, offset) = (parts[part], len as usize, u64::from(len) * size_of::<T>() as u64);
+            len = self.checked(start + source.len());
+            let bulk = bulk_len::<T>(source.0.address | offset, source.len());
+            for index in Indices::new(self.ring.block.thread_rank(), 32, source.len() - bulk) {
+                self.set(start + bulk + index, source.get(bulk + index));
+            }
+            copies[part] = (offset, (bulk * size_of::<T>()) as u32);
+            bytes += copies[part].1;
+        });
+        self.send(turn, len, bytes, #[cfg_attr(gpu, inline(always))] |to, full| each_below!(part in N => {
+            // SAFETY: in bounds and aligned. The consumers have left the slot, and wait for `full`.
+            unsafe { copy::start_load(to + copies[part].0, parts[part].0.address, copies[part].1, full) };
+        }));
     }
 
     /// Sends `len` elements that copies of your own bring, such as tensor-map copies. Every lane
