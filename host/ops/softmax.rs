@@ -42,12 +42,15 @@ impl Ops {
             // The threads that would hold a whole row in their registers.
             let wanted = (width * size_of::<T>()).div_ceil(16 * batch(size_of::<T>()));
             let threads = wanted.next_multiple_of(32).min(WIDE_THREADS as usize);
-            let shaped = |kernel| self.module.kernel(kernel).map(|it| it.threads(threads as u32));
-            let shared = shaped(T::SHARED_SOFTMAX)?;
-            let resident = shared.plan()?.resident_blocks as usize;
-            match (resident / rows).min(wanted.div_ceil(threads)).min(SHARERS) {
-                ..2 => (shaped(T::WIDE_SOFTMAX)?.at_most_blocks(blocks_for(rows)), 1),
-                sharers => (shared.blocks((sharers * rows) as u32), sharers),
+            if wanted > threads && 2 * rows <= self.device().info().multiprocessors as usize {
+                // Small blocks, as two on a multiprocessor hide each other's waits.
+                let shared = self.module.kernel(T::SHARED_SOFTMAX)?.threads(THREADS);
+                let resident = shared.plan()?.resident_blocks as usize;
+                let sharers = (resident / rows).min(wanted.div_ceil(THREADS as usize)).min(SHARERS);
+                (shared.blocks((sharers * rows) as u32), sharers)
+            } else {
+                let own = self.module.kernel(T::WIDE_SOFTMAX)?.threads(threads as u32);
+                (own.at_most_blocks(blocks_for(rows)), 1)
             }
         };
         Ok(launcher.overlapping().call((x, y, width as u64, sharers as u32))?)

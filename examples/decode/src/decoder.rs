@@ -47,7 +47,7 @@ impl Decoder {
         Self::with_grid(device, model, positions, blocks, threads)
     }
 
-    /// As [`new`](Self::new), with at most `blocks` blocks of `threads` threads: a multiple of 32, from 64 to 416.
+    /// As [`new`](Self::new), with at most `blocks` blocks of `threads` threads: a multiple of 32, from 64 to 384.
     pub fn with_grid(
         device: &Device,
         model: &Model,
@@ -60,26 +60,28 @@ impl Decoder {
         let blocks = blocks.clamp(1, device.info().multiprocessors);
         let shape = shape(&config, positions, blocks);
         let module = device.load(&PTX)?;
-        let shaped = |kernel| -> Result<_> {
-            let launcher = module.kernel(kernel)?.threads(threads).blocks(blocks);
-            let slot = launcher.max_dynamic_shared() / STAGES / 128 * 128;
-            Ok((launcher.dynamic_shared(STAGES * slot), slot))
-        };
+        let general = module.kernel(decode_kernels::decode_any())?;
+        let room = general.max_dynamic_shared() / STAGES / 128 * 128;
         // The first block has the largest share of every matrix.
-        let needed = |whole| size_of::<Unit>() * Layout::new(shape, 0, blocks).slot_len(whole);
-        let fixed = shape.sizes() == FIXED_SIZES && threads == THREADS;
-        let (launcher, slot) =
-            match fixed.then(|| shaped(decode_kernels::decode_fixed())).transpose()? {
-                Some((launcher, slot)) if needed(true) <= slot => (launcher, slot),
-                _ => shaped(decode_kernels::decode_any())?,
-            };
+        let needed = |whole| {
+            (size_of::<Unit>() * Layout::new(shape, 0, blocks).slot_len(whole))
+                .next_multiple_of(128)
+        };
         ensure!(
-            needed(false) <= slot,
-            "the model's longest rows need {} bytes of shared memory, but this device has room for {slot}",
+            needed(false) <= room,
+            "the model's longest rows need {} bytes of shared memory, but this device has room for {room}",
             needed(false)
         );
-        let sizes_to_fix =
-            (shape.sizes() != FIXED_SIZES && needed(true) <= slot).then(|| shape.sizes());
+        let (could_be_fixed, is_fixed) =
+            (needed(true) <= room && threads == THREADS, shape.sizes() == FIXED_SIZES);
+        let sizes_to_fix = (could_be_fixed && !is_fixed).then(|| shape.sizes());
+        // What the slots leave becomes L1 cache.
+        let (launcher, slot) = if could_be_fixed && is_fixed {
+            (module.kernel(decode_kernels::decode_fixed())?, needed(true))
+        } else {
+            (general, room)
+        };
+        let launcher = launcher.threads(threads).blocks(blocks).dynamic_shared(STAGES * slot);
 
         let frequencies = config.frequencies();
         let angles = (0..positions)
@@ -228,7 +230,7 @@ fn check(config: &Config, positions: usize) -> Result<()> {
 fn shape(config: &Config, positions: usize, blocks: u32) -> Shape {
     // More teams have fewer heads each, but every block must gather a term from each.
     let most = (MOST_GATHERED / config.hidden).min(blocks as usize);
-    let teams = (1..=most).rfind(|teams| config.heads % teams == 0).unwrap_or(1);
+    let teams = (1..=most).rfind(|teams| config.heads.is_multiple_of(*teams)).unwrap_or(1);
     Shape {
         hidden: config.hidden as u32,
         intermediate: config.intermediate as u32,

@@ -26,12 +26,12 @@ pub(crate) const fn poll_batch(words: usize) -> usize {
     }
 }
 
-/// The 16-byte pieces that a thread has in flight at once, of the copies that it folds.
+/// The 16-byte pieces of a vector that a thread has in flight at once.
 pub(crate) const VECTOR_BATCH: usize = 6;
-/// The same, of a vector that it receives.
-pub(crate) const LONG_VECTOR_BATCH: usize = 8;
-/// The same, where that covers the vector.
+/// The same, where that covers the vector,
 pub(crate) const SHORT_VECTOR_BATCH: usize = 3;
+/// and where neither does.
+pub(crate) const LONG_VECTOR_BATCH: usize = 8;
 /// Past this many words, an all-gather is faster with a barrier than with tags.
 pub(crate) const LONGEST_TAGGED_GATHER: u32 = 6144;
 /// The same, for the first trip of a vector's reduction.
@@ -71,13 +71,20 @@ impl Method {
             relay_log2,
             vector_slots: (workspace::VECTOR_SLOTS / blocks.max(1)).max(16) & !15,
             gather_delay: 200,
-            result_delay: 400,
+            result_delay: (600 + 10 * blocks).min(1900),
         }
     }
 
-    /// The delay of an all-reduce in this round. Blocks start at different times, so the first waits longer.
+    /// The delay of an all-reduce in this round. Blocks start at different times, and their releases take
+    /// different times, so the first round and an `ordered` one wait longer.
     #[inline(always)]
-    pub(crate) fn reduce_delay_in(self, round: u32) -> u32 {
-        self.reduce_delay + if round == 1 { (2 * self.reduce_delay).min(200) } else { 0 }
+    pub(crate) fn reduce_delay_in(self, round: u32, ordered: bool) -> u32 {
+        self.reduce_delay + if round == 1 || ordered { (2 * self.reduce_delay).min(200) } else { 0 }
+    }
+
+    /// The delay before the results of a vector's reduction are polled. A longer one takes longer to fold.
+    #[inline(always)]
+    pub(crate) fn result_delay_for(self, words: u32) -> u32 {
+        self.result_delay + self.result_delay * words.min(1536) / 2048
     }
 }

@@ -97,6 +97,9 @@ impl Cache {
     /// The caller's part of the batch from `first`, for a query head. From this position on it has zeros.
     #[inline(always)]
     pub(crate) fn load(self, place: Place, head: u32, first: u32) -> Batch {
+        if first + 4 * BATCH as u32 * place.warp >= self.position {
+            return Batch::default();
+        }
         let Shape { heads, kv_heads, head_dim, positions, .. } = self.shape;
         let (lane, runs, mut batch) =
             (place.block.warp().lane() % 8, head_dim / 8, Batch::default());

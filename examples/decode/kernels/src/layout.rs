@@ -102,9 +102,9 @@ impl Layout {
                 (self.output.own_parts(weights, ending), self.down.own_parts(weights, ending));
             let ([mlp_gains, gate_up], [gains, qkv]) =
                 (self.gate_up.own_parts(weights, ending), self.qkv.own_parts(weights, beginning));
-            return producer
-                .acquire()
-                .load_parts(0, [output, mlp_gains, gate_up, down, gains, qkv]);
+            // The first two rounds are needed at once. A later one has about a round's time.
+            let slot = producer.acquire().paced(2048, if round < 2 { 0 } else { 100 });
+            return slot.load_parts(0, [output, mlp_gains, gate_up, down, gains, qkv]);
         }
         if let Some(offset) = ending {
             self.output.send(producer, slot_len, weights, offset);

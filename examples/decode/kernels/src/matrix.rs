@@ -51,8 +51,10 @@ impl<const NORMED: bool> Matrix<NORMED> {
             self,
             #[inline(always)]
             |gains, rows, pairs| {
+                // The last warps get the first pairs, as the first warps have the keys and values to load.
                 // A whole warp goes on while its first lanes have a pair, as all must shuffle.
-                let (mut of_warp, count) = (place.warp * per_warp, pairs.end - pairs.start);
+                let (mut of_warp, count) =
+                    ((place.warps - 1 - place.warp) * per_warp, pairs.end - pairs.start);
                 while of_warp < count {
                     let pair = of_warp + warp.lane() / LANES;
                     let rows = rows.part((pair.min(count - 1) * self.width) as usize, width);
@@ -70,8 +72,11 @@ impl<const NORMED: bool> Matrix<NORMED> {
                                 gains,
                             );
                         });
-                        // Without this, ptxas waits for each load before it starts the next.
-                        warp.sync();
+                        // Without this, ptxas waits for each load before it starts the next. Where a warp has
+                        // several pairs there are loads enough.
+                        if LANES == 32 {
+                            warp.sync();
+                        }
                         unrolled::<BATCH>(|i| {
                             unrolled::<4>(|column| {
                                 let ([words], x, [gains]) = batch[i];

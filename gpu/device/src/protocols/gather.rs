@@ -97,7 +97,15 @@ impl<T: Pod> Gathering<T> {
                 }
             }
         }
-        self.since = instr::cycles();
+        if self.is_short(team) {
+            self.since = instr::cycles();
+        }
+    }
+
+    /// Whether its first poll must be held back. A longer one's loads take as long to set up.
+    #[cfg_attr(gpu, inline(always))]
+    fn is_short(&self, team: &Team) -> bool {
+        words_of::<T>(self.len) <= 2 * team.party().threads()
     }
 
     /// Step 2 for a range within the vector, which the block's threads divide among them. For 16-bit elements
@@ -145,10 +153,10 @@ impl<T: Pod> Gathering<T> {
             }
         } else {
             team.heartbeat(instr::cycles());
-            // Only a thread that has sent waits here, and the barrier holds the others. A long vector's
-            // loads take some of the delay to set up.
-            let long = words_of::<T>(self.len) > 2 * team.party().threads();
-            instr::idle(self.since, team.watch.launch().method.gather_delay >> u32::from(long));
+            // Only a thread that has sent waits here, and the barrier holds the others.
+            if self.is_short(team) {
+                instr::idle(self.since, team.watch.launch().method.gather_delay);
+            }
             team.party().barrier();
             waiting = team.watch.begin_wait(team.wait, self.site);
             let acks = if self.acked { team.blocks().div_ceil(2) } else { 0 };

@@ -149,7 +149,10 @@ impl Team {
         let since = instr::cycles();
         self.heartbeat(since);
         if !POSTED {
-            instr::idle(since, self.watch.launch().method.reduce_delay_in(self.wait.round));
+            instr::idle(
+                since,
+                self.watch.launch().method.reduce_delay_in(self.wait.round, ORDERED),
+            );
         }
 
         let mine =

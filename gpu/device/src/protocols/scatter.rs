@@ -123,7 +123,7 @@ impl Team {
                 false => (0, part.len() as u32),
             };
             if !keeps {
-                instr::idle(since, self.watch.launch().method.result_delay);
+                instr::idle(since, self.watch.launch().method.result_delay_for(words));
             }
             // SAFETY: the results and the acks fit before the copies, and the indices are within the part.
             unsafe {
@@ -180,12 +180,11 @@ impl Team {
                         vector.set(index, element(piece, offset));
                     }
                 });
-                // Tagged pieces are whole, so an odd last word has a spare one beside it.
-                each_below!(half in piece_words(PLAIN) / 2 => {
-                    let index = number * (piece_words(PLAIN) / 2) + half as u32;
-                    if !keeps && 2 * index < words {
-                        // SAFETY: the results fit before the copies. Every block reads them.
-                        unsafe { wire.send_piece::<false>(index, [piece[2 * half], piece[2 * half + 1], 0, 0]) };
+                each_below!(offset in piece_words(PLAIN) => {
+                    let index = number * piece_words(PLAIN) + offset as u32;
+                    if !keeps && index < words + words % 2 {
+                        // SAFETY: the results fit before the copies.
+                        unsafe { wire.send::<false>(index, piece[offset]) };
                     }
                 });
             },
@@ -201,29 +200,39 @@ impl Team {
         vector: Slice<T, SharedSpace>,
         cut: Cut,
     ) {
-        let (per, len) = (piece_len::<T>(PLAIN) as u32, vector.len() as u32);
-        // The block's copy of the first tile, and the gap from there to its copy of the next.
-        let (first, gap) =
-            (cut.origin + (self.rank() << cut.log2), (self.blocks() - 1) << cut.log2);
-        let whole =
-            if vector.0.address % u64::from(4 * piece_words(PLAIN)) == 0 { len / per } else { 0 };
-        let mut number = self.party().thread();
-        while number < cut.tiles << cut.log2 {
+        // SAFETY: the vector is not empty.
+        let get = |index: u32| unsafe { vector.one(index.min(vector.len() as u32 - 1) as usize) };
+        let load = |word: u32| {
             let mut piece = [0; 4];
-            if const { PLAIN && size_of::<T>() == 4 } && number < whole {
-                // SAFETY: in bounds and aligned.
-                let values = unsafe { vector.wide::<4>((number * per) as usize) };
-                each_below!(offset in 4 => set_element(&mut piece, offset, values[offset]));
-            } else {
-                each_below!(offset in piece_len::<T>(PLAIN) => {
-                    // SAFETY: the vector is not empty.
-                    let value = unsafe { vector.one((number * per + offset as u32).min(len - 1) as usize) };
-                    set_element(&mut piece, offset, value);
-                });
+            set_element(&mut piece, 0, get(len_of::<T>(word)));
+            if const { size_of::<T>() == 2 } {
+                set_element(&mut piece, 1, get(2 * word + 1));
             }
-            // SAFETY: the round's size and method were chosen for the copies to fit. The tile's owner reads them.
-            unsafe { wire.send_piece::<PLAIN>(first + number + (number >> cut.log2) * gap, piece) };
-            number += self.party().threads();
+            if size_of::<T>() == 8 && word % 2 == 1 { piece[1] } else { piece[0] }
+        };
+        // A thread sends a tagged word at a time, or a plain piece. These count in those units.
+        let (log2, origin) =
+            if PLAIN { (cut.log2, cut.origin) } else { (cut.log2 + 1, 2 * cut.origin) };
+        // The block's copy of the first tile, and the gap from there to its copy of the next.
+        let (first, gap) = (origin + (self.rank() << log2), (self.blocks() - 1) << log2);
+        let mut unit = self.party().thread();
+        while unit < cut.tiles << log2 {
+            let place = first + unit + (unit >> log2) * gap;
+            // SAFETY: the round's size and method were chosen for the copies to fit. A wide load is of a whole run.
+            unsafe {
+                if PLAIN {
+                    let mut piece = [0; 4];
+                    if const { size_of::<T>() == 4 } && unit < vector.whole_runs::<4>() as u32 {
+                        set_element(&mut piece, 0, vector.wide::<4>(4 * unit as usize));
+                    } else {
+                        each_below!(offset in 4 => piece[offset] = load(4 * unit + offset as u32));
+                    }
+                    wire.send_plain_piece(place, piece);
+                } else {
+                    wire.send::<false>(place, load(unit));
+                }
+            }
+            unit += self.party().threads();
         }
     }
 

@@ -15,7 +15,7 @@ use crate::{
     abi::{Launch, Wait, workspace},
     instr::{self, Arithmetic, GlobalSpace, GpuScope, Relaxed, Site, each_below},
     memory::Atomic,
-    tuning::{LONG_VECTOR_BATCH, SHORT_VECTOR_BATCH},
+    tuning::{LONG_VECTOR_BATCH, SHORT_VECTOR_BATCH, VECTOR_BATCH},
 };
 use bytemuck::Pod;
 use core::ops::Range;
@@ -90,7 +90,7 @@ impl Wire {
             if PLAIN {
                 Atomic::<u32>::at(self.plain + u64::from(4 * index)).write::<Relaxed>(word);
             } else {
-                // A maximum, so that a word which nobody read cannot land on top of a later round's.
+                // A maximum, as nothing orders this before a later round's word, on top of which a store could land.
                 let slot = Atomic::<u64>::at(self.tagged + u64::from(8 * index));
                 slot.combine::<Relaxed>(
                     Arithmetic::Max,
@@ -106,20 +106,15 @@ impl Wire {
         Self { tag: if muted { 0 } else { self.tag }, ..self }
     }
 
-    /// Sends a piece's words, by one store.
+    /// As [`send`](Self::send) of the four words of a plain piece.
     ///
     /// # Safety
-    /// It is within the team's stretch of that buffer. A tagged piece is read in this round, so it has landed before a later round's is sent.
+    /// The same.
     #[cfg_attr(gpu, inline(always))]
-    pub(super) unsafe fn send_piece<const PLAIN: bool>(self, index: u32, piece: Piece) {
-        let (buffer, element, words) = if PLAIN {
-            (self.plain, 4, piece)
-        } else {
-            (self.tagged, 8, [piece[0], self.tag, piece[1], self.tag])
-        };
-        let (address, bits) = (buffer + u64::from(16 * index), bytemuck::must_cast(words));
+    pub(super) unsafe fn send_plain_piece(self, index: u32, piece: Piece) {
+        let (address, bits) = (self.plain + u64::from(16 * index), bytemuck::must_cast(piece));
         // SAFETY: the caller's contract.
-        unsafe { instr::store_vector::<GlobalSpace, Relaxed, GpuScope>(address, element, bits) };
+        unsafe { instr::store_vector::<GlobalSpace, Relaxed, GpuScope>(address, 4, bits) };
     }
 
     /// One thread of each block calls it. The acks fill the first tagged pieces.
@@ -226,17 +221,19 @@ impl Team {
         // SAFETY: the caller's contract.
         unsafe {
             // A batch costs instructions for its idle turns too, so a short vector takes a short one.
-            if !PLAIN && count <= step {
+            if !PLAIN && count.max(acks) <= step {
                 self.fetch_batches::<T, PLAIN, 1>(wanted, visit);
-            } else if PLAIN || count <= SHORT_VECTOR_BATCH as u32 * step {
+            } else if !PLAIN && count <= SHORT_VECTOR_BATCH as u32 * step {
                 self.fetch_batches::<T, PLAIN, SHORT_VECTOR_BATCH>(wanted, visit);
+            } else if PLAIN || count <= VECTOR_BATCH as u32 * step {
+                self.fetch_batches::<T, PLAIN, VECTOR_BATCH>(wanted, visit);
             } else {
                 self.fetch_batches::<T, PLAIN, LONG_VECTOR_BATCH>(wanted, visit);
             }
         }
     }
 
-    /// [`fetch_range`](Self::fetch_range), in batches of this size.
+    /// [`fetch_range`](Self::fetch_range), in batches of this size. One batch of 1 must cover it all.
     ///
     /// # Safety
     /// As for [`fetch`](Self::fetch).
@@ -251,7 +248,9 @@ impl Team {
             (range.start / per, self.party().thread(), self.party().thread());
         loop {
             // Opaque, or in a loop with several rounds, the addresses of them all stay in registers.
-            first = instr::opaque(first);
+            if BATCH > 1 {
+                first = instr::opaque(first);
+            }
             // SAFETY: the caller's contract.
             let (passed, pieces) = unsafe {
                 self.fetch::<PLAIN, BATCH>(
@@ -269,7 +268,7 @@ impl Team {
                 }
             }));
             (first, ack) = (first + BATCH as u32 * step, ack + step);
-            if !(passed & ((first < count) | (ack < acks))) {
+            if BATCH == 1 || !(passed & ((first < count) | (ack < acks))) {
                 break;
             }
         }

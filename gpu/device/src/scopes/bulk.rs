@@ -7,7 +7,10 @@
 use super::{block::Block, mbarrier::Mbarrier};
 use crate::{
     instr::{self, Collective, Scope, SharedSpace, Site},
-    memory::{Global, Input, Slice, Span, copy::start_load},
+    memory::{
+        Global, Input, Slice, Span,
+        copy::{Load, start_loads},
+    },
 };
 use bytemuck::Pod;
 
@@ -53,7 +56,14 @@ pub unsafe fn load<T: Pod, S: Scope>(
     let bytes = size(to.0, from.0);
     barrier.arrive_expecting(bytes);
     // SAFETY: in bounds and aligned; the caller rules out races.
-    unsafe { start_load(to.0.address, from.0.address, bytes, barrier.address().into()) }
+    unsafe {
+        start_loads(
+            to.0.address,
+            [Load { offset: 0, from: from.0.address, bytes }],
+            barrier.address().into(),
+            None,
+        )
+    }
 }
 
 /// Starts a copy out of what the block has written to `from`. Every thread of the block calls it: they

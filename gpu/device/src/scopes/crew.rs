@@ -91,6 +91,8 @@ impl Grid {
             warps,
             #[cfg_attr(gpu, inline(always))]
             |group| {
+                // The other warps may still be reading what the division left in the scratch memory.
+                instr::block_barrier();
                 let mut crews = Crews { team, group };
                 (work(&mut crews), crews.team)
             },

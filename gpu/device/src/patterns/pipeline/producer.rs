@@ -5,7 +5,7 @@ use crate::{
     instr::{self, Arrive, Reach, Site, each_below},
     memory::{
         Indices, Input,
-        copy::{self, bulk_len},
+        copy::{self, Load, bulk_len},
     },
 };
 use bytemuck::Pod;
@@ -60,12 +60,24 @@ pub struct Slot<'a, T, const STAGES: usize> {
     ring: &'a mut Pipeline<T, STAGES>,
     // Keep a second field: rust-cuda miscompiles the return of a struct that is one reference.
     len: usize,
+    /// The most bytes in a copy, and the nanoseconds between two.
+    pace: Option<(u32, u32)>,
 }
 
 impl<'a, T: Pod, const STAGES: usize> Slot<'a, T, STAGES> {
     #[cfg_attr(gpu, inline(always))]
     fn new(ring: &'a mut Pipeline<T, STAGES>) -> Self {
-        Self { len: ring.slot_len(), ring }
+        Self { len: ring.slot_len(), ring, pace: None }
+    }
+
+    /// Has [`load`](Self::load) copy `bytes` at a time, rounded up to a multiple of 128, with a
+    /// [`sleep`](crate::sleep) of `nanoseconds` after each. The call then returns when the last has started.
+    ///
+    /// When every block loads a large tile at once, memory is saturated, and a wait across blocks lasts until they
+    /// are done. So a tile that is not needed soon is better spread over the time until it is.
+    #[cfg_attr(gpu, inline(always))]
+    pub fn paced(self, bytes: u32, nanoseconds: u32) -> Self {
+        Self { pace: Some((bytes.clamp(1, 1 << 20).next_multiple_of(128), nanoseconds)), ..self }
     }
 
     /// Writes element `index`. Any lane calls it alone.
@@ -111,8 +123,8 @@ impl<'a, T: Pod, const STAGES: usize> Slot<'a, T, STAGES> {
     pub fn load_parts<const N: usize>(self, turn: u32, parts: [Input<T>; N]) {
         const { assert!(N <= 16, "a tile has at most 16 parts") };
         let _at = instr::attribute(Site::here("slot.load"));
-        // For each part, its offset in the slot and the bytes that the engine takes.
-        let (mut copies, mut len, mut bytes) = ([(0, 0); N], 0, 0);
+        // For each part, what the engine takes.
+        let (mut copies, mut len, mut bytes) = ([Load { offset: 0, from: 0, bytes: 0 }; N], 0, 0);
         each_below!(part in N => {
             let (source, start, offset) = (parts[part], len as usize, u64::from(len) * size_of::<T>() as u64);
             len = self.checked(start + source.len());
@@ -120,13 +132,20 @@ impl<'a, T: Pod, const STAGES: usize> Slot<'a, T, STAGES> {
             for index in Indices::new(self.ring.block.thread_rank(), 32, source.len() - bulk) {
                 self.set(start + bulk + index, source.get(bulk + index));
             }
-            copies[part] = (offset, (bulk * size_of::<T>()) as u32);
-            bytes += copies[part].1;
+            copies[part] = Load { offset, from: source.0.address, bytes: (bulk * size_of::<T>()) as u32 };
+            bytes += copies[part].bytes;
         });
-        self.send(turn, len, bytes, #[cfg_attr(gpu, inline(always))] |to, full| each_below!(part in N => {
-            // SAFETY: in bounds and aligned. The consumers have left the slot, and wait for `full`.
-            unsafe { copy::start_load(to + copies[part].0, parts[part].0.address, copies[part].1, full) };
-        }));
+        let pace = self.pace;
+        self.send(
+            turn,
+            len,
+            bytes,
+            #[cfg_attr(gpu, inline(always))]
+            |to, full| {
+                // SAFETY: in bounds and aligned. The consumers have left the slot, and wait for `full`.
+                unsafe { copy::start_loads(to, copies, full, pace) }
+            },
+        );
     }
 
     /// Sends `len` elements that copies of your own bring, such as tensor-map copies. Every lane
