@@ -35,6 +35,8 @@ mod manual {
     struct Primitives;
     #[doc = include_str!("../docs/solvers.md")]
     struct Solvers;
+    #[doc = include_str!("../docs/timeline.md")]
+    struct Timeline;
     #[doc = include_str!("../docs/warp-specialisation.md")]
     struct WarpSpecialisation;
 }
