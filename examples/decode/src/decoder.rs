@@ -4,8 +4,8 @@ use std::{sync::mpsc, thread, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use decode_kernels::{
-    FIXED_SIZES, Layout, MOST_GATHERED, MOST_HEAD_DIM, MOST_HIDDEN, MOST_QKV, Request, STAGES,
-    Sampling, Shape, THREADS, Unit,
+    FIXED_SIZES, Layout, MOST_GATHERED, MOST_HEAD_DIM, MOST_HIDDEN, Request, STAGES, Sampling,
+    Shape, THREADS, Unit,
 };
 use gridsync_launch::{Buffer, Device, Inbox, Launcher, Ptx, Timeline, include_ptx};
 use half::bf16;
@@ -15,7 +15,7 @@ use crate::{config::Config, model::Model, packing, settings::Settings};
 static PTX: Ptx = include_ptx!("decode-kernels");
 
 /// The spans and waits that a block records for each layer of each position, at most.
-const SPANS_PER_LAYER: usize = 8;
+const SPANS_PER_LAYER: usize = 10;
 
 /// A model on a card or a simulator, with its cache of keys and values.
 pub struct Decoder {
@@ -23,7 +23,7 @@ pub struct Decoder {
     launcher: Launcher<(decode_kernels::Model, Request)>,
     config: Config,
     shape: Shape,
-    sizes_to_fix: Option<[u32; 6]>,
+    sizes_to_fix: Option<[u32; 5]>,
     weights: Buffer<Unit>,
     embedding: Buffer<bf16>,
     turns: Buffer<[f32; 2]>,
@@ -47,7 +47,7 @@ impl Decoder {
         Self::with_grid(device, model, positions, blocks, threads)
     }
 
-    /// As [`new`](Self::new), with at most `blocks` blocks of `threads` threads: a multiple of 32, from 64 to 384.
+    /// As [`new`](Self::new), with at most `blocks` blocks of `threads` threads: a multiple of 32, from 64 to 416.
     pub fn with_grid(
         device: &Device,
         model: &Model,
@@ -58,7 +58,7 @@ impl Decoder {
         let config = model.config.clone();
         check(&config, positions)?;
         let blocks = blocks.clamp(1, device.info().multiprocessors);
-        let shape = shape(&config, positions, blocks);
+        let shape = shape(&config, positions);
         let module = device.load(&PTX)?;
         let general = module.kernel(decode_kernels::decode_any())?;
         let room = general.max_dynamic_shared() / STAGES / 128 * 128;
@@ -72,8 +72,10 @@ impl Decoder {
             "the model's longest rows need {} bytes of shared memory, but this device has room for {room}",
             needed(false)
         );
-        let (could_be_fixed, is_fixed) =
-            (needed(true) <= room && threads == THREADS, shape.sizes() == FIXED_SIZES);
+        let (could_be_fixed, is_fixed) = (
+            needed(true) <= room && threads == THREADS && (shape.parts()..=THREADS).contains(&blocks),
+            shape.sizes() == FIXED_SIZES,
+        );
         let sizes_to_fix = (could_be_fixed && !is_fixed).then(|| shape.sizes());
         // What the slots leave becomes L1 cache.
         let (launcher, slot) = if could_be_fixed && is_fixed {
@@ -88,7 +90,7 @@ impl Decoder {
             .flat_map(|position| frequencies.iter().map(move |f| position as f32 * f));
         let turns: Vec<_> = angles.map(|angle| [angle.cos(), angle.sin()]).collect();
         Ok(Self {
-            weights: device.upload(&packing::pack(model, shape.teams as usize))?,
+            weights: device.upload(&packing::pack(model))?,
             embedding: device.upload(&model.embedding)?,
             turns: device.upload(&turns)?,
             cache: device.zeros(config.layers * config.kv_heads * positions * config.head_dim)?,
@@ -206,7 +208,11 @@ fn check(config: &Config, positions: usize) -> Result<()> {
     for (name, size, most) in [
         ("`hidden_size`", hidden, MOST_HIDDEN),
         ("`intermediate_size`", intermediate, MOST_GATHERED),
-        ("the length of the queries, keys and values", (heads + 2 * kv_heads) * head_dim, MOST_QKV),
+        (
+            "the length of the queries, keys and values",
+            (heads + 2 * kv_heads) * head_dim,
+            MOST_GATHERED,
+        ),
     ] {
         ensure!(
             size <= most && size % 4 == 0,
@@ -227,10 +233,7 @@ fn check(config: &Config, positions: usize) -> Result<()> {
     Ok(())
 }
 
-fn shape(config: &Config, positions: usize, blocks: u32) -> Shape {
-    // More teams have fewer heads each, but every block must gather a term from each.
-    let most = (MOST_GATHERED / config.hidden).min(blocks as usize);
-    let teams = (1..=most).rfind(|teams| config.heads.is_multiple_of(*teams)).unwrap_or(1);
+fn shape(config: &Config, positions: usize) -> Shape {
     Shape {
         hidden: config.hidden as u32,
         intermediate: config.intermediate as u32,
@@ -240,7 +243,6 @@ fn shape(config: &Config, positions: usize, blocks: u32) -> Shape {
         head_dim: config.head_dim as u32,
         vocabulary: config.vocabulary as u32,
         positions: positions as u32,
-        teams: teams as u32,
         norm_epsilon: config.norm_epsilon,
         score_scale: (config.head_dim as f32).sqrt().recip(),
     }

@@ -7,22 +7,23 @@ use half::bf16;
 
 use crate::model::Model;
 
-/// The units of all the weights, for a grid with this many teams.
-pub(crate) fn pack(model: &Model, teams: usize) -> Vec<Unit> {
+/// The units of all the weights.
+pub(crate) fn pack(model: &Model) -> Vec<Unit> {
     let config = &model.config;
     let (hidden, head_dim, queries) =
         (config.hidden, config.head_dim, config.heads * config.head_dim);
     let mut units = Units(Vec::new());
     for layer in &model.layers {
         units.gains(&layer.attention_norm);
-        for head in layer.q.chunks(head_dim * hidden).chain(layer.k.chunks(head_dim * hidden)) {
-            let (low, high) = head.split_at(head.len() / 2);
-            units.interleaved(low, high);
+        let head = head_dim * hidden;
+        let queries_of_keys = layer.q.chunks(config.heads / config.kv_heads * head);
+        for ((q, k), v) in queries_of_keys.zip(layer.k.chunks(head)).zip(layer.v.chunks(head)) {
+            for (low, high) in q.chunks(head).chain([k]).map(|rows| rows.split_at(head / 2)) {
+                units.interleaved(low, high);
+            }
+            units.matrix(v.chunks(hidden));
         }
-        units.matrix(layer.v.chunks(hidden));
-        for team in 0..teams {
-            units.matrix(layer.o.chunks(queries / teams).skip(team).step_by(teams));
-        }
+        units.matrix(layer.o.chunks(queries));
         units.gains(&layer.mlp_norm);
         units.interleaved(&layer.gate, &layer.up);
         units.matrix(layer.down.chunks(config.intermediate));

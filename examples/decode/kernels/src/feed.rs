@@ -9,49 +9,62 @@ use gridsync_device::{Consumer, Input, Producer, TilePart};
 
 /// Where a crew gets its next weights.
 pub(crate) trait Feed {
-    /// Calls `visit` with the matrix's gains, some of the block's pairs, and their numbers, until it has had all.
-    fn for_each_tile<const NORMED: bool>(
+    /// Calls `visit` with a tile, which has the matrix's gains and then some of the block's pairs, and with the
+    /// numbers of those, until it has had all.
+    fn for_each_tile<const NORMED: bool, const BATCH: usize>(
         &mut self,
-        matrix: &Matrix<NORMED>,
-        visit: impl FnMut(TilePart<Unit>, TilePart<Unit>, Range<u32>),
+        matrix: &Matrix<NORMED, BATCH>,
+        visit: impl FnMut(TilePart<Unit>, Range<u32>),
     );
+
+    /// What comes next, if the next matrix is sure to be there whole.
+    fn peek(&self) -> Option<TilePart<'_, Unit>>;
 }
 
 /// What is left of a tile that holds several matrices.
 impl Feed for TilePart<'_, Unit> {
     #[inline(always)]
-    fn for_each_tile<const NORMED: bool>(
+    fn for_each_tile<const NORMED: bool, const BATCH: usize>(
         &mut self,
-        matrix: &Matrix<NORMED>,
-        mut visit: impl FnMut(TilePart<Unit>, TilePart<Unit>, Range<u32>),
+        matrix: &Matrix<NORMED, BATCH>,
+        mut visit: impl FnMut(TilePart<Unit>, Range<u32>),
     ) {
-        let (gains, pairs) = (matrix.gains_len() as usize, matrix.pairs.clone());
-        let rows = ((pairs.end - pairs.start) * matrix.width) as usize;
-        let own = self.part(0, gains + rows);
-        *self = self.part(gains + rows, self.len() - own.len());
-        visit(own.part(0, gains), own.part(gains, rows), pairs);
+        let pairs = matrix.pairs.clone();
+        let own =
+            self.part(0, (matrix.gains_len() + (pairs.end - pairs.start) * matrix.width) as usize);
+        *self = self.part(own.len(), self.len() - own.len());
+        visit(own, pairs);
+    }
+
+    #[inline(always)]
+    fn peek(&self) -> Option<TilePart<'_, Unit>> {
+        Some(*self)
     }
 }
 
 impl Feed for Consumer<'_, Unit, STAGES> {
     #[inline(always)]
-    fn for_each_tile<const NORMED: bool>(
+    fn for_each_tile<const NORMED: bool, const BATCH: usize>(
         &mut self,
-        matrix: &Matrix<NORMED>,
-        mut visit: impl FnMut(TilePart<Unit>, TilePart<Unit>, Range<u32>),
+        matrix: &Matrix<NORMED, BATCH>,
+        mut visit: impl FnMut(TilePart<Unit>, Range<u32>),
     ) {
-        let (gains, mut first) = (matrix.gains_len() as usize, matrix.pairs.start);
+        let mut first = matrix.pairs.start;
         while first < matrix.pairs.end {
             let tile = self.receive().unwrap();
-            let rows = tile.part(gains, tile.len() - gains);
-            let end = first + rows.len() as u32 / matrix.width;
-            visit(tile.part(0, gains), rows, first..end);
+            let end = first + (tile.len() as u32 - matrix.gains_len()) / matrix.width;
+            visit(tile.part(0, tile.len()), first..end);
             first = end;
         }
     }
+
+    #[inline(always)]
+    fn peek(&self) -> Option<TilePart<'_, Unit>> {
+        None
+    }
 }
 
-impl<const NORMED: bool> Matrix<NORMED> {
+impl<const NORMED: bool, const BATCH: usize> Matrix<NORMED, BATCH> {
     /// Its gains and these pairs, in the layer whose weights are `offset` units after the first's.
     #[inline(always)]
     fn parts(&self, weights: Input<Unit>, offset: usize, pairs: Range<u32>) -> [Input<Unit>; 2] {

@@ -9,34 +9,32 @@ use gridsync_device::{Input, Producer};
 
 /// One block's share of the weights. They lie in this order: four matrices for each layer, and then the last.
 pub struct Layout {
-    /// Rotary positions turn elements `i` and `i + head_dim / 2` of a query or a key together, so those rows are a pair.
-    pub(crate) qkv: Matrix<true>,
-    /// A matrix for each team, of its heads' columns.
-    pub(crate) output: Matrix<false>,
+    /// For each key head: its query heads, its key and its value. Rotary positions turn elements `i` and
+    /// `i + head_dim / 2` of a query or a key together, so those rows are a pair.
+    pub(crate) qkv: Matrix<true, 5>,
+    pub(crate) output: Matrix<false, 5>,
     /// Each row of the gate is paired with its row of `up`.
-    pub(crate) gate_up: Matrix<true>,
-    pub(crate) down: Matrix<false>,
-    pub(crate) logits: Matrix<true>,
-    /// The query heads of the block's team.
-    pub(crate) heads: Range<u32>,
+    pub(crate) gate_up: Matrix<true, 5>,
+    pub(crate) down: Matrix<false, 12>,
+    pub(crate) logits: Matrix<true, 5>,
     layer_len: usize,
     layers: u32,
 }
 
 /// The part of `0..len` that falls to `rank`, of `ranks`.
 #[inline(always)]
-fn share(len: u32, rank: u32, ranks: u32) -> Range<u32> {
+pub(crate) fn share(len: u32, rank: u32, ranks: u32) -> Range<u32> {
     let start = |rank: u32| len / ranks * rank + rank.min(len % ranks);
     start(rank)..start(rank + 1)
 }
 
 /// The pairs `mine` of the matrix of `pairs` × `columns` that starts at `end`, which moves past it.
 #[inline(always)]
-fn next<const NORMED: bool>(
+fn next<const NORMED: bool, const BATCH: usize>(
     end: &mut usize,
     (pairs, columns): (u32, u32),
     mine: Range<u32>,
-) -> Matrix<NORMED> {
+) -> Matrix<NORMED, BATCH> {
     let matrix = Matrix { start: *end, width: columns / 4, pairs: mine };
     *end += matrix.gains_len() as usize + pairs as usize * matrix.width as usize;
     matrix
@@ -46,26 +44,15 @@ impl Layout {
     /// For block `rank` of `blocks`.
     #[inline(always)]
     pub fn new(shape: Shape, rank: u32, blocks: u32) -> Self {
-        let Shape { hidden, intermediate, layers, heads, head_dim, teams, .. } = shape;
-        let (members, team_heads) = (blocks / teams, heads / teams);
-        let (team, of_team) = (rank / members, share(hidden / 2, rank % members, members));
-        // Blocks that are left over sit attention out.
-        let (heads, of_output) = if team < teams {
-            let first = team * hidden / 2;
-            (team * team_heads..(team + 1) * team_heads, first + of_team.start..first + of_team.end)
-        } else {
-            (0..0, 0..0)
-        };
-
+        let Shape { hidden, intermediate, layers, heads, head_dim, .. } = shape;
         let (mut end, mine) = (0, |pairs| share(pairs, rank, blocks));
         let (qkv_pairs, logit_pairs) = (shape.qkv_len() as u32 / 2, shape.vocabulary.div_ceil(2));
         Self {
             qkv: next(&mut end, (qkv_pairs, hidden), mine(qkv_pairs)),
-            output: next(&mut end, (teams * hidden / 2, team_heads * head_dim), of_output),
+            output: next(&mut end, (hidden / 2, heads * head_dim), mine(hidden / 2)),
             gate_up: next(&mut end, (intermediate, hidden), mine(intermediate)),
             down: next(&mut end, (hidden / 2, intermediate), mine(hidden / 2)),
             logits: next(&mut (layers as usize * end), (logit_pairs, hidden), mine(logit_pairs)),
-            heads,
             layer_len: end,
             layers,
         }

@@ -2,32 +2,34 @@
 //!
 //! Each block has a fixed share of the rows of every matrix. Its first warp, the *producer*, streams them into
 //! shared memory, a layer ahead. The other warps, its *crew*, multiply them by the current vector, and
-//! the crews put the next vector together by an all-gather. A layer takes four of those.
+//! the crews put the next vector together by an all-gather. A layer takes five of those.
 
 #![no_std]
 
 mod attention;
+mod cache;
 mod feed;
 mod layout;
 mod matrix;
 mod sample;
 mod shape;
 
-pub use attention::MOST_QKV;
 pub use layout::Layout;
 pub use matrix::Unit;
 pub use sample::{Sampling, gumbel};
 pub use shape::{FIXED_SIZES, Shape};
 
-use attention::{Batch, Cache};
+use attention::{Batch, Mean, Part};
+use cache::Cache;
+use core::ops::Range;
 use feed::Feed;
 use gridsync_device::{
     ArgMax, Block, Crews, Global, Grid, Indexed, Input, Numeric, Operator, Outbox, Pipeline,
-    Relaxed, Shared, SharedSpace, Slice, bf16, kernel, math::fast_exp, parameters, unrolled,
+    Relaxed, Shared, SharedSpace, Slice, bf16, kernel, math::fast_exp, parameters,
 };
 
 /// The warps of a crew, at most.
-const WARPS: usize = 11;
+const WARPS: usize = 12;
 /// The threads of a block, at most. Any multiple of 32 from 64 works.
 pub const THREADS: u32 = 32 * (1 + WARPS as u32);
 /// The slots in the pipeline.
@@ -67,23 +69,30 @@ pub struct Request {
 ///
 /// `decode_fixed` is for a model of the [`FIXED_SIZES`], in blocks of [`THREADS`], whose slots hold the weights of
 /// a whole [round](Stages::round). It is the faster, as most bounds checks, loops and waits for tiles are gone.
-#[kernel(threads = THREADS, min_arch = 90, timeline, instances(decode_fixed = <true>, decode_any = <false>))]
-pub unsafe fn decode<const FIXED: bool>(
+#[kernel(threads = THREADS, min_arch = 90, timeline, instances(
+    decode_fixed = <true, { shape::FIXED_GATHERED }, { FIXED_SIZES[0] as usize }>,
+    decode_any = <false, MOST_GATHERED, MOST_HIDDEN>,
+))]
+pub unsafe fn decode<const FIXED: bool, const GATHERED: usize, const HIDDEN: usize>(
     grid: &mut Grid,
     mut model: Model,
     request: Request,
     pipeline: &mut Pipeline<Unit, STAGES>,
-    vector: Shared<f32, MOST_GATHERED>,
-    residual: Shared<f32, MOST_HIDDEN>,
+    vector: Shared<f32, GATHERED>,
+    residual: Shared<f32, HIDDEN>,
     turns: Shared<[f32; 2], { MOST_HEAD_DIM / 2 }>,
+    of_warps: Shared<Mean, { 8 * WARPS }>,
     finished: Shared<u32, 1>,
 ) {
     let (block, blocks, prompt) = (grid.block(), grid.blocks(), request.prompt);
     // From here on the compiler knows these, and drops the library's code for other blocks.
     assert!(block.threads() % 32 == 0, "a block is whole warps");
     if FIXED {
-        assert!(block.threads() == THREADS, "this form has one size of block");
         model.shape = model.shape.with_sizes(FIXED_SIZES);
+        assert!(
+            block.threads() == THREADS && (model.shape.parts()..=THREADS).contains(&blocks),
+            "this form has one launch shape"
+        );
     }
     let (shape, slot_len) = (model.shape, pipeline.slot_len() as u32);
     let layout = Layout::new(shape, block.rank(), blocks);
@@ -121,7 +130,13 @@ pub unsafe fn decode<const FIXED: bool>(
                 residual.part(0, shape.hidden as usize),
                 turns.part(0, shape.head_dim as usize / 2),
             );
-            let stages = Stages { place, model, layout: &layout, residual, vector: *vector, turns };
+            let (layout, vector, of_warps) = (&layout, *vector, *of_warps);
+            let parts = &if FIXED {
+                block.rank()..block.rank() + u32::from(block.rank() < shape.parts())
+            } else {
+                layout::share(shape.parts(), block.rank(), blocks)
+            };
+            let stages = Stages { place, model, layout, parts, residual, vector, turns, of_warps };
             let mut token = 0;
             for position in positions.clone() {
                 if position <= last_of_prompt {
@@ -165,18 +180,29 @@ struct Place {
     norm_epsilon: f32,
 }
 
+impl Place {
+    /// The last warps get a matrix's first rows, as the first warps have the keys and values to load.
+    #[inline(always)]
+    fn first_job(self) -> u32 {
+        self.warps - 1 - self.warp
+    }
+}
+
 /// What a crew works with.
 #[derive(Clone, Copy)]
 struct Stages<'a> {
     place: Place,
     model: Model,
     layout: &'a Layout,
+    /// The block's parts of attention.
+    parts: &'a Range<u32>,
     /// The block's copy of the vector that passes from layer to layer,
     residual: Slice<f32, SharedSpace>,
     /// and of whichever other was last gathered.
     vector: Slice<f32, SharedSpace>,
     /// This position's cosines and sines.
     turns: Slice<[f32; 2], SharedSpace>,
+    of_warps: Slice<Mean, SharedSpace>,
 }
 
 impl Stages<'_> {
@@ -199,44 +225,59 @@ impl Stages<'_> {
         self,
         feed: &mut impl Feed,
         crews: &mut Crews,
-        cached: Batch,
+        mut cached: Batch,
         round: u32,
         position: u32,
     ) -> Batch {
-        let Self { place, model, layout, residual, vector, turns } = self;
+        let Self { place, model, layout, parts, residual, vector, turns, of_warps } = self;
         let (shape, crew) = (model.shape, crews.group());
-        if round > 0 {
-            // The blocks of a team all attend with the same heads, and divide those heads' columns of the output
-            // matrix by rows. That saves an all-gather. Each team makes one term of the result.
-            let span = crews.span("attention");
-            let terms = vector.part(0, shape.teams as usize * residual.len());
-            let cache = Cache::new(model, round - 1, position);
-            let attended = cache.attend(place, crew, layout.heads.clone(), cached, vector);
-            let mut gather = crews.begin_gather(terms.len());
-            layout
-                .output
-                .multiply::<8, 2>(place, feed, attended, |row, own, _| gather.send(row, own));
-            gather.receive(0, terms);
+        let ahead = if round == 0 {
+            layout.qkv.ahead(place, feed)
+        } else {
+            let (span, cache) = (crews.span("attention"), Cache::new(model, round - 1, position));
+            let attended = vector.part(0, (shape.heads * shape.head_dim) as usize);
+            let mut gather = crews.begin_gather(attended.len());
+            for number in parts.clone() {
+                let part = Part::new(place, cache, number);
+                if number > parts.start {
+                    cached = part.load(0);
+                    crew.sync();
+                }
+                part.attend(crew, cached, vector, of_warps, |index, value| {
+                    gather.send(index, value)
+                });
+            }
+            let ahead = layout.output.ahead(place, feed);
+            gather.receive(0, attended);
             span.end();
 
-            let span = crews.span("gate and up");
-            self.add_to_residual(crews, terms);
+            let (span, mut gather) = (crews.span("output"), crews.begin_gather(residual.len()));
+            layout.output.multiply(place, feed, ahead, attended, |row, product, _| {
+                gather.send(row, residual.get(row) + product)
+            });
+            let ahead = layout.gate_up.ahead(place, feed);
+            gather.receive(0, residual);
+            span.end();
+
             let inner = vector.part(0, shape.intermediate as usize);
-            let mut gather = crews.begin_gather(inner.len());
-            layout.gate_up.multiply::<16, 9>(place, feed, residual, |row, gate, up| {
+            let (span, mut gather) = (crews.span("gate and up"), crews.begin_gather(inner.len()));
+            layout.gate_up.multiply(place, feed, ahead, residual, |row, gate, up| {
                 if row % 2 == 0 {
                     gather.send(row / 2, gate * up / (1.0 + fast_exp(-gate)));
                 }
             });
+            let ahead = layout.down.ahead(place, feed);
             gather.receive(0, inner);
             span.end();
 
             let (_span, mut gather) = (crews.span("down"), crews.begin_gather(residual.len()));
-            layout.down.multiply::<32, 12>(place, feed, inner, |row, own, _| {
-                gather.send(row, residual.get(row) + own)
+            layout.down.multiply(place, feed, ahead, inner, |row, product, _| {
+                gather.send(row, residual.get(row) + product)
             });
+            let ahead = layout.qkv.ahead(place, feed);
             gather.receive(0, residual);
-        }
+            ahead
+        };
         if round == shape.layers {
             return Batch::default();
         }
@@ -244,27 +285,17 @@ impl Stages<'_> {
         let (_span, cache) =
             (crews.span("queries, keys, values"), Cache::new(model, round, position));
         let mut gather = crews.begin_gather(shape.qkv_len());
-        layout.qkv.multiply::<32, 5>(place, feed, residual, |row, own, other| {
+        layout.qkv.multiply(place, feed, ahead, residual, |row, own, other| {
             gather.send(row, cache.turn_and_keep(turns, row, own, other));
         });
-        let cached = cache.load(place, layout.heads.start, 0);
-        gather.receive(0, vector.part(0, shape.qkv_len()));
+        let cached = if parts.is_empty() {
+            Batch::default()
+        } else {
+            Part::new(place, cache, parts.start).load(0)
+        };
+        let needed = shape.needed_by(parts.clone());
+        gather.receive(needed.start, vector.part(needed.start, needed.len()));
         cached
-    }
-
-    /// Adds the vectors that lie one after another in `terms`.
-    #[inline(always)]
-    fn add_to_residual(self, crews: &Crews, terms: Slice<f32, SharedSpace>) {
-        let (runs, teams) = (self.residual.len() / 4, self.model.shape.teams as usize);
-        for run in crews.group().indices(runs) {
-            let mut sum = self.residual.whole_run_or(run, [0.0; 4]);
-            for team in 0..teams {
-                let term: [f32; 4] = terms.whole_run_or(team * runs + run, [0.0; 4]);
-                unrolled::<4>(|i| sum[i] += term[i]);
-            }
-            self.residual.set_run(run, sum);
-        }
-        crews.group().sync();
     }
 
     /// The token after `position`.
@@ -279,7 +310,7 @@ impl Stages<'_> {
         let (Self { place, model, layout, residual, .. }, _span) =
             (self, crews.span("logits and choice"));
         let mut best = Indexed { value: f32::NEG_INFINITY, index: 0 };
-        layout.logits.multiply::<16, 9>(place, feed, residual, |token, logit, _| {
+        layout.logits.multiply(place, feed, None, residual, |token, logit, _| {
             if token < request.logits.len() {
                 request.logits.set(token, logit);
             }

@@ -15,8 +15,6 @@ pub struct Shape {
     pub vocabulary: u32,
     /// The positions in the cache.
     pub positions: u32,
-    /// For attention, the blocks form this many teams, each with an equal run of the heads.
-    pub teams: u32,
     pub norm_epsilon: f32,
     /// One over the root of `head_dim`.
     pub score_scale: f32,
@@ -29,36 +27,61 @@ impl Shape {
         ((self.heads + 2 * self.kv_heads) * self.head_dim) as usize
     }
 
-    /// Those that matter to the code's speed.
-    pub fn sizes(self) -> [u32; 6] {
-        [self.hidden, self.intermediate, self.heads, self.kv_heads, self.head_dim, self.teams]
+    /// The elements in one key head's queries, key and value, which lie together.
+    #[inline(always)]
+    pub(crate) fn group_len(self) -> u32 {
+        (self.heads / self.kv_heads + 2) * self.head_dim
     }
 
     #[inline(always)]
-    pub(crate) fn with_sizes(mut self, sizes: [u32; 6]) -> Self {
-        [self.hidden, self.intermediate, self.heads, self.kv_heads, self.head_dim, self.teams] =
-            sizes;
+    pub(crate) fn kv_head_of(self, head: u32) -> u32 {
+        head / (self.heads / self.kv_heads)
+    }
+
+    /// Where a head's query, key and value start among all the queries, keys and values.
+    #[inline(always)]
+    pub(crate) fn rows_of(self, head: u32) -> [u32; 3] {
+        let (kv_head, head_dim) = (self.kv_head_of(head), self.head_dim);
+        let end = (kv_head + 1) * self.group_len();
+        [(head + 2 * kv_head) * head_dim, end - 2 * head_dim, end - head_dim]
+    }
+
+    /// Those that matter to the code's speed.
+    pub fn sizes(self) -> [u32; 5] {
+        [self.hidden, self.intermediate, self.heads, self.kv_heads, self.head_dim]
+    }
+
+    #[inline(always)]
+    pub(crate) fn with_sizes(mut self, sizes: [u32; 5]) -> Self {
+        [self.hidden, self.intermediate, self.heads, self.kv_heads, self.head_dim] = sizes;
         self
     }
 }
 
 /// The [`Shape::sizes`] that the kernel's faster form is compiled for: those in the variable `DECODE_SIZES`, or
 /// else the default model's.
-pub const FIXED_SIZES: [u32; 6] = parse(match option_env!("DECODE_SIZES") {
+pub const FIXED_SIZES: [u32; 5] = parse(match option_env!("DECODE_SIZES") {
     Some(text) => text,
-    None => "576,1536,9,3,64,9",
+    None => "576,1536,9,3,64",
 });
 
-const fn parse(text: &str) -> [u32; 6] {
-    let (mut sizes, mut count, mut rest) = ([0; 6], 0, text.as_bytes());
+/// The longest vector, but for the residual, that a model of those sizes gathers.
+pub(crate) const FIXED_GATHERED: usize = {
+    let [_, inner, heads, kv_heads, head_dim] = FIXED_SIZES;
+    let qkv = (heads + 2 * kv_heads) * head_dim;
+    (if inner > qkv { inner } else { qkv }) as usize
+};
+
+const fn parse(text: &str) -> [u32; 5] {
+    let (mut sizes, mut count, mut rest) = ([0; 5], 0, text.as_bytes());
     while let [first, after @ ..] = rest {
         match first {
-            b',' if count < 5 => count += 1,
+            b',' if count < 4 => count += 1,
             b'0'..=b'9' => sizes[count] = 10 * sizes[count] + (*first - b'0') as u32,
             _ => break,
         }
         rest = after;
     }
-    assert!(rest.is_empty() && sizes[5] > 0, "DECODE_SIZES is six numbers, with commas between");
+    assert!(rest.is_empty() && sizes[4] > 0, "DECODE_SIZES is five numbers, with commas between");
     sizes
 }
