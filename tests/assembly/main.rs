@@ -86,6 +86,12 @@ fn a_guarded_barrier_has_one_copy(sm: u32) -> Result<()> {
     let code = entry(sm, "guarded_reverse");
     // The first is the entry's.
     assert_eq!([code.count("bar.sync 0"), code.count("barrier.")], [2, 0]);
+    let calls = TESTS
+        .text(sm)
+        .unwrap()
+        .lines()
+        .filter(|line| line.contains("call") && line.contains("4meet,"));
+    assert_eq!(calls.count(), 1);
     Ok(())
 }
 
@@ -286,7 +292,8 @@ fn test_kernels_assemble(sm: u32) -> Result<()> {
         );
         // An mbarrier's wait leaves the warp converged, with nothing to undo after each one.
         let code = &kernels["mbarrier_rounds"].code;
-        let begun = code.positions("BAR.SYNC").next();
+        // The first barrier is the entry's, and the second ends the set-up.
+        let begun = code.positions("BAR.SYNC").nth(1);
         assert!(!code.positions("BSSY").chain(code.positions("YIELD")).any(|at| Some(at) > begun));
         assert!(kernels["maxima"].code.count("REDUX.MAX") > 0);
         // The plain loops have their loads in flight together, and none goes before the wait for the last launch.

@@ -73,7 +73,9 @@ impl Decoder {
             needed(false)
         );
         let (could_be_fixed, is_fixed) = (
-            needed(true) <= room && threads == THREADS && (shape.parts()..=THREADS).contains(&blocks),
+            needed(true) <= room
+                && threads == THREADS
+                && (shape.parts()..=THREADS).contains(&blocks),
             shape.sizes() == FIXED_SIZES,
         );
         let sizes_to_fix = (could_be_fixed && !is_fixed).then(|| shape.sizes());

@@ -28,10 +28,8 @@ pub(crate) const fn poll_batch(words: usize) -> usize {
 
 /// The 16-byte pieces of a vector that a thread has in flight at once.
 pub(crate) const VECTOR_BATCH: usize = 6;
-/// The same, where that covers the vector,
+/// The same, where that covers the vector.
 pub(crate) const SHORT_VECTOR_BATCH: usize = 3;
-/// and where neither does.
-pub(crate) const LONG_VECTOR_BATCH: usize = 8;
 /// Past this many words, an all-gather is faster with a barrier than with tags.
 pub(crate) const LONGEST_TAGGED_GATHER: u32 = 6144;
 /// The same, for the first trip of a vector's reduction.

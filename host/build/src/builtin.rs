@@ -64,6 +64,8 @@ fn compile_one(
     let mut flags = vec![
         format!("-Ctarget-cpu={cpu}"),
         format!("-Ctarget-feature=+ptx{version}"),
+        // All optimising is left to `link`, which first has to mark the functions.
+        "-Cno-prepopulate-passes".into(),
         format!("--remap-path-prefix={}=", rust.sysroot.join(SOURCE).display()),
     ];
     // For a kernel crate that is a `cdylib` too, which cargo links although nothing uses that.

@@ -1,7 +1,7 @@
 //! From the static library that rustc writes, which holds LLVM bitcode, to PTX.
 //!
 //! rustc's own linker for this target is not used. It leaves no place to correct the arithmetic (see
-//! [`lower`]), and it optimises all of `core` before it drops what no kernel calls.
+//! [`lower`]) or to mark the functions that may hold a barrier, and it optimises all of `core` before it drops what no kernel calls.
 
 use crate::{lines, lower, read, wrapper::digest, write};
 use std::{
@@ -75,7 +75,13 @@ impl Link<'_> {
         let used = self.call("llvm-nm", &["--format=just-symbols", "used.bc"])?;
         let used: Vec<_> = used.lines().collect();
         let strip = if self.source_lines { &[][..] } else { &["--strip-debug"] };
-        let mut ir = self.keep(&used, ",default<O3>", &[&["all.bc", "-S"], strip].concat())?;
+        // LLVM may copy a call into both sides of a divergent branch, unless the function is `convergent`. rustc
+        // marks none so, though any may hold a barrier. The optimiser takes the mark off those that do not.
+        let marks: String = used.iter().map(|name| format!("{name},convergent\n")).collect();
+        write(&self.folder.join("marks.csv"), &marks)?;
+        let arguments = [&["all.bc", "-S", "--forceattrs-csv-path=marks.csv"], strip].concat();
+        // Twice, as for each crate and then for the whole of an ordinary build with link-time optimisation.
+        let mut ir = self.keep(&used, ",forceattrs,default<O3>,default<O3>", &arguments)?;
         if self.source_lines {
             ir = lines::at_callers(&ir);
         }

@@ -112,6 +112,23 @@ pub unsafe fn guarded_reverse(block: Block, x: Input<u32>, y: Global<u32>, tile:
     }
 }
 
+/// The shape that makes LLVM copy a call, and with it a barrier: the same test on both sides of it.
+#[kernel]
+pub unsafe fn guarded_call(block: Block, y: Global<u32>) {
+    #[inline(never)]
+    fn meet(block: Block) {
+        block.sync();
+    }
+    let is_odd = block.thread_rank() % 2 == 1;
+    if is_odd {
+        y.atomic(0).add(1, Relaxed);
+    }
+    meet(block);
+    if is_odd {
+        y.atomic(0).add(2, Relaxed);
+    }
+}
+
 /// Each thread's position and the shapes, as the hardware gives them and as ranks.
 #[kernel]
 pub unsafe fn positions(grid: &mut Grid, out: Output<[[u32; 3]; 5]>) {

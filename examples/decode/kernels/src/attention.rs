@@ -164,15 +164,11 @@ impl Shape {
         self.head_dim.div_ceil(PART)
     }
 
-    /// The elements of the queries, keys and values that these parts need.
+    /// The elements of the queries, keys and values that these parts need, of which there is at least one.
     #[inline(always)]
     pub(crate) fn needed_by(self, parts: Range<u32>) -> Range<usize> {
         let (group, len) = (|part| self.kv_head_of(part / self.parts_of_head()), self.group_len());
-        if parts.is_empty() {
-            0..0
-        } else {
-            (group(parts.start) * len) as usize..((group(parts.end - 1) + 1) * len) as usize
-        }
+        (group(parts.start) * len) as usize..((group(parts.end - 1) + 1) * len) as usize
     }
 }
 

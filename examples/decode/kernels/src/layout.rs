@@ -18,7 +18,6 @@ pub struct Layout {
     pub(crate) down: Matrix<false, 12>,
     pub(crate) logits: Matrix<true, 5>,
     layer_len: usize,
-    layers: u32,
 }
 
 /// The part of `0..len` that falls to `rank`, of `ranks`.
@@ -54,11 +53,10 @@ impl Layout {
             down: next(&mut end, (hidden / 2, intermediate), mine(hidden / 2)),
             logits: next(&mut (layers as usize * end), (logit_pairs, hidden), mine(logit_pairs)),
             layer_len: end,
-            layers,
         }
     }
 
-    /// The units that a slot must hold: for one pair of each matrix in turn, or for a `whole` round.
+    /// The units that a slot must hold: for one pair of each matrix in turn, or for a `whole` layer.
     pub fn slot_len(&self, whole: bool) -> usize {
         let Self { qkv, output, gate_up, down, .. } = self;
         let matrices = [
@@ -73,33 +71,29 @@ impl Layout {
         lens.into_iter().fold(0, |all, len| if whole { all + len } else { all.max(len) })
     }
 
-    /// Sends the weights of a [round](crate::Stages::round), in one tile if `WHOLE`.
+    /// Sends the weights of a layer, in one tile if `WHOLE`.
     #[inline(always)]
-    pub(crate) fn send_round<const WHOLE: bool>(
+    pub(crate) fn send_layer<const WHOLE: bool>(
         &self,
         producer: &mut Producer<Unit, STAGES>,
         slot_len: u32,
         weights: Input<Unit>,
-        round: u32,
+        layer: u32,
     ) {
-        let offset = |layer: u32| (layer < self.layers).then_some(layer as usize * self.layer_len);
-        let (ending, beginning) = (offset(round.wrapping_sub(1)), offset(round));
+        let (Self { qkv, output, gate_up, down, .. }, offset) =
+            (self, layer as usize * self.layer_len);
         if WHOLE {
-            let ([_, output], [_, down]) =
-                (self.output.own_parts(weights, ending), self.down.own_parts(weights, ending));
-            let ([mlp_gains, gate_up], [gains, qkv]) =
-                (self.gate_up.own_parts(weights, ending), self.qkv.own_parts(weights, beginning));
-            // The first two rounds are needed at once. A later one has about a round's time.
-            let slot = producer.acquire().paced(2048, if round < 2 { 0 } else { 100 });
-            return slot.load_parts(0, [output, mlp_gains, gate_up, down, gains, qkv]);
+            let [gains, qkv] = qkv.parts(weights, offset, qkv.pairs.clone());
+            let [_, output] = output.parts(weights, offset, output.pairs.clone());
+            let [mlp_gains, gate_up] = gate_up.parts(weights, offset, gate_up.pairs.clone());
+            let [_, down] = down.parts(weights, offset, down.pairs.clone());
+            // A burst of loads would hold up the all-gathers. Only the first two layers are needed at once.
+            let slot = producer.acquire().paced(2048, if layer < 2 { 0 } else { 100 });
+            return slot.load_parts(0, [gains, qkv, output, mlp_gains, gate_up, down]);
         }
-        if let Some(offset) = ending {
-            self.output.send(producer, slot_len, weights, offset);
-            self.gate_up.send(producer, slot_len, weights, offset);
-            self.down.send(producer, slot_len, weights, offset);
-        }
-        if let Some(offset) = beginning {
-            self.qkv.send(producer, slot_len, weights, offset);
-        }
+        qkv.send(producer, slot_len, weights, offset);
+        output.send(producer, slot_len, weights, offset);
+        gate_up.send(producer, slot_len, weights, offset);
+        down.send(producer, slot_len, weights, offset);
     }
 }

@@ -22,7 +22,7 @@ pub use shape::{FIXED_SIZES, Shape};
 use attention::{Batch, Mean, Part};
 use cache::Cache;
 use core::ops::Range;
-use feed::Feed;
+use feed::{Feed, Tiles};
 use gridsync_device::{
     ArgMax, Block, Crews, Global, Grid, Indexed, Input, Numeric, Operator, Outbox, Pipeline,
     Relaxed, Shared, SharedSpace, Slice, bf16, kernel, math::fast_exp, parameters,
@@ -68,7 +68,7 @@ pub struct Request {
 /// Makes the answer to `request`.
 ///
 /// `decode_fixed` is for a model of the [`FIXED_SIZES`], in blocks of [`THREADS`], whose slots hold the weights of
-/// a whole [round](Stages::round). It is the faster, as most bounds checks, loops and waits for tiles are gone.
+/// a whole layer. It is the faster, as most bounds checks, loops and waits for tiles are gone.
 #[kernel(threads = THREADS, min_arch = 90, timeline, instances(
     decode_fixed = <true, { shape::FIXED_GATHERED }, { FIXED_SIZES[0] as usize }>,
     decode_any = <false, MOST_GATHERED, MOST_HIDDEN>,
@@ -108,14 +108,14 @@ pub unsafe fn decode<const FIXED: bool, const GATHERED: usize, const HIDDEN: usi
         #[inline(always)]
         |producer| {
             for position in positions.clone() {
-                for round in 0..shape.layers + 1 {
+                for layer in 0..shape.layers {
                     // Relaxed: it only spares work, as the pipeline drops what the crew leaves.
                     if block.warp().ballot(finished.load(Relaxed) != 0) != 0 {
                         return;
                     }
-                    layout.send_round::<FIXED>(producer, slot_len, model.weights, round);
+                    layout.send_layer::<FIXED>(producer, slot_len, model.weights, layer);
                     // The stream of weights has pushed the cache out of L2 since the last position.
-                    Cache::new(model, round % shape.layers, position).prefetch(block, blocks);
+                    Cache::new(model, layer, position).prefetch(block, blocks);
                 }
                 if position >= last_of_prompt {
                     layout.logits.send(producer, slot_len, model.weights, 0);
@@ -131,27 +131,22 @@ pub unsafe fn decode<const FIXED: bool, const GATHERED: usize, const HIDDEN: usi
                 turns.part(0, shape.head_dim as usize / 2),
             );
             let (layout, vector, of_warps) = (&layout, *vector, *of_warps);
-            let parts = &if FIXED {
-                block.rank()..block.rank() + u32::from(block.rank() < shape.parts())
+            // A block with no part of attention repeats another's, or its polls would hold up the results.
+            let (parts, repeats) = (shape.parts(), block.rank() >= shape.parts());
+            let parts = &if FIXED || repeats {
+                block.rank() % parts..block.rank() % parts + 1
             } else {
-                layout::share(shape.parts(), block.rank(), blocks)
+                layout::share(parts, block.rank(), blocks)
             };
-            let stages = Stages { place, model, layout, parts, residual, vector, turns, of_warps };
+            let stages =
+                Stages { place, model, layout, parts, repeats, residual, vector, turns, of_warps };
             let mut token = 0;
             for position in positions.clone() {
                 if position <= last_of_prompt {
                     token = prompt.get(position as usize);
                 }
                 stages.start(crews, token, position);
-                let mut cached = Batch::default();
-                for round in 0..shape.layers + 1 {
-                    cached = if FIXED {
-                        let tile = tiles.receive().unwrap();
-                        stages.round(&mut tile.part(0, tile.len()), crews, cached, round, position)
-                    } else {
-                        stages.round(tiles, crews, cached, round, position)
-                    };
-                }
+                stages.layers::<FIXED>(tiles, crews, position);
                 // Either way, later positions now see what all the blocks have put in the cache.
                 if position < last_of_prompt {
                     crews.sync();
@@ -194,8 +189,9 @@ struct Stages<'a> {
     place: Place,
     model: Model,
     layout: &'a Layout,
-    /// The block's parts of attention.
+    /// The block's parts of attention, which are another's too if it `repeats`.
     parts: &'a Range<u32>,
+    repeats: bool,
     /// The block's copy of the vector that passes from layer to layer,
     residual: Slice<f32, SharedSpace>,
     /// and of whichever other was last gathered.
@@ -217,109 +213,100 @@ impl Stages<'_> {
         crew.sync();
     }
 
-    /// A *round* ends one layer and begins the next. Its slot is then refilled while attention runs, and not while
-    /// an all-gather is under way, which the loads would hold up. It starts loading the first keys and
-    /// values that the next round needs, and gives those, to be passed as `cached`.
+    /// Takes `residual` through all the layers. Each has one tile of weights if `WHOLE`.
+    ///
+    /// A stage sends its results, loads what the next stage needs `ahead` while they travel, and then receives.
     #[inline(always)]
-    fn round(
-        self,
-        feed: &mut impl Feed,
-        crews: &mut Crews,
-        mut cached: Batch,
-        round: u32,
-        position: u32,
-    ) -> Batch {
-        let Self { place, model, layout, parts, residual, vector, turns, of_warps } = self;
+    fn layers<const WHOLE: bool>(self, tiles: &mut Tiles, crews: &mut Crews, position: u32) {
+        let Self { place, model, layout, parts, repeats, residual, vector, turns, of_warps } = self;
         let (shape, crew) = (model.shape, crews.group());
-        let ahead = if round == 0 {
-            layout.qkv.ahead(place, feed)
-        } else {
-            let (span, cache) = (crews.span("attention"), Cache::new(model, round - 1, position));
+        let mut feed = Feed::of_layer::<WHOLE>(tiles);
+        let mut first_ahead = layout.qkv.ahead(place, &feed);
+        for layer in 0..shape.layers {
+            let cache = Cache::new(model, layer, position);
+            let span = crews.span("queries, keys, values");
+            let mut gather = crews.begin_gather(shape.qkv_len());
+            layout.qkv.multiply(place, &mut feed, first_ahead, residual, |row, own, other| {
+                gather.send(row, cache.turn_and_keep(turns, row, own, other));
+            });
+            let mut ahead = Part::new(place, cache, parts.start).load(0);
+            let needed = shape.needed_by(parts.clone());
+            gather.receive(needed.start, vector.part(needed.start, needed.len()));
+            span.end();
+
             let attended = vector.part(0, (shape.heads * shape.head_dim) as usize);
-            let mut gather = crews.begin_gather(attended.len());
+            let (span, mut gather) = (crews.span("attention"), crews.begin_gather(attended.len()));
             for number in parts.clone() {
                 let part = Part::new(place, cache, number);
                 if number > parts.start {
-                    cached = part.load(0);
+                    ahead = part.load(0);
                     crew.sync();
                 }
-                part.attend(crew, cached, vector, of_warps, |index, value| {
-                    gather.send(index, value)
+                part.attend(crew, ahead, vector, of_warps, |index, value| {
+                    if !repeats {
+                        gather.send(index, value)
+                    }
                 });
             }
-            let ahead = layout.output.ahead(place, feed);
+            let ahead = layout.output.ahead(place, &feed);
             gather.receive(0, attended);
             span.end();
 
             let (span, mut gather) = (crews.span("output"), crews.begin_gather(residual.len()));
-            layout.output.multiply(place, feed, ahead, attended, |row, product, _| {
+            layout.output.multiply(place, &mut feed, ahead, attended, |row, product, _| {
                 gather.send(row, residual.get(row) + product)
             });
-            let ahead = layout.gate_up.ahead(place, feed);
+            let ahead = layout.gate_up.ahead(place, &feed);
             gather.receive(0, residual);
             span.end();
 
             let inner = vector.part(0, shape.intermediate as usize);
             let (span, mut gather) = (crews.span("gate and up"), crews.begin_gather(inner.len()));
-            layout.gate_up.multiply(place, feed, ahead, residual, |row, gate, up| {
+            layout.gate_up.multiply(place, &mut feed, ahead, residual, |row, gate, up| {
                 if row % 2 == 0 {
                     gather.send(row / 2, gate * up / (1.0 + fast_exp(-gate)));
                 }
             });
-            let ahead = layout.down.ahead(place, feed);
+            let ahead = layout.down.ahead(place, &feed);
             gather.receive(0, inner);
             span.end();
 
             let (_span, mut gather) = (crews.span("down"), crews.begin_gather(residual.len()));
-            layout.down.multiply(place, feed, ahead, inner, |row, product, _| {
+            layout.down.multiply(place, &mut feed, ahead, inner, |row, product, _| {
                 gather.send(row, residual.get(row) + product)
             });
-            let ahead = layout.qkv.ahead(place, feed);
+            drop(feed);
+            if layer + 1 == shape.layers {
+                return gather.receive(0, residual);
+            }
+            feed = Feed::of_layer::<WHOLE>(tiles);
+            first_ahead = layout.qkv.ahead(place, &feed);
             gather.receive(0, residual);
-            ahead
-        };
-        if round == shape.layers {
-            return Batch::default();
         }
-
-        let (_span, cache) =
-            (crews.span("queries, keys, values"), Cache::new(model, round, position));
-        let mut gather = crews.begin_gather(shape.qkv_len());
-        layout.qkv.multiply(place, feed, ahead, residual, |row, own, other| {
-            gather.send(row, cache.turn_and_keep(turns, row, own, other));
-        });
-        let cached = if parts.is_empty() {
-            Batch::default()
-        } else {
-            Part::new(place, cache, parts.start).load(0)
-        };
-        let needed = shape.needed_by(parts.clone());
-        gather.receive(needed.start, vector.part(needed.start, needed.len()));
-        cached
     }
 
     /// The token after `position`.
     #[inline(always)]
-    fn choose(
-        self,
-        feed: &mut impl Feed,
-        crews: &mut Crews,
-        request: Request,
-        position: u32,
-    ) -> u32 {
+    fn choose(self, tiles: &mut Tiles, crews: &mut Crews, request: Request, position: u32) -> u32 {
         let (Self { place, model, layout, residual, .. }, _span) =
             (self, crews.span("logits and choice"));
         let mut best = Indexed { value: f32::NEG_INFINITY, index: 0 };
-        layout.logits.multiply(place, feed, None, residual, |token, logit, _| {
-            if token < request.logits.len() {
-                request.logits.set(token, logit);
-            }
-            // An odd vocabulary has a row of padding.
-            if token < model.shape.vocabulary as usize {
-                let value = request.sampling.score(logit, position, token as u32);
-                best = ArgMax.combine(best, Indexed { value, index: token as u64 });
-            }
-        });
+        layout.logits.multiply(
+            place,
+            &mut Feed::Tiles(tiles),
+            None,
+            residual,
+            |token, logit, _| {
+                if token < request.logits.len() {
+                    request.logits.set(token, logit);
+                }
+                // An odd vocabulary has a row of padding.
+                if token < model.shape.vocabulary as usize {
+                    let value = request.sampling.score(logit, position, token as u32);
+                    best = ArgMax.combine(best, Indexed { value, index: token as u64 });
+                }
+            },
+        );
         crews.all_reduce_and_sync(best, ArgMax).index as u32
     }
 }

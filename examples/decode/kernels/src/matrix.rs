@@ -46,9 +46,9 @@ impl<const NORMED: bool, const BATCH: usize> Matrix<NORMED, BATCH> {
     /// The caller's first weights, if `feed` has them at hand. They do not depend on the vector, so they are
     /// best loaded while that is on its way.
     #[inline(always)]
-    pub(crate) fn ahead(&self, place: Place, feed: &impl Feed) -> Option<Held<BATCH>> {
+    pub(crate) fn ahead(&self, place: Place, feed: &Feed) -> Option<Held<BATCH>> {
         let (tile, job) = (feed.peek()?, place.first_job());
-        if job >= Self::JOBS_IN_PAIR * self.pairs.len() as u32 || tile.is_empty() {
+        if job >= Self::JOBS_IN_PAIR * self.pairs.len() as u32 {
             return Some([[[0.0; 2]; 4]; BATCH]);
         }
         Some(self.load(place, tile, job, 0))
@@ -83,7 +83,7 @@ impl<const NORMED: bool, const BATCH: usize> Matrix<NORMED, BATCH> {
     pub(crate) fn multiply(
         &self,
         place: Place,
-        feed: &mut impl Feed,
+        feed: &mut Feed,
         ahead: Option<Held<BATCH>>,
         x: Slice<f32, SharedSpace>,
         mut emit: impl FnMut(usize, f32, f32),

@@ -15,7 +15,7 @@ use crate::{
     abi::{Launch, Wait, workspace},
     instr::{self, Arithmetic, GlobalSpace, GpuScope, Relaxed, Site, each_below},
     memory::Atomic,
-    tuning::{LONG_VECTOR_BATCH, SHORT_VECTOR_BATCH, VECTOR_BATCH},
+    tuning::{SHORT_VECTOR_BATCH, VECTOR_BATCH},
 };
 use bytemuck::Pod;
 use core::ops::Range;
@@ -117,6 +117,22 @@ impl Wire {
         unsafe { instr::store_vector::<GlobalSpace, Relaxed, GpuScope>(address, 4, bits) };
     }
 
+    /// `so_far`, with more bits set if a word of the piece has another round's tag.
+    #[cfg_attr(gpu, inline(always))]
+    fn differs(self, so_far: u32, [low, high]: [u64; 2]) -> u32 {
+        let so_far = instr::or_difference(so_far, (low >> 32) as u32, self.tag);
+        instr::or_difference(so_far, (high >> 32) as u32, self.tag)
+    }
+
+    /// Whether all these pieces are this round's.
+    #[cfg_attr(gpu, inline(always))]
+    fn has_all<const BATCH: usize>(self, seen: [[u64; 2]; BATCH], acked: [u64; 2]) -> bool {
+        // Last load first, or ptxas holds a load back until an earlier one has been checked.
+        let mut stale = self.differs(0, acked);
+        each_below!(turn in BATCH => stale = self.differs(stale, seen[BATCH - 1 - turn]));
+        stale == 0
+    }
+
     /// One thread of each block calls it. The acks fill the first tagged pieces.
     #[cfg_attr(gpu, inline(always))]
     pub(super) fn ack(self, rank: u32, blocks: u32) {
@@ -147,7 +163,8 @@ impl Team {
 
     /// The pieces `origin + n`, for those `n` of `first`, `first + step` and so on that are below `end`, up to
     /// `BATCH`. They are all in flight together. Tagged ones are polled until they have come, and so is the piece
-    /// `ack`. If that fails, the block is told to leave, and this gives false beside them.
+    /// `ack`. If that fails, the block is told to leave, and this gives false beside them. It calls `open` just
+    /// before the first load, when all else is ready for that.
     ///
     /// # Safety
     /// The pieces are within the team's stretch of that buffer.
@@ -158,6 +175,7 @@ impl Team {
         origin: u32,
         (first, step, end): (u32, u32, u32),
         ack: Option<u32>,
+        open: impl FnOnce(),
     ) -> (bool, [Piece; BATCH]) {
         let (buffer, element) = if PLAIN { (wire.plain, 4) } else { (wire.tagged, 8) };
         let start = buffer + u64::from(16 * (origin + first));
@@ -171,6 +189,7 @@ impl Team {
         );
         let mut pieces = [[0; 4]; BATCH];
         if PLAIN {
+            open();
             each_below!(turn in BATCH => if wanted(turn) { pieces[turn] = bytemuck::must_cast(load(address(turn))) });
             return (true, pieces);
         }
@@ -179,31 +198,32 @@ impl Team {
         let at_first = |wanted| [u64::from(if wanted { 0 } else { wire.tag }) << 32; 2];
         let (mut seen, mut acked) = ([[0; 2]; BATCH], at_first(ack.is_some()));
         each_below!(turn in BATCH => seen[turn] = at_first(wanted(turn)));
-        let differ = |so_far, [low, high]: [u64; 2]| {
-            instr::or_difference(
-                instr::or_difference(so_far, (low >> 32) as u32, wire.tag),
-                (high >> 32) as u32,
-                wire.tag,
-            )
-        };
-        let passed = self.watch.waiter.until(self.wait, || {
-            // Loading again what has come would only delay the rest.
-            each_below!(turn in BATCH => if differ(0, seen[turn]) != 0 { seen[turn] = load(address(turn)) });
-            if differ(0, acked) != 0 {
-                acked = load(wire.tagged + u64::from(16 * ack.unwrap_or(0)));
-            }
-            // Last load first, or ptxas holds a load back until an earlier one has been checked.
-            let mut stale = differ(0, acked);
-            each_below!(turn in BATCH => stale = differ(stale, seen[BATCH - 1 - turn]));
-            stale == 0
-        });
-        self.watch.leave_unless(passed);
+        let ack_address = wire.tagged + u64::from(16 * ack.unwrap_or(0));
+        // The first poll most often succeeds, so it stands outside the loop, which takes time to enter and leave.
+        open();
+        each_below!(turn in BATCH => if wanted(turn) { seen[turn] = load(address(turn)) });
+        if ack.is_some() {
+            acked = load(ack_address);
+        }
+        let mut passed = wire.has_all(seen, acked);
+        if !passed {
+            passed = self.watch.waiter.until(self.wait, #[inline(always)] || {
+                // Loading again what has come would only delay the rest.
+                each_below!(turn in BATCH => if wire.differs(0, seen[turn]) != 0 { seen[turn] = load(address(turn)) });
+                if wire.differs(0, acked) != 0 {
+                    acked = load(ack_address);
+                }
+                wire.has_all(seen, acked)
+            });
+            self.watch.leave_unless(passed);
+        }
         each_below!(turn in BATCH => pieces[turn] = [seen[turn][0] as u32, seen[turn][1] as u32, 0, 0]);
         (passed, pieces)
     }
 
     /// Calls `visit` with each element of `range` and its index, in one of the block's threads, where the vector
-    /// starts at the piece `origin`. Also waits for the first `acks` pieces. Every thread of the block calls it.
+    /// starts at the piece `origin`. Also waits for the first `acks` pieces. Every thread of the block calls it, and
+    /// they call `open` together before they load anything.
     ///
     /// # Safety
     /// As for [`fetch`](Self::fetch).
@@ -213,65 +233,83 @@ impl Team {
         wire: Wire,
         (origin, acks): (u32, u32),
         range: Range<u32>,
-        visit: impl FnMut(usize, T),
+        open: impl FnOnce(),
+        mut visit: impl FnMut(usize, T),
     ) {
         let (per, step) = (piece_len::<T>(PLAIN) as u32, self.party().threads());
         let count = if range.is_empty() { 0 } else { range.end.div_ceil(per) - range.start / per };
-        let wanted = Wanted { wire, origin, count, acks, range };
+        let (wanted, thread) =
+            (&Wanted { wire, origin, count, acks, range }, self.party().thread());
+        let covers = |batch: usize| !PLAIN && count.div_ceil(batch as u32).max(acks) <= step;
         // SAFETY: the caller's contract.
         unsafe {
             // A batch costs instructions for its idle turns too, so a short vector takes a short one.
-            if !PLAIN && count.max(acks) <= step {
-                self.fetch_batches::<T, PLAIN, 1>(wanted, visit);
-            } else if !PLAIN && count <= SHORT_VECTOR_BATCH as u32 * step {
-                self.fetch_batches::<T, PLAIN, SHORT_VECTOR_BATCH>(wanted, visit);
-            } else if PLAIN || count <= VECTOR_BATCH as u32 * step {
-                self.fetch_batches::<T, PLAIN, VECTOR_BATCH>(wanted, visit);
+            if covers(1) {
+                self.fetch_batch::<T, PLAIN, 1>(wanted, (thread, thread), open, visit);
+            } else if covers(SHORT_VECTOR_BATCH) {
+                self.fetch_batch::<T, PLAIN, SHORT_VECTOR_BATCH>(
+                    wanted,
+                    (thread, thread),
+                    open,
+                    visit,
+                );
             } else {
-                self.fetch_batches::<T, PLAIN, LONG_VECTOR_BATCH>(wanted, visit);
+                let (mut first, mut ack) = (thread, thread);
+                open();
+                loop {
+                    let passed = self.fetch_batch::<T, PLAIN, VECTOR_BATCH>(
+                        wanted,
+                        (first, ack),
+                        || (),
+                        &mut visit,
+                    );
+                    (first, ack) = (first + VECTOR_BATCH as u32 * step, ack + step);
+                    if !(passed & ((first < count) | (ack < acks))) {
+                        break;
+                    }
+                }
             }
         }
     }
 
-    /// [`fetch_range`](Self::fetch_range), in batches of this size. One batch of 1 must cover it all.
+    /// The caller's batch of [`fetch_range`](Self::fetch_range) from the piece `first`, and the piece `ack`. False if
+    /// the wait failed.
     ///
     /// # Safety
     /// As for [`fetch`](Self::fetch).
     #[cfg_attr(gpu, inline(always))]
-    unsafe fn fetch_batches<T: Pod, const PLAIN: bool, const BATCH: usize>(
+    unsafe fn fetch_batch<T: Pod, const PLAIN: bool, const BATCH: usize>(
         &self,
-        Wanted { wire, origin, count, acks, range }: Wanted,
+        &Wanted { wire, origin, count, acks, ref range }: &Wanted,
+        (first, ack): (u32, u32),
+        open: impl FnOnce(),
         mut visit: impl FnMut(usize, T),
-    ) {
+    ) -> bool {
         let (per, step) = (piece_len::<T>(PLAIN) as u32, self.party().threads());
-        let (start, mut first, mut ack) =
-            (range.start / per, self.party().thread(), self.party().thread());
-        loop {
-            // Opaque, or in a loop with several rounds, the addresses of them all stay in registers.
-            if BATCH > 1 {
-                first = instr::opaque(first);
-            }
-            // SAFETY: the caller's contract.
-            let (passed, pieces) = unsafe {
-                self.fetch::<PLAIN, BATCH>(
-                    wire,
-                    origin + start,
-                    (first, step, count),
-                    (ack < acks).then_some(ack),
-                )
-            };
-            let len = if passed { range.len() as u32 } else { 0 };
-            each_below!(turn in BATCH => each_below!(offset in piece_len::<T>(PLAIN) => {
+        // Opaque, or in a loop with several rounds, the addresses of them all stay in registers.
+        let (start, first) =
+            (range.start / per, if BATCH > 1 { instr::opaque(first) } else { first });
+        // SAFETY: the caller's contract.
+        let (passed, pieces) = unsafe {
+            self.fetch::<PLAIN, BATCH>(
+                wire,
+                origin + start,
+                (first, step, count),
+                (ack < acks).then_some(ack),
+                open,
+            )
+        };
+        // Where the compiler knows that the range is of whole pieces, a piece takes one test.
+        let (whole, count) = ((range.start | range.end) % per == 0, if passed { count } else { 0 });
+        each_below!(turn in BATCH => if first + turn as u32 * step < count {
+            each_below!(offset in piece_len::<T>(PLAIN) => {
                 let index = (start + first + turn as u32 * step) * per + offset as u32;
-                if index.wrapping_sub(range.start) < len {
+                if whole | range.contains(&index) {
                     visit(index as usize, element(pieces[turn], offset));
                 }
-            }));
-            (first, ack) = (first + BATCH as u32 * step, ack + step);
-            if BATCH == 1 || !(passed & ((first < count) | (ack < acks))) {
-                break;
-            }
-        }
+            })
+        });
+        passed
     }
 }
 
