@@ -47,7 +47,7 @@ impl Decoder {
         Self::with_grid(device, model, positions, blocks, threads)
     }
 
-    /// As [`new`](Self::new), with at most `blocks` blocks of `threads` threads: a multiple of 32, from 64 to 416.
+    /// As [`new`](Self::new), with at most `blocks` blocks of `threads` threads: a multiple of 32, from 64 to 384.
     pub fn with_grid(
         device: &Device,
         model: &Model,

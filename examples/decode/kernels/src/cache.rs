@@ -41,7 +41,7 @@ impl Cache {
             (self.shape, self.shape.group_len());
         let (kv_head, to_end) = (row as u32 / group_len, group_len - row as u32 % group_len);
         let (is_query, is_value) = (to_end > 2 * head_dim, to_end <= head_dim);
-        let pair = row as u32 / 2 & (head_dim / 2 - 1);
+        let pair = (row as u32 / 2) & (head_dim / 2 - 1);
         let [[cos, sin]] =
             turns.whole_run_or(if is_value { MOST_HEAD_DIM } else { pair as usize }, [[1.0, 0.0]]);
         let sin = if row % 2 == 0 { -sin } else { sin };

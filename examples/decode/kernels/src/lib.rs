@@ -19,7 +19,7 @@ pub use matrix::Unit;
 pub use sample::{Sampling, gumbel};
 pub use shape::{FIXED_SIZES, Shape};
 
-use attention::{Batch, Mean, Part};
+use attention::{Mean, Part};
 use cache::Cache;
 use core::ops::Range;
 use feed::{Feed, Tiles};
@@ -29,7 +29,7 @@ use gridsync_device::{
 };
 
 /// The warps of a crew, at most.
-const WARPS: usize = 12;
+const WARPS: usize = 11;
 /// The threads of a block, at most. Any multiple of 32 from 64 works.
 pub const THREADS: u32 = 32 * (1 + WARPS as u32);
 /// The slots in the pipeline.

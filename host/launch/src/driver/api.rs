@@ -127,6 +127,8 @@ functions! {
     cuCtxSetCurrent(context: Handle);
     cuCtxPushCurrent_v2(context: Handle);
     cuCtxPopCurrent_v2(context: *mut Handle);
+    cuCtxGetLimit(value: *mut usize, limit: u32);
+    cuCtxSetLimit(limit: u32, value: usize);
 
     cuMemAlloc_v2(address: *mut u64, bytes: usize);
     cuMemFree_v2(address: u64);
@@ -188,6 +190,7 @@ pub(super) const FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: u32 = 1;
 pub(super) const FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: u32 = 3;
 pub(super) const FUNC_ATTRIBUTE_NUM_REGS: u32 = 4;
 pub(super) const FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: u32 = 8;
+pub(super) const LIMIT_STACK_SIZE: u32 = 0;
 pub(super) const STREAM_NON_BLOCKING: u32 = 1;
 pub(super) const STREAM_CAPTURE_MODE_THREAD_LOCAL: u32 = 1;
 pub(super) const STREAM_CAPTURE_STATUS_NONE: u32 = 0;

@@ -59,6 +59,9 @@ impl CardProgram {
                 compiled: ptx.architectures(),
             });
         }
+        if text.contains("vprintf") && text.contains(".callprototype") {
+            make_room_for_formatting(card)?;
+        }
         let entries = listing::entries(text);
         let all_ours =
             !entries.is_empty() && entries.values().all(|entry| entry.signature.is_some());
@@ -106,6 +109,20 @@ fn compile(card: &Arc<Card>, text: &str) -> Result<Arc<Owned>> {
         let load = |module| api::cuModuleLoadData(module, code.as_ptr().cast());
         Owned::new(card, "load the PTX", load, api::cuModuleUnload).map(Arc::new)
     }
+}
+
+/// The driver sizes a kernel's stack without the calls that it makes through pointers, as Rust's formatting does.
+/// That of a float takes nearly 5 KiB, and the default is 1.
+fn make_room_for_formatting(card: &Card) -> Result<()> {
+    const STACK: usize = 8 << 10;
+    let action = "reserve each thread's stack for `println!`";
+    // SAFETY: the first call writes one size.
+    card.enter(|| unsafe {
+        if api::get(action, |bytes| api::cuCtxGetLimit(bytes, api::LIMIT_STACK_SIZE))? < STACK {
+            api::cuCtxSetLimit(api::LIMIT_STACK_SIZE, STACK).to(action)?;
+        }
+        Ok(())
+    })
 }
 
 fn set_panic_addresses(module: &Owned, value: &[u8]) -> Result<()> {
