@@ -149,10 +149,16 @@ impl<T: Pod> Gathering<T> {
             team.wait_or_be_told(since, self.site);
             if !team.watch.scratch.is_leaving() {
                 // SAFETY: `begin` chose a buffer that holds the vector.
-                unsafe { team.fetch_range::<T, true>(self.wire, (0, 0), range, || (), &mut visit) };
+                unsafe { team.fetch_range::<T, true>(self.wire, (0, 0), range, &mut visit) };
             }
         } else {
             team.heartbeat(instr::cycles());
+            // Only a thread that has sent waits here, and the barrier holds the others.
+            if self.is_short(team) {
+                instr::idle(self.since, team.watch.launch().method.gather_delay);
+            }
+            team.party().barrier();
+            waiting = team.watch.begin_wait(team.wait, self.site);
             let acks = if self.acked { team.blocks().div_ceil(2) } else { 0 };
             // SAFETY: as above.
             unsafe {
@@ -160,15 +166,6 @@ impl<T: Pod> Gathering<T> {
                     self.wire,
                     (pitch(team.blocks()) / 2, acks),
                     range,
-                    #[inline(always)]
-                    || {
-                        // Only a thread that has sent waits here, and the barrier holds the others.
-                        if self.is_short(team) {
-                            instr::idle(self.since, team.watch.launch().method.gather_delay);
-                        }
-                        team.party().barrier();
-                        waiting = team.watch.begin_wait(team.wait, self.site);
-                    },
                     &mut visit,
                 )
             };

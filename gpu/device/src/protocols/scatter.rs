@@ -122,15 +122,12 @@ impl Team {
                 true => (blocks.div_ceil(2), 0),
                 false => (0, part.len() as u32),
             };
-            let delay = self.watch.launch().method.result_delay_for(words);
-            let open = || {
-                if !keeps {
-                    instr::idle(since, delay)
-                }
-            };
+            if !keeps {
+                instr::idle(since, self.watch.launch().method.result_delay_for(words));
+            }
             // SAFETY: the results and the acks fit before the copies, and the indices are within the part.
             unsafe {
-                self.fetch_range::<T, false>(wire, (0, acks), 0..taken, open, |i, value| {
+                self.fetch_range::<T, false>(wire, (0, acks), 0..taken, |i, value| {
                     part.set_unchecked(i, value)
                 })
             };
@@ -279,7 +276,6 @@ impl Team {
                         cut.origin + tile * all,
                         (first, step, all),
                         None,
-                        || (),
                     )
                 };
                 let (true, pieces) = fetched else { break };

@@ -163,8 +163,7 @@ impl Team {
 
     /// The pieces `origin + n`, for those `n` of `first`, `first + step` and so on that are below `end`, up to
     /// `BATCH`. They are all in flight together. Tagged ones are polled until they have come, and so is the piece
-    /// `ack`. If that fails, the block is told to leave, and this gives false beside them. It calls `open` just
-    /// before the first load, when all else is ready for that.
+    /// `ack`. If that fails, the block is told to leave, and this gives false beside them.
     ///
     /// # Safety
     /// The pieces are within the team's stretch of that buffer.
@@ -175,7 +174,6 @@ impl Team {
         origin: u32,
         (first, step, end): (u32, u32, u32),
         ack: Option<u32>,
-        open: impl FnOnce(),
     ) -> (bool, [Piece; BATCH]) {
         let (buffer, element) = if PLAIN { (wire.plain, 4) } else { (wire.tagged, 8) };
         let start = buffer + u64::from(16 * (origin + first));
@@ -189,7 +187,6 @@ impl Team {
         );
         let mut pieces = [[0; 4]; BATCH];
         if PLAIN {
-            open();
             each_below!(turn in BATCH => if wanted(turn) { pieces[turn] = bytemuck::must_cast(load(address(turn))) });
             return (true, pieces);
         }
@@ -200,7 +197,6 @@ impl Team {
         each_below!(turn in BATCH => seen[turn] = at_first(wanted(turn)));
         let ack_address = wire.tagged + u64::from(16 * ack.unwrap_or(0));
         // The first poll most often succeeds, so it stands outside the loop, which takes time to enter and leave.
-        open();
         each_below!(turn in BATCH => if wanted(turn) { seen[turn] = load(address(turn)) });
         if ack.is_some() {
             acked = load(ack_address);
@@ -222,8 +218,7 @@ impl Team {
     }
 
     /// Calls `visit` with each element of `range` and its index, in one of the block's threads, where the vector
-    /// starts at the piece `origin`. Also waits for the first `acks` pieces. Every thread of the block calls it, and
-    /// they call `open` together before they load anything.
+    /// starts at the piece `origin`. Also waits for the first `acks` pieces. Every thread of the block calls it.
     ///
     /// # Safety
     /// As for [`fetch`](Self::fetch).
@@ -233,7 +228,6 @@ impl Team {
         wire: Wire,
         (origin, acks): (u32, u32),
         range: Range<u32>,
-        open: impl FnOnce(),
         mut visit: impl FnMut(usize, T),
     ) {
         let (per, step) = (piece_len::<T>(PLAIN) as u32, self.party().threads());
@@ -245,22 +239,15 @@ impl Team {
         unsafe {
             // A batch costs instructions for its idle turns too, so a short vector takes a short one.
             if covers(1) {
-                self.fetch_batch::<T, PLAIN, 1>(wanted, (thread, thread), open, visit);
+                self.fetch_batch::<T, PLAIN, 1>(wanted, (thread, thread), visit);
             } else if covers(SHORT_VECTOR_BATCH) {
-                self.fetch_batch::<T, PLAIN, SHORT_VECTOR_BATCH>(
-                    wanted,
-                    (thread, thread),
-                    open,
-                    visit,
-                );
+                self.fetch_batch::<T, PLAIN, SHORT_VECTOR_BATCH>(wanted, (thread, thread), visit);
             } else {
                 let (mut first, mut ack) = (thread, thread);
-                open();
                 loop {
                     let passed = self.fetch_batch::<T, PLAIN, VECTOR_BATCH>(
                         wanted,
                         (first, ack),
-                        || (),
                         &mut visit,
                     );
                     (first, ack) = (first + VECTOR_BATCH as u32 * step, ack + step);
@@ -282,7 +269,6 @@ impl Team {
         &self,
         &Wanted { wire, origin, count, acks, ref range }: &Wanted,
         (first, ack): (u32, u32),
-        open: impl FnOnce(),
         mut visit: impl FnMut(usize, T),
     ) -> bool {
         let (per, step) = (piece_len::<T>(PLAIN) as u32, self.party().threads());
@@ -296,7 +282,6 @@ impl Team {
                 origin + start,
                 (first, step, count),
                 (ack < acks).then_some(ack),
-                open,
             )
         };
         // Where the compiler knows that the range is of whole pieces, a piece takes one test.
