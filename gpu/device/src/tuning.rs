@@ -68,8 +68,8 @@ impl Method {
             task_slots_log2: workspace::TASK_SLOTS_LOG2,
             relay_log2,
             vector_slots: (workspace::VECTOR_SLOTS / blocks.max(1)).max(16) & !15,
-            gather_delay: 200,
-            result_delay: (600 + 10 * blocks).min(1900),
+            gather_delay: 100,
+            result_delay: (500 + 9 * blocks).min(1570),
         }
     }
 
@@ -83,6 +83,6 @@ impl Method {
     /// The delay before the results of a vector's reduction are polled. A longer one takes longer to fold.
     #[inline(always)]
     pub(crate) fn result_delay_for(self, words: u32) -> u32 {
-        self.result_delay + self.result_delay * words.min(1536) / 2048
+        self.result_delay + self.result_delay * words.min(1408) / 1260
     }
 }

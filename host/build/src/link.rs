@@ -79,7 +79,9 @@ impl Link<'_> {
         // marks none so, though any may hold a barrier. The optimiser takes the mark off those that do not.
         let marks: String = used.iter().map(|name| format!("{name},convergent\n")).collect();
         write(&self.folder.join("marks.csv"), &marks)?;
-        let arguments = [&["all.bc", "-S", "--forceattrs-csv-path=marks.csv"], strip].concat();
+        let arguments =
+            [&["all.bc", "-S", "--discard-value-names", "--forceattrs-csv-path=marks.csv"], strip]
+                .concat();
         // Twice, as for each crate and then for the whole of an ordinary build with link-time optimisation.
         let mut ir = self.keep(&used, ",forceattrs,default<O3>,default<O3>", &arguments)?;
         if self.source_lines {

@@ -117,19 +117,16 @@ impl Wire {
         unsafe { instr::store_vector::<GlobalSpace, Relaxed, GpuScope>(address, 4, bits) };
     }
 
-    /// `so_far`, with more bits set if a word of the piece has another round's tag.
-    #[cfg_attr(gpu, inline(always))]
-    fn differs(self, so_far: u32, [low, high]: [u64; 2]) -> u32 {
-        let so_far = instr::or_difference(so_far, (low >> 32) as u32, self.tag);
-        instr::or_difference(so_far, (high >> 32) as u32, self.tag)
-    }
-
     /// Whether all these pieces are this round's.
     #[cfg_attr(gpu, inline(always))]
     fn has_all<const BATCH: usize>(self, seen: [[u64; 2]; BATCH], acked: [u64; 2]) -> bool {
+        let differs = |so_far, [low, high]: [u64; 2]| {
+            let so_far = instr::or_difference(so_far, (low >> 32) as u32, self.tag);
+            instr::or_difference(so_far, (high >> 32) as u32, self.tag)
+        };
         // Last load first, or ptxas holds a load back until an earlier one has been checked.
-        let mut stale = self.differs(0, acked);
-        each_below!(turn in BATCH => stale = self.differs(stale, seen[BATCH - 1 - turn]));
+        let mut stale = differs(0, acked);
+        each_below!(turn in BATCH => stale = differs(stale, seen[BATCH - 1 - turn]));
         stale == 0
     }
 
@@ -196,23 +193,18 @@ impl Team {
         let (mut seen, mut acked) = ([[0; 2]; BATCH], at_first(ack.is_some()));
         each_below!(turn in BATCH => seen[turn] = at_first(wanted(turn)));
         let ack_address = wire.tagged + u64::from(16 * ack.unwrap_or(0));
-        // The first poll most often succeeds, so it stands outside the loop, which takes time to enter and leave.
-        each_below!(turn in BATCH => if wanted(turn) { seen[turn] = load(address(turn)) });
-        if ack.is_some() {
-            acked = load(ack_address);
-        }
-        let mut passed = wire.has_all(seen, acked);
-        if !passed {
-            passed = self.watch.waiter.until(self.wait, #[inline(always)] || {
-                // Loading again what has come would only delay the rest.
-                each_below!(turn in BATCH => if wire.differs(0, seen[turn]) != 0 { seen[turn] = load(address(turn)) });
-                if wire.differs(0, acked) != 0 {
+        let passed = self.watch.waiter.until(
+            self.wait,
+            #[inline(always)]
+            || {
+                each_below!(turn in BATCH => if wanted(turn) { seen[turn] = load(address(turn)) });
+                if ack.is_some() {
                     acked = load(ack_address);
                 }
                 wire.has_all(seen, acked)
-            });
-            self.watch.leave_unless(passed);
-        }
+            },
+        );
+        self.watch.leave_unless(passed);
         each_below!(turn in BATCH => pieces[turn] = [seen[turn][0] as u32, seen[turn][1] as u32, 0, 0]);
         (passed, pieces)
     }
