@@ -332,7 +332,7 @@ fn main() {
     let mut trials = Vec::new();
     for (checks, possible) in [(&by_toolkit[..], toolkit::find().is_some()), (&by_text[..], true)] {
         for (&(name, check), sm) in
-            checks.iter().flat_map(|check| [75, 80, 90].map(|sm| (check, sm)))
+            checks.iter().flat_map(|check| [75, 80, 90, 100, 120].map(|sm| (check, sm)))
         {
             let trial = Trial::test(format!("sm_{sm}::{name}"), move || {
                 check(sm).map_err(|error| format!("{error:#}").into())

@@ -172,7 +172,7 @@ pub unsafe fn wide_softmax<
         (grid.block(), width as usize, if SHARED { sharers.max(1) } else { 1 });
     let (first_row, place) = (block.rank() / sharers, block.rank() % sharers);
     let step = (sharers * block.threads()) as usize;
-    let (mut start, mut side) = (first_row as usize * width, 0);
+    let (mut start, mut side) = (first_row as usize * width, 0u32);
     while start < x.len() {
         // Runs count from the start of the buffer, so they are aligned whatever the width.
         let row = Row::<T, RUN, BATCH> { x, y, start, end: start + width, step };
@@ -192,7 +192,7 @@ pub unsafe fn wide_softmax<
         };
         // Rows take turns on two sides, so that one barrier does for each.
         let (warp, of_warps) =
-            (block.warp(), partials.part(side, 2 * block.threads() as usize / 32));
+            (block.warp(), partials.part(side as usize, 2 * block.threads() as usize / 32));
         let of_warp = merged(warp, [mine.largest, Float::from_f64(mine.sum)]);
         if warp.lane() < 2 {
             of_warps.set(

@@ -28,7 +28,7 @@ use gridsync_device::{
     Relaxed, Shared, SharedSpace, Slice, bf16, kernel, math::fast_exp, parameters,
 };
 
-/// The warps of a crew, at most.
+/// The warps of a crew, at most. With one more, each thread would have too few registers.
 const WARPS: usize = 11;
 /// The threads of a block, at most. Any multiple of 32 from 64 works.
 pub const THREADS: u32 = 32 * (1 + WARPS as u32);
