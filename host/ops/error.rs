@@ -31,6 +31,9 @@ pub enum Error {
     /// A tolerance is not between zero and one.
     #[error("the tolerance is {0}; it is relative, and must be above 0 and below 1")]
     Tolerance(f64),
+    /// Compressed rows do not make a matrix.
+    #[error(transparent)]
+    Matrix(#[from] crate::sparse::MatrixError),
     /// The matrix does not suit the method.
     #[error(transparent)]
     Unfit(#[from] crate::sparse::Unfit),

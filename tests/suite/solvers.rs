@@ -12,7 +12,8 @@ use std::{env, f64::consts::PI, path::PathBuf};
 cases! {
     Both: poisson_is_solved, rows_of_every_length_are_multiplied, the_eigenvalue_has_its_sign, runs_repeat_bit_for_bit,
         extreme_scales_do_not_overflow, an_unfit_matrix_is_refused, no_answer_is_an_error_with_its_cause,
-        a_singular_system_is_solved_or_stops_soon;
+        a_singular_system_is_solved_or_stops_soon, a_resident_matrix_gives_the_same_outcomes,
+        disordered_rows_are_refused;
     RealMatrices: real_eigenvalues_match_scipy, real_iteration_counts_match_scipy;
 }
 
@@ -220,6 +221,77 @@ fn a_singular_system_is_solved_or_stops_soon(rig: &Rig) -> Result<()> {
     let nearly = dense([[1.0, 1e-12 - 1.0], [1e-12 - 1.0, 1.0]]);
     let x = rig.ops.solver(&nearly)?.solve(&[1.0, 1.0], Stop::default().tolerance(1e-3))?.vector;
     assert_relative_eq!(x[..], [1e12; 2], max_relative = 1e-3);
+    Ok(())
+}
+
+/// An answer, or an error's message without its figures in brackets at the end.
+fn outcome(result: gridsync::Result<Vec<f64>>) -> Result<Vec<f64>, String> {
+    result.map_err(|error| error.to_string().split(" (after").take(1).collect())
+}
+
+fn a_resident_matrix_gives_the_same_outcomes(rig: &Rig) -> Result<()> {
+    let (stop, small) =
+        (Stop::default().max_iterations(rig.size(2000, 60)), dense([[2.0, 1.0], [1.0, 3.0]]));
+    let large = ragged(rig.size(50_000, 40));
+    for (a, b) in [
+        (&large, uniform(large.rows(), -0.5).collect()),
+        (&scaled(&small, 1e290), vec![1e280, 0.0]),
+        (&scaled(&small, -1e-290), vec![1.0, 1.0]),
+        (&small, vec![0.0, 0.0]),
+        (&small, vec![1e308, f64::NEG_INFINITY]),
+        (&dense([[2.0, 0.0], [1.0, 3.0]]), vec![1.0, 1.0]),
+        (&dense([[1e-200]]), vec![1e200]),
+        (&dense([[0.0; 2]; 2]), vec![1.0, 1.0]),
+        (&neumann(2, 1, 1.0), vec![1.0, 1.0]),
+    ] {
+        let mut starts = vec![0; a.rows() + 1];
+        a.entries().for_each(|(row, ..)| starts[row + 1] += 1);
+        (0..a.rows()).for_each(|row| starts[row + 1] += starts[row]);
+        let (columns, values): (Vec<_>, Vec<_>) = a.entries().map(|it| (it.1 as u32, it.2)).unzip();
+        let (columns, values) = (rig.device.upload(&columns)?, rig.device.upload(&values)?);
+        let (on_host, resident) =
+            (rig.ops.solver(a)?, rig.ops.resident_solver(&starts, &columns, &values)?);
+
+        let untouched = vec![7.0; a.rows()];
+        let (mut x, mut v) = (rig.device.upload(&untouched)?, rig.device.upload(&untouched)?);
+        let solved = resident.solve(&rig.device.upload(&b)?, &mut x, stop).map(|_| vec![]);
+        let powered = resident.power(&mut v, stop).map(|(eigenvalue, _)| vec![eigenvalue]);
+        for (ours, written, theirs) in [
+            (solved, x, on_host.solve(&b, stop).map(|it| it.vector)),
+            (powered, v, on_host.power(stop).map(|it| [vec![it.eigenvalue], it.vector].concat())),
+        ] {
+            match (outcome(ours), outcome(theirs)) {
+                (Ok(ours), Ok(theirs)) => {
+                    assert_relative_eq!(
+                        [ours, written.to_vec()?].concat()[..],
+                        theirs[..],
+                        epsilon = 1e-300,
+                        max_relative = 1e-12
+                    )
+                }
+                (ours, theirs) => {
+                    assert_eq!((ours, written.to_vec()?), (theirs, untouched.clone()))
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+fn disordered_rows_are_refused(rig: &Rig) -> Result<()> {
+    for (starts, columns, last, words) in [
+        ([0, 1, 3], [0, 1, 1], 1.0, "row 1 (from 0) are out of order"),
+        ([0, 2, 3], [1, 0, 1], 1.0, "row 0 (from 0) are out of order"),
+        ([0, 4, 3], [0, 0, 1], 1.0, "row 1 (from 0) are out of order"),
+        ([0, 1, 2], [0, 0, 1], 1.0, "has 3 elements, and needs 2"),
+        ([0, 1, 3], [0, 0, 2], 1.0, "row 1, column 2 (from 0) is outside"),
+        ([0, 1, 3], [0, 0, 1], f64::INFINITY, "row 1, column 1 (from 0) is not finite"),
+    ] {
+        let (columns, values) =
+            (rig.device.upload(&columns)?, rig.device.upload(&[1.0, 1.0, last])?);
+        let message = rig.ops.resident_solver(&starts, &columns, &values).unwrap_err().to_string();
+        assert!(message.contains(words), "{message}");
+    }
     Ok(())
 }
 

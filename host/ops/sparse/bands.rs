@@ -13,14 +13,10 @@ pub(super) struct Bands {
 impl Bands {
     /// The layout of a square matrix times `scale`.
     pub(super) fn of(matrix: &Matrix, scale: f64) -> Self {
-        let mut all = Self { bands: Vec::new(), columns: Vec::new(), values: Vec::new() };
-        let mut row = 0;
-        loop {
-            let band = next_band(matrix, row, (all.values.len() / 32) as u32);
-            all.bands.push(band);
-            if band.rows == 0 {
-                return all;
-            }
+        let bands = cut(matrix.rows(), |row| matrix.row(row).len());
+        let (mut columns, mut values) = (Vec::new(), Vec::new());
+        for band in &bands {
+            let row = band.row as usize;
             let lanes = 1 << band.lanes_log2;
             for slot in 0..32 * band.lines as usize {
                 let (line, within, lane) = (slot / 32, slot % 32 / lanes, slot % lanes);
@@ -29,19 +25,28 @@ impl Bands {
                 // Padding names a column that the band reads anyway.
                 let (column, value) =
                     *entries.get(line * lanes + lane).unwrap_or(&(row as u32, 0.0));
-                all.columns.push(column);
-                all.values.push(value * scale);
+                columns.push(column);
+                values.push(value * scale);
             }
-            row += band.rows as usize;
         }
+        Self { bands, columns, values }
     }
 }
 
+/// The bands of `count` rows of these lengths, with the empty one at the end.
+pub(super) fn cut(count: usize, length: impl Fn(usize) -> usize) -> Vec<Band> {
+    let after = |band: &Band| {
+        let (row, line) = ((band.row + band.rows) as usize, band.line + band.lines);
+        (band.rows > 0).then(|| next_band(count, &length, row, line))
+    };
+    std::iter::successors(Some(next_band(count, &length, 0, 0)), after).collect()
+}
+
 /// The band from `row` with the fewest lanes for each row that give a lane one batch.
-fn next_band(matrix: &Matrix, row: usize, line: u32) -> Band {
+fn next_band(count: usize, length: impl Fn(usize) -> usize, row: usize, line: u32) -> Band {
     let with = |lanes_log2: u32| {
-        let rows = (matrix.rows() - row).min(32 >> lanes_log2);
-        let longest = (row..row + rows).map(|row| matrix.row(row).len()).max().unwrap_or(0);
+        let rows = (count - row).min(32 >> lanes_log2);
+        let longest = (row..row + rows).map(&length).max().unwrap_or(0);
         let lines = longest.div_ceil(1 << lanes_log2) as u32;
         Band { line, lines, row: row as u32, rows: rows as u32, lanes_log2 }
     };

@@ -1,14 +1,11 @@
 //! Conjugate gradient.
 
 use super::{
-    Cause, Matrix, Report, Solution, Solver, Stop, Unfit,
+    Cause, Matrix, Solution, Solver, Stop, Unfit,
     solver::{norm, relative_error, scale_for},
 };
 use crate::{Result, error::check_length};
-use gridsync_kernels::sparse::gradient::{conjugate_gradient, held_conjugate_gradient};
-
-/// How far two mirrored entries may differ, against their diagonals. Files round their values.
-const ASYMMETRY: f64 = 1e-8;
+use gridsync_kernels::sparse::compressed::ASYMMETRY;
 
 impl Solver<'_> {
     /// Solves `Ax = b` for a symmetric positive definite matrix, by conjugate gradient with a Jacobi
@@ -17,7 +14,7 @@ impl Solver<'_> {
     /// # Errors
     /// [`Unfit`] or [`Unsolved`](super::Unsolved), with the cause. An answer always meets the tolerance.
     pub fn solve(&self, b: &[f64], stop: Stop) -> Result<Solution> {
-        let (device, n, aim) = (self.device(), self.matrix.rows(), stop.aim()?);
+        let (device, n, aim) = (self.banded.device(), self.matrix.rows(), stop.aim()?);
         check_length("the right-hand side", b.len(), n)?;
         if let Some(row) = b.iter().position(|value| !value.is_finite()) {
             return Err(Unfit::RightHandSide { row, value: b[row] }.into());
@@ -32,29 +29,11 @@ impl Solver<'_> {
         let scaled = times(b, b_scale);
         let goal = (aim * norm(scaled.iter().copied())).powi(2);
 
-        let (mut x, mut outcome) = (device.zeros(n)?, device.zeros(1)?);
-        let launcher = if self.light {
-            self.launcher(held_conjugate_gradient())?.dynamic_shared(0)
-        } else {
-            self.launcher(conjugate_gradient())?
-        };
-        let time = self.run(launcher.call((
-            &self.bands,
-            &self.columns,
-            &self.values,
-            &diagonal,
-            &device.upload(&scaled)?,
-            &mut x,
-            device.scratch(5 * n)?,
-            &mut outcome,
-            goal,
-            stop.max_iterations,
-        ))?)?;
-
-        let (outcome, vector) = (outcome.to_vec()?[0], times(&x.to_vec()?, self.scale / b_scale));
+        let ended =
+            self.banded.gradient(&diagonal, &device.upload(&scaled)?, goal, stop.max_iterations)?;
+        let vector = times(&ended.vectors.to_vec()?, self.scale / b_scale);
         let residual = relative_error(&self.matrix.multiply(&vector)?, b.iter().copied());
-        let report = Report { iterations: outcome.iterations, residual, time };
-        let report = stop.judge(outcome, report, [Cause::Limit, Cause::NotPositiveDefinite])?;
+        let report = stop.judge(&ended, residual, [Cause::Limit, Cause::NotPositiveDefinite])?;
         Ok(Solution { vector, report })
     }
 }

@@ -26,6 +26,9 @@ pub enum MatrixError {
     /// An entry, or the sum of those in one place, is infinite or NaN.
     #[error("the value at row {row}, column {column} (from 0) is not finite")]
     NotFinite { row: usize, column: usize },
+    /// In compressed rows, the starts or a row's columns do not ascend.
+    #[error("the entries of row {row} (from 0) are out of order, or name a column twice")]
+    Disordered { row: usize },
 }
 
 impl Matrix {

@@ -1,35 +1,23 @@
-//! A matrix on a device, and what the methods on it share.
+//! A matrix of the host's on a device, and what the methods on it share.
 
-use super::{Cause, Matrix, Report, Stop, Unfit, Unsolved, bands::Bands};
-use crate::{Buffer, Device, Error, Ops, Result, reference};
-use gridsync_device::Kernel;
-use gridsync_kernels::sparse::{BATCH, End, Entry, HELD_THREADS, Outcome, THREADS, share};
-use gridsync_launch::{Call, Launcher, Module};
-use std::{sync::OnceLock, time::Duration};
-
-/// Up to this many bands for each warp, one block is used: its waits never leave the multiprocessor.
-const ONE_BLOCK: u32 = 3;
-/// The most bytes of the matrix that a block keeps. The vectors need the rest, as L1 cache.
-const ON_CHIP: usize = 160 << 10;
+use super::{
+    Cause, Matrix, Report, Stop, Unfit, Unsolved,
+    banded::{Banded, Ended},
+    bands::Bands,
+};
+use crate::{Error, Ops, Result, reference};
+use gridsync_kernels::sparse::End;
+use std::sync::OnceLock;
 
 /// A square matrix on a device, from [`Ops::solver`]. Results have the same bits on every run.
 #[derive(Debug)]
 pub struct Solver<'a> {
-    module: Module,
     pub(super) matrix: &'a Matrix,
     /// The device has the matrix times this power of two, which keeps squares from overflowing.
     pub(super) scale: f64,
-    pub(super) bands: Buffer<u32>,
-    pub(super) columns: Buffer<u32>,
-    pub(super) values: Buffer<f64>,
+    pub(super) banded: Banded,
     /// The diagonal times `scale`, or why conjugate gradient cannot use the matrix. Found on first use.
     pub(super) diagonal: OnceLock<Result<Vec<f64>, Unfit>>,
-    /// Whether each warp has at most one band, of one batch, which fits in its registers.
-    pub(super) light: bool,
-    blocks: u32,
-    threads: u32,
-    /// The bytes of the largest part of the matrix that a block has.
-    part: usize,
 }
 
 impl Ops {
@@ -41,57 +29,9 @@ impl Ops {
         }
         let scale = scale_for(matrix.entries().map(|entry| entry.2));
         let Bands { bands, columns, values } = Bands::of(matrix, scale);
-
-        let count = bands.len() as u32 - 1;
-        let spread = |threads: u32| {
-            // A simulator's time goes by its number of threads.
-            let warps = count.min(if device.info().is_simulator() { 2 } else { threads / 32 });
-            let blocks = if count <= ONE_BLOCK * warps { 1 } else { count.div_ceil(warps) };
-            (blocks.min(device.info().multiprocessors), warps)
-        };
-        let (blocks, warps) = spread(HELD_THREADS);
-        let light =
-            count <= blocks * warps && bands.iter().all(|band| band.lines as usize <= BATCH);
-        let (blocks, warps) = if light { (blocks, warps) } else { spread(THREADS) };
-        let parts = (0..blocks).map(|rank| share(count, blocks, rank));
-        let lines =
-            parts.map(|part| bands[part.end as usize].line - bands[part.start as usize].line);
-        let packed: Vec<u32> = bands.iter().flat_map(|band| band.pack()).collect();
-        Ok(Solver {
-            module: self.module.clone(),
-            matrix,
-            scale,
-            bands: device.upload(&packed)?,
-            columns: device.upload(&columns)?,
-            values: device.upload(&values)?,
-            diagonal: OnceLock::new(),
-            light,
-            blocks,
-            threads: 32 * warps,
-            part: lines.max().unwrap_or(0) as usize * 32 * size_of::<Entry>(),
-        })
-    }
-}
-
-impl Solver<'_> {
-    pub(super) fn device(&self) -> &Device {
-        self.module.device()
-    }
-
-    pub(super) fn launcher<P: Copy + 'static>(&self, kernel: Kernel<P>) -> Result<Launcher<P>> {
-        let launcher = self.module.kernel(kernel)?.blocks(self.blocks).threads(self.threads);
-        let room = match launcher.max_dynamic_shared().min(ON_CHIP) {
-            // Its check for races makes shared memory the slow kind.
-            _ if self.device().info().is_simulator() => 4 << 10,
-            // A matrix that mostly streams gains more from the cache.
-            room if self.part > 4 * room => 0,
-            room => room,
-        };
-        Ok(launcher.dynamic_shared(self.part.min(room)))
-    }
-
-    pub(super) fn run(&self, call: Call<'_>) -> Result<Option<Duration>> {
-        Ok(self.device().time(|queue| queue.push(&call))?)
+        let banded =
+            Banded::new(&self.module, &bands, device.upload(&columns)?, device.upload(&values)?)?;
+        Ok(Solver { matrix, scale, banded, diagonal: OnceLock::new() })
     }
 }
 
@@ -102,14 +42,15 @@ impl Stop {
         valid.then_some(0.98 * self.tolerance).ok_or(Error::Tolerance(self.tolerance))
     }
 
-    /// The report, if the kernel and the CPU agree that it is of an answer. `limit` and `breakdown` are
-    /// what those ends mean for the method.
+    /// The report, if the kernel and the recomputed `residual` agree that it is of an answer. `limit` and `breakdown`
+    /// are what those ends mean for the method.
     pub(super) fn judge(
         self,
-        outcome: Outcome,
-        report: Report,
+        &Ended { outcome, time, .. }: &Ended,
+        residual: f64,
         [limit, breakdown]: [Cause; 2],
     ) -> Result<Report> {
+        let report = Report { iterations: outcome.iterations, residual, time };
         let ended = |end: End| outcome.end == end as u32;
         let cause = match report.residual {
             _ if ended(End::Breakdown) => breakdown,

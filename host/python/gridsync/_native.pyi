@@ -13,10 +13,9 @@ __all__ = [
     "copy",
     "default_card",
     "export_dlpack",
+    "iterate",
     "operate",
-    "power",
     "read_dlpack",
-    "solve",
     "synchronize",
     "wait_for",
     "workspaces",
@@ -26,7 +25,7 @@ FORMAT: int
 ABI: int
 
 _Place = tuple[int | None, int]
-_Entries = tuple[int, int, int, int, int]
+_Rows = tuple[int, int, int, int, int]
 _Settings = tuple[Sequence[int], Sequence[int], int, int, float]
 
 @final
@@ -65,8 +64,9 @@ def read_dlpack(capsule: object) -> tuple[int, tuple[int, int, int], list[int], 
 def operate(
     name: str, dtype: str, x: int, y: int, len: int, number: int, place: _Place, free: int, wait: bool
 ) -> None: ...
-def solve(entries: _Entries, vector: int, goal: tuple[float, int], place: _Place, free: int) -> None: ...
-def power(entries: _Entries, vector: int, goal: tuple[float, int], place: _Place, free: int) -> float: ...
+def iterate(
+    rows: _Rows, b: int | None, out: int, goal: tuple[float, int], place: _Place, free: int
+) -> float | None: ...
 def synchronize() -> None: ...
 def workspaces() -> int: ...
 def wait_for(card: int, stream: int) -> None: ...

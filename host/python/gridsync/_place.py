@@ -72,7 +72,8 @@ def for_host_arrays() -> Place:
     return None, int(os.environ.get("GRIDSYNC_SEED", "0"))
 
 
-def _check(arguments: Sequence[Argument]) -> None:
+def check(arguments: Sequence[Argument]) -> None:
+    """Refuses arrays that are misaligned, on two devices, or written and overlapping."""
     for label, view, _, alignment in arguments:
         if view.size and (view.address == 0 or view.address % alignment):
             raise ValueError(f"{label} is misaligned: its address {view.address:#x} is no multiple of {alignment}")
@@ -92,7 +93,7 @@ def run(
 
     With `keep`, what a written array holds beforehand matters.
     """
-    _check(arguments)
+    check(arguments)
     views = [argument.view for argument in arguments]
     addresses = [view.address for view in views]
     if views and (card := views[0].card) is not None:

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from . import _native, _place
 from ._libraries import check_gradients, deliver, empty, view_of
-from ._place import Place, count
-from ._view import View
+from ._place import Argument, Place, count
+from ._view import DEFAULT_STREAM, View
 
 ArrayT = TypeVar("ArrayT")
 
@@ -19,47 +19,42 @@ _SIMULATED_ROWS, _SIMULATED_ENTRIES = 1 << 19, 1 << 22
 
 
 class _Matrix(NamedTuple):
-    """A square matrix's entries, on the host."""
+    """A square matrix in compressed rows, as arrays of its own library and device: of int32, int32 and float64."""
 
-    side: int
-    rows: NDArray[numpy.int64]
-    columns: NDArray[numpy.int64]
-    values: NDArray[numpy.float64]
-    card: int | None
-    #: A dense array of the same library, on the same device.
-    sample: Any
+    starts: Any
+    columns: Any
+    values: Any
 
     @property
-    def entries(self) -> tuple[int, int, int, int, int]:
-        return self.side, len(self.values), self.rows.ctypes.data, self.columns.ctypes.data, self.values.ctypes.data
+    def side(self) -> int:
+        return len(self.starts) - 1
 
 
-def _read(a: Any) -> _Matrix:
+def _compress(a: Any) -> _Matrix:
+    """The matrix's own arrays, if they are in that form."""
     torch = sys.modules.get("torch")
     is_tensor = torch is not None and isinstance(a, torch.Tensor) and a.layout != torch.strided
-    if not (is_tensor or hasattr(a, "tocoo")):
+    if not (is_tensor or hasattr(a, "tocsr")):
         raise TypeError(f"a is a {type(a).__name__}, and not a sparse matrix of SciPy, CuPy or PyTorch")
     if len(a.shape) != 2 or a.shape[0] != a.shape[1] or a.shape[0] == 0:
         raise ValueError(f"a has the shape {tuple(a.shape)}; it must be square, and not empty")
-    if is_tensor:
+    if a.is_complex() if is_tensor else a.dtype.kind not in "biuf":
+        raise TypeError(f"a is {str(a.dtype).removeprefix('torch.')}, and must be real")
+    if max(a.shape[0], a._nnz() if is_tensor else a.nnz) >> 31:
+        raise ValueError("a must have fewer than 2**31 rows and entries")
+    if torch is not None and is_tensor:
         check_gradients(a, "a")
-        coo = a.detach().to_sparse_coo().coalesce()
-        if coo.dense_dim():
+        if a.dense_dim():
             raise ValueError("a has a dense axis; both must be sparse")
-        sample, card = coo.values(), a.get_device() if a.is_cuda else None
-        rows, columns = coo.indices().cpu().numpy()
-        values = (sample if sample.is_complex() else sample.double()).cpu().numpy()
-    else:
-        coo = a.tocoo()
-        sample, card, (rows, columns, values) = coo.data, None, (coo.row, coo.col, coo.data)
-        if not isinstance(sample, numpy.ndarray):
-            card, rows, columns, values = sample.device.id, rows.get(), columns.get(), values.get()
-    if values.dtype.kind not in "biuf":
-        raise TypeError(f"a is {values.dtype}, and must be real")
-    if not len(rows) == len(columns) == len(values):
-        raise ValueError("a has different numbers of rows, columns and values among its entries")
-    rows, columns = (numpy.require(indices, numpy.int64, ["C", "A"]) for indices in (rows, columns))
-    return _Matrix(a.shape[0], rows, columns, numpy.require(values, numpy.float64, ["C", "A"]), card, sample)
+        a = a.detach()
+        if a.layout != torch.sparse_csr:
+            a = a.to_sparse_coo().double().coalesce().to_sparse_csr()
+        return _Matrix(a.crow_indices().int(), a.col_indices().int(), a.values().double())
+    a = (a if a.dtype == numpy.float64 else a.astype(numpy.float64)).tocsr()
+    if not a.has_canonical_format:
+        a = a.copy()
+        a.sum_duplicates()
+    return _Matrix(a.indptr.astype(numpy.int32, copy=False), a.indices.astype(numpy.int32, copy=False), a.data)
 
 
 def _copy(view: View, to: int, source: int) -> None:
@@ -70,8 +65,8 @@ def _copy(view: View, to: int, source: int) -> None:
         _native.copy(view.card, view.stream, to, source, view.nbytes)
 
 
-def _place_for(matrix: _Matrix, *cards: int | None) -> Place:
-    named = {matrix.card, *cards} - {None}
+def _place_for(matrix: _Matrix, views: list[View]) -> Place:
+    named = {view.card for view in views} - {None}
     if len(named) > 1:
         raise ValueError("the arguments are on different cards: a call runs on one device")
     place = (named.pop(), 0) if named else _place.for_host_arrays()
@@ -89,15 +84,48 @@ def _target(result: Any, side: int) -> View:
     return target
 
 
-def _on_host(view: View) -> NDArray[numpy.float64]:
+def _on_host(view: View) -> NDArray[Any]:
     if view.dtype == "bfloat16":
-        halves = _on_host(replace(view, dtype="uint16")).astype(numpy.uint32)
-        return (halves << 16).view(numpy.float32).astype(numpy.float64)
-    if not view.dtype.startswith(("float", "int", "uint")):
-        raise TypeError(f"b is {view.dtype}, and must be real")
+        return (_on_host(replace(view, dtype="uint16")).astype(numpy.uint32) << 16).view(numpy.float32)
     values = numpy.empty(view.shape, view.dtype)
     _copy(view, values.ctypes.data, view.address)
-    return values.astype(numpy.float64, copy=False)
+    return values
+
+
+def _in_float64(b: View) -> View:
+    if not b.dtype.startswith(("float", "bfloat", "int", "uint")):
+        raise TypeError(f"b is {b.dtype}, and must be real")
+    return b if b.dtype == "float64" else view_of(_on_host(b).astype(numpy.float64), "b")
+
+
+def _iterate(matrix: _Matrix, b: View | None, out: View, tolerance: float, iterations: int, free: int) -> float | None:
+    goal, free = (tolerance, count(iterations, "max_iterations", 32)), count(free, "leave_free", 32)
+    starts, columns, values = (view_of(array, "a") for array in matrix)
+    if columns.size != values.size:
+        raise ValueError("a has different numbers of columns and values among its entries")
+    card, _ = place = _place_for(matrix, [values, out] if b is None else [values, out, b])
+    copies: list[_native.Memory] = []
+
+    def address(label: str, view: View) -> int:
+        """Where it is on the device, once its stream's work has ended."""
+        _place.check([Argument(label, view, False, view.itemsize)])
+        if view.card is not None:
+            _native.wait_for(view.card, view.stream)
+        if card is None or view.card is not None:
+            return view.address
+        copies.append(_native.Memory(card, view.nbytes))
+        if view.size:
+            _native.copy(card, DEFAULT_STREAM, copies[-1].address, view.address, view.nbytes)
+        return copies[-1].address
+
+    # The host deals the rows out by their lengths.
+    on_host = _on_host(starts)
+    rows = (matrix.side, values.size, on_host.ctypes.data, address("a", columns), address("a", values))
+    source, target = None if b is None else address("b", b), address("out", out)
+    eigenvalue = _native.iterate(rows, source, target, goal, place, free)
+    if card is not None and out.card is None:
+        _native.copy(card, DEFAULT_STREAM, out.address, target, out.nbytes)
+    return eigenvalue
 
 
 def solve(
@@ -114,14 +142,11 @@ def solve(
     `x` is float64, and of the same library as `b`. Its residual `|b - a @ x| / |b|` is within `tolerance`, or
     `Unsolved` is raised.
     """
-    matrix, source = _read(a), view_of(b, "b")
+    matrix, source = _compress(a), view_of(b, "b")
     if source.shape != (matrix.side,):
         raise ValueError(f"b has the shape {source.shape}, and a has {matrix.side} rows")
     result = empty(b, source.card, source.shape, "float64") if out is None else out
-    target, vector = _target(result, matrix.side), _on_host(source)
-    goal, place = (tolerance, count(max_iterations, "max_iterations", 32)), _place_for(matrix, source.card, target.card)
-    _native.solve(matrix.entries, vector.ctypes.data, goal, place, count(leave_free, "leave_free", 32))
-    _copy(target, target.address, vector.ctypes.data)
+    _iterate(matrix, _in_float64(source), _target(result, matrix.side), tolerance, max_iterations, leave_free)
     answer: ArrayT = deliver(b, result) if out is None else out
     return answer
 
@@ -134,10 +159,9 @@ def power(
     The vector is a float64 array of the matrix's library, of length 1. Its residual is within `tolerance`, or
     `Unsolved` is raised.
     """
-    matrix = _read(a)
-    result = empty(matrix.sample, matrix.card, (matrix.side,), "float64") if out is None else out
-    target, vector = _target(result, matrix.side), numpy.zeros(matrix.side)
-    goal, place = (tolerance, count(max_iterations, "max_iterations", 32)), _place_for(matrix, target.card)
-    value = _native.power(matrix.entries, vector.ctypes.data, goal, place, count(leave_free, "leave_free", 32))
-    _copy(target, target.address, vector.ctypes.data)
+    matrix = _compress(a)
+    card = view_of(matrix.values, "a").card
+    result = empty(matrix.values, card, (matrix.side,), "float64") if out is None else out
+    value = _iterate(matrix, None, _target(result, matrix.side), tolerance, max_iterations, leave_free)
+    assert value is not None
     return value, result

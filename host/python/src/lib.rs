@@ -25,7 +25,7 @@ mod _native {
         operations::operate,
         place::{default_card, synchronize, wait_for, workspaces},
         simulation::Simulation,
-        solvers::{power, solve},
+        solvers::iterate,
     };
 
     #[pymodule_export]

@@ -1,94 +1,64 @@
-//! The solvers, on matrices and vectors in the host's memory.
+//! The solvers.
 
 use crate::{
     driver::Entered,
     lanes::{Lane, Owner},
     place::{self, Place, blocking, failure},
-    waiting::{Outcome, detached},
+    waiting::detached,
 };
-use gridsync_bridge::Failure;
-use gridsync_ops::{
-    Ops,
-    sparse::{Matrix, Solver, Stop},
-};
+use gridsync_launch::RawBuffer;
+use gridsync_ops::{Ops, sparse::Stop};
 use pyo3::prelude::*;
 use std::slice;
 
-/// The side of a square matrix, its number of entries, and the addresses of their rows and columns, as `usize`,
-/// and of their values.
-type Entries = (usize, usize, usize, usize, usize);
+/// A square matrix in compressed rows: its side, its number of entries, the address on the host of the rows' starts,
+/// and the addresses on the device of the columns and the values. Indices are `u32`.
+type Rows = (usize, usize, usize, u64, u64);
 
-/// The tolerance, and the most iterations.
-type Goal = (f64, u32);
-
-/// Solves for the right-hand side at `vector`, and leaves the answer there.
+/// Solves for the right-hand side at `b`, or with none, gives the dominant eigenvalue. The vector goes to `out`.
 #[pyfunction]
-pub(crate) fn solve(
+pub(crate) fn iterate(
     py: Python<'_>,
-    entries: Entries,
-    vector: usize,
-    goal: Goal,
+    rows: Rows,
+    b: Option<u64>,
+    out: u64,
+    goal: (f64, u32),
     place: Place,
     free: u32,
-) -> PyResult<()> {
-    // SAFETY: the module's contract.
-    let vector = unsafe { slice::from_raw_parts_mut(vector as *mut f64, entries.0) };
-    with_solver(py, entries, place, free, |solver| {
-        solver.solve(vector, stop(goal)).map(|solution| vector.copy_from_slice(&solution.vector))
-    })
-}
-
-/// Gives the dominant eigenvalue, and leaves its vector at `vector`.
-#[pyfunction]
-pub(crate) fn power(
-    py: Python<'_>,
-    entries: Entries,
-    vector: usize,
-    goal: Goal,
-    place: Place,
-    free: u32,
-) -> PyResult<f64> {
-    // SAFETY: the module's contract.
-    let vector = unsafe { slice::from_raw_parts_mut(vector as *mut f64, entries.0) };
-    with_solver(py, entries, place, free, |solver| {
-        let pair = solver.power(stop(goal))?;
-        vector.copy_from_slice(&pair.vector);
-        Ok(pair.eigenvalue)
-    })
-}
-
-fn stop((tolerance, iterations): Goal) -> Stop {
-    Stop::default().tolerance(tolerance).max_iterations(iterations)
-}
-
-fn with_solver<T: Send>(
-    py: Python<'_>,
-    (side, count, rows, columns, values): Entries,
-    place: Place,
-    free: u32,
-    work: impl FnOnce(&Solver<'_>) -> gridsync_ops::Result<T> + Send,
-) -> PyResult<T> {
-    // SAFETY: the module's contract.
-    let (rows, columns, values) = unsafe {
-        let indices = |address| slice::from_raw_parts(address as *const usize, count);
-        (indices(rows), indices(columns), slice::from_raw_parts(values as *const f64, count))
+) -> PyResult<Option<f64>> {
+    let ((side, count, starts, columns, values), (tolerance, iterations)) = (rows, goal);
+    let stop = Stop::default().tolerance(tolerance).max_iterations(iterations);
+    // SAFETY: the module's contract. The vectors may be one, as no launch takes both.
+    let (starts, columns, values, b, mut out) = unsafe {
+        let vector = |address| RawBuffer::<f64>::new(address, side);
+        let starts = slice::from_raw_parts(starts as *const u32, side + 1);
+        (
+            starts,
+            RawBuffer::new(columns, count),
+            RawBuffer::new(values, count),
+            b.map(vector),
+            vector(out),
+        )
     };
-    let run = |ops: &Ops| -> Outcome<T> {
-        let entries = (0..count).map(|i| (rows[i], columns[i], values[i]));
-        let matrix = Matrix::from_entries(side, side, entries);
-        let matrix = matrix.map_err(|error| Failure::new("ValueError", error))?;
-        ops.solver(&matrix).and_then(|solver| work(&solver)).map_err(failure)
+    let mut run = |ops: &Ops| {
+        let solver = ops.resident_solver(starts, &columns, &values)?;
+        match &b {
+            Some(b) => solver.solve(b, &mut out, stop).map(|_| None),
+            None => solver.power(&mut out, stop).map(|(eigenvalue, _)| Some(eigenvalue)),
+        }
     };
     detached(py, |signals| match place {
         (Some(card), _) => {
             let lane = Lane::of(&Entered::new(card)?, Owner::Itself)?;
             let mut kit = signals.lock(&lane.kit)?;
             let ops = kit.ops(free).map_err(failure)?;
-            blocking(&lane.device, signals, || run(&ops))
+            blocking(&lane.device, signals, || run(&ops).map_err(failure))
         }
         (None, seed) => {
             let device = place::simulator(seed)?.leaving_free(free)?;
-            blocking(&device, signals, || run(&Ops::new(&device).map_err(failure)?))
+            blocking(&device, signals, || {
+                Ops::new(&device).and_then(|ops| run(&ops)).map_err(failure)
+            })
         }
     })
 }

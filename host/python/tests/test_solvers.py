@@ -29,6 +29,12 @@ def test_scipy_matrices(convert):
     check(convert(A), numpy.array, numpy.asarray)
 
 
+def test_a_matrix_with_repeated_entries_is_summed_and_left_as_it_was():
+    halves = scipy.sparse.csr_matrix((numpy.repeat(A.data / 2, 2), numpy.repeat(A.indices, 2), 2 * A.indptr))
+    check(halves, numpy.array, numpy.asarray)
+    assert len(halves.data) == 2 * A.nnz
+
+
 def test_cupy_matrices():
     check(need("cupyx.scipy.sparse").csr_matrix(A), need("cupy").array, need("cupy").asnumpy)
 

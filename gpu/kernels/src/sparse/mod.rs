@@ -6,6 +6,7 @@
 //!
 //! Each block has consecutive bands, and keeps as many of their lines in shared memory as fit.
 
+pub mod compressed;
 pub mod gradient;
 pub mod power;
 mod rows;
