@@ -175,7 +175,7 @@ pub unsafe fn wide_softmax<
     let (mut start, mut side) = (first_row as usize * width, 0u32);
     while start < x.len() {
         // Runs count from the start of the buffer, so they are aligned whatever the width.
-        let row = Row::<T, RUN, BATCH> { x, y, start, end: start + width, step };
+        let row = Row::<T, RUN, BATCH> { x, y, start, end: start + width, step: step as u32 };
         let first = start / RUN + (place * block.threads() + block.thread_rank()) as usize;
         let last = (row.end.div_ceil(RUN) - start / RUN).saturating_sub(1);
         let batches = if last < BATCH * step { 0 } else { last - last % (BATCH * step) };
@@ -271,10 +271,16 @@ struct Row<T, const RUN: usize, const BATCH: usize> {
     y: Global<T>,
     start: usize,
     end: usize,
-    step: usize,
+    step: u32,
 }
 
 impl<T: Numeric<Wide: Float>, const RUN: usize, const BATCH: usize> Row<T, RUN, BATCH> {
+    /// The run of this turn in the batch from `first`.
+    #[inline(always)]
+    fn run(self, first: usize, turn: usize) -> usize {
+        first + (turn as u32 * self.step) as usize
+    }
+
     /// Whether the run lies in the row, and one access of a buffer with `whole` such runs reaches it.
     #[inline(always)]
     fn is_whole(self, run: usize, whole: usize) -> bool {
@@ -291,7 +297,7 @@ impl<T: Numeric<Wide: Float>, const RUN: usize, const BATCH: usize> Row<T, RUN, 
         unrolled::<BATCH>(
             #[inline(always)]
             |turn| {
-                let run = first + turn * self.step;
+                let run = self.run(first, turn);
                 if !self.is_whole(run, whole) && run * RUN < self.end {
                     unrolled::<RUN>(
                         #[inline(always)]
@@ -314,7 +320,7 @@ impl<T: Numeric<Wide: Float>, const RUN: usize, const BATCH: usize> Row<T, RUN, 
         let (mut runs, mut values) = ([[nothing; RUN]; BATCH], [[nothing.widen(); RUN]; BATCH]);
         unrolled::<BATCH>(
             #[inline(always)]
-            |turn| runs[turn] = x.whole_run(first + turn * self.step).unwrap_or([nothing; RUN]),
+            |turn| runs[turn] = x.whole_run(self.run(first, turn)).unwrap_or([nothing; RUN]),
         );
         self.edges(
             first,
@@ -335,7 +341,7 @@ impl<T: Numeric<Wide: Float>, const RUN: usize, const BATCH: usize> Row<T, RUN, 
         unrolled::<BATCH>(
             #[inline(always)]
             |turn| {
-                let run = first + turn * self.step;
+                let run = self.run(first, turn);
                 unrolled::<RUN>(|i| results[turn][i] = T::narrow(values[turn][i] * scale));
                 if self.is_whole(run, whole) & (run < whole) {
                     self.y.set_run(run, results[turn]);
