@@ -44,6 +44,7 @@ use wrapper::KernelCrate;
 
 /// Stops rustc from copying a barrier into both sides of a divergent branch, and tells
 /// `gridsync-device` that it may therefore use the faster, aligned barrier.
+#[cfg(not(feature = "nvvm"))]
 const ALIGNED_BARRIERS: [&str; 2] =
     ["-Zmir-enable-passes=-JumpThreading", "--cfg=gridsync_aligned_barriers"];
 

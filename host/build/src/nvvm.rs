@@ -1,7 +1,10 @@
 //! The rust-cuda back end. It uses only what `cuda_builder` has both in its registry release and in
 //! its repository.
+//!
+//! It leaves `gridsync-device` its unaligned barriers. rust-cuda marks no function `convergent`, so its LLVM
+//! copies a call that holds a barrier into both sides of a divergent branch.
 
-use crate::{ALIGNED_BARRIERS, Builder, Error, read, wrapper::KernelCrate, write};
+use crate::{Builder, Error, read, wrapper::KernelCrate, write};
 use cuda_builder::{CudaBuilder, NvvmOption};
 use std::{
     env,
@@ -22,8 +25,6 @@ pub(crate) fn compile(
     device.insert("features".into(), vec!["nvvm"].into());
     let wrapper = kernels.wrap(&work, toml! { gridsync-device = device })?;
 
-    // `CudaBuilder` replaces RUSTFLAGS, so the flags go in through the profile.
-    let flags = format!("profile.release.rustflags={ALIGNED_BARRIERS:?}");
     let compile_one = |&architecture: &u32| {
         let failed =
             |messages| Error::Compile { name: kernels.name.clone(), architecture, messages };
@@ -33,20 +34,22 @@ pub(crate) fn compile(
                 "this revision of rust-cuda does not know that architecture".into(),
             ));
         };
-        let cuda = CudaBuilder::new(&wrapper).arch(arch).build_args(&[
-            "-Zprofile-rustflags",
-            "--config",
-            &flags,
-        ]);
+        let cuda = CudaBuilder::new(&wrapper).arch(arch);
         let built =
             cuda.build().map_err(|error| failed(format!("{error} (see the messages above)")))?;
         // Every architecture is built to one path.
         let kept = work.join(format!("{}.sm_{architecture}", kernels.library()));
         let kept = |extension| PathBuf::from(format!("{}.{extension}", kept.display()));
         write(&kept("d"), &read(&built.with_extension("d")).unwrap_or_default())?;
-        write(&kept("ptx"), &read(&built)?).map(|()| kept("ptx"))
+        write(&kept("ptx"), &with_rustcs_constants(&read(&built)?)).map(|()| kept("ptx"))
     };
     builder.architectures.iter().map(compile_one).collect()
+}
+
+/// Names the nameless constants as rustc's own target does. The launcher takes any other for a variable that
+/// the kernels share, and then has the driver compile them all to run one.
+fn with_rustcs_constants(ptx: &str) -> String {
+    ptx.replace("private$", "anon_$_")
 }
 
 /// A dependency on the `gridsync-device` that the package in `folder` uses.
