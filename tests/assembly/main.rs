@@ -253,17 +253,18 @@ fn shipped_kernels_assemble(sm: u32) -> Result<()> {
     for (name, kernel) in assemble(SHIPPED.text(sm).unwrap(), sm)? {
         // A panic's report takes a few words of stack. An array that left the registers takes more.
         // The stress kernels take blocks of any size, so have few registers, and their speed does not matter.
-        // Kernels that fill their registers spill a few words.
+        // Kernels that fill their registers spill a few words. They are tuned for sm_90.
         let limit = match name.as_str() {
+            "stress_vectors" if sm > 90 => (1536, 512),
             "stress_vectors" => (1024, 512),
-            "conjugate_gradient" if sm >= 90 => (96, 136),
+            "conjugate_gradient" if sm == 90 => (96, 136),
             "center_f32" | "rescale_f32" | "rescale_f64" | "full_rescale_f32" | "cumsum_f16"
             | "cumsum_bf16" | "wide_softmax_f32" | "wide_softmax_f16" | "wide_softmax_bf16"
-                if sm >= 90 =>
+                if sm == 90 =>
             {
                 (32, 72)
             }
-            name if sm >= 90 && name != "stress" => (0, 48),
+            name if sm == 90 && name != "stress" => (0, 48),
             _ => (128, 160),
         };
         let used = (kernel.spilled_bytes, kernel.stack_bytes);
@@ -315,7 +316,9 @@ fn test_kernels_assemble(sm: u32) -> Result<()> {
         // The first barrier is the entry's, and the second ends the set-up.
         let begun = code.positions("BAR.SYNC").nth(1);
         assert!(!code.positions("BSSY").chain(code.positions("YIELD")).any(|at| Some(at) > begun));
-        assert!(kernels["maxima"].code.count("REDUX.MAX") > 0);
+        assert!(
+            ["REDUX.MAX", "CREDUX.MAX"].iter().any(|name| kernels["maxima"].code.count(name) > 0)
+        );
         // The plain loops have their loads in flight together, and none goes before the wait for the last launch.
         for (name, load, count, add) in [
             ("plain_center", "LDG.E.CONSTANT", 8, "FADD"),
