@@ -5,6 +5,7 @@ mod toolkit;
 
 use anyhow::Result;
 use gridsync::PTX as SHIPPED;
+use gridsync_device::abi::{CREW_BARRIER_MARK, CREWS_MARK};
 use gridsync_test_kernels::PTX as TESTS;
 use libtest_mimic::{Arguments, Trial};
 use toolkit::{Code, assemble};
@@ -97,6 +98,30 @@ fn a_guarded_barrier_has_one_copy(sm: u32) -> Result<()> {
         .lines()
         .filter(|line| line.contains("call") && line.contains("4meet,"));
     assert_eq!(calls.count(), 1);
+    Ok(())
+}
+
+/// Otherwise a panic in any kernel of the crate would cost the context.
+fn only_kernels_with_crews_count_as_having_their_barriers(sm: u32) -> Result<()> {
+    let mut with_crews = Vec::new();
+    for item in TESTS.text(sm).unwrap().split("\n}\n") {
+        match item.split_once(".entry ") {
+            Some((_, rest)) if rest.contains(CREWS_MARK) => {
+                with_crews.extend(rest.split('(').next())
+            }
+            Some(_) => {}
+            None => {
+                let counted = |line: &&str| line.trim_start().starts_with("barrier.sync %");
+                assert!(item.lines().filter(counted).all(|line| line.contains(CREW_BARRIER_MARK)));
+                assert!(!item.contains(CREWS_MARK));
+            }
+        }
+    }
+    assert!(
+        with_crews.contains(&"crew_rounds")
+            && with_crews.iter().all(|name| name.starts_with("crew_")),
+        "{with_crews:?}"
+    );
     Ok(())
 }
 
@@ -341,6 +366,7 @@ fn main() {
         only_the_ordering_all_reduce_has_fences,
         atomics_keep_their_ordering_and_scope,
         a_guarded_barrier_has_one_copy,
+        only_kernels_with_crews_count_as_having_their_barriers,
         only_the_default_back_end_aligns_block_barriers,
         shipped_kernels_share_no_variable,
         only_inputs_use_the_read_only_cache,

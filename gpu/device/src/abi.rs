@@ -349,5 +349,12 @@ pub const ENTRY_MARK: &str = "// gridsync entry";
 /// Opens a comment with the operands of a warp group's barrier, which can be crossed again there.
 pub const REPEAT_MARK: &str = "// gridsync repeat";
 
+/// The comment on a crew's barrier. Any function that takes a grid's handle has these, but they run only in a
+/// kernel that has [`CREWS_MARK`].
+pub const CREW_BARRIER_MARK: &str = "// gridsync crew's barrier";
+
+/// The comment where a kernel forms its crews.
+pub const CREWS_MARK: &str = "// gridsync crews";
+
 /// Begins the name and size in each declaration of a kernel's static shared array.
 pub const SHARED_ARRAY: &str = "gridsync_array[";

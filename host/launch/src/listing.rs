@@ -1,6 +1,8 @@
 //! What the launcher reads in PTX, and the change that it makes for racecheck.
 
-use gridsync_device::abi::{ENTRY_MARK, REPEAT_MARK, SHARED_ARRAY, VERSION};
+use gridsync_device::abi::{
+    CREW_BARRIER_MARK, CREWS_MARK, ENTRY_MARK, REPEAT_MARK, SHARED_ARRAY, VERSION,
+};
 use std::collections::HashMap;
 
 /// One kernel of a text.
@@ -8,7 +10,8 @@ use std::collections::HashMap;
 pub(crate) struct Entry {
     /// The hash of its signature, if this release's `#[kernel]` made it.
     pub(crate) signature: Option<u32>,
-    /// Whether it, or any function that it might call, has a barrier with a count of threads.
+    /// Whether it, or any function that it might call, has a barrier with a count of threads. For those of a crew,
+    /// what counts is whether crews are formed.
     pub(crate) counts_threads: bool,
     /// Whether it declares a static shared array after a conditional branch.
     pub(crate) declares_late: bool,
@@ -35,7 +38,9 @@ pub(crate) fn entries(text: &str) -> HashMap<&str, Entry> {
             current.declares_late |= branched;
         } else if is_conditional_branch(code) {
             branched = true;
-        } else if code.contains("bar") {
+        } else if line.contains(CREWS_MARK) {
+            current.counts_threads = true;
+        } else if code.contains("bar") && !line.contains(CREW_BARRIER_MARK) {
             current.counts_threads |= code.split(';').any(is_counted_barrier);
         }
         // The author of a `#[kernel(waits_itself)]` has promised that its wait comes in time.
@@ -124,6 +129,8 @@ mod tests {
             ("mbarrier.init.shared.b64 [%rd1], 32;", false),
             ("bar.red.or.pred %p1, 0, %p2;", false),
             ("@%p1 bar.sync \t9, 64;", true),
+            ("barrier.sync %r1, %r2; // gridsync crew's barrier", false),
+            ("// gridsync crews", true),
             ("barrier.arrive %r1, %r2;", true),
             ("{ .reg .pred p, q; barrier.red.or.pred q, %r1, %r2, p; }", true),
         ] {

@@ -1,6 +1,6 @@
 //! The threads of a block that take part in a collective for it: all of them, or its crew.
 
-use crate::instr::{Collective, Meet, block_barrier, collective, mark_repeatable, position};
+use crate::instr::{block_barrier, crew_barrier, mark_repeatable, position};
 
 /// The barrier of the second of two warp groups, which a crew is.
 const CREW_BARRIER: u32 = 2;
@@ -40,15 +40,7 @@ impl Party {
         }
         let (id, threads) = (CREW_BARRIER, self.threads().next_multiple_of(32));
         // SAFETY: the crew's warp group has this barrier, and by the kernel contract all its warps come.
-        unsafe {
-            collective(Collective::Named {
-                meet: Meet::Sync,
-                aligned: false,
-                id,
-                threads,
-                vote: false,
-            })
-        };
+        unsafe { crew_barrier(id, threads) };
         mark_repeatable(id, threads);
     }
 }

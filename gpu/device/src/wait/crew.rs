@@ -24,6 +24,7 @@ pub(crate) const DIVISION: u32 = 128;
 /// Thread 0 calls it before the barrier that begins a crew.
 #[cfg_attr(gpu, inline(always))]
 pub(crate) fn begin() {
+    instr::mark_crews();
     Scratch::again().flag(Flag::Ended).write::<Relaxed>(0);
 }
 

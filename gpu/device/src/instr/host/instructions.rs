@@ -2,8 +2,8 @@
 
 use super::{Access, Call, Change, SITE, serve};
 use crate::instr::{
-    Among, Arithmetic, Collective, Number, Order, Register, Scope, Selects, Site, Sole, Space,
-    Update, WarpOp,
+    Among, Arithmetic, Collective, Meet, Number, Order, Register, Scope, Selects, Site, Sole,
+    Space, Update, WarpOp,
 };
 use core::{any::type_name, panic::Location};
 
@@ -221,6 +221,14 @@ pub(crate) fn rarely() {}
 pub(crate) fn no_unrolling() {}
 
 pub(crate) fn mark_repeatable(_: u32, _: u32) {}
+
+pub(crate) fn mark_crews() {}
+
+pub(crate) unsafe fn crew_barrier(id: u32, threads: u32) {
+    let named = Collective::Named { meet: Meet::Sync, aligned: false, id, threads, vote: false };
+    // SAFETY: the caller's contract.
+    unsafe { collective(named) };
+}
 
 pub(crate) fn mark_entry<const SIGNATURE: u32, const THREADS: u32, const BLOCKS: u32>() {}
 

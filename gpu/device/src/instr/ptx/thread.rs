@@ -148,6 +148,25 @@ pub(crate) fn mark_repeatable(id: u32, threads: u32) {
     };
 }
 
+/// Leaves a [`CREWS_MARK`](crate::abi::CREWS_MARK).
+#[inline(always)]
+pub(crate) fn mark_crews() {
+    // SAFETY: a comment.
+    unsafe { asm!("// gridsync crews", options(nostack, nomem)) };
+}
+
+/// An unaligned named barrier, with a [`CREW_BARRIER_MARK`](crate::abi::CREW_BARRIER_MARK).
+///
+/// # Safety
+/// The barrier is that of the caller's crew, and all its `threads` come.
+#[inline(always)]
+pub(crate) unsafe fn crew_barrier(id: u32, threads: u32) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        asm!("barrier.sync {}, {}; // gridsync crew's barrier", in(reg32) id, in(reg32) threads, options(nostack))
+    };
+}
+
 /// Prints the text and a line break.
 ///
 /// # Safety
