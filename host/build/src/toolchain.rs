@@ -62,13 +62,17 @@ impl Rust {
     /// Whether it compiles a call of an LLVM intrinsic, declared as `gridsync-device` declares its aligned
     /// barriers. That form is unstable, and a later Rust may refuse it.
     pub(crate) fn calls_intrinsics(&self, work: &Path) -> Result<bool, Error> {
-        let source = work.join("intrinsic.rs");
+        // A folder of its own: rustc makes files there, over which two build scripts would trip.
+        let folder = work.join(format!("probe.{}", std::process::id()));
+        let source = folder.join("intrinsic.rs");
         write(&source, CALLS_AN_INTRINSIC)?;
         // As far as LLVM's text, since rustc checks a call only when it generates the code.
         let flags = ["--edition=2024", "--crate-type=lib", "--emit=llvm-ir=-"];
         let mut rustc = command(&self.rustc);
-        rustc.args(flags).arg(source).current_dir(work).env("RUSTC_BOOTSTRAP", "1");
-        Ok(run(&mut rustc)?.status.success())
+        rustc.args(flags).arg(source).current_dir(&folder).env("RUSTC_BOOTSTRAP", "1");
+        let compiles = run(&mut rustc)?.status.success();
+        std::fs::remove_dir_all(&folder).map_err(|source| Error::File { path: folder, source })?;
+        Ok(compiles)
     }
 }
 
