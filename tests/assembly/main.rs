@@ -284,7 +284,7 @@ fn shipped_kernels_assemble(sm: u32) -> Result<()> {
             "stress_vectors" => (1024, 512),
             "conjugate_gradient" if sm == 90 => (96, 136),
             "center_f32" | "rescale_f32" | "rescale_f64" | "full_rescale_f32" | "cumsum_f16"
-            | "cumsum_bf16" | "wide_softmax_f32" | "wide_softmax_f16" | "wide_softmax_bf16"
+            | "cumsum_bf16"
                 if sm == 90 =>
             {
                 (32, 72)

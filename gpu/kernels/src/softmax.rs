@@ -188,7 +188,8 @@ pub unsafe fn wide_softmax<
             if at == first {
                 break values;
             }
-            at -= BATCH * step;
+            // Saturating, here and below: for a plain step, LLVM gives each address a counter of its own, and they spill.
+            at = at.saturating_sub(BATCH * step);
         };
         // Rows take turns on two sides, so that one barrier does for each.
         let (warp, of_warps) =
@@ -222,7 +223,7 @@ pub unsafe fn wide_softmax<
         let scale = exp(mine.largest - largest) / sum;
         loop {
             row.store(at, values, scale);
-            at += BATCH * step;
+            at = at.saturating_add(BATCH * step);
             if at * RUN >= row.end {
                 break;
             }
