@@ -97,8 +97,8 @@ fn vectors_survive_a_wrap(rig: &Rig) -> Result<()> {
 
 fn a_silent_reader_is_not_lapped(rig: &Rig) -> Result<()> {
     let launcher = rig.kernel(slow_readers())?.blocks(rig.blocks()).threads(32);
-    for launcher in [launcher.clone(), cramped(launcher)?] {
-        let len = 16 * u64::from(rig.blocks()) + 1;
+    // As tagged words, and through a barrier.
+    for len in [16 * u64::from(rig.blocks()) + 1, 6145] {
         assert_eq!(rig.faults(|faults| launcher.launch((rig.size(2000, 8), len, faults)))?, 0);
     }
     Ok(())

@@ -13,7 +13,10 @@ use super::{
     wire::{Wire, len_of, set_element, words_of},
 };
 use crate::{
-    abi::workspace::{PLAIN_PER_SLOT, pitch},
+    abi::{
+        Awaited, MAX_BLOCKS,
+        workspace::{PLAIN_PER_SLOT, VECTOR_SLOTS, pitch},
+    },
     instr::{self, Site},
     tuning::LONGEST_TAGGED_GATHER,
     wait::{failure, recorder::Stopwatch},
@@ -50,12 +53,18 @@ impl<T: Pod> Gathering<T> {
     #[track_caller]
     pub(crate) fn begin(team: &mut Team, len: usize, acked: bool, site: Site) -> Self {
         let _at = instr::attribute(site);
-        let most = len_of::<T>(PLAIN_PER_SLOT * team.slots());
+        // The grid's room is a constant, so for a constant length the compiler keeps only the method that runs.
+        let (slots, acks) = if matches!(team.wait.awaited, Awaited::Grid) {
+            (VECTOR_SLOTS, pitch(MAX_BLOCKS))
+        } else {
+            (team.slots(), pitch(team.blocks()))
+        };
+        let most = len_of::<T>(PLAIN_PER_SLOT * slots);
         if len > most as usize {
             failure::refuse(team.watch.launch(), team.party(), len, most, site);
         }
         let (wire, words) = (team.begin_vector_round(site), words_of::<T>(len as u32));
-        let plain = words > LONGEST_TAGGED_GATHER || words > team.slots() - pitch(team.blocks());
+        let plain = words > LONGEST_TAGGED_GATHER || words > slots - acks;
         team.open = Open::Vector;
         Self { wire, len: len as u32, plain, acked, since: 0, site, element: PhantomData }
     }
@@ -171,7 +180,8 @@ impl<T: Pod> Gathering<T> {
             };
         }
         team.party().barrier();
-        waiting.end();
         team.leave_if_told(self.site);
+        // Last, so that it shares one branch with the spans that end or begin next.
+        waiting.end();
     }
 }

@@ -8,7 +8,8 @@
 //! in that round, and a block speaks only after it has ended the round before. So when a block writes round
 //! r + 2, nobody is still reading r. One that has nothing to send speaks by an *ack*: a tagged word with no data.
 //!
-//! Each block brings an equal stretch of every buffer to its team, so groups never meet.
+//! Each block brings an equal stretch of every buffer to its team, so groups never meet. The grid's rounds never
+//! overlap with a group's, so it may use all of a buffer.
 
 use super::team::Team;
 use crate::{
@@ -58,6 +59,12 @@ pub(super) fn element<T: Pod>(piece: Piece, index: usize) -> T {
 pub(super) fn set_element<T: Pod>(piece: &mut Piece, index: usize, value: T) {
     bytemuck::bytes_of_mut(piece)[index * size_of::<T>()..][..size_of::<T>()]
         .copy_from_slice(bytemuck::bytes_of(&value));
+}
+
+/// Whether `first + offset` is below `end`, in a form that drops a turn which constants rule out.
+#[cfg_attr(gpu, inline(always))]
+fn is_below(first: u32, offset: u32, end: u32) -> bool {
+    first < end.saturating_sub(offset)
 }
 
 /// One round's buffers, as far as they are the team's.
@@ -180,7 +187,7 @@ impl Team {
         };
         let (address, wanted) = (
             |turn| start + 16 * turn as u64 * u64::from(step),
-            |turn| first + turn as u32 * step < end,
+            |turn| is_below(first, turn as u32 * step, end),
         );
         let mut pieces = [[0; 4]; BATCH];
         if PLAIN {
@@ -223,7 +230,9 @@ impl Team {
         mut visit: impl FnMut(usize, T),
     ) {
         let (per, step) = (piece_len::<T>(PLAIN) as u32, self.party().threads());
-        let count = if range.is_empty() { 0 } else { range.end.div_ceil(per) - range.start / per };
+        // From the length, which the compiler may know where it does not know the ends.
+        let len = range.end - range.start;
+        let count = if len == 0 { 0 } else { (range.start % per + len).div_ceil(per) };
         let (wanted, thread) =
             (&Wanted { wire, origin, count, acks, range }, self.party().thread());
         let covers = |batch: usize| !PLAIN && count.div_ceil(batch as u32).max(acks) <= step;
@@ -277,8 +286,8 @@ impl Team {
             )
         };
         // Where the compiler knows that the range is of whole pieces, a piece takes one test.
-        let (whole, count) = ((range.start | range.end) % per == 0, if passed { count } else { 0 });
-        each_below!(turn in BATCH => if first + turn as u32 * step < count {
+        let whole = (range.start | range.end) % per == 0;
+        each_below!(turn in BATCH => if passed & is_below(first, turn as u32 * step, count) {
             each_below!(offset in piece_len::<T>(PLAIN) => {
                 let index = (start + first + turn as u32 * step) * per + offset as u32;
                 if whole | range.contains(&index) {

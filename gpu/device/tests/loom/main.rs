@@ -157,10 +157,10 @@ fn gathers<const LEN: usize>(grid: &mut Grid, _: Global<u32>, _: Launch) -> bool
     for round in 1..=3 {
         let mut gather = grid.begin_gather::<u32>(LEN);
         if rank == 0 {
-            gather.send(LEN - 1, round);
+            gather.send(0, round);
         }
         if rank == last {
-            gather.receive_with(LEN - 1..LEN, |_, seen| right &= seen == round);
+            gather.receive_with(0..1, |_, seen| right &= seen == round);
         }
     }
     right
@@ -289,10 +289,10 @@ fn tagged_vectors_need_no_ordering() {
     on_vectors(vector_sums::<1>, 2).holds_by(0);
 }
 
-/// These are too long for the tagged buffer of two blocks.
+/// These are too long to go as tagged words.
 #[test]
 fn plain_vectors_need_their_barrier() {
-    on_vectors(gathers::<17>, 2).holds_by(2);
+    on_vectors(gathers::<6145>, 2).holds_by(2);
     on_vectors(vector_sums::<9>, 2).holds_by(2);
 }
 
