@@ -93,8 +93,9 @@ fn rough_math_is_close(rig: &Rig) -> Result<()> {
     let on_hopper = rig.simulator.is_none() && rig.device.info().architecture >= 90;
     assert_eq!(launcher.plan()?.overlapping, on_hopper);
     launcher.launch((&rig.device.upload(&x)?, &mut y))?;
-    for (x, [root, power]) in x.into_iter().map(f64::from).zip(y.to_vec()?) {
+    for (x, [root, power, reciprocal]) in x.into_iter().map(f64::from).zip(y.to_vec()?) {
         let ulp = f64::from(f32::EPSILON);
+        approx::assert_relative_eq!(f64::from(reciprocal), 1.0 / x, max_relative = ulp);
         approx::assert_relative_eq!(f64::from(root), 1.0 / x.sqrt(), max_relative = 2.0 * ulp);
         approx::assert_relative_eq!(
             f64::from(power),

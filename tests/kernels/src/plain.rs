@@ -85,12 +85,12 @@ pub unsafe fn shares(
     add(5, u32::from(x.share().fold(0u32, |hash, value| hash.wrapping_mul(31) ^ value) != matched));
 }
 
-/// `y = [1 / √x, eˣ]`. It does its own waiting for the launch before.
+/// `y = [1 / √x, eˣ, 1 / x]`. It does its own waiting for the launch before.
 #[kernel(waits_itself)]
-pub unsafe fn rough_math(_: Block, x: Input<f32>, y: Output<[f32; 2]>) {
+pub unsafe fn rough_math(_: Block, x: Input<f32>, y: Output<[f32; 3]>) {
     overlap::let_next_launch_start();
     x.prefetch(x.len() / 2);
     x.prefetch(x.len());
     overlap::wait_for_previous_launch();
-    y.fill(|i| [math::rsqrt(x.get(i)), math::fast_exp(x.get(i))]);
+    y.fill(|i| [math::rsqrt(x.get(i)), math::fast_exp(x.get(i)), math::fast_recip(x.get(i))]);
 }

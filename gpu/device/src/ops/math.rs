@@ -125,6 +125,13 @@ pub fn fast_exp(x: f32) -> f32 {
     instr::rough_exp2(x * f32::consts::LOG2_E)
 }
 
+/// One over `x`, in one instruction. Within 1 ulp; the simulator's last bit can differ from a card's. A subnormal
+/// `x` counts as zero, and a result that would be subnormal is zero.
+#[inline(always)]
+pub fn fast_recip(x: f32) -> f32 {
+    instr::rough_recip(x)
+}
+
 /// One over the square root, in one instruction. Within 2 ulp; the simulator's last bit can differ from a card's.
 #[inline(always)]
 pub fn rsqrt(x: f32) -> f32 {

@@ -51,7 +51,11 @@ impl Lanes {
     /// Gives every lane the combination of every lane's value.
     #[cfg_attr(gpu, inline(always))]
     pub(crate) fn all_reduce<T: Pod, O: Operator<T>>(self, value: T, operator: O) -> T {
-        operator.finish(self.shuffle(self.fold_all(value, operator), 0))
+        let at_once = if self.all_full { operator.in_one_step(value) } else { None };
+        operator.finish(match at_once {
+            Some(result) => result,
+            None => self.shuffle(self.fold_all(value, operator), 0),
+        })
     }
 
     /// Gives lane 0 the combination of every lane's value. Every lane calls it.

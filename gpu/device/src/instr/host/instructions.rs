@@ -240,6 +240,11 @@ pub(crate) fn sqrt_f64(x: f64) -> f64 {
     x.sqrt()
 }
 
+pub(crate) fn rough_recip(x: f32) -> f32 {
+    let flushed = |x: f32| if x.is_subnormal() { 0f32.copysign(x) } else { x };
+    flushed(flushed(x).recip())
+}
+
 pub(crate) fn rough_rsqrt(x: f32) -> f32 {
     f64::from(x).sqrt().recip() as f32
 }

@@ -21,6 +21,7 @@ macro_rules! instruction {
 instruction!(sqrt_f32(x): f32, reg32, "sqrt.rn.f32 {}, {};");
 instruction!(sqrt_f64(x): f64, reg64, "sqrt.rn.f64 {}, {};");
 instruction!(rough_rsqrt(x): f32, reg32, "rsqrt.approx.f32 {}, {};");
+instruction!(rough_recip(x): f32, reg32, "rcp.approx.ftz.f32 {}, {};");
 instruction!(rough_exp2(x): f32, reg32, "ex2.approx.ftz.f32 {}, {};");
 instruction!(floor_f32(x): f32, reg32, "cvt.rmi.f32.f32 {}, {};");
 instruction!(floor_f64(x): f64, reg64, "cvt.rmi.f64.f64 {}, {};");
