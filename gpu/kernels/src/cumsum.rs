@@ -77,14 +77,17 @@ pub unsafe fn cumsum<T: Term, const RUN: usize>(
     let (tiles, thread, warp) = (totals.len() / 2, block.thread_rank(), block.warp());
     let (of_tile, so_far, nothing) =
         (totals.part(0, tiles), totals.part(tiles, tiles), T::NOTHING.total());
-    // A warp takes a stretch of the tile, 32 neighbouring runs a turn.
-    let place = |turn: usize| (warp.rank() as usize * TURNS + turn) * 32 + warp.lane() as usize;
+    // A warp takes a stretch of the tile. Its lanes load and store neighbouring runs, but each sums consecutive ones.
+    let dealt = |turn: usize| (warp.rank() as usize * TURNS + turn) * 32 + warp.lane() as usize;
+    // Either way, the runs of eight lanes lie in different banks of shared memory.
+    let spread = |run: usize| (run ^ (run / 8 % 8)) % TILE;
+    let (place, own) = (|turn| spread(dealt(turn)), |turn| spread(thread as usize * TURNS + turn));
     tasks.run(
         tiles as u32,
         #[inline(always)]
         |task| {
             let (tile, mut mine) = (task.number(), nothing);
-            let run_at = |turn| tile as usize * TILE + place(turn);
+            let run_at = |turn| tile as usize * TILE + dealt(turn);
             if (tile as usize + 1) * TILE <= x.whole_runs::<RUN>() {
                 let mut runs = [[T::NOTHING; RUN]; TURNS];
                 unrolled::<TURNS>(|turn| {
@@ -96,8 +99,9 @@ pub unsafe fn cumsum<T: Term, const RUN: usize>(
                     kept.set(place(turn), x.run(run_at(turn), T::NOTHING));
                 }
             }
+            warp.sync();
             for turn in 0..TURNS {
-                mine = Sum.combine(mine, running(kept.get(place(turn)))[RUN - 1]);
+                mine = Sum.combine(mine, running(kept.get(own(turn)))[RUN - 1]);
             }
             let scan = block.scan(mine, Sum);
             if thread == 0 {
@@ -123,15 +127,16 @@ pub unsafe fn cumsum<T: Term, const RUN: usize>(
                 task.publish();
             }
 
-            let mut before =
-                Sum.combine(offset, warp.shuffle(scan.exclusive.unwrap_or(nothing), 0));
+            let mut before = Sum.combine(offset, scan.exclusive.unwrap_or(nothing));
             for turn in 0..TURNS {
-                let (sums, mut results) = (running(kept.get(place(turn))), [T::NOTHING; RUN]);
-                let scan = warp.scan(sums[RUN - 1], Sum);
-                let start = Sum.combine(before, scan.exclusive.unwrap_or(nothing));
-                unrolled::<RUN>(|i| results[i] = T::nearest(Sum.combine(start, sums[i])));
-                y.set_run(run_at(turn), results);
-                before = Sum.combine(before, scan.total);
+                let (sums, mut results) = (running(kept.get(own(turn))), [T::NOTHING; RUN]);
+                unrolled::<RUN>(|i| results[i] = T::nearest(Sum.combine(before, sums[i])));
+                kept.set(own(turn), results);
+                before = Sum.combine(before, sums[RUN - 1]);
+            }
+            warp.sync();
+            for turn in 0..TURNS {
+                y.set_run(run_at(turn), kept.get(place(turn)));
             }
         },
     );
