@@ -4,8 +4,8 @@ use std::{sync::mpsc, thread, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use decode_kernels::{
-    FIXED_SIZES, Layout, MOST_GATHERED, MOST_HEAD_DIM, MOST_HIDDEN, Request, STAGES, Sampling,
-    Shape, THREADS, Unit,
+    FIXED_BLOCKS, FIXED_SIZES, Layout, MOST_GATHERED, MOST_HEAD_DIM, MOST_HIDDEN, Request, STAGES,
+    Sampling, Shape, THREADS, Unit,
 };
 use gridsync_launch::{Buffer, Device, Inbox, Launcher, Ptx, Timeline, include_ptx};
 use half::bf16;
@@ -16,6 +16,9 @@ static PTX: Ptx = include_ptx!("decode-kernels");
 
 /// The spans and waits that a block records for each layer of each position, at most.
 const SPANS_PER_LAYER: usize = 10;
+
+/// See [`Shape::pause`]. It spreads a layer's copies over most of the layer before.
+const PAUSE: u32 = 100;
 
 /// A model on a card or a simulator, with its cache of keys and values.
 pub struct Decoder {
@@ -47,7 +50,7 @@ impl Decoder {
         Self::with_grid(device, model, positions, blocks, threads)
     }
 
-    /// As [`new`](Self::new), with at most `blocks` blocks of `threads` threads: a multiple of 32, from 64 to 384.
+    /// As [`new`](Self::new), with at most `blocks` blocks of `threads` threads: a multiple of 32, from 64 to 448.
     pub fn with_grid(
         device: &Device,
         model: &Model,
@@ -62,28 +65,24 @@ impl Decoder {
         let module = device.load(&PTX)?;
         let general = module.kernel(decode_kernels::decode_any())?;
         let room = general.max_dynamic_shared() / STAGES / 128 * 128;
-        // The first block has the largest share of every matrix.
-        let needed = |whole| {
+        let needed = |blocks, whole| {
             (size_of::<Unit>() * Layout::new(shape, 0, blocks).slot_len(whole))
                 .next_multiple_of(128)
         };
+        let (least, layer) = (needed(blocks, false), needed(FIXED_BLOCKS, true));
         ensure!(
-            needed(false) <= room,
-            "the model's longest rows need {} bytes of shared memory, but this device has room for {room}",
-            needed(false)
+            least <= room,
+            "the model's longest rows need {least} bytes of shared memory, but this device has room for {room}"
         );
-        let (could_be_fixed, is_fixed) = (
-            needed(true) <= room
-                && threads == THREADS
-                && (shape.parts()..=THREADS).contains(&blocks),
-            shape.sizes() == FIXED_SIZES,
-        );
+        let could_be_fixed =
+            layer <= room && threads == THREADS && (shape.parts()..=blocks).contains(&FIXED_BLOCKS);
+        let is_fixed = shape.sizes() == FIXED_SIZES;
         let sizes_to_fix = (could_be_fixed && !is_fixed).then(|| shape.sizes());
         // What the slots leave becomes L1 cache.
-        let (launcher, slot) = if could_be_fixed && is_fixed {
-            (module.kernel(decode_kernels::decode_fixed())?, needed(true))
+        let (launcher, blocks, slot) = if could_be_fixed && is_fixed {
+            (module.kernel(decode_kernels::decode_fixed())?, FIXED_BLOCKS, layer)
         } else {
-            (general, room)
+            (general, blocks, room)
         };
         let launcher = launcher.threads(threads).blocks(blocks).dynamic_shared(STAGES * slot);
 
@@ -92,10 +91,11 @@ impl Decoder {
             .flat_map(|position| frequencies.iter().map(move |f| position as f32 * f));
         let turns: Vec<_> = angles.map(|angle| [angle.cos(), angle.sin()]).collect();
         Ok(Self {
-            weights: device.upload(&packing::pack(model))?,
+            // A whole layer's tile may reach past the block's rows.
+            weights: device.upload(&packing::pack(model, slot / size_of::<Unit>()))?,
             embedding: device.upload(&model.embedding)?,
             turns: device.upload(&turns)?,
-            cache: device.zeros(config.layers * config.kv_heads * positions * config.head_dim)?,
+            cache: device.zeros(config.layers * shape.cache_len())?,
             device: device.clone(),
             launcher,
             config,
@@ -217,8 +217,8 @@ fn check(config: &Config, positions: usize) -> Result<()> {
         ),
     ] {
         ensure!(
-            size <= most && size % 4 == 0,
-            "{name} is {size}, but the kernel takes multiples of 4 up to {most}"
+            size <= most && size % 8 == 0,
+            "{name} is {size}, but the kernel takes multiples of 8 up to {most}"
         );
     }
     ensure!(
@@ -247,5 +247,6 @@ fn shape(config: &Config, positions: usize) -> Shape {
         positions: positions as u32,
         norm_epsilon: config.norm_epsilon,
         score_scale: (config.head_dim as f32).sqrt().recip(),
+        pause: PAUSE,
     }
 }

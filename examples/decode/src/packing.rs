@@ -7,8 +7,8 @@ use half::bf16;
 
 use crate::model::Model;
 
-/// The units of all the weights.
-pub(crate) fn pack(model: &Model) -> Vec<Unit> {
+/// The units of all the weights, and then `padding` more.
+pub(crate) fn pack(model: &Model, padding: usize) -> Vec<Unit> {
     let config = &model.config;
     let (hidden, head_dim, queries) =
         (config.hidden, config.head_dim, config.heads * config.head_dim);
@@ -23,13 +23,14 @@ pub(crate) fn pack(model: &Model) -> Vec<Unit> {
             }
             units.matrix(v.chunks(hidden));
         }
-        units.matrix(layer.o.chunks(queries));
+        units.halved(layer.o.chunks(queries));
         units.gains(&layer.mlp_norm);
         units.interleaved(&layer.gate, &layer.up);
-        units.matrix(layer.down.chunks(config.intermediate));
+        units.halved(layer.down.chunks(config.intermediate));
     }
     units.gains(&model.final_norm);
     units.matrix(model.output().chunks(hidden));
+    units.0.resize(units.0.len() + padding, [0; 4]);
     units.0
 }
 
@@ -44,6 +45,13 @@ impl Units {
     fn interleaved(&mut self, first: &[bf16], second: &[bf16]) {
         let columns = first.chunks(4).zip(second.chunks(4));
         self.0.extend(columns.map(|(low, high)| array::from_fn(|i| word(low[i], high[i]))));
+    }
+
+    /// Pairs the left of each row with its right.
+    fn halved<'a>(&mut self, rows: impl Iterator<Item = &'a [bf16]>) {
+        for (left, right) in rows.map(|row| row.split_at(row.len() / 2)) {
+            self.interleaved(left, right);
+        }
     }
 
     /// Pairs neighbouring rows. An odd last one is paired with itself.

@@ -1,28 +1,28 @@
 //! Attention over the cache, in *parts*: each is [`PART`] elements of one head's result, and goes to one block.
 //!
-//! Eight lanes share a position. Each has eight elements of its key, and two of the part's elements of its value.
+//! A worker takes a page of the cache at a time, with a lane to a position. Values are added up with the exponentials
+//! of their scores as weights. The highest score so far is subtracted from each, so that none overflows.
 
 use crate::{
-    Place, Shape, WARPS,
+    MOST_HEAD_DIM, Place, Shape, WORKERS,
     cache::Cache,
-    matrix::{add_lanes, halves},
+    matrix::{Unit, add_lanes, halves},
 };
 use core::ops::Range;
 use gridsync_device::{
-    SharedSpace, Slice, Warp, WarpGroup,
-    math::{fast_exp, fma},
+    Max, SharedSpace, Slice, Warp, WarpGroup,
+    math::{fast_exp, fast_recip, fma},
     unrolled,
 };
 
-const PART: u32 = 16;
-/// The positions that a lane loads at once.
-const BATCH: usize = 6;
+pub(crate) const PART: usize = 8;
+/// The units in a key, at most.
+const UNITS: usize = MOST_HEAD_DIM / PART;
 
-/// A lane's words of some positions' keys, and of their values.
-pub(crate) type Batch = [([u32; 4], [u32; 1]); BATCH];
+/// A position's key, and its value's elements of one part.
+pub(crate) type Entry = ([Unit; UNITS], Unit);
 
-/// Values, added up with the exponentials of their scores as weights: the highest score, which is subtracted from
-/// each so that none overflows, the sum of the weights, and the sums of two elements.
+/// A worker's result for one element: its highest score, its sum of weights, its weighted sum, and padding.
 pub(crate) type Mean = [f32; 4];
 
 /// Of no values.
@@ -34,121 +34,108 @@ pub(crate) struct Part {
     place: Place,
     cache: Cache,
     head: u32,
-    /// The thread's pair of elements of the head.
-    pair: u32,
-    /// False in lanes that only repeat another's pair, as the head is short.
-    has_pair: bool,
+    /// Which of the head's parts it is.
+    unit: u32,
 }
 
 impl Part {
     #[inline(always)]
     pub(crate) fn new(place: Place, cache: Cache, number: u32) -> Self {
-        let (shape, lane) = (cache.shape, place.block.warp().lane() % 8);
-        let (of_head, pairs) = (shape.parts_of_head(), shape.head_dim / 2);
-        let pair = (number % of_head * PART / 2 + lane) & (pairs - 1);
-        Self { place, cache, head: number / of_head, pair, has_pair: lane < pairs }
+        let of_head = cache.shape.parts_of_head();
+        Self { place, cache, head: number / of_head, unit: number % of_head }
     }
 
-    /// The position that the caller takes first in the batch from `first`. Its others follow in steps of four, so
-    /// a warp's are consecutive, and in a short context most warps have none.
+    /// Whether the caller's position of this page is in the cache.
     #[inline(always)]
-    fn position(self, first: u32) -> u32 {
-        self.position_of_warp(first) + self.place.block.warp().lane() / 8
+    fn is_past(self, page: u32) -> bool {
+        32 * page + self.place.block.warp().lane() < self.cache.position
     }
 
+    /// The caller's entry of this page, or zeros.
     #[inline(always)]
-    fn position_of_warp(self, first: u32) -> u32 {
-        first + 4 * BATCH as u32 * self.place.warp
-    }
-
-    /// The caller's words of the batch from `first`. From the current position on it has zeros.
-    #[inline(always)]
-    pub(crate) fn load(self, first: u32) -> Batch {
-        let (shape, mut batch) = (self.cache.shape, Batch::default());
-        if self.position_of_warp(first) < self.cache.position {
-            let (words, runs) = (shape.head_dim as usize, shape.head_dim / 8);
-            let rest = self.cache.rows_from(shape.kv_head_of(self.head), self.position(first));
-            let run = (self.place.block.warp().lane() & (runs - 1)) as usize;
-            unrolled::<BATCH>(|i| {
-                batch[i] = (
-                    rest.whole_run_or(i * words + run, [0; 4]),
-                    rest.whole_run_or(4 * i * words + words / 2 + self.pair as usize, [0]),
-                );
-            });
+    pub(crate) fn load(self, page: u32) -> Entry {
+        let (shape, mut entry) = (self.cache.shape, Entry::default());
+        if self.is_past(page) {
+            let (keys, values) = self.cache.page(shape.kv_head_of(self.head), page);
+            let lane = self.place.block.warp().lane() as usize;
+            unrolled::<UNITS>(|unit| entry.0[unit] = keys.whole_run_or(32 * unit + lane, [0; 4]));
+            entry.1 = values.whole_run_or(32 * self.unit as usize + lane, [0; 4]);
         }
-        batch
+        entry
     }
 
     /// Calls `emit` with each element of the part and its index among all the heads'. `qkv` has this position's
-    /// queries, keys and values, and `batch` is the first. Every thread of the crew calls it.
+    /// queries, keys and values, and `entry` is of the worker's first page. Every thread of the crew calls it.
     #[inline(always)]
     pub(crate) fn attend(
         self,
         crew: &WarpGroup,
-        mut batch: Batch,
+        entry: Entry,
         qkv: Slice<f32, SharedSpace>,
-        of_warps: Slice<Mean, SharedSpace>,
+        of_workers: Slice<Mean, SharedSpace>,
         emit: impl FnOnce(usize, f32),
     ) {
-        let (Self { place, cache, head, .. }, warp) = (self, self.place.block.warp());
-        let (lane, head_dim) = (warp.lane(), cache.shape.head_dim);
-        let [query, key, value] =
-            cache.shape.rows_of(head).map(|row| qkv.part(row as usize, head_dim as usize));
-        let query = query.whole_run_or(lane as usize % 8, [0.0; 8]);
-
-        // This position is not in the cache yet. The last warp takes it, as the likeliest to be idle.
-        let mut mean = EMPTY;
-        if place.warp == place.warps - 1 {
-            let [score] = self.scores(query, |_| key.whole_run_or(lane as usize % 8, [0.0; 8]));
-            let [a, b] = value.whole_run_or(self.pair as usize, [0.0; 2]);
-            mean = if lane < 8 { [score, 1.0, a, b] } else { EMPTY };
-        }
-        let mut first = 0;
-        while self.position_of_warp(first) < cache.position {
-            if first > 0 {
-                batch = self.load(first);
-            }
-            let scores = self.scores::<BATCH>(query, |i| bytemuck::cast(batch[i].0.map(halves)));
-            mean = merged::<{ BATCH + 1 }>(|i| {
-                let Some(&(_, [word])) = batch.get(i) else { return mean };
-                let is_past = self.position(first) + 4 * (i as u32) < cache.position;
-                [
-                    if is_past { scores[i] } else { f32::NEG_INFINITY },
-                    1.0,
-                    halves(word)[0],
-                    halves(word)[1],
-                ]
-            });
-            first += 4 * BATCH as u32 * place.warps;
-        }
-        let (mean, of_warps) =
-            (merged_in_warp(warp, mean), of_warps.part(0, 8 * place.warps as usize));
-        if lane < 8 {
-            of_warps.set((8 * place.warp + lane) as usize, mean);
+        let (place, warp) = (self.place, self.place.block.warp());
+        let (lane, of_workers) =
+            (warp.lane() as usize, of_workers.part(0, PART * place.workers as usize));
+        let has_work = 32 * place.worker < self.cache.position || place.first_job() == 0;
+        let mean = if has_work { self.of_worker(entry, qkv) } else { EMPTY };
+        if lane < PART && place.worker < place.workers {
+            of_workers.set(PART * place.worker as usize + lane, mean);
         }
         crew.sync();
 
-        if place.warp == 0 {
-            let mean = merged::<{ WARPS.div_ceil(4) }>(|i| {
-                of_warps.whole_run_or(32 * i + lane as usize, [EMPTY])[0]
+        if place.worker == 0 {
+            // Four lanes share an element.
+            const EACH: usize = WORKERS.div_ceil(4);
+            let (mut means, mut highest, mut sums) = ([EMPTY; EACH], f32::MIN, [-0.0; 2]);
+            unrolled::<EACH>(|i| [means[i]] = of_workers.whole_run_or(32 * i + lane, [EMPTY]));
+            unrolled::<EACH>(|i| highest = highest.max(means[i][0]));
+            let highest = warp.all_reduce(highest, Max);
+            unrolled::<EACH>(|i| {
+                let factor = fast_exp(means[i][0] - highest);
+                sums = [fma(factor, means[i][1], sums[0]), fma(factor, means[i][2], sums[1])];
             });
-            let [_, weight, a, b] = merged_in_warp(warp, mean);
-            if lane < 16 && self.has_pair {
-                let index = head * head_dim + 2 * self.pair + lane / 8;
-                emit(index as usize, if lane < 8 { a } else { b } / weight);
+            let [weight, sum] = add_lanes::<8, 32, 2>(warp, sums);
+            if lane < PART {
+                let first = self.head * self.cache.shape.head_dim + PART as u32 * self.unit;
+                emit(first as usize + lane, sum * fast_recip(weight));
             }
         }
     }
 
-    /// Eight lanes each give their elements of a query and of some keys, and all get the scores.
+    /// Over the caller's pages. Each lane gets the element `lane % PART`.
     #[inline(always)]
-    fn scores<const N: usize>(self, query: [f32; 8], key: impl Fn(usize) -> [f32; 8]) -> [f32; N] {
-        let mut sums = [0.0; N];
-        unrolled::<N>(|n| {
-            let key = key(n);
-            unrolled::<8>(|i| sums[n] = fma(query[i], key[i], sums[n]));
-        });
-        add_lanes::<1, 8, N>(self.place.block.warp(), sums)
+    fn of_worker(self, mut entry: Entry, qkv: Slice<f32, SharedSpace>) -> Mean {
+        let (Self { place, cache, .. }, warp) = (self, self.place.block.warp());
+        let [query, key, value] = (cache.shape.rows_of(self.head))
+            .map(|row| qkv.part(row as usize, cache.shape.head_dim as usize));
+        let (mut highest, mut weight, mut sums) = (f32::MIN, 0.0, [0.0; PART]);
+
+        // This position is not in the cache yet. The last worker takes it, as the likeliest to have no page.
+        if place.first_job() == 0 {
+            let [q, k] = [query, key].map(|row| row.whole_run_or(warp.lane() as usize, [0.0; 2]));
+            if warp.lane() == 0 {
+                (weight, sums) = (1.0, value.whole_run_or(self.unit as usize, sums));
+            }
+            [highest] = add_lanes::<1, 32, 1>(warp, [fma(q[0], k[0], q[1] * k[1])]);
+        }
+        let mut page = place.worker;
+        while 32 * page < cache.position {
+            let score = if self.is_past(page) { dot(query, entry.0) } else { f32::NEG_INFINITY };
+            let before = highest;
+            highest = warp.all_reduce(highest.max(score), Max);
+            let (fade, own) = (fast_exp(before - highest), fast_exp(score - highest));
+            weight = fma(weight, fade, own);
+            unrolled::<PART>(|i| sums[i] = fma(sums[i], fade, own * halves(entry.1[i / 2])[i % 2]));
+            page += place.workers;
+            if 32 * page >= cache.position {
+                break;
+            }
+            entry = self.load(page);
+        }
+        let [weight] = add_lanes::<1, 32, 1>(warp, [weight]);
+        [highest, weight, add_columns(warp, sums), 0.0]
     }
 }
 
@@ -161,36 +148,44 @@ impl Shape {
 
     #[inline(always)]
     fn parts_of_head(self) -> u32 {
-        self.head_dim.div_ceil(PART)
+        self.head_dim / PART as u32
     }
 
     /// The elements of the queries, keys and values that these parts need, of which there is at least one.
     #[inline(always)]
     pub(crate) fn needed_by(self, parts: Range<u32>) -> Range<usize> {
         let (group, len) = (|part| self.kv_head_of(part / self.parts_of_head()), self.group_len());
-        (group(parts.start) * len) as usize..((group(parts.end - 1) + 1) * len) as usize
+        let (first, last) = (group(parts.start), group(parts.end - 1));
+        (first * len) as usize..(first * len) as usize + ((last - first + 1) * len) as usize
     }
 }
 
-/// Of `N` means, which `mean` gives.
 #[inline(always)]
-fn merged<const N: usize>(mean: impl Fn(usize) -> Mean) -> Mean {
-    let (mut means, mut all) = ([EMPTY; N], [f32::MIN, -0.0, -0.0, -0.0]);
-    unrolled::<N>(|i| means[i] = mean(i));
-    unrolled::<N>(|i| all[0] = all[0].max(means[i][0]));
-    unrolled::<N>(|i| {
-        let factor = fast_exp(means[i][0] - all[0]);
-        unrolled::<3>(|sum| all[sum + 1] = fma(factor, means[i][sum + 1], all[sum + 1]));
+fn dot(query: Slice<f32, SharedSpace>, key: [Unit; UNITS]) -> f32 {
+    let mut sums = [-0.0; 4];
+    unrolled::<UNITS>(|unit| {
+        let query = query.whole_run_or(unit, [0.0; PART]);
+        unrolled::<PART>(|i| {
+            sums[i % 4] = fma(query[i], halves(key[unit][i / 2])[i % 2], sums[i % 4])
+        });
     });
-    all
+    (sums[0] + sums[1]) + (sums[2] + sums[3])
 }
 
-/// Of the four lanes that have the same pair.
+/// Gives each lane the sum of all the lanes' element `lane % PART`. In each step a lane keeps half of what it has, and
+/// gives the other half away.
 #[inline(always)]
-fn merged_in_warp(warp: Warp, [own, weight, a, b]: Mean) -> Mean {
-    let mut highest = own;
-    unrolled::<2>(|step| highest = highest.max(warp.shuffle(highest, warp.lane() ^ 8 << step)));
-    let factor = fast_exp(own - highest);
-    let [weight, a, b] = add_lanes::<8, 32, 3>(warp, [factor * weight, factor * a, factor * b]);
-    [highest, weight, a, b]
+fn add_columns(warp: Warp, mut values: [f32; PART]) -> f32 {
+    unrolled::<3>(|step| {
+        let half = 4 >> step;
+        unrolled::<4>(|i| {
+            if i < half {
+                let (low, high) = (values[i], values[i + half]);
+                let (kept, given) =
+                    if warp.lane() & half as u32 == 0 { (low, high) } else { (high, low) };
+                values[i] = kept + warp.shuffle(given, warp.lane() ^ half as u32);
+            }
+        });
+    });
+    add_lanes::<8, 32, 1>(warp, [values[0]])[0]
 }

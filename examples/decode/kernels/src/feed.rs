@@ -12,46 +12,51 @@ pub(crate) type Tiles<'run> = Consumer<'run, Unit, STAGES>;
 
 /// Where a crew gets its next weights.
 pub(crate) enum Feed<'a, 'run> {
-    /// From one tile that holds several matrices, of which so many units are used up.
-    Whole(Tile<'a, 'run, Unit, STAGES>, usize),
+    /// From one tile that holds several matrices, of which these units are left.
+    Whole(Tile<'a, 'run, Unit, STAGES>, Range<usize>),
     /// From the tiles to come.
     Tiles(&'a mut Tiles<'run>),
 }
 
 impl<'a, 'run> Feed<'a, 'run> {
+    /// If the layer comes `WHOLE`, it has `len` units.
     #[inline(always)]
-    pub(crate) fn of_layer<const WHOLE: bool>(tiles: &'a mut Tiles<'run>) -> Self {
-        if WHOLE { Self::Whole(tiles.receive().unwrap(), 0) } else { Self::Tiles(tiles) }
+    pub(crate) fn of_layer<const WHOLE: bool>(tiles: &'a mut Tiles<'run>, len: usize) -> Self {
+        if !WHOLE {
+            return Self::Tiles(tiles);
+        }
+        let tile = tiles.receive().unwrap();
+        assert!(tile.len() == len, "a whole layer has one length");
+        Self::Whole(tile, 0..len)
     }
 
     /// What comes next, if the next matrix is sure to be there whole.
     #[inline(always)]
     pub(crate) fn peek(&self) -> Option<TilePart<'_, Unit>> {
-        let Self::Whole(tile, used) = self else { return None };
-        Some(tile.part(*used, tile.len() - used))
+        let Self::Whole(tile, rest) = self else { return None };
+        Some(tile.part(rest.start, rest.end - rest.start))
     }
 
-    /// Calls `visit` with a tile, which has the matrix's gains and then some of the block's pairs, and with the
-    /// numbers of those, until it has had all.
+    /// Calls `visit` with a tile, which has the matrix's gains and then some of the block's lines, and with the first
+    /// of those and their number, until it has had all.
     #[inline(always)]
     pub(crate) fn for_each_tile<const NORMED: bool, const BATCH: usize>(
         &mut self,
         matrix: &Matrix<NORMED, BATCH>,
-        mut visit: impl FnMut(TilePart<Unit>, Range<u32>),
+        mut visit: impl FnMut(TilePart<Unit>, u32, u32),
     ) {
-        let Range { mut start, end } = matrix.pairs;
+        let Range { mut start, end } = matrix.mine();
         match self {
-            Self::Whole(tile, used) => {
-                let len = (matrix.gains_len() + (end - start) * matrix.width) as usize;
-                visit(tile.part(*used, len), start..end);
-                *used += len;
+            Self::Whole(tile, rest) => {
+                visit(tile.part(rest.start, matrix.tile_len()), start, matrix.each);
+                rest.start += matrix.tile_len();
             }
             Self::Tiles(tiles) => {
                 while start < end {
                     let tile = tiles.receive().unwrap();
-                    let pairs = (tile.len() as u32 - matrix.gains_len()) / matrix.width;
-                    visit(tile.part(0, tile.len()), start..start + pairs);
-                    start += pairs;
+                    let lines = (tile.len() as u32 - matrix.gains_len()) / matrix.width;
+                    visit(tile.part(0, tile.len()), start, lines);
+                    start += lines;
                 }
             }
         }
@@ -59,21 +64,27 @@ impl<'a, 'run> Feed<'a, 'run> {
 }
 
 impl<const NORMED: bool, const BATCH: usize> Matrix<NORMED, BATCH> {
-    /// Its gains and these pairs, in the layer whose weights are `offset` units after the first's.
+    /// The units of its gains and of `each` lines.
+    #[inline(always)]
+    pub(crate) fn tile_len(&self) -> usize {
+        (self.gains_len() + self.each * self.width) as usize
+    }
+
+    /// Its gains, and `count` lines from `first`, in the layer whose weights are `offset` units after the first's.
     #[inline(always)]
     pub(crate) fn parts(
         &self,
         weights: Input<Unit>,
         offset: usize,
-        pairs: Range<u32>,
+        (first, count): (u32, u32),
     ) -> [Input<Unit>; 2] {
         let (start, gains, width) =
             (offset + self.start, self.gains_len() as usize, self.width as usize);
-        let rows = weights.part(start + gains + pairs.start as usize * width, pairs.len() * width);
-        [weights.part(start, gains), rows]
+        let lines = weights.part(start + gains + first as usize * width, count as usize * width);
+        [weights.part(start, gains), lines]
     }
 
-    /// Sends the block's pairs in as many tiles as they need, each with the gains.
+    /// Sends the block's lines in as many tiles as they need, each with the gains.
     #[inline(always)]
     pub(crate) fn send(
         &self,
@@ -83,9 +94,9 @@ impl<const NORMED: bool, const BATCH: usize> Matrix<NORMED, BATCH> {
         offset: usize,
     ) {
         let per_tile = (slot_len - self.gains_len()) / self.width;
-        for first in self.pairs.clone().step_by(per_tile as usize) {
-            let pairs = first..self.pairs.end.min(first + per_tile);
-            producer.acquire().load_parts(0, self.parts(weights, offset, pairs));
+        for first in self.mine().step_by(per_tile as usize) {
+            let lines = (first, per_tile.min(self.mine().end - first));
+            producer.acquire().load_parts(0, self.parts(weights, offset, lines));
         }
     }
 }

@@ -4,38 +4,33 @@ use crate::{
     STAGES, Shape,
     matrix::{Matrix, Unit},
 };
-use core::ops::Range;
 use gridsync_device::{Input, Producer};
 
 /// One block's share of the weights. They lie in this order: four matrices for each layer, and then the last.
+#[derive(Clone, Copy)]
 pub struct Layout {
     /// For each key head: its query heads, its key and its value. Rotary positions turn elements `i` and
-    /// `i + head_dim / 2` of a query or a key together, so those rows are a pair.
+    /// `i + head_dim / 2` of a query or a key together, so those rows share a line.
     pub(crate) qkv: Matrix<true, 5>,
-    pub(crate) output: Matrix<false, 5>,
-    /// Each row of the gate is paired with its row of `up`.
+    pub(crate) output: Matrix<false, 3>,
+    /// Each row of the gate shares a line with its row of `up`.
     pub(crate) gate_up: Matrix<true, 5>,
-    pub(crate) down: Matrix<false, 12>,
+    pub(crate) down: Matrix<false, 6>,
     pub(crate) logits: Matrix<true, 5>,
     layer_len: usize,
 }
 
-/// The part of `0..len` that falls to `rank`, of `ranks`.
-#[inline(always)]
-pub(crate) fn share(len: u32, rank: u32, ranks: u32) -> Range<u32> {
-    let start = |rank: u32| len / ranks * rank + rank.min(len % ranks);
-    start(rank)..start(rank + 1)
-}
-
-/// The pairs `mine` of the matrix of `pairs` × `columns` that starts at `end`, which moves past it.
+/// The share of block `rank` of `blocks` in the matrix that starts at `end`, which moves past it.
 #[inline(always)]
 fn next<const NORMED: bool, const BATCH: usize>(
     end: &mut usize,
-    (pairs, columns): (u32, u32),
-    mine: Range<u32>,
+    (rows, columns): (u32, u32),
+    (rank, blocks): (u32, u32),
 ) -> Matrix<NORMED, BATCH> {
-    let matrix = Matrix { start: *end, width: columns / 4, pairs: mine };
-    *end += matrix.gains_len() as usize + pairs as usize * matrix.width as usize;
+    let (lines, width) = if NORMED { (rows.div_ceil(2), columns / 4) } else { (rows, columns / 8) };
+    let each = lines.div_ceil(blocks);
+    let matrix = Matrix { start: *end, width, lines, first: lines.min(rank * each), each };
+    *end += matrix.gains_len() as usize + lines as usize * width as usize;
     matrix
 }
 
@@ -43,35 +38,30 @@ impl Layout {
     /// For block `rank` of `blocks`.
     #[inline(always)]
     pub fn new(shape: Shape, rank: u32, blocks: u32) -> Self {
-        let Shape { hidden, intermediate, layers, heads, head_dim, .. } = shape;
-        let (mut end, mine) = (0, |pairs| share(pairs, rank, blocks));
-        let (qkv_pairs, logit_pairs) = (shape.qkv_len() as u32 / 2, shape.vocabulary.div_ceil(2));
+        let Shape { hidden, intermediate, layers, heads, head_dim, vocabulary, .. } = shape;
+        let (mut end, block) = (0, (rank, blocks));
         Self {
-            qkv: next(&mut end, (qkv_pairs, hidden), mine(qkv_pairs)),
-            output: next(&mut end, (hidden / 2, heads * head_dim), mine(hidden / 2)),
-            gate_up: next(&mut end, (intermediate, hidden), mine(intermediate)),
-            down: next(&mut end, (hidden / 2, intermediate), mine(hidden / 2)),
-            logits: next(&mut (layers as usize * end), (logit_pairs, hidden), mine(logit_pairs)),
+            qkv: next(&mut end, (shape.qkv_len() as u32, hidden), block),
+            output: next(&mut end, (hidden, heads * head_dim), block),
+            gate_up: next(&mut end, (2 * intermediate, hidden), block),
+            down: next(&mut end, (hidden, intermediate), block),
+            logits: next(&mut (layers as usize * end), (vocabulary, hidden), block),
             layer_len: end,
         }
     }
 
-    /// The units that a slot must hold: for one pair of each matrix in turn, or for a `whole` layer.
+    /// The units that a slot must hold: for one line of each matrix in turn, or for a `whole` layer.
+    #[inline(always)]
     pub fn slot_len(&self, whole: bool) -> usize {
         let Self { qkv, output, gate_up, down, .. } = self;
-        let matrices = [
-            (&qkv.pairs, qkv.width, 1),
-            (&output.pairs, output.width, 0),
-            (&gate_up.pairs, gate_up.width, 1),
-            (&down.pairs, down.width, 0),
-        ];
-        let lens = matrices.map(|(pairs, width, gains)| {
-            (gains + if whole { pairs.len() } else { 1 }) * width as usize
-        });
-        lens.into_iter().fold(0, |all, len| if whole { all + len } else { all.max(len) })
+        if whole {
+            return qkv.tile_len() + output.tile_len() + gate_up.tile_len() + down.tile_len();
+        }
+        (2 * qkv.width).max(output.width).max(down.width) as usize
     }
 
-    /// Sends the weights of a layer, in one tile if `WHOLE`.
+    /// Sends the weights of a layer, in one tile if `WHOLE`. That has one length in every block: where a block
+    /// has fewer lines, it gets what follows them, and makes nothing of it.
     #[inline(always)]
     pub(crate) fn send_layer<const WHOLE: bool>(
         &self,
@@ -79,16 +69,18 @@ impl Layout {
         slot_len: u32,
         weights: Input<Unit>,
         layer: u32,
+        pause: u32,
     ) {
         let (Self { qkv, output, gate_up, down, .. }, offset) =
             (self, layer as usize * self.layer_len);
         if WHOLE {
-            let [gains, qkv] = qkv.parts(weights, offset, qkv.pairs.clone());
-            let [_, output] = output.parts(weights, offset, output.pairs.clone());
-            let [mlp_gains, gate_up] = gate_up.parts(weights, offset, gate_up.pairs.clone());
-            let [_, down] = down.parts(weights, offset, down.pairs.clone());
+            let [gains, qkv] = qkv.parts(weights, offset, (qkv.first, qkv.each));
+            let [_, output] = output.parts(weights, offset, (output.first, output.each));
+            let [mlp_gains, gate_up] =
+                gate_up.parts(weights, offset, (gate_up.first, gate_up.each));
+            let [_, down] = down.parts(weights, offset, (down.first, down.each));
             // A burst of loads would hold up the all-gathers. Only the first two layers are needed at once.
-            let slot = producer.acquire().paced(2048, if layer < 2 { 0 } else { 100 });
+            let slot = producer.acquire().paced(2048, if layer < 2 { 0 } else { pause });
             return slot.load_parts(0, [gains, qkv, output, mlp_gains, gate_up, down]);
         }
         qkv.send(producer, slot_len, weights, offset);

@@ -19,19 +19,24 @@ pub use matrix::Unit;
 pub use sample::{Sampling, gumbel};
 pub use shape::{FIXED_SIZES, Shape};
 
-use attention::{Mean, Part};
+use attention::{Mean, PART, Part};
 use cache::Cache;
 use core::ops::Range;
 use feed::{Feed, Tiles};
 use gridsync_device::{
     ArgMax, Block, Crews, Global, Grid, Indexed, Input, Numeric, Operator, Outbox, Pipeline,
-    Relaxed, Shared, SharedSpace, Slice, bf16, kernel, math::fast_exp, parameters,
+    Relaxed, Shared, SharedSpace, Slice, bf16, kernel,
+    math::{fast_exp, fast_recip},
+    parameters,
 };
 
-/// The warps of a crew, at most. With one more, each thread would have too few registers.
-const WARPS: usize = 11;
-/// The threads of a block, at most. Any multiple of 32 from 64 works.
-pub const THREADS: u32 = 32 * (1 + WARPS as u32);
+/// The *workers* of a crew, at most: the warps that compute.
+const WORKERS: usize = 12;
+/// The threads of a block, at most. Any multiple of 32 from 64 works. A crew's last thread speaks for it in an
+/// all-gather and records its timeline, so a full crew has one warp more than its workers, which leaves them to work.
+pub const THREADS: u32 = 32 * (WORKERS as u32 + 2);
+/// The blocks of the kernel's faster form.
+pub const FIXED_BLOCKS: u32 = 128;
 /// The slots in the pipeline.
 pub const STAGES: usize = 2;
 /// The most elements in the vector that passes from layer to layer,
@@ -67,8 +72,8 @@ pub struct Request {
 
 /// Makes the answer to `request`.
 ///
-/// `decode_fixed` is for a model of the [`FIXED_SIZES`], in blocks of [`THREADS`], whose slots hold the weights of
-/// a whole layer. It is the faster, as most bounds checks, loops and waits for tiles are gone.
+/// `decode_fixed` is for a model of the [`FIXED_SIZES`], in [`FIXED_BLOCKS`] blocks of [`THREADS`], whose slots hold the
+/// weights of a whole layer. It is the faster, as most bounds checks, loops and waits for tiles are gone.
 #[kernel(threads = THREADS, min_arch = 90, timeline, instances(
     decode_fixed = <true, { shape::FIXED_GATHERED }, { FIXED_SIZES[0] as usize }>,
     decode_any = <false, MOST_GATHERED, MOST_HIDDEN>,
@@ -81,7 +86,7 @@ pub unsafe fn decode<const FIXED: bool, const GATHERED: usize, const HIDDEN: usi
     vector: Shared<f32, GATHERED>,
     residual: Shared<f32, HIDDEN>,
     turns: Shared<[f32; 2], { MOST_HEAD_DIM / 2 }>,
-    of_warps: Shared<Mean, { 8 * WARPS }>,
+    of_workers: Shared<Mean, { PART * WORKERS }>,
     finished: Shared<u32, 1>,
 ) {
     let (block, blocks, prompt) = (grid.block(), grid.blocks(), request.prompt);
@@ -90,7 +95,7 @@ pub unsafe fn decode<const FIXED: bool, const GATHERED: usize, const HIDDEN: usi
     if FIXED {
         model.shape = model.shape.with_sizes(FIXED_SIZES);
         assert!(
-            block.threads() == THREADS && (model.shape.parts()..=THREADS).contains(&blocks),
+            block.threads() == THREADS && blocks == FIXED_BLOCKS && model.shape.parts() <= blocks,
             "this form has one launch shape"
         );
     }
@@ -113,7 +118,13 @@ pub unsafe fn decode<const FIXED: bool, const GATHERED: usize, const HIDDEN: usi
                     if block.warp().ballot(finished.load(Relaxed) != 0) != 0 {
                         return;
                     }
-                    layout.send_layer::<FIXED>(producer, slot_len, model.weights, layer);
+                    layout.send_layer::<FIXED>(
+                        producer,
+                        slot_len,
+                        model.weights,
+                        layer,
+                        shape.pause,
+                    );
                     // The stream of weights has pushed the cache out of L2 since the last position.
                     Cache::new(model, layer, position).prefetch(block, blocks);
                 }
@@ -124,22 +135,31 @@ pub unsafe fn decode<const FIXED: bool, const GATHERED: usize, const HIDDEN: usi
         },
         #[inline(always)]
         |tiles, crews| {
-            let (warp, warps) = (block.warp().rank() - 1, block.threads() / 32 - 1);
-            let place = Place { block, warp, warps, norm_epsilon: shape.norm_epsilon };
+            let place = Place::new(block, shape.norm_epsilon);
             let (residual, turns) = (
                 residual.part(0, shape.hidden as usize),
                 turns.part(0, shape.head_dim as usize / 2),
             );
-            let (layout, vector, of_warps) = (&layout, *vector, *of_warps);
+            let (layout, vector, of_workers) = (&layout, *vector, *of_workers);
             // A block with no part of attention repeats another's, or its polls would hold up the results.
             let (parts, repeats) = (shape.parts(), block.rank() >= shape.parts());
             let parts = &if FIXED || repeats {
                 block.rank() % parts..block.rank() % parts + 1
             } else {
-                layout::share(parts, block.rank(), blocks)
+                let start = |rank: u32| parts / blocks * rank + rank.min(parts % blocks);
+                start(block.rank())..start(block.rank() + 1)
             };
-            let stages =
-                Stages { place, model, layout, parts, repeats, residual, vector, turns, of_warps };
+            let stages = Stages {
+                place,
+                model,
+                layout,
+                parts,
+                repeats,
+                residual,
+                vector,
+                turns,
+                of_workers,
+            };
             let mut token = 0;
             for position in positions.clone() {
                 if position <= last_of_prompt {
@@ -169,17 +189,24 @@ pub unsafe fn decode<const FIXED: bool, const GATHERED: usize, const HIDDEN: usi
 #[derive(Clone, Copy)]
 struct Place {
     block: Block,
-    /// Its rank among the crew's `warps`.
-    warp: u32,
-    warps: u32,
+    /// Its rank among the crew's `workers`. For a warp that is none, it is past every job and page.
+    worker: u32,
+    workers: u32,
     norm_epsilon: f32,
 }
 
 impl Place {
-    /// The last warps get a matrix's first rows, as the first warps have the keys and values to load.
+    #[inline(always)]
+    fn new(block: Block, norm_epsilon: f32) -> Self {
+        let (warp, workers) =
+            (block.warp().rank() - 1, (block.threads() / 32 - 1).min(WORKERS as u32));
+        Self { block, worker: if warp < workers { warp } else { 1 << 26 }, workers, norm_epsilon }
+    }
+
+    /// The last workers get a matrix's first lines, as the first have the keys and values to load.
     #[inline(always)]
     fn first_job(self) -> u32 {
-        self.warps - 1 - self.warp
+        (self.workers - 1).wrapping_sub(self.worker)
     }
 }
 
@@ -198,7 +225,7 @@ struct Stages<'a> {
     vector: Slice<f32, SharedSpace>,
     /// This position's cosines and sines.
     turns: Slice<[f32; 2], SharedSpace>,
-    of_warps: Slice<Mean, SharedSpace>,
+    of_workers: Slice<Mean, SharedSpace>,
 }
 
 impl Stages<'_> {
@@ -218,18 +245,24 @@ impl Stages<'_> {
     /// A stage sends its results, loads what the next stage needs `ahead` while they travel, and then receives.
     #[inline(always)]
     fn layers<const WHOLE: bool>(self, tiles: &mut Tiles, crews: &mut Crews, position: u32) {
-        let Self { place, model, layout, parts, repeats, residual, vector, turns, of_warps } = self;
+        let Self { place, model, layout, parts, repeats, residual, vector, turns, of_workers } =
+            self;
         let (shape, crew) = (model.shape, crews.group());
-        let mut feed = Feed::of_layer::<WHOLE>(tiles);
+        let mut feed = Feed::of_layer::<WHOLE>(tiles, layout.slot_len(true));
         let mut first_ahead = layout.qkv.ahead(place, &feed);
         for layer in 0..shape.layers {
             let cache = Cache::new(model, layer, position);
             let span = crews.span("queries, keys, values");
             let mut gather = crews.begin_gather(shape.qkv_len());
             layout.qkv.multiply(place, &mut feed, first_ahead, residual, |row, own, other| {
-                gather.send(row, cache.turn_and_keep(turns, row, own, other));
+                cache.turn_and_keep(turns, row, (own, other), |value| gather.send(row, value));
             });
-            let mut ahead = Part::new(place, cache, parts.start).load(0);
+            let mut cache = cache;
+            if repeats {
+                // One page takes about as long as all, and spares the L2 cache.
+                cache.position = position.min(32);
+            }
+            let mut ahead = Part::new(place, cache, parts.start).load(place.worker);
             let needed = shape.needed_by(parts.clone());
             gather.receive(needed.start, vector.part(needed.start, needed.len()));
             span.end();
@@ -239,10 +272,10 @@ impl Stages<'_> {
             for number in parts.clone() {
                 let part = Part::new(place, cache, number);
                 if number > parts.start {
-                    ahead = part.load(0);
+                    ahead = part.load(place.worker);
                     crew.sync();
                 }
-                part.attend(crew, ahead, vector, of_warps, |index, value| {
+                part.attend(crew, ahead, vector, of_workers, |index, value| {
                     if !repeats {
                         gather.send(index, value)
                     }
@@ -264,7 +297,7 @@ impl Stages<'_> {
             let (span, mut gather) = (crews.span("gate and up"), crews.begin_gather(inner.len()));
             layout.gate_up.multiply(place, &mut feed, ahead, residual, |row, gate, up| {
                 if row % 2 == 0 {
-                    gather.send(row / 2, gate * up / (1.0 + fast_exp(-gate)));
+                    gather.send(row / 2, gate * up * fast_recip(1.0 + fast_exp(-gate)));
                 }
             });
             let ahead = layout.down.ahead(place, &feed);
@@ -279,7 +312,7 @@ impl Stages<'_> {
             if layer + 1 == shape.layers {
                 return gather.receive(0, residual);
             }
-            feed = Feed::of_layer::<WHOLE>(tiles);
+            feed = Feed::of_layer::<WHOLE>(tiles, layout.slot_len(true));
             first_ahead = layout.qkv.ahead(place, &feed);
             gather.receive(0, residual);
         }

@@ -8,8 +8,7 @@ use gridsync_device::{
     unrolled,
 };
 
-/// Four columns of a *pair* of rows. Each word has the first row's `bf16` in its low half, and the second's in its
-/// high half. Four gains of a norm, as `f32`, are a unit too.
+/// Eight `bf16`, two to a word. Four gains of a norm, as `f32`, are a unit too.
 pub type Unit = [u32; 4];
 
 /// A lane's weights for `BATCH` units, ready to multiply by.
@@ -21,26 +20,36 @@ pub(crate) fn halves(word: u32) -> [f32; 2] {
     [f32::from_bits(word << 16), f32::from_bits(word & 0xffff_0000)]
 }
 
-/// A block's pairs of rows of a matrix. If that is `NORMED`, it multiplies the RMS norm of a vector, and begins
-/// with the norm's gains.
+/// A block's share of a matrix. If that is `NORMED`, it multiplies the RMS norm of a vector, and begins with the
+/// norm's gains.
 ///
-/// A warp takes one *job* at a time: a pair if the matrix is `NORMED`, or else a row, as those matrices have few.
-/// Each lane takes `BATCH` units of it at once.
+/// A worker takes one *line* at a time, and each lane `BATCH` units of it at once. A line's words have one row in their
+/// low halves and another in their high ones. A matrix that is not `NORMED` has few rows, so there a line has the
+/// left and the right of one row.
+#[derive(Clone, Copy)]
 pub(crate) struct Matrix<const NORMED: bool, const BATCH: usize> {
     /// The unit at which it starts, in the first layer.
     pub(crate) start: usize,
-    /// The units in a pair.
+    /// The units in a line.
     pub(crate) width: u32,
-    pub(crate) pairs: Range<u32>,
+    /// The lines of the whole matrix.
+    pub(crate) lines: u32,
+    /// The block has `each` lines from `first`, less any past the end.
+    pub(crate) first: u32,
+    pub(crate) each: u32,
 }
 
 impl<const NORMED: bool, const BATCH: usize> Matrix<NORMED, BATCH> {
-    const JOBS_IN_PAIR: u32 = if NORMED { 1 } else { 2 };
-
     /// The units of its gains.
     #[inline(always)]
     pub(crate) fn gains_len(&self) -> u32 {
         if NORMED { self.width } else { 0 }
+    }
+
+    /// The block's lines.
+    #[inline(always)]
+    pub(crate) fn mine(&self) -> Range<u32> {
+        self.first..self.lines.min(self.first + self.each)
     }
 
     /// The caller's first weights, if `feed` has them at hand. They do not depend on the vector, so they are
@@ -48,37 +57,29 @@ impl<const NORMED: bool, const BATCH: usize> Matrix<NORMED, BATCH> {
     #[inline(always)]
     pub(crate) fn ahead(&self, place: Place, feed: &Feed) -> Option<Held<BATCH>> {
         let (tile, job) = (feed.peek()?, place.first_job());
-        if job >= Self::JOBS_IN_PAIR * self.pairs.len() as u32 {
-            return Some([[[0.0; 2]; 4]; BATCH]);
-        }
-        Some(self.load(place, tile, job, 0))
+        Some(if job < self.each { self.load(place, tile, job, 0) } else { [[[0.0; 2]; 4]; BATCH] })
     }
 
-    /// The caller's weights for a job of a tile, from the unit `start` of its pair on.
+    /// The caller's weights of the line `job` of a tile, from its unit `start` on.
     #[inline(always)]
     fn load(&self, place: Place, tile: TilePart<Unit>, job: u32, start: u32) -> Held<BATCH> {
-        let (gains_len, pair) = (self.gains_len(), job / Self::JOBS_IN_PAIR);
-        let gains = tile.part(0, gains_len as usize);
-        let rows = tile.part((gains_len + pair * self.width) as usize, self.width as usize);
+        let gains = tile.part(0, self.gains_len() as usize);
+        let line = tile.part((self.gains_len() + job * self.width) as usize, self.width as usize);
         let mut held = [[[0.0; 2]; 4]; BATCH];
         unrolled::<BATCH>(|i| {
             let unit = (start + place.block.warp().lane()) as usize + 32 * i;
             let ([words], [gains]) =
-                (rows.whole_run_or(unit, [[0; 4]]), gains.whole_run_or(unit, [[0; 4]]));
+                (line.whole_run_or(unit, [[0; 4]]), gains.whole_run_or(unit, [[0; 4]]));
             unrolled::<4>(|column| {
-                let (word, gain) = (words[column], f32::from_bits(gains[column]));
-                held[i][column] = if NORMED {
-                    [gain * halves(word)[0], gain * halves(word)[1]]
-                } else {
-                    [halves(word >> (job % 2 * 16))[0], 0.0]
-                };
+                let ([low, high], gain) = (halves(words[column]), f32::from_bits(gains[column]));
+                held[i][column] = if NORMED { [gain * low, gain * high] } else { [low, high] };
             });
         });
         held
     }
 
     /// Multiplies the rows by `x`. For each, one thread calls `emit` with its number, its product, and if the
-    /// matrix is `NORMED`, that of the other row of its pair.
+    /// matrix is `NORMED`, that of the other row of its line.
     #[inline(always)]
     pub(crate) fn multiply(
         &self,
@@ -88,13 +89,13 @@ impl<const NORMED: bool, const BATCH: usize> Matrix<NORMED, BATCH> {
         x: Slice<f32, SharedSpace>,
         mut emit: impl FnMut(usize, f32, f32),
     ) {
-        let (warp, x) = (place.block.warp(), x.part(0, 4 * self.width as usize));
+        let (warp, len) = (place.block.warp(), 4 * self.width as usize);
+        let sides = [x.part(0, len), x.part(if NORMED { 0 } else { len }, len)];
         feed.for_each_tile(
             self,
             #[inline(always)]
-            |tile, pairs| {
-                let (mut job, jobs) =
-                    (place.first_job(), Self::JOBS_IN_PAIR * (pairs.end - pairs.start));
+            |tile, first, jobs| {
+                let mut job = place.first_job();
                 if job >= jobs {
                     return;
                 }
@@ -103,9 +104,9 @@ impl<const NORMED: bool, const BATCH: usize> Matrix<NORMED, BATCH> {
                     || self.load(place, tile, job, 0),
                 );
                 loop {
-                    let (mut sums, mut start) = ([0.0; 3], 0);
+                    let (mut sums, mut start, line) = ([-0.0; 3], 0, first + job);
                     loop {
-                        Self::accumulate(&mut sums, held, x, start + warp.lane());
+                        Self::accumulate(&mut sums, held, sides, start + warp.lane());
                         start += 32 * BATCH as u32;
                         if start >= self.width {
                             break;
@@ -115,19 +116,18 @@ impl<const NORMED: bool, const BATCH: usize> Matrix<NORMED, BATCH> {
                     if NORMED {
                         // Each warp works the norm out beside its products, which is quicker than one more barrier.
                         let [a, b, squares] = add_lanes::<1, 32, 3>(warp, sums);
-                        let scale = rsqrt(fma(squares, 1.0 / x.len() as f32, place.norm_epsilon));
+                        let scale = rsqrt(fma(squares, 1.0 / len as f32, place.norm_epsilon));
                         let (own, other) = if warp.lane() == 0 { (a, b) } else { (b, a) };
-                        if warp.lane() < 2 {
-                            let row = 2 * (pairs.start + job) + warp.lane();
-                            emit(row as usize, scale * own, scale * other);
+                        if (warp.lane() < 2) & (line < self.lines) {
+                            emit((2 * line + warp.lane()) as usize, scale * own, scale * other);
                         }
                     } else {
                         let [sum] = add_lanes::<1, 32, 1>(warp, [sums[0] + sums[1]]);
-                        if warp.lane() == 0 {
-                            emit((2 * pairs.start + job) as usize, sum, 0.0);
+                        if (warp.lane() == 0) & (line < self.lines) {
+                            emit(line as usize, sum, 0.0);
                         }
                     }
-                    job += place.warps;
+                    job += place.workers;
                     if job >= jobs {
                         break;
                     }
@@ -137,18 +137,22 @@ impl<const NORMED: bool, const BATCH: usize> Matrix<NORMED, BATCH> {
         );
     }
 
-    /// Adds the products of a batch to the sums of two rows, or to two sums of one, and its squares to the third.
+    /// Adds the products of a batch's low halves to the first sum, those of its high halves to the second, and the
+    /// squares of the vector to the third. `sides` has what each half multiplies.
     #[inline(always)]
-    fn accumulate(sums: &mut [f32; 3], held: Held<BATCH>, x: Slice<f32, SharedSpace>, unit: u32) {
+    fn accumulate(
+        sums: &mut [f32; 3],
+        held: Held<BATCH>,
+        sides: [Slice<f32, SharedSpace>; 2],
+        unit: u32,
+    ) {
         unrolled::<BATCH>(|i| {
-            let x: [f32; 4] = x.whole_run_or(unit as usize + 32 * i, [0.0; 4]);
+            let load = |side: usize| sides[side].whole_run_or(unit as usize + 32 * i, [0.0; 4]);
+            let left = load(0);
+            let right = if NORMED { left } else { load(1) };
             unrolled::<4>(|column| {
-                let ([first, second], x, [a, b, squares]) = (held[i][column], x[column], *sums);
-                *sums = if NORMED {
-                    [fma(first, x, a), fma(second, x, b), fma(x, x, squares)]
-                } else {
-                    [b, fma(first, x, a), 0.0]
-                };
+                let ([low, high], x, [a, b, squares]) = (held[i][column], left[column], *sums);
+                *sums = [fma(low, x, a), fma(high, right[column], b), fma(x, x, squares)];
             })
         });
     }

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-/// A model's sizes. `hidden` and `intermediate` are multiples of 4, and `head_dim` is a power of two from 8.
+/// A model's sizes. `hidden` and `intermediate` are multiples of 8, and `head_dim` is a power of two from 8.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 pub struct Shape {
@@ -18,6 +18,8 @@ pub struct Shape {
     pub norm_epsilon: f32,
     /// One over the root of `head_dim`.
     pub score_scale: f32,
+    /// The nanoseconds between two copies of a layer's weights.
+    pub pause: u32,
 }
 
 impl Shape {

@@ -110,7 +110,7 @@ fn shapes_come_from_the_config() {
     let tiny = Config::tiny;
     for (seed, config) in (0..).zip([
         Config { tied: false, vocabulary: 37, head_dim: 8, kv_heads: 4, ..tiny() },
-        Config { hidden: 36, intermediate: 100, heads: 3, kv_heads: 1, head_dim: 64, ..tiny() },
+        Config { hidden: 40, intermediate: 104, heads: 3, kv_heads: 1, head_dim: 64, ..tiny() },
         Config {
             hidden: 200,
             intermediate: 8,
@@ -125,6 +125,26 @@ fn shapes_come_from_the_config() {
         let model = Model::seeded(config, seed);
         check_logits(&mut decoder(&model, seed), &model, &prompt(&model, 4, seed));
     }
+}
+
+/// Three pages for two workers, and then for a full crew, which has a warp that is no worker.
+#[test]
+fn workers_share_the_pages_of_the_cache() {
+    let model = Model::seeded(Config { layers: 1, heads: 2, kv_heads: 1, ..Config::tiny() }, 5);
+    let device = Simulator::new().device().unwrap();
+    for (blocks, threads, length) in [(2, 96, 70), (1, 448, 35)] {
+        let mut decoder = Decoder::with_grid(&device, &model, 70, blocks, threads).unwrap();
+        check_logits(&mut decoder, &model, &prompt(&model, length, 5));
+    }
+}
+
+#[test]
+#[ignore = "it simulates a whole card, which takes a minute"]
+fn the_fixed_form_is_right() {
+    let model = Model::seeded(Config { layers: 2, vocabulary: 301, ..Config::smol_135m() }, 6);
+    let device = Simulator::new().card(Card::H100).device().unwrap();
+    let mut decoder = Decoder::with_grid(&device, &model, 8, 132, 448).unwrap();
+    check_logits(&mut decoder, &model, &[1, 2]);
 }
 
 #[test]

@@ -4,7 +4,7 @@ mod bench;
 mod rival;
 mod soak;
 
-use std::path::PathBuf;
+use std::{fs::File, path::PathBuf};
 
 use anyhow::Result;
 use clap::{Parser, Subcommand, ValueEnum};
@@ -43,6 +43,12 @@ enum Command {
         positions: usize,
         #[arg(long)]
         simulate: bool,
+    },
+    /// Prints the timeline's table for some tokens at the 135M shapes, and writes its trace.
+    Trace {
+        file: PathBuf,
+        #[arg(long, default_value_t = 257)]
+        tokens: usize,
     },
     /// Times the decoder and its rivals on the GPU, at the 135M shapes, and prints the rows as JSON.
     Bench(bench::Options),
@@ -96,6 +102,12 @@ fn main() -> Result<()> {
         }
         Command::Soak { shapes, tokens, positions, simulate } => {
             soak::run(&device(simulate)?, &shapes.seeded(), tokens, positions)
+        }
+        Command::Trace { file, tokens } => {
+            let mut decoder = Decoder::new(&Device::gpu()?, &Shapes::Smol135.seeded(), 2048)?;
+            let (_, timeline) = decoder.traced(&[1], &Settings::greedy(tokens))?;
+            println!("{timeline}");
+            Ok(timeline.write_trace(File::create(file)?)?)
         }
         Command::Bench(options) => bench::run(&Device::gpu()?, &Shapes::Smol135.seeded(), &options),
     }
