@@ -236,7 +236,7 @@ fn the_other_protocols_release_and_acquire(sm: u32) -> Result<()> {
 }
 
 fn vectors_are_tagged_words_or_follow_a_barrier(sm: u32) -> Result<()> {
-    for name in ["gathers_528", "vector_sums_132"] {
+    for name in ["slow_readers", "vector_sums_132"] {
         let code = entry(sm, name);
         for start in [
             "red.relaxed.gpu.global.max.u64",
@@ -248,6 +248,9 @@ fn vectors_are_tagged_words_or_follow_a_barrier(sm: u32) -> Result<()> {
             assert!(code.count(start) > 0, "no `{start}` in {name}");
         }
     }
+    // A short all-gather of a constant length has no code for the barrier.
+    let code = entry(sm, "gathers_528");
+    assert!(code.count("red.relaxed.gpu.global.max.u64") > 0 && code.count("fence") == 0);
     Ok(())
 }
 
