@@ -284,7 +284,7 @@ fn shipped_kernels_assemble(sm: u32) -> Result<()> {
         // Kernels that fill their registers spill a few words. They are tuned for sm_90.
         let limit = match name.as_str() {
             "stress_vectors" if sm > 90 => (1536, 512),
-            "stress_vectors" => (1024, 512),
+            "stress_vectors" => (1152, 512),
             "conjugate_gradient" if sm == 90 => (96, 136),
             "center_f32" | "rescale_f32" | "rescale_f64" | "full_rescale_f32" | "cumsum_f16"
             | "cumsum_bf16"

@@ -72,16 +72,18 @@ pub unsafe fn cumsum<T: Term, const RUN: usize>(
     x: Input<T>,
     y: Global<T>,
     totals: Global<<T as Term>::Total>,
-    kept: Shared<[T; RUN], TILE>,
+    kept: Shared<[T; RUN], { TILE + THREADS as usize }>,
 ) {
-    let (tiles, thread, warp) = (totals.len() / 2, block.thread_rank(), block.warp());
+    // The compiler then drops the code for partial warps, and the bounds checks between a thread's turns.
+    assert!(block.threads() == THREADS, "a block has THREADS threads");
+    let (tiles, thread, warp) = (totals.len() / 2, block.thread_rank() % THREADS, block.warp());
     let (of_tile, so_far, nothing) =
         (totals.part(0, tiles), totals.part(tiles, tiles), T::NOTHING.total());
     // A warp takes a stretch of the tile. Its lanes load and store neighbouring runs, but each sums consecutive ones.
-    let dealt = |turn: usize| (warp.rank() as usize * TURNS + turn) * 32 + warp.lane() as usize;
-    // Either way, the runs of eight lanes lie in different banks of shared memory.
-    let spread = |run: usize| (run ^ (run / 8 % 8)) % TILE;
-    let (place, own) = (|turn| spread(dealt(turn)), |turn| spread(thread as usize * TURNS + turn));
+    let dealt = |turn: usize| (thread as usize / 32 * TURNS + turn) * 32 + thread as usize % 32;
+    // In shared memory a gap follows each thread's runs. So either way, eight lanes use different banks.
+    let place = |turn: usize| dealt(0) + dealt(0) / TURNS + turn * (32 + 32 / TURNS);
+    let own = |turn: usize| thread as usize * (TURNS + 1) + turn;
     tasks.run(
         tiles as u32,
         #[inline(always)]
@@ -128,12 +130,15 @@ pub unsafe fn cumsum<T: Term, const RUN: usize>(
             }
 
             let mut before = Sum.combine(offset, scan.exclusive.unwrap_or(nothing));
-            for turn in 0..TURNS {
-                let (sums, mut results) = (running(kept.get(own(turn))), [T::NOTHING; RUN]);
-                unrolled::<RUN>(|i| results[i] = T::nearest(Sum.combine(before, sums[i])));
-                kept.set(own(turn), results);
-                before = Sum.combine(before, sums[RUN - 1]);
-            }
+            unrolled::<TURNS>(
+                #[inline(always)]
+                |turn| {
+                    let (sums, mut results) = (running(kept.get(own(turn))), [T::NOTHING; RUN]);
+                    unrolled::<RUN>(|i| results[i] = T::nearest(Sum.combine(before, sums[i])));
+                    kept.set(own(turn), results);
+                    before = Sum.combine(before, sums[RUN - 1]);
+                },
+            );
             warp.sync();
             for turn in 0..TURNS {
                 y.set_run(run_at(turn), kept.get(place(turn)));
