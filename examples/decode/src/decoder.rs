@@ -17,9 +17,6 @@ static PTX: Ptx = include_ptx!("decode-kernels");
 /// The spans and waits that a block records for each layer of each position, at most.
 const SPANS_PER_LAYER: usize = 10;
 
-/// See [`Shape::pause`]. It spreads a layer's copies over most of the layer before.
-const PAUSE: u32 = 100;
-
 /// A model on a card or a simulator, with its cache of keys and values.
 pub struct Decoder {
     device: Device,
@@ -65,11 +62,12 @@ impl Decoder {
         let module = device.load(&PTX)?;
         let general = module.kernel(decode_kernels::decode_any())?;
         let room = general.max_dynamic_shared() / STAGES / 128 * 128;
-        let needed = |blocks, whole| {
-            (size_of::<Unit>() * Layout::new(shape, 0, blocks).slot_len(whole))
+        // Only a whole layer's tile depends on the blocks, and only the faster form has those tiles.
+        let needed = |whole| {
+            (size_of::<Unit>() * Layout::new(shape, 0, FIXED_BLOCKS).slot_len(whole))
                 .next_multiple_of(128)
         };
-        let (least, layer) = (needed(blocks, false), needed(FIXED_BLOCKS, true));
+        let (least, layer) = (needed(false), needed(true));
         ensure!(
             least <= room,
             "the model's longest rows need {least} bytes of shared memory, but this device has room for {room}"
@@ -247,6 +245,5 @@ fn shape(config: &Config, positions: usize) -> Shape {
         positions: positions as u32,
         norm_epsilon: config.norm_epsilon,
         score_scale: (config.head_dim as f32).sqrt().recip(),
-        pause: PAUSE,
     }
 }

@@ -7,7 +7,6 @@ use crate::{
 use gridsync_device::{Input, Producer};
 
 /// One block's share of the weights. They lie in this order: four matrices for each layer, and then the last.
-#[derive(Clone, Copy)]
 pub struct Layout {
     /// For each key head: its query heads, its key and its value. Rotary positions turn elements `i` and
     /// `i + head_dim / 2` of a query or a key together, so those rows share a line.
@@ -69,7 +68,6 @@ impl Layout {
         slot_len: u32,
         weights: Input<Unit>,
         layer: u32,
-        pause: u32,
     ) {
         let (Self { qkv, output, gate_up, down, .. }, offset) =
             (self, layer as usize * self.layer_len);
@@ -80,7 +78,7 @@ impl Layout {
                 gate_up.parts(weights, offset, (gate_up.first, gate_up.each));
             let [_, down] = down.parts(weights, offset, (down.first, down.each));
             // A burst of loads would hold up the all-gathers. Only the first two layers are needed at once.
-            let slot = producer.acquire().paced(2048, if layer < 2 { 0 } else { pause });
+            let slot = producer.acquire().paced(2048, if layer < 2 { 0 } else { 100 });
             return slot.load_parts(0, [gains, qkv, output, mlp_gains, gate_up, down]);
         }
         qkv.send(producer, slot_len, weights, offset);

@@ -118,13 +118,7 @@ pub unsafe fn decode<const FIXED: bool, const GATHERED: usize, const HIDDEN: usi
                     if block.warp().ballot(finished.load(Relaxed) != 0) != 0 {
                         return;
                     }
-                    layout.send_layer::<FIXED>(
-                        producer,
-                        slot_len,
-                        model.weights,
-                        layer,
-                        shape.pause,
-                    );
+                    layout.send_layer::<FIXED>(producer, slot_len, model.weights, layer);
                     // The stream of weights has pushed the cache out of L2 since the last position.
                     Cache::new(model, layer, position).prefetch(block, blocks);
                 }

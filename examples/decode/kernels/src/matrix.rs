@@ -26,7 +26,6 @@ pub(crate) fn halves(word: u32) -> [f32; 2] {
 /// A worker takes one *line* at a time, and each lane `BATCH` units of it at once. A line's words have one row in their
 /// low halves and another in their high ones. A matrix that is not `NORMED` has few rows, so there a line has the
 /// left and the right of one row.
-#[derive(Clone, Copy)]
 pub(crate) struct Matrix<const NORMED: bool, const BATCH: usize> {
     /// The unit at which it starts, in the first layer.
     pub(crate) start: usize,

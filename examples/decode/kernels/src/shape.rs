@@ -18,8 +18,6 @@ pub struct Shape {
     pub norm_epsilon: f32,
     /// One over the root of `head_dim`.
     pub score_scale: f32,
-    /// The nanoseconds between two copies of a layer's weights.
-    pub pause: u32,
 }
 
 impl Shape {
