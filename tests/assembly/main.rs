@@ -24,17 +24,23 @@ fn acquire_fence(architecture: u32) -> &'static str {
     if architecture >= 90 { "fence.acquire.gpu" } else { "fence.acq_rel.gpu" }
 }
 
+fn release_fence(architecture: u32) -> &'static str {
+    if architecture >= 90 { "fence.release.gpu" } else { "fence.acq_rel.gpu" }
+}
+
+const ARRIVAL: &str = "red.relaxed.gpu.global.add.u32";
+
 fn the_barrier_releases_and_acquires(sm: u32) -> Result<()> {
     let code = entry(sm, "barriers");
-    code.assert_order(&["bar.sync 0", "red.release.gpu.global.add.u32", "ld.relaxed.gpu.global"]);
+    code.assert_order(&["bar.sync 0", release_fence(sm), ARRIVAL, "ld.relaxed.gpu.global"]);
     // The first block barrier is the entry's.
     assert_eq!(
-        [code.count("bar.sync 0"), code.count("red.release.gpu"), code.count("barrier.sync")],
+        [code.count("bar.sync 0"), code.count(ARRIVAL), code.count("barrier.sync")],
         [3, 1, 0]
     );
-    assert!(
-        code.count(acquire_fence(sm)) > 0 && code.count("fence") == code.count(acquire_fence(sm))
-    );
+    // One is the release, and the rest acquire.
+    let acquires = code.count(acquire_fence(sm)) - usize::from(sm < 90);
+    assert!(acquires > 0 && code.count("fence") == 1 + acquires);
     assert_eq!(code.count("ld.acquire"), 0);
     Ok(())
 }
@@ -231,7 +237,8 @@ fn the_other_protocols_release_and_acquire(sm: u32) -> Result<()> {
     entry(sm, "last_adds").assert_order(&[barrier, "atom.acq_rel.gpu.global.add.u64"]);
     // Two barriers clear the words. There are two signals and two waits.
     let signals = entry(sm, "signalled");
-    assert!(signals.count("red.release.gpu.global.add.u32") >= 4 && signals.count(fence) >= 4);
+    assert!(signals.count(ARRIVAL) >= 2 && signals.count(release_fence(sm)) >= 2);
+    assert!(signals.count("red.release.gpu.global.add.u32") >= 2 && signals.count(fence) >= 4);
     Ok(())
 }
 
@@ -241,7 +248,8 @@ fn vectors_are_tagged_words_or_follow_a_barrier(sm: u32) -> Result<()> {
         for start in [
             "red.relaxed.gpu.global.max.u64",
             "ld.relaxed.gpu.global.v2.b64",
-            "red.release.gpu.global.add.u32",
+            release_fence(sm),
+            ARRIVAL,
             acquire_fence(sm),
             "ld.relaxed.gpu.global.v4.b32",
         ] {

@@ -1,7 +1,7 @@
 //! The barrier across blocks.
 //!
 //! 1. A block barrier, so that the whole block's writes precede step 2.
-//! 2. One thread adds the block's weight to a counter, with release.
+//! 2. One thread takes a release fence, and adds the block's weight to a counter.
 //! 3. It polls the counter until that has grown by a whole round, then takes an acquire fence.
 //! 4. A block barrier, so that the whole block's reads follow step 3.
 //!
@@ -106,10 +106,11 @@ impl Counters {
             let (leaving, stripe) = (leaving(), rank & (self.stripes() - 1));
             let others = (blocks - 1 - stripe) >> self.stripes_log2;
             let weight = if rank == stripe { ROUND - others } else { 1 };
-            // No branch, so that the flag is read while the release waits for earlier writes.
+            // Release: with the add, publishes what the block wrote before step 1. Pairs with the fence in `poll`.
+            // A releasing add would have to wait for `leaving` before it began to wait for those writes.
+            instr::fence::<Release, GpuScope>();
             let weight = if leaving { 0 } else { weight };
-            // Release: publishes what the block wrote before step 1. Pairs with the fence in `poll`.
-            self.counter(self.party.thread(), stripe).combine::<Release>(Arithmetic::Add, weight);
+            self.counter(self.party.thread(), stripe).combine::<Relaxed>(Arithmetic::Add, weight);
         }
     }
 
@@ -120,7 +121,7 @@ impl Counters {
         // Relaxed, then one fence: an acquiring load would empty the L1 cache on every poll.
         let passed =
             waiter.until(wait, || counter.read::<Relaxed>().wrapping_sub(goal) as i32 >= 0);
-        // Acquire: pairs with every block's release in `signal`, whose adds form one sequence.
+        // Acquire: pairs with every block's release in `signal`, as the adds form one sequence.
         instr::fence::<Acquire, GpuScope>();
         passed
     }
