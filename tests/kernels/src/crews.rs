@@ -23,7 +23,8 @@ pub unsafe fn crew_rounds(
             done.set(0, 0);
         }
         wrong |= grid.all_reduce_and_sync(1, Sum) != grid.threads();
-        let others = || wait_until(|| done.atomic(0).load(Relaxed) == 1);
+        // Updates, since racecheck takes an atomic load or store of shared memory for an ordinary one.
+        let others = || wait_until(|| done.atomic(0).compare_exchange(1, 1, Relaxed).is_ok());
         let made = grid.crews_after(
             warps,
             others,
@@ -43,7 +44,7 @@ pub unsafe fn crew_rounds(
                     crews.all_reduce_vector(*vector, Sum);
                     wrong |= vector.get(me % 37) != blocks * (round + me as u32 % 37);
                 }
-                done.atomic(0).store(1, Relaxed);
+                done.atomic(0).max(1, Relaxed);
             },
         );
         wrong |= made.is_some() != (block.warp().rank() >= warps);
