@@ -72,8 +72,11 @@ impl Stopwatch {
         let Self { tape, records, number, mut record } = self;
         if records {
             record.times[1] = instr::timestamp();
-            record.warp |= (position::thread() / 32) as u8;
-            let first = tape.address + u64::from(position::block()) * (tape.spans + 1) * 32;
+            // Opaque, so that what follows from them takes no registers between one span's end and the next.
+            let [thread, block, number] =
+                [position::thread(), position::block(), number].map(instr::opaque);
+            record.warp |= (thread / 32) as u8;
+            let first = tape.address + u64::from(block) * (tape.spans + 1) * 32;
             let address = first + 32 * u64::from(number.min(tape.spans as u32));
             let [head, tail]: [[u64; 2]; 2] = bytemuck::must_cast(record);
             // SAFETY: within the block's part of the tape. Several threads may write its last record, all
