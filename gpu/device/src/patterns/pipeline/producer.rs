@@ -74,7 +74,8 @@ impl<'a, T: Pod, const STAGES: usize> Slot<'a, T, STAGES> {
     /// [`sleep`](crate::sleep) of `nanoseconds` after each. The call then returns when the last has started.
     ///
     /// When every block loads a large tile at once, memory is saturated, and a wait across blocks lasts until they
-    /// are done. So a tile that is not needed soon is better spread over the time until it is.
+    /// are done. So a tile that is not needed soon is better spread over the time until it is. On an H200 a copy
+    /// takes about 150 ns to start, even with no sleep.
     #[cfg_attr(gpu, inline(always))]
     pub fn paced(self, bytes: u32, nanoseconds: u32) -> Self {
         Self { pace: Some((bytes.clamp(1, 1 << 20).next_multiple_of(128), nanoseconds)), ..self }
