@@ -151,9 +151,16 @@ impl KernelCrate {
     pub(crate) fn watch(&self, artifact: &Path) {
         let listed = read(&artifact.with_extension("d")).unwrap_or_default();
         let manifests = [self.folder.join("Cargo.toml"), self.workspace.join("Cargo.lock")];
-        for path in prerequisites(&listed).chain(manifests).filter(|path| path.exists()) {
+        for path in self.sources(&listed).chain(manifests).filter(|path| path.exists()) {
             println!("cargo::rerun-if-changed={}", path.display());
         }
+    }
+
+    /// The files that `rule` lists, but for the wrapper's own. That is written while the build script runs, which
+    /// cargo would take for an edit, and build the host crate again the next time.
+    fn sources(&self, rule: &str) -> impl Iterator<Item = PathBuf> {
+        let generated = Path::new(&self.library()).join("lib.rs");
+        prerequisites(rule).filter(move |path| !path.ends_with(&generated))
     }
 }
 
@@ -201,5 +208,13 @@ mod tests {
     fn paths_with_spaces_stay_whole() {
         let paths: Vec<_> = prerequisites("/o/k.ptx: /my\\ kernels/lib.rs /b.rs\n").collect();
         assert_eq!(paths, [Path::new("/my kernels/lib.rs"), Path::new("/b.rs")]);
+    }
+
+    #[test]
+    fn the_generated_source_is_not_watched() {
+        let host = Path::new(env!("CARGO_MANIFEST_DIR"));
+        let kernels = KernelCrate::open(host, Path::new("tests/too-new")).unwrap();
+        let rule = format!("/o/k.ptx: /k/lib.rs /o/{}/lib.rs\n", kernels.library());
+        assert_eq!(kernels.sources(&rule).collect::<Vec<_>>(), [Path::new("/k/lib.rs")]);
     }
 }
