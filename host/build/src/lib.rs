@@ -192,7 +192,6 @@ impl Builder {
 
         let mut names = Vec::new();
         for (&architecture, artifact) in &compiled {
-            kernels.watch(artifact);
             let text = ptx::with_wrapping_negation(&ptx::with_launch_bounds(&read(artifact)?));
             let symbols = ptx::undefined_symbols(&text);
             if !symbols.is_empty() {
@@ -237,6 +236,7 @@ impl Builder {
                 compiled.insert(80, file);
             }
         }
+        compiled.values().for_each(|artifact| kernels.watch(artifact));
         Ok(compiled)
     }
 
