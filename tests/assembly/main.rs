@@ -117,7 +117,12 @@ fn only_kernels_with_crews_count_as_having_their_barriers(sm: u32) -> Result<()>
             }
             Some(_) => {}
             None => {
-                let counted = |line: &&str| line.trim_start().starts_with("barrier.sync %");
+                // A crew's aligned barrier is known by its id, which must therefore be in no register.
+                let counted = |line: &&str| {
+                    let mut words = line.split_whitespace();
+                    matches!(words.next(), Some("barrier.sync" | "bar.sync"))
+                        && words.next().is_some_and(|id| id.starts_with('%'))
+                };
                 assert!(item.lines().filter(counted).all(|line| line.contains(CREW_BARRIER_MARK)));
                 assert!(!item.contains(CREWS_MARK));
             }

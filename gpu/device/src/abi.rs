@@ -349,8 +349,11 @@ pub const ENTRY_MARK: &str = "// gridsync entry";
 /// Opens a comment with the operands of a warp group's barrier, which can be crossed again there.
 pub const REPEAT_MARK: &str = "// gridsync repeat";
 
-/// The comment on a crew's barrier. Any function that takes a grid's handle has these, but they run only in a
-/// kernel that has [`CREWS_MARK`].
+/// The id of a crew's barrier, which is that of the second of two warp groups. Any function that takes a grid's
+/// handle has these, but they run only in a kernel that has [`CREWS_MARK`]. Only a crew uses it in the aligned form.
+pub const CREW_BARRIER: u32 = 2;
+
+/// The comment on its unaligned form.
 pub const CREW_BARRIER_MARK: &str = "// gridsync crew's barrier";
 
 /// The comment where a kernel forms its crews.

@@ -34,6 +34,8 @@ pub(crate) const SHORT_VECTOR_BATCH: usize = 3;
 pub(crate) const LONGEST_TAGGED_GATHER: u32 = 6144;
 /// The same, for the first trip of a vector's reduction.
 pub(crate) const LONGEST_TAGGED_SCATTER: u32 = 2048;
+/// The most cycles for which a user holds a poll back, as no deadline or cancellation is noticed meanwhile.
+pub(crate) const LONGEST_HOLD: u32 = 1 << 16;
 /// The most words that such a reduction takes in one round.
 pub(crate) const LONGEST_ROUND: u32 = 8192;
 

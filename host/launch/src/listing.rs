@@ -1,7 +1,7 @@
 //! What the launcher reads in PTX, and the change that it makes for racecheck.
 
 use gridsync_device::abi::{
-    CREW_BARRIER_MARK, CREWS_MARK, ENTRY_MARK, REPEAT_MARK, SHARED_ARRAY, VERSION,
+    CREW_BARRIER, CREW_BARRIER_MARK, CREWS_MARK, ENTRY_MARK, REPEAT_MARK, SHARED_ARRAY, VERSION,
 };
 use std::collections::HashMap;
 
@@ -22,6 +22,11 @@ pub(crate) struct Entry {
 /// The kernels of `text`, by name.
 pub(crate) fn entries(text: &str) -> HashMap<&str, Entry> {
     let mark = format!("{ENTRY_MARK} {VERSION} ");
+    // In PTX from elsewhere, no id is reserved.
+    let (is_ours, id) = (text.contains(&mark), format!("{CREW_BARRIER},"));
+    let is_crews_barrier = |line: &str| {
+        line.contains(CREW_BARRIER_MARK) || is_ours && words(line).take(2).eq(["bar.sync", &id])
+    };
     let (mut entries, mut functions) = (HashMap::new(), Entry::default());
     // An entry's opening is the instructions before the first that may not precede the wait.
     let (mut current, mut branched, mut opening) = (&mut functions, false, false);
@@ -40,7 +45,7 @@ pub(crate) fn entries(text: &str) -> HashMap<&str, Entry> {
             branched = true;
         } else if line.contains(CREWS_MARK) {
             current.counts_threads = true;
-        } else if code.contains("bar") && !line.contains(CREW_BARRIER_MARK) {
+        } else if code.contains("bar") && !is_crews_barrier(line) {
             current.counts_threads |= code.split(';').any(is_counted_barrier);
         }
         // The author of a `#[kernel(waits_itself)]` has promised that its wait comes in time.
@@ -117,6 +122,17 @@ mod tests {
         );
         let entries = entries(&text);
         assert_eq!(["a", "ab", "c"].map(|name| entries[name].signature), [None, Some(42), None]);
+    }
+
+    #[test]
+    fn only_our_own_ptx_keeps_an_id_for_crews() {
+        let counts = |mark: &str, code: &str| {
+            entries(&format!(".func f(\n{code}\n.entry a(\n{mark}\n"))["a"].counts_threads
+        };
+        let ours = format!("{ENTRY_MARK} {VERSION} 42 0 0");
+        assert!(!counts(&ours, "bar.sync \t2, %r1;"));
+        assert!(counts("", "bar.sync \t2, %r1;"));
+        assert!(counts(&ours, "barrier.sync 2, %r1;") && counts(&ours, "bar.sync \t12, %r1;"));
     }
 
     #[test]

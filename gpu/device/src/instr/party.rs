@@ -1,9 +1,9 @@
 //! The threads of a block that take part in a collective for it: all of them, or its crew.
 
-use crate::instr::{block_barrier, crew_barrier, mark_repeatable, position};
-
-/// The barrier of the second of two warp groups, which a crew is.
-const CREW_BARRIER: u32 = 2;
+use crate::{
+    abi::CREW_BARRIER,
+    instr::{block_barrier, crew_barrier, mark_repeatable, position},
+};
 
 /// A block's threads from some warp on. For a whole block the compiler drops every test of it.
 #[derive(Clone, Copy, Debug)]
@@ -38,9 +38,9 @@ impl Party {
         if !self.is_crew {
             return block_barrier();
         }
-        let (id, threads) = (CREW_BARRIER, self.threads().next_multiple_of(32));
-        // SAFETY: the crew's warp group has this barrier, and by the kernel contract all its warps come.
-        unsafe { crew_barrier(id, threads) };
-        mark_repeatable(id, threads);
+        let threads = self.threads().next_multiple_of(32);
+        // SAFETY: the crew's warp group has this barrier, and by the kernel contract all its threads come here.
+        unsafe { crew_barrier(threads) };
+        mark_repeatable(CREW_BARRIER, threads);
     }
 }

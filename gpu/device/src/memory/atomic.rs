@@ -3,7 +3,7 @@
 use crate::{
     instr::{
         self, Arithmetic, FenceOrdering, GlobalSpace, GpuScope, LoadOrdering, Number, Ordering,
-        Relaxed, Scope, Site, Space, StoreOrdering, SystemScope, Update,
+        Relaxed, Scope, Site, Space, StoreOrdering, SystemScope, Update, position,
     },
     ops::{Integer, Scalar},
 };
@@ -160,6 +160,16 @@ impl<T: Scalar, M: Space, S: Scope> Atomic<T, M, S> {
         } else {
             self.fetch::<O>(arithmetic, value);
         }
+    }
+
+    /// The same number, for a lane that updates it alone. Where ptxas sees that a warp's lanes have one address, it
+    /// adds up their operands first, which takes a dozen instructions.
+    #[cfg_attr(gpu, inline(always))]
+    pub(crate) fn of_one_lane(self) -> Self {
+        let lane = position::thread();
+        // Of two neighbouring numbers, one is even.
+        let zero = lane & instr::opaque(lane + 1) & 1;
+        Self { address: self.address + u64::from(zero), ..self }
     }
 
     #[cfg_attr(gpu, inline(always))]

@@ -18,7 +18,7 @@ use crate::{
         workspace::{PLAIN_PER_SLOT, VECTOR_SLOTS, pitch},
     },
     instr::{self, Site},
-    tuning::LONGEST_TAGGED_GATHER,
+    tuning::{LONGEST_HOLD, LONGEST_TAGGED_GATHER},
     wait::{failure, recorder::Stopwatch},
 };
 use bytemuck::Pod;
@@ -41,6 +41,8 @@ pub(crate) struct Gathering<T> {
     pub(crate) len: u32,
     plain: bool,
     acked: bool,
+    /// Read once, so that no send waits for the load. A later wait that fails does not return.
+    is_leaving: bool,
     /// The cycle count at the caller's last send, if it has made one.
     since: u32,
     pub(crate) site: Site,
@@ -66,7 +68,17 @@ impl<T: Pod> Gathering<T> {
         let (wire, words) = (team.begin_vector_round(site), words_of::<T>(len as u32));
         let plain = words > LONGEST_TAGGED_GATHER || words > slots - acks;
         team.open = Open::Vector;
-        Self { wire, len: len as u32, plain, acked, since: 0, site, element: PhantomData }
+        let is_leaving = team.watch.scratch.is_leaving();
+        Self {
+            wire,
+            len: len as u32,
+            plain,
+            acked,
+            is_leaving,
+            since: 0,
+            site,
+            element: PhantomData,
+        }
     }
 
     /// Step 1, which may also follow step 2.
@@ -93,7 +105,7 @@ impl<T: Pod> Gathering<T> {
         let (_at, mut piece) = (instr::attribute(self.site), [0; 4]);
         set_element(&mut piece, 0, values);
         // Nobody reads the plain words of a block that is leaving, as it does not arrive at the barrier.
-        let wire = self.wire.muted_if(team.watch.scratch.is_leaving());
+        let wire = self.wire.muted_if(self.is_leaving);
         for word in 0..size_of::<[T; N]>() / 4 {
             let index = words_of::<T>(index) + word as u32;
             // SAFETY: `begin` chose a buffer that holds the vector.
@@ -140,20 +152,20 @@ impl<T: Pod> Gathering<T> {
         }
     }
 
-    /// Step 3, for a range within the vector. Every thread of the team calls it.
+    /// Step 3, for a range within the vector. Every thread of the team calls it. With a `hold`, the delay is of that
+    /// many cycles, and follows the barrier. `meanwhile` runs between the barrier and the loads.
     #[cfg_attr(gpu, inline(always))]
-    pub(crate) fn receive(
+    pub(crate) fn receive<R>(
         &self,
         team: &mut Team,
+        (hold, meanwhile): (Option<u32>, impl FnOnce() -> R),
         range: Range<u32>,
         mut visit: impl FnMut(usize, T),
-    ) {
+    ) -> R {
+        let (since, waiting) = self.close(team, hold.is_none());
+        let result = meanwhile();
         let _at = instr::attribute(self.site);
-        team.open = Open::Nothing;
-        let mut waiting = Stopwatch::OFF;
         if self.plain {
-            // Orders every block's sends before the loads.
-            let since = team.arrive(self.site);
             // With a second way out here, ptxas would load the report's arguments in every round.
             team.wait_or_be_told(since, self.site);
             if !team.watch.scratch.is_leaving() {
@@ -161,13 +173,10 @@ impl<T: Pod> Gathering<T> {
                 unsafe { team.fetch_range::<T, true>(self.wire, (0, 0), range, &mut visit) };
             }
         } else {
-            team.heartbeat(instr::cycles());
-            // Only a thread that has sent waits here, and the barrier holds the others.
-            if self.is_short(team) {
-                instr::idle(self.since, team.watch.launch().method.gather_delay);
+            if let Some(cycles) = hold {
+                team.heartbeat(since);
+                instr::idle(since, cycles.min(LONGEST_HOLD));
             }
-            team.party().barrier();
-            waiting = team.watch.begin_wait(team.wait, self.site);
             let acks = if self.acked { team.blocks().div_ceil(2) } else { 0 };
             // SAFETY: as above.
             unsafe {
@@ -183,5 +192,27 @@ impl<T: Pod> Gathering<T> {
         team.leave_if_told(self.site);
         // Last, so that it shares one branch with the spans that end or begin next.
         waiting.end();
+        result
+    }
+
+    /// The barrier that ends the block's sends, after the `usual` delay or none. Gives the cycle count after it,
+    /// unless a tagged round has had its delay.
+    #[cfg_attr(gpu, inline(always))]
+    fn close(&self, team: &mut Team, usual: bool) -> (u32, Stopwatch) {
+        let _at = instr::attribute(self.site);
+        team.open = Open::Nothing;
+        if self.plain {
+            // Orders every block's sends before the loads.
+            return (team.arrive(self.site), Stopwatch::OFF);
+        }
+        if usual {
+            team.heartbeat(instr::cycles());
+            // Only a thread that has sent waits here, and the barrier holds the others.
+            if self.is_short(team) {
+                instr::idle(self.since, team.watch.launch().method.gather_delay);
+            }
+        }
+        team.party().barrier();
+        (if usual { 0 } else { instr::cycles() }, team.watch.begin_wait(team.wait, self.site))
     }
 }

@@ -267,6 +267,7 @@ impl Team {
     pub(super) fn begin_table_round(&mut self, site: Site) {
         self.catch_up(site);
         self.begin_round();
+        let before = self.tag;
         if self.party().thread() == 0 && self.blocks() > 1 {
             if self.tag == u32::MAX {
                 self.clear_slots();
@@ -274,8 +275,10 @@ impl Team {
             }
             self.tag += 1;
             self.watch.scratch.put(Row::TAG, 0, self.tag);
-        } else if self.tag_is_shared && self.blocks() > 1 {
-            self.tag = self.tag.wrapping_add(1).max(1);
+        }
+        // In thread 0 too, or ptxas would take the tag to differ among lanes, and every later test of it to diverge.
+        if self.tag_is_shared && self.blocks() > 1 {
+            self.tag = before.wrapping_add(1).max(1);
         }
     }
 

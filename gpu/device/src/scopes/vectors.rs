@@ -233,12 +233,24 @@ impl<'team, T: Pod> Gather<'team, T> {
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn receive(self, start: usize, into: Slice<T, SharedSpace>) {
-        let site = self.round.site;
-        self.receive_with(start..start.saturating_add(into.len()), |index, value| {
-            let _at = instr::attribute(site);
-            // SAFETY: the index is in the range.
-            unsafe { into.set_unchecked(index - start, value) };
-        });
+        self.fill((None, || ()), start, into);
+    }
+
+    /// As [`receive`](Self::receive), but each thread runs `work` while the elements travel, and gets its result.
+    /// `work` begins when the whole block has sent. It must not touch `into`, which other threads may be filling.
+    ///
+    /// The block first looks for the elements `cycles` after it has sent, at most 65,536, or when `work` ends. A look
+    /// that comes too soon slows the other blocks' sends, and delays the next. Try 300 to 500.
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    pub fn receive_after<R>(
+        self,
+        start: usize,
+        into: Slice<T, SharedSpace>,
+        cycles: u32,
+        work: impl FnOnce() -> R,
+    ) -> R {
+        self.fill((Some(cycles), work), start, into)
     }
 
     /// As [`receive`](Self::receive), into registers: one of the block's threads calls `visit` with each index
@@ -246,9 +258,37 @@ impl<'team, T: Pod> Gather<'team, T> {
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn receive_with(self, range: Range<usize>, visit: impl FnMut(usize, T)) {
+        self.finish((None, || ()), range, visit);
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    fn fill<R>(
+        self,
+        first: (Option<u32>, impl FnOnce() -> R),
+        start: usize,
+        into: Slice<T, SharedSpace>,
+    ) -> R {
+        let site = self.round.site;
+        self.finish(first, start..start.saturating_add(into.len()), |index, value| {
+            let _at = instr::attribute(site);
+            // SAFETY: the index is in the range.
+            unsafe { into.set_unchecked(index - start, value) };
+        })
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    fn finish<R>(
+        self,
+        first: (Option<u32>, impl FnOnce() -> R),
+        range: Range<usize>,
+        visit: impl FnMut(usize, T),
+    ) -> R {
         assert!(range.end <= self.round.len as usize, "index out of bounds");
-        let this = &mut *ManuallyDrop::new(self);
-        this.round.receive(this.team, range.start.min(range.end) as u32..range.end as u32, visit);
+        let (this, range) =
+            (&mut *ManuallyDrop::new(self), range.start.min(range.end) as u32..range.end as u32);
+        this.round.receive(this.team, first, range, visit)
     }
 }
 
@@ -256,7 +296,7 @@ impl<T: Pod> Drop for Gather<'_, T> {
     #[cfg_attr(gpu, inline(always))]
     fn drop(&mut self) {
         if !instr::unwinding() {
-            self.round.receive(self.team, 0..0, |_, _| {});
+            self.round.receive(self.team, (None, || ()), 0..0, |_, _| {});
         }
     }
 }

@@ -44,7 +44,8 @@ pub(crate) fn begin_span(tape: Tape, records: bool, site: Site) -> Stopwatch {
     if watch.records {
         watch.record.times[0] = instr::timestamp();
         // Relaxed: a number only has to be unique. It is drawn now, so that `end` need not wait for it.
-        watch.number = Scratch::again().flag(Flag::Spans).fetch::<Relaxed>(Arithmetic::Add, 1);
+        watch.number =
+            Scratch::again().flag(Flag::Spans).of_one_lane().fetch::<Relaxed>(Arithmetic::Add, 1);
     }
     watch
 }

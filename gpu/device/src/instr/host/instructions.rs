@@ -224,8 +224,9 @@ pub(crate) fn mark_repeatable(_: u32, _: u32) {}
 
 pub(crate) fn mark_crews() {}
 
-pub(crate) unsafe fn crew_barrier(id: u32, threads: u32) {
-    let named = Collective::Named { meet: Meet::Sync, aligned: false, id, threads, vote: false };
+pub(crate) unsafe fn crew_barrier(threads: u32) {
+    let id = crate::abi::CREW_BARRIER;
+    let named = Collective::Named { meet: Meet::Sync, aligned: true, id, threads, vote: false };
     // SAFETY: the caller's contract.
     unsafe { collective(named) };
 }

@@ -1,6 +1,6 @@
 //! A thread's position, its clocks, and its ways to wait and to end.
 
-use crate::instr::Register;
+use crate::instr::{Collective, Meet, Register};
 use core::arch::asm;
 
 /// Reads a special register.
@@ -155,14 +155,26 @@ pub(crate) fn mark_crews() {
     unsafe { asm!("// gridsync crews", options(nostack, nomem)) };
 }
 
-/// An unaligned named barrier, with a [`CREW_BARRIER_MARK`](crate::abi::CREW_BARRIER_MARK).
+/// A named barrier that is aligned where the block's is, and otherwise has a
+/// [`CREW_BARRIER_MARK`](crate::abi::CREW_BARRIER_MARK).
 ///
 /// # Safety
-/// The barrier is that of the caller's crew, and all its `threads` come.
+/// The barrier is that of the caller's crew, and all its `threads` come to this call.
 #[inline(always)]
-pub(crate) unsafe fn crew_barrier(id: u32, threads: u32) {
+pub(crate) unsafe fn crew_barrier(threads: u32) {
+    let id = crate::abi::CREW_BARRIER;
     // SAFETY: the caller's contract.
     unsafe {
+        if cfg!(all(gridsync_aligned_barriers, not(feature = "nvvm"))) {
+            super::collective(Collective::Named {
+                meet: Meet::Sync,
+                aligned: true,
+                id,
+                threads,
+                vote: false,
+            });
+            return;
+        }
         asm!("barrier.sync {}, {}; // gridsync crew's barrier", in(reg32) id, in(reg32) threads, options(nostack))
     };
 }
