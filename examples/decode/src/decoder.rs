@@ -8,7 +8,6 @@ use decode_kernels::{
     Sampling, Shape, THREADS, Unit,
 };
 use gridsync_launch::{Buffer, Device, Inbox, Launcher, Ptx, Timeline, include_ptx};
-use half::bf16;
 
 use crate::{config::Config, model::Model, packing, settings::Settings};
 
@@ -25,7 +24,7 @@ pub struct Decoder {
     shape: Shape,
     sizes_to_fix: Option<[u32; 5]>,
     weights: Buffer<Unit>,
-    embedding: Buffer<bf16>,
+    embedding: Buffer<u32>,
     turns: Buffer<[f32; 2]>,
     cache: Buffer<u32>,
 }
@@ -39,15 +38,15 @@ enum Extra<'a> {
 
 impl Decoder {
     /// Puts `model` on `device`, with a cache of `positions`. A card gets a block on each multiprocessor, and a
-    /// simulator four small ones.
+    /// simulator three small ones.
     pub fn new(device: &Device, model: &Model, positions: usize) -> Result<Self> {
         let info = device.info();
         let (blocks, threads) =
-            if info.ordinal.is_some() { (info.multiprocessors, THREADS) } else { (4, 96) };
+            if info.ordinal.is_some() { (info.multiprocessors, THREADS) } else { (3, 160) };
         Self::with_grid(device, model, positions, blocks, threads)
     }
 
-    /// As [`new`](Self::new), with at most `blocks` blocks of `threads` threads: a multiple of 32, from 64 to 448.
+    /// As [`new`](Self::new), with at most `blocks` blocks of `threads` threads: a multiple of 32, from 160 to 384.
     pub fn with_grid(
         device: &Device,
         model: &Model,
@@ -72,13 +71,15 @@ impl Decoder {
             least <= room,
             "the model's longest rows need {least} bytes of shared memory, but this device has room for {room}"
         );
-        let could_be_fixed =
-            layer <= room && threads == THREADS && (shape.parts()..=blocks).contains(&FIXED_BLOCKS);
+        let fixed = module.kernel(decode_kernels::decode_fixed())?;
+        let could_be_fixed = STAGES * layer <= fixed.max_dynamic_shared()
+            && threads == THREADS
+            && (shape.parts()..=blocks).contains(&FIXED_BLOCKS);
         let is_fixed = shape.sizes() == FIXED_SIZES;
         let sizes_to_fix = (could_be_fixed && !is_fixed).then(|| shape.sizes());
         // What the slots leave becomes L1 cache.
         let (launcher, blocks, slot) = if could_be_fixed && is_fixed {
-            (module.kernel(decode_kernels::decode_fixed())?, FIXED_BLOCKS, layer)
+            (fixed, FIXED_BLOCKS, layer)
         } else {
             (general, blocks, room)
         };
@@ -91,7 +92,7 @@ impl Decoder {
         Ok(Self {
             // A whole layer's tile may reach past the block's rows.
             weights: device.upload(&packing::pack(model, slot / size_of::<Unit>()))?,
-            embedding: device.upload(&model.embedding)?,
+            embedding: device.upload(&packing::words(&model.embedding))?,
             turns: device.upload(&turns)?,
             cache: device.zeros(config.layers * shape.cache_len())?,
             device: device.clone(),

@@ -1,7 +1,8 @@
 //! Attention over the cache, in *parts*: each is [`PART`] elements of one head's result, and goes to one block.
 //!
-//! A worker takes a page of the cache at a time, with a lane to a position. Values are added up with the exponentials
-//! of their scores as weights. The highest score so far is subtracted from each, so that none overflows.
+//! A *round* takes a page of the cache for each worker, in two steps. Each worker scores its page, with a lane to a
+//! position. After a barrier, the first four add up two elements each of all those pages' values, with the
+//! exponentials of the scores as weights. The highest score so far is subtracted from each, so that none overflows.
 
 use crate::{
     MOST_HEAD_DIM, Place, Shape, WORKERS,
@@ -10,23 +11,22 @@ use crate::{
 };
 use core::ops::Range;
 use gridsync_device::{
-    Max, SharedSpace, Slice, Warp, WarpGroup,
+    Max, SharedSpace, Slice, WarpGroup,
     math::{fast_exp, fast_recip, fma},
     unrolled,
 };
 
-pub(crate) const PART: usize = 8;
+const PART: usize = 8;
+/// The workers that add values up.
+const ADDERS: u32 = PART as u32 / 2;
 /// The units in a key, at most.
 const UNITS: usize = MOST_HEAD_DIM / PART;
+/// A lane's scores in a round: one from each worker, that of the present position, and padding.
+const ROW: usize = (WORKERS + 1).next_multiple_of(4);
+pub(crate) const SCORES: usize = 32 * ROW;
 
-/// A position's key, and its value's elements of one part.
-pub(crate) type Entry = ([Unit; UNITS], Unit);
-
-/// A worker's result for one element: its highest score, its sum of weights, its weighted sum, and padding.
-pub(crate) type Mean = [f32; 4];
-
-/// Of no values.
-const EMPTY: Mean = [f32::MIN, 0.0, 0.0, 0.0];
+/// What a lane loads for a round: its key, and in an adder, two elements of its value in each page.
+pub(crate) type Entry = ([Unit; UNITS], [u32; WORKERS]);
 
 /// One part of one layer's attention, as a thread sees it.
 #[derive(Clone, Copy)]
@@ -45,97 +45,87 @@ impl Part {
         Self { place, cache, head: number / of_head, unit: number % of_head }
     }
 
-    /// Whether the caller's position of this page is in the cache.
+    /// The position that the caller scores in the round from `first`.
     #[inline(always)]
-    fn is_past(self, page: u32) -> bool {
-        32 * page + self.place.block.warp().lane() < self.cache.position
+    fn scored(self, first: u32) -> u32 {
+        first + 32 * self.place.worker + self.place.block.warp().lane()
     }
 
-    /// The caller's entry of this page, or zeros.
+    /// The caller's entry for the round from the position `first`.
     #[inline(always)]
-    pub(crate) fn load(self, page: u32) -> Entry {
-        let (shape, mut entry) = (self.cache.shape, Entry::default());
-        if self.is_past(page) {
-            let (keys, values) = self.cache.page(shape.kv_head_of(self.head), page);
-            let lane = self.place.block.warp().lane() as usize;
-            unrolled::<UNITS>(|unit| entry.0[unit] = keys.whole_run_or(32 * unit + lane, [0; 4]));
-            entry.1 = values.whole_run_or(32 * self.unit as usize + lane, [0; 4]);
+    pub(crate) fn load(self, first: u32) -> Entry {
+        let (Self { place, cache, .. }, mut values) = (self, [0; WORKERS]);
+        let (kv_head, lane) = (cache.shape.kv_head_of(self.head), place.block.warp().lane());
+        let key = cache.key(kv_head, self.scored(first));
+        if place.worker < ADDERS {
+            values = cache.values(kv_head, ADDERS * self.unit + place.worker, first + lane);
         }
-        entry
+        (key, values)
     }
 
     /// Calls `emit` with each element of the part and its index among all the heads'. `qkv` has this position's
-    /// queries, keys and values, and `entry` is of the worker's first page. Every thread of the crew calls it.
+    /// queries, keys and values. Every thread of the crew calls it.
     #[inline(always)]
     pub(crate) fn attend(
         self,
         crew: &WarpGroup,
-        entry: Entry,
+        mut entry: Entry,
         qkv: Slice<f32, SharedSpace>,
-        of_workers: Slice<Mean, SharedSpace>,
+        scores: Slice<f32, SharedSpace>,
         emit: impl FnOnce(usize, f32),
     ) {
-        let (place, warp) = (self.place, self.place.block.warp());
-        let (lane, of_workers) =
-            (warp.lane() as usize, of_workers.part(0, PART * place.workers as usize));
-        let has_work = 32 * place.worker < self.cache.position || place.first_job() == 0;
-        let mean = if has_work { self.of_worker(entry, qkv) } else { EMPTY };
-        if lane < PART && place.worker < place.workers {
-            of_workers.set(PART * place.worker as usize + lane, mean);
-        }
-        crew.sync();
-
-        if place.worker == 0 {
-            // Four lanes share an element.
-            const EACH: usize = WORKERS.div_ceil(4);
-            let (mut means, mut highest, mut sums) = ([EMPTY; EACH], f32::MIN, [-0.0; 2]);
-            unrolled::<EACH>(|i| [means[i]] = of_workers.whole_run_or(32 * i + lane, [EMPTY]));
-            unrolled::<EACH>(|i| highest = highest.max(means[i][0]));
-            let highest = warp.all_reduce(highest, Max);
-            unrolled::<EACH>(|i| {
-                let factor = fast_exp(means[i][0] - highest);
-                sums = [fma(factor, means[i][1], sums[0]), fma(factor, means[i][2], sums[1])];
-            });
-            let [weight, sum] = add_lanes::<8, 32, 2>(warp, sums);
-            if lane < PART {
-                let first = self.head * self.cache.shape.head_dim + PART as u32 * self.unit;
-                emit(first as usize + lane, sum * fast_recip(weight));
-            }
-        }
-    }
-
-    /// Over the caller's pages. Each lane gets the element `lane % PART`.
-    #[inline(always)]
-    fn of_worker(self, mut entry: Entry, qkv: Slice<f32, SharedSpace>) -> Mean {
         let (Self { place, cache, .. }, warp) = (self, self.place.block.warp());
+        let (lane, pair) = (warp.lane() as usize, (ADDERS * self.unit + place.worker) as usize);
         let [query, key, value] = (cache.shape.rows_of(self.head))
             .map(|row| qkv.part(row as usize, cache.shape.head_dim as usize));
-        let (mut highest, mut weight, mut sums) = (f32::MIN, 0.0, [0.0; PART]);
+        let scores = scores.part(ROW * lane, ROW);
 
-        // This position is not in the cache yet. The last worker takes it, as the likeliest to have no page.
-        if place.first_job() == 0 {
-            let [q, k] = [query, key].map(|row| row.whole_run_or(warp.lane() as usize, [0.0; 2]));
-            if warp.lane() == 0 {
-                (weight, sums) = (1.0, value.whole_run_or(self.unit as usize, sums));
-            }
-            [highest] = add_lanes::<1, 32, 1>(warp, [fma(q[0], k[0], q[1] * k[1])]);
+        // This position is not in the cache yet. The last worker scores it, as the likeliest to have no page.
+        if place.backwards() == 0 {
+            let [q, k] = [query, key].map(|row| row.whole_run_or(lane, [0.0; 2]));
+            let [score] = add_lanes(warp, 1, [fma(q[0], k[0], q[1] * k[1])]);
+            scores.set(WORKERS, if lane == 0 { score } else { f32::NEG_INFINITY });
         }
-        let mut page = place.worker;
-        while 32 * page < cache.position {
-            let score = if self.is_past(page) { dot(query, entry.0) } else { f32::NEG_INFINITY };
-            let before = highest;
-            highest = warp.all_reduce(highest.max(score), Max);
-            let (fade, own) = (fast_exp(before - highest), fast_exp(score - highest));
-            weight = fma(weight, fade, own);
-            unrolled::<PART>(|i| sums[i] = fma(sums[i], fade, own * halves(entry.1[i / 2])[i % 2]));
-            page += place.workers;
-            if 32 * page >= cache.position {
+        let (mut first, mut highest, mut sums) = (0, f32::MIN, [0.0; 3]);
+        loop {
+            if place.worker < place.workers {
+                let is_past = self.scored(first) < cache.position;
+                scores.set(
+                    place.worker as usize,
+                    if is_past { dot(query, entry.0) } else { f32::NEG_INFINITY },
+                );
+            }
+            crew.sync();
+            if place.worker < ADDERS {
+                let (mut row, present) =
+                    (scores.whole_run_or(0, [0.0; ROW]), value.whole_run_or(pair, [0.0; 2]));
+                let (before, mut own) = (highest, [highest; 2]);
+                if first > 0 {
+                    row[WORKERS] = f32::NEG_INFINITY;
+                }
+                unrolled::<{ WORKERS + 1 }>(|i| own[i % 2] = own[i % 2].max(row[i]));
+                highest = warp.all_reduce(own[0].max(own[1]), Max);
+                sums = sums.map(|sum| sum * fast_exp(before - highest));
+                unrolled::<{ WORKERS + 1 }>(|i| {
+                    let [a, b] = entry.1.get(i).map_or(present, |&word| halves(word));
+                    let weight = fast_exp(row[i] - highest);
+                    sums = [fma(weight, a, sums[0]), fma(weight, b, sums[1]), sums[2] + weight];
+                });
+            }
+            first += 32 * place.workers;
+            if first >= cache.position {
                 break;
             }
-            entry = self.load(page);
+            entry = self.load(first);
+            crew.sync();
         }
-        let [weight] = add_lanes::<1, 32, 1>(warp, [weight]);
-        [highest, weight, add_columns(warp, sums), 0.0]
+        if place.worker < ADDERS {
+            let [a, b, weight] = add_lanes(warp, 1, sums);
+            if lane < 2 {
+                let index = (self.head * cache.shape.head_dim) as usize + 2 * pair + lane;
+                emit(index, if lane == 0 { a } else { b } * fast_recip(weight));
+            }
+        }
     }
 }
 
@@ -170,22 +160,4 @@ fn dot(query: Slice<f32, SharedSpace>, key: [Unit; UNITS]) -> f32 {
         });
     });
     (sums[0] + sums[1]) + (sums[2] + sums[3])
-}
-
-/// Gives each lane the sum of all the lanes' element `lane % PART`. In each step a lane keeps half of what it has, and
-/// gives the other half away.
-#[inline(always)]
-fn add_columns(warp: Warp, mut values: [f32; PART]) -> f32 {
-    unrolled::<3>(|step| {
-        let half = 4 >> step;
-        unrolled::<4>(|i| {
-            if i < half {
-                let (low, high) = (values[i], values[i + half]);
-                let (kept, given) =
-                    if warp.lane() & half as u32 == 0 { (low, high) } else { (high, low) };
-                values[i] = kept + warp.shuffle(given, warp.lane() ^ half as u32);
-            }
-        });
-    });
-    add_lanes::<8, 32, 1>(warp, [values[0]])[0]
 }

@@ -1,12 +1,12 @@
 //! Rotary positions, and the cache of keys and values.
 
-use crate::{MOST_HEAD_DIM, Model, Shape};
-use gridsync_device::{Block, Global, Numeric, SharedSpace, Slice, bf16, math::fma};
+use crate::{MOST_HEAD_DIM, Model, Shape, Unit};
+use gridsync_device::{Block, Global, Numeric, SharedSpace, Slice, bf16, math::fma, unrolled};
 
 /// One layer's cache at one position. It is in *pages* of 32 positions, and each key head has its own of each.
 ///
-/// A page has the keys and then the values, as `bf16`. Each comes a unit at a time, with that unit of every position,
-/// so a warp's load is of consecutive words.
+/// A page has the keys and then the values, as `bf16`. Keys come a unit at a time, and values a word, each with that of
+/// every position, so a warp's load is of consecutive words.
 #[derive(Clone, Copy)]
 pub(crate) struct Cache {
     pub(crate) shape: Shape,
@@ -28,40 +28,84 @@ impl Cache {
         Self { shape, words: cache.row(layer as usize, shape.cache_len()), position }
     }
 
-    /// The keys and the values of a page.
+    /// Where a key head's page starts.
     #[inline(always)]
-    pub(crate) fn page(self, kv_head: u32, page: u32) -> (Global<u32>, Global<u32>) {
-        let len = 16 * self.shape.head_dim as usize;
-        let words = self.words.row((page * self.shape.kv_heads + kv_head) as usize, 2 * len);
-        (words.part(0, len), words.part(len, len))
+    fn page(self, kv_head: u32, page: u32) -> u32 {
+        32 * self.shape.head_dim * (page * self.shape.kv_heads + kv_head)
     }
 
-    /// Finishes element `row` of the queries, keys and values, given its line's two products, and passes it to `send`.
-    /// It turns a query or a key, scales a query, and rounds a key or a value and keeps it.
+    /// A key head's key at `position`, or zeros from the present one on.
+    #[inline(always)]
+    pub(crate) fn key<const UNITS: usize>(self, kv_head: u32, position: u32) -> [Unit; UNITS] {
+        let (mut key, within) = ([[0; 4]; UNITS], position.min(self.position));
+        let start = self.page(kv_head, within / 32) + 4 * (within % 32);
+        let words = self.words.part(start as usize, 16 * self.shape.head_dim as usize);
+        if position < self.position {
+            unrolled::<UNITS>(|unit| key[unit] = words.whole_run_or(32 * unit, [0; 4]));
+        }
+        key
+    }
+
+    /// One word of a key head's value at `position`, and at every 32nd after it, or zero from the present one on.
+    #[inline(always)]
+    pub(crate) fn values<const PAGES: usize>(
+        self,
+        kv_head: u32,
+        word: u32,
+        position: u32,
+    ) -> [u32; PAGES] {
+        let (mut values, within) = ([0; PAGES], position.min(self.position));
+        let start =
+            self.page(kv_head, within / 32) + 16 * self.shape.head_dim + 32 * word + within % 32;
+        let (stride, pages) = (self.page(0, 1), (self.position - within).div_ceil(32));
+        let words =
+            self.words.part(start as usize, (pages * stride).saturating_sub(stride - 1) as usize);
+        unrolled::<PAGES>(|page| [values[page]] = words.whole_run_or(page * stride as usize, [0]));
+        values
+    }
+
+    /// The key head that an element of the queries, keys and values belongs to, and how many heads from the end of its
+    /// elements it lies: 0 in the value, and 1 in the key.
+    #[inline(always)]
+    fn locate(self, row: usize) -> (u32, u32) {
+        let (row, len) = (row as u32, self.shape.group_len());
+        (row / len, (len - 1 - row % len) / self.shape.head_dim)
+    }
+
+    /// What that element and the other of its strand are multiplied by, which turns a query or a key and scales a query.
+    #[inline(always)]
+    pub(crate) fn turn(self, turns: Slice<[f32; 2], SharedSpace>, row: usize) -> [f32; 2] {
+        let (pair, (_, head)) = ((row / 2) & (turns.len() - 1), self.locate(row));
+        let [[cos, sin]] =
+            turns.whole_run_or(if head == 0 { MOST_HEAD_DIM } else { pair }, [[1.0, 0.0]]);
+        let scale = if head > 1 { self.shape.score_scale } else { 1.0 };
+        [scale * cos, if row % 2 == 0 { -scale } else { scale } * sin]
+    }
+
+    /// Finishes that element, given its [`turn`](Self::turn) and its strand's two products, and passes it to `send`.
+    /// A key or a value is rounded, and kept.
     #[inline(always)]
     pub(crate) fn turn_and_keep(
         self,
-        turns: Slice<[f32; 2], SharedSpace>,
+        [cos, sin]: [f32; 2],
         row: usize,
         (own, other): (f32, f32),
         send: impl FnOnce(f32),
     ) {
-        let (Shape { head_dim, kv_heads, score_scale, .. }, group_len) =
-            (self.shape, self.shape.group_len());
-        let (kv_head, to_end) = (row as u32 / group_len, group_len - row as u32 % group_len);
-        let (is_query, is_value) = (to_end > 2 * head_dim, to_end <= head_dim);
-        let pair = (row as u32 / 2) & (head_dim / 2 - 1);
-        let [[cos, sin]] =
-            turns.whole_run_or(if is_value { MOST_HEAD_DIM } else { pair as usize }, [[1.0, 0.0]]);
-        let sin = if row % 2 == 0 { -sin } else { sin };
+        let (head_dim, (kv_head, head)) = (self.shape.head_dim, self.locate(row));
         let (own, other) = (fma(other, sin, own * cos), fma(own, -sin, other * cos));
         let rounded = bf16::narrow(own);
-        send(if is_query { own * score_scale } else { rounded.widen() });
-        if !is_query && row % 2 == 0 {
-            let word = pair + if is_value { head_dim / 2 } else { 0 };
-            let (page, lane) = (self.position / 32 * kv_heads + kv_head, self.position % 32);
-            let index = 32 * head_dim * page + 128 * (word / 4) + 4 * lane + word % 4;
-            self.words.set(index as usize, bytemuck::cast([rounded, bf16::narrow(other)]));
+        send(if head > 1 { own } else { rounded.widen() });
+        if head <= 1 && row % 2 == 0 {
+            let word = (row as u32 / 2) & (head_dim / 2 - 1);
+            let (page, lane) = (self.page(kv_head, self.position / 32), self.position % 32);
+            let within = if head == 1 {
+                128 * (word / 4) + 4 * lane + word % 4
+            } else {
+                16 * head_dim + 32 * word + lane
+            };
+            self.words
+                .set((page + within) as usize, bytemuck::cast([rounded, bf16::narrow(other)]));
         }
     }
 

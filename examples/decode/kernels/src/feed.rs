@@ -1,7 +1,7 @@
 //! How a block's weights pass through the pipeline: a whole layer's in one tile, or each matrix in tiles of its own.
 
 use crate::{
-    STAGES,
+    STAGES, WORKERS,
     matrix::{Matrix, Unit},
 };
 use core::ops::Range;
@@ -40,9 +40,9 @@ impl<'a, 'run> Feed<'a, 'run> {
     /// Calls `visit` with a tile, which has the matrix's gains and then some of the block's lines, and with the first
     /// of those and their number, until it has had all.
     #[inline(always)]
-    pub(crate) fn for_each_tile<const NORMED: bool, const BATCH: usize>(
+    pub(crate) fn for_each_tile<const NORMED: bool, const BATCH: usize, const WEAVE: u32>(
         &mut self,
-        matrix: &Matrix<NORMED, BATCH>,
+        matrix: &Matrix<NORMED, BATCH, WEAVE>,
         mut visit: impl FnMut(TilePart<Unit>, u32, u32),
     ) {
         let Range { mut start, end } = matrix.mine();
@@ -63,7 +63,7 @@ impl<'a, 'run> Feed<'a, 'run> {
     }
 }
 
-impl<const NORMED: bool, const BATCH: usize> Matrix<NORMED, BATCH> {
+impl<const NORMED: bool, const BATCH: usize, const WEAVE: u32> Matrix<NORMED, BATCH, WEAVE> {
     /// The units of its gains and of `each` lines.
     #[inline(always)]
     pub(crate) fn tile_len(&self) -> usize {
@@ -92,11 +92,16 @@ impl<const NORMED: bool, const BATCH: usize> Matrix<NORMED, BATCH> {
         slot_len: u32,
         weights: Input<Unit>,
         offset: usize,
+        early: bool,
     ) {
-        let per_tile = (slot_len - self.gains_len()) / self.width;
+        let fit = (slot_len - self.gains_len()) / self.width;
+        // An equal number for each worker.
+        let per_tile = if fit > WORKERS as u32 { fit - fit % WORKERS as u32 } else { fit };
         for first in self.mine().step_by(per_tile as usize) {
             let lines = (first, per_tile.min(self.mine().end - first));
-            producer.acquire().load_parts(0, self.parts(weights, offset, lines));
+            let slot = producer.acquire();
+            let slot = if early && first == self.first { slot.paced(4096, 100) } else { slot };
+            slot.load_parts(0, self.parts(weights, offset, lines));
         }
     }
 }

@@ -6,27 +6,32 @@ use crate::{
 };
 use gridsync_device::{Input, Producer};
 
+/// The strands in a line of each matrix of a [`Layout`], in its order. See `matrix.rs`.
+pub const WEAVES: [u32; 5] = [1, 2, 2, 1, 2];
+
 /// One block's share of the weights. They lie in this order: four matrices for each layer, and then the last.
 pub struct Layout {
     /// For each key head: its query heads, its key and its value. Rotary positions turn elements `i` and
-    /// `i + head_dim / 2` of a query or a key together, so those rows share a line.
-    pub(crate) qkv: Matrix<true, 5>,
-    pub(crate) output: Matrix<false, 3>,
-    /// Each row of the gate shares a line with its row of `up`.
-    pub(crate) gate_up: Matrix<true, 5>,
-    pub(crate) down: Matrix<false, 6>,
-    pub(crate) logits: Matrix<true, 5>,
+    /// `i + head_dim / 2` of a query or a key together, so those rows share a strand.
+    pub(crate) qkv: Matrix<true, 5, { WEAVES[0] }>,
+    pub(crate) output: Matrix<false, 5, { WEAVES[1] }>,
+    /// Each row of the gate shares a strand with its row of `up`.
+    pub(crate) gate_up: Matrix<true, 9, { WEAVES[2] }>,
+    pub(crate) down: Matrix<false, 6, { WEAVES[3] }>,
+    pub(crate) logits: Matrix<true, 9, { WEAVES[4] }>,
     layer_len: usize,
 }
 
 /// The share of block `rank` of `blocks` in the matrix that starts at `end`, which moves past it.
 #[inline(always)]
-fn next<const NORMED: bool, const BATCH: usize>(
+fn next<const NORMED: bool, const BATCH: usize, const WEAVE: u32>(
     end: &mut usize,
     (rows, columns): (u32, u32),
     (rank, blocks): (u32, u32),
-) -> Matrix<NORMED, BATCH> {
-    let (lines, width) = if NORMED { (rows.div_ceil(2), columns / 4) } else { (rows, columns / 8) };
+) -> Matrix<NORMED, BATCH, WEAVE> {
+    let (strands, units) =
+        if NORMED { (rows.div_ceil(2), columns / 4) } else { (rows, columns / 8) };
+    let (lines, width) = (strands.div_ceil(WEAVE), WEAVE * units);
     let each = lines.div_ceil(blocks);
     let matrix = Matrix { start: *end, width, lines, first: lines.min(rank * each), each };
     *end += matrix.gains_len() as usize + lines as usize * width as usize;
@@ -52,11 +57,12 @@ impl Layout {
     /// The units that a slot must hold: for one line of each matrix in turn, or for a `whole` layer.
     #[inline(always)]
     pub fn slot_len(&self, whole: bool) -> usize {
-        let Self { qkv, output, gate_up, down, .. } = self;
+        let Self { qkv, output, gate_up, down, logits, .. } = self;
         if whole {
             return qkv.tile_len() + output.tile_len() + gate_up.tile_len() + down.tile_len();
         }
-        (2 * qkv.width).max(output.width).max(down.width) as usize
+        let normed = qkv.gains_len() + qkv.width.max(gate_up.width).max(logits.width);
+        normed.max(output.width).max(down.width) as usize
     }
 
     /// Sends the weights of a layer, in one tile if `WHOLE`. That has one length in every block: where a block
@@ -81,9 +87,9 @@ impl Layout {
             let slot = producer.acquire().paced(2048, 0);
             return slot.load_parts(0, [gains, qkv, output, mlp_gains, gate_up, down]);
         }
-        qkv.send(producer, slot_len, weights, offset);
-        output.send(producer, slot_len, weights, offset);
-        gate_up.send(producer, slot_len, weights, offset);
-        down.send(producer, slot_len, weights, offset);
+        qkv.send(producer, slot_len, weights, offset, false);
+        output.send(producer, slot_len, weights, offset, false);
+        gate_up.send(producer, slot_len, weights, offset, false);
+        down.send(producer, slot_len, weights, offset, false);
     }
 }

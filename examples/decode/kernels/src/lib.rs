@@ -14,29 +14,30 @@ mod matrix;
 mod sample;
 mod shape;
 
-pub use layout::Layout;
+pub use layout::{Layout, WEAVES};
 pub use matrix::Unit;
 pub use sample::{Sampling, gumbel};
 pub use shape::{FIXED_SIZES, Shape};
 
-use attention::{Mean, PART, Part};
+use attention::{Part, SCORES};
 use cache::Cache;
 use core::ops::Range;
 use feed::{Feed, Tiles};
 use gridsync_device::{
-    ArgMax, Block, Crews, Global, Grid, Indexed, Input, Numeric, Operator, Outbox, Pipeline,
-    Relaxed, Shared, SharedSpace, Slice, bf16, kernel,
+    ArgMax, Block, Crews, Global, Grid, Indexed, Input, Operator, Outbox, Pipeline, Relaxed,
+    Shared, SharedSpace, Slice, kernel,
     math::{fast_exp, fast_recip},
     parameters,
 };
 
 /// The *workers* of a crew, at most: the warps that compute.
-const WORKERS: usize = 12;
-/// The threads of a block, at most. Any multiple of 32 from 64 works. A crew's last thread speaks for it in an
+const WORKERS: usize = 10;
+/// The threads of a block, at most. Any multiple of 32 from 160 works. A crew's last thread speaks for it in an
 /// all-gather and records its timeline, so a full crew has one warp more than its workers, which leaves them to work.
 pub const THREADS: u32 = 32 * (WORKERS as u32 + 2);
 /// The blocks of the kernel's faster form.
 pub const FIXED_BLOCKS: u32 = 128;
+const HOLD: [u32; 5] = [500; 5];
 /// The slots in the pipeline.
 pub const STAGES: usize = 2;
 /// The most elements in the vector that passes from layer to layer,
@@ -52,7 +53,8 @@ pub struct Model {
     pub shape: Shape,
     /// In the order that `layout.rs` describes.
     pub weights: Input<Unit>,
-    pub embedding: Input<bf16>,
+    /// As `bf16`, two to a word.
+    pub embedding: Input<u32>,
     /// For each position and rotary frequency, a cosine and a sine.
     pub turns: Input<[f32; 2]>,
     pub cache: Global<u32>,
@@ -86,12 +88,15 @@ pub unsafe fn decode<const FIXED: bool, const GATHERED: usize, const HIDDEN: usi
     vector: Shared<f32, GATHERED>,
     residual: Shared<f32, HIDDEN>,
     turns: Shared<[f32; 2], { MOST_HEAD_DIM / 2 }>,
-    of_workers: Shared<Mean, { PART * WORKERS }>,
+    scores: Shared<f32, SCORES>,
     finished: Shared<u32, 1>,
 ) {
     let (block, blocks, prompt) = (grid.block(), grid.blocks(), request.prompt);
     // From here on the compiler knows these, and drops the library's code for other blocks.
-    assert!(block.threads() % 32 == 0, "a block is whole warps");
+    assert!(
+        block.threads() % 32 == 0 && block.threads() >= 160,
+        "a block is five or more whole warps"
+    );
     if FIXED {
         model.shape = model.shape.with_sizes(FIXED_SIZES);
         assert!(
@@ -107,6 +112,7 @@ pub unsafe fn decode<const FIXED: bool, const GATHERED: usize, const HIDDEN: usi
     if block.thread_rank() == 0 {
         finished.store(0, Relaxed);
     }
+    block.indices(SCORES).for_each(|i| scores.set(i, f32::NEG_INFINITY));
 
     pipeline.run_with_crews(
         grid,
@@ -123,7 +129,7 @@ pub unsafe fn decode<const FIXED: bool, const GATHERED: usize, const HIDDEN: usi
                     Cache::new(model, layer, position).prefetch(block, blocks);
                 }
                 if position >= last_of_prompt {
-                    layout.logits.send(producer, slot_len, model.weights, 0);
+                    layout.logits.send(producer, slot_len, model.weights, 0, true);
                 }
             }
         },
@@ -134,7 +140,7 @@ pub unsafe fn decode<const FIXED: bool, const GATHERED: usize, const HIDDEN: usi
                 residual.part(0, shape.hidden as usize),
                 turns.part(0, shape.head_dim as usize / 2),
             );
-            let (layout, vector, of_workers) = (&layout, *vector, *of_workers);
+            let (layout, vector, scores) = (&layout, *vector, *scores);
             // A block with no part of attention repeats another's, or its polls would hold up the results.
             let (parts, repeats) = (shape.parts(), block.rank() >= shape.parts());
             let parts = &if FIXED || repeats {
@@ -143,17 +149,8 @@ pub unsafe fn decode<const FIXED: bool, const GATHERED: usize, const HIDDEN: usi
                 let start = |rank: u32| parts / blocks * rank + rank.min(parts % blocks);
                 start(block.rank())..start(block.rank() + 1)
             };
-            let stages = Stages {
-                place,
-                model,
-                layout,
-                parts,
-                repeats,
-                residual,
-                vector,
-                turns,
-                of_workers,
-            };
+            let stages =
+                Stages { place, model, layout, parts, repeats, residual, vector, turns, scores };
             let mut token = 0;
             for position in positions.clone() {
                 if position <= last_of_prompt {
@@ -192,14 +189,15 @@ struct Place {
 impl Place {
     #[inline(always)]
     fn new(block: Block, norm_epsilon: f32) -> Self {
-        let (warp, workers) =
-            (block.warp().rank() - 1, (block.threads() / 32 - 1).min(WORKERS as u32));
+        // After a shuffle, the compiler knows that all the lanes agree.
+        let warp = block.warp().shuffle(block.warp().rank() - 1, 0);
+        let workers = (block.threads() / 32 - 1).min(WORKERS as u32);
         Self { block, worker: if warp < workers { warp } else { 1 << 26 }, workers, norm_epsilon }
     }
 
-    /// The last workers get a matrix's first lines, as the first have the keys and values to load.
+    /// Its rank when the workers count from the last.
     #[inline(always)]
-    fn first_job(self) -> u32 {
+    fn backwards(self) -> u32 {
         (self.workers - 1).wrapping_sub(self.worker)
     }
 }
@@ -219,18 +217,21 @@ struct Stages<'a> {
     vector: Slice<f32, SharedSpace>,
     /// This position's cosines and sines.
     turns: Slice<[f32; 2], SharedSpace>,
-    of_workers: Slice<Mean, SharedSpace>,
+    scores: Slice<f32, SharedSpace>,
 }
 
 impl Stages<'_> {
     #[inline(always)]
     fn start(self, crews: &Crews, token: u32, position: u32) {
         let Self { model, residual, turns, .. } = self;
-        let (crew, embedding) =
-            (crews.group(), model.embedding.row(token as usize, residual.len()));
-        let table = model.turns.row(position as usize, turns.len());
-        crew.indices(turns.len()).for_each(|i| turns.set(i, table.get(i)));
-        crew.indices(residual.len()).for_each(|i| residual.set(i, embedding.get(i).widen()));
+        let (crew, words) = (crews.group(), residual.len() / 2);
+        // The last warp has the turns, so that no thread waits for two loads in a row.
+        let backwards = (crew.threads() - 1 - crew.thread_rank()) as usize;
+        if backwards < turns.len() {
+            turns.set(backwards, model.turns.row(position as usize, turns.len()).get(backwards));
+        }
+        let embedding = model.embedding.row(token as usize, words);
+        crew.indices(words).for_each(|i| residual.set_run(i, matrix::halves(embedding.get(i))));
         crew.sync();
     }
 
@@ -239,26 +240,40 @@ impl Stages<'_> {
     /// A stage sends its results, loads what the next stage needs `ahead` while they travel, and then receives.
     #[inline(always)]
     fn layers<const WHOLE: bool>(self, tiles: &mut Tiles, crews: &mut Crews, position: u32) {
-        let Self { place, model, layout, parts, repeats, residual, vector, turns, of_workers } =
+        let Self { mut place, model, layout, parts, repeats, residual, vector, turns, scores } =
             self;
         let (shape, crew) = (model.shape, crews.group());
         let mut feed = Feed::of_layer::<WHOLE>(tiles, layout.slot_len(true));
         let mut first_ahead = layout.qkv.ahead(place, &feed);
+        let so_far = |row| residual.whole_run_or(row, [0.0])[0];
         for layer in 0..shape.layers {
             let cache = Cache::new(model, layer, position);
             let span = crews.span("queries, keys, values");
             let mut gather = crews.begin_gather(shape.qkv_len());
-            layout.qkv.multiply(place, &mut feed, first_ahead, residual, |row, own, other| {
-                cache.turn_and_keep(turns, row, (own, other), |value| gather.send(row, value));
-            });
+            let turn = |row| cache.turn(turns, row);
+            layout.qkv.multiply(
+                place,
+                &mut feed,
+                first_ahead,
+                residual,
+                turn,
+                |row, turn, own, other| {
+                    cache.turn_and_keep(turn, row, (own, other), |value| gather.send(row, value));
+                },
+            );
             let mut cache = cache;
             if repeats {
-                // One page takes about as long as all, and spares the L2 cache.
+                // One page takes about as long as several, and spares the L2 cache.
                 cache.position = position.min(32);
             }
-            let mut ahead = Part::new(place, cache, parts.start).load(place.worker);
+            let mut ahead = Part::new(place, cache, parts.start).load(0);
             let needed = shape.needed_by(parts.clone());
-            gather.receive(needed.start, vector.part(needed.start, needed.len()));
+            gather.receive_after(
+                needed.start,
+                vector.part(needed.start, needed.len()),
+                HOLD[0],
+                || (),
+            );
             span.end();
 
             let attended = vector.part(0, (shape.heads * shape.head_dim) as usize);
@@ -266,49 +281,77 @@ impl Stages<'_> {
             for number in parts.clone() {
                 let part = Part::new(place, cache, number);
                 if number > parts.start {
-                    ahead = part.load(place.worker);
+                    ahead = part.load(0);
                     crew.sync();
                 }
-                part.attend(crew, ahead, vector, of_workers, |index, value| {
+                part.attend(crew, ahead, vector, scores, |index, value| {
                     if !repeats {
                         gather.send(index, value)
                     }
                 });
             }
-            let ahead = layout.output.ahead(place, &feed);
-            gather.receive(0, attended);
+            let ahead = gather.receive_after(
+                0,
+                attended,
+                HOLD[1],
+                #[inline(always)]
+                || layout.output.ahead(place, &feed),
+            );
             span.end();
 
             let (span, mut gather) = (crews.span("output"), crews.begin_gather(residual.len()));
-            layout.output.multiply(place, &mut feed, ahead, attended, |row, product, _| {
-                gather.send(row, residual.get(row) + product)
-            });
+            layout.output.multiply(
+                place,
+                &mut feed,
+                ahead,
+                attended,
+                so_far,
+                |row, so_far, product, _| gather.send(row, so_far + product),
+            );
             let ahead = layout.gate_up.ahead(place, &feed);
-            gather.receive(0, residual);
+            gather.receive_after(0, residual, HOLD[2], || ());
             span.end();
 
             let inner = vector.part(0, shape.intermediate as usize);
             let (span, mut gather) = (crews.span("gate and up"), crews.begin_gather(inner.len()));
-            layout.gate_up.multiply(place, &mut feed, ahead, residual, |row, gate, up| {
-                if row % 2 == 0 {
-                    gather.send(row / 2, gate * up * fast_recip(1.0 + fast_exp(-gate)));
-                }
-            });
-            let ahead = layout.down.ahead(place, &feed);
-            gather.receive(0, inner);
+            layout.gate_up.multiply(
+                place,
+                &mut feed,
+                ahead,
+                residual,
+                |_| (),
+                |row, (), gate, up| {
+                    if row % 2 == 0 {
+                        gather.send(row / 2, gate * up * fast_recip(1.0 + fast_exp(-gate)));
+                    }
+                },
+            );
+            let ahead = gather.receive_after(
+                0,
+                inner,
+                HOLD[3],
+                #[inline(always)]
+                || layout.down.ahead(place, &feed),
+            );
             span.end();
 
             let (_span, mut gather) = (crews.span("down"), crews.begin_gather(residual.len()));
-            layout.down.multiply(place, &mut feed, ahead, inner, |row, product, _| {
-                gather.send(row, residual.get(row) + product)
-            });
+            layout.down.multiply(
+                place,
+                &mut feed,
+                ahead,
+                inner,
+                so_far,
+                |row, so_far, product, _| gather.send(row, so_far + product),
+            );
             drop(feed);
+            place = Place::new(place.block, place.norm_epsilon);
             if layer + 1 == shape.layers {
-                return gather.receive(0, residual);
+                return gather.receive_after(0, residual, HOLD[1], || ());
             }
             feed = Feed::of_layer::<WHOLE>(tiles, layout.slot_len(true));
             first_ahead = layout.qkv.ahead(place, &feed);
-            gather.receive(0, residual);
+            gather.receive_after(0, residual, HOLD[4], || ());
         }
     }
 
@@ -323,17 +366,18 @@ impl Stages<'_> {
             &mut Feed::Tiles(tiles),
             None,
             residual,
-            |token, logit, _| {
+            |_| (),
+            |token, (), logit, _| {
                 if token < request.logits.len() {
                     request.logits.set(token, logit);
                 }
-                // An odd vocabulary has a row of padding.
+                // The last line may have rows of padding.
                 if token < model.shape.vocabulary as usize {
                     let value = request.sampling.score(logit, position, token as u32);
                     best = ArgMax.combine(best, Indexed { value, index: token as u64 });
                 }
             },
         );
-        crews.all_reduce_and_sync(best, ArgMax).index as u32
+        place.block.warp().shuffle(crews.all_reduce_and_sync(best, ArgMax).index as u32, 0)
     }
 }

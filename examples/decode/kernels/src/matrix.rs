@@ -23,10 +23,11 @@ pub(crate) fn halves(word: u32) -> [f32; 2] {
 /// A block's share of a matrix. If that is `NORMED`, it multiplies the RMS norm of a vector, and begins with the
 /// norm's gains.
 ///
-/// A worker takes one *line* at a time, and each lane `BATCH` units of it at once. A line's words have one row in their
-/// low halves and another in their high ones. A matrix that is not `NORMED` has few rows, so there a line has the
-/// left and the right of one row.
-pub(crate) struct Matrix<const NORMED: bool, const BATCH: usize> {
+/// A worker takes one *line* at a time, and each lane `BATCH` units of it at once. The units of a line come in turn
+/// from `WEAVE` *strands*, whose lanes share their loads of the vector. A strand's words have one row in their low
+/// halves and another in their high ones. A matrix that is not `NORMED` has few rows, so there a strand has the left
+/// and the right of one row.
+pub(crate) struct Matrix<const NORMED: bool, const BATCH: usize, const WEAVE: u32> {
     /// The unit at which it starts, in the first layer.
     pub(crate) start: usize,
     /// The units in a line.
@@ -38,11 +39,18 @@ pub(crate) struct Matrix<const NORMED: bool, const BATCH: usize> {
     pub(crate) each: u32,
 }
 
-impl<const NORMED: bool, const BATCH: usize> Matrix<NORMED, BATCH> {
+impl<const NORMED: bool, const BATCH: usize, const WEAVE: u32> Matrix<NORMED, BATCH, WEAVE> {
     /// The units of its gains.
     #[inline(always)]
     pub(crate) fn gains_len(&self) -> u32 {
-        if NORMED { self.width } else { 0 }
+        if NORMED { self.width / WEAVE } else { 0 }
+    }
+
+    /// The first of a tile's lines that the caller takes. Stages next to each other start from opposite ends of the
+    /// crew, so that some workers can load for one while others compute the other.
+    #[inline(always)]
+    fn first_job(place: Place) -> u32 {
+        if NORMED { place.backwards() } else { place.worker }
     }
 
     /// The block's lines.
@@ -55,8 +63,13 @@ impl<const NORMED: bool, const BATCH: usize> Matrix<NORMED, BATCH> {
     /// best loaded while that is on its way.
     #[inline(always)]
     pub(crate) fn ahead(&self, place: Place, feed: &Feed) -> Option<Held<BATCH>> {
-        let (tile, job) = (feed.peek()?, place.first_job());
-        Some(if job < self.each { self.load(place, tile, job, 0) } else { [[[0.0; 2]; 4]; BATCH] })
+        let (tile, job) = (feed.peek()?, Self::first_job(place));
+        if job < self.each {
+            return Some(self.load(place, tile, job, 0));
+        }
+        // This keeps the zeros in their own branch. Otherwise every warp would write them first.
+        place.block.warp().sync();
+        Some([[[0.0; 2]; 4]; BATCH])
     }
 
     /// The caller's weights of the line `job` of a tile, from its unit `start` on.
@@ -67,8 +80,10 @@ impl<const NORMED: bool, const BATCH: usize> Matrix<NORMED, BATCH> {
         let mut held = [[[0.0; 2]; 4]; BATCH];
         unrolled::<BATCH>(|i| {
             let unit = (start + place.block.warp().lane()) as usize + 32 * i;
-            let ([words], [gains]) =
-                (line.whole_run_or(unit, [[0; 4]]), gains.whole_run_or(unit, [[0; 4]]));
+            let ([words], [gains]) = (
+                line.whole_run_or(unit, [[0; 4]]),
+                gains.whole_run_or(unit / WEAVE as usize, [[0; 4]]),
+            );
             unrolled::<4>(|column| {
                 let ([low, high], gain) = (halves(words[column]), f32::from_bits(gains[column]));
                 held[i][column] = if NORMED { [gain * low, gain * high] } else { [low, high] };
@@ -77,24 +92,29 @@ impl<const NORMED: bool, const BATCH: usize> Matrix<NORMED, BATCH> {
         held
     }
 
-    /// Multiplies the rows by `x`. For each, one thread calls `emit` with its number, its product, and if the
-    /// matrix is `NORMED`, that of the other row of its line.
+    /// Multiplies the rows by `x`. For each, one thread calls `emit` with its number, what `before` gave for that, its
+    /// product, and if the matrix is `NORMED`, that of the other row of its strand. `before` runs ahead of the
+    /// sums, which hide its loads, and may be given a number past the last row.
     #[inline(always)]
-    pub(crate) fn multiply(
+    pub(crate) fn multiply<P>(
         &self,
         place: Place,
         feed: &mut Feed,
         ahead: Option<Held<BATCH>>,
         x: Slice<f32, SharedSpace>,
-        mut emit: impl FnMut(usize, f32, f32),
+        before: impl Fn(usize) -> P,
+        mut emit: impl FnMut(usize, P, f32, f32),
     ) {
-        let (warp, len) = (place.block.warp(), 4 * self.width as usize);
+        let (warp, len) = (place.block.warp(), 4 * (self.width / WEAVE) as usize);
         let sides = [x.part(0, len), x.part(if NORMED { 0 } else { len }, len)];
+        // Each of the first lanes finishes a row of its strand.
+        let (rows, lane) = (if NORMED { 2 * WEAVE } else { WEAVE }, warp.lane());
+        let (strand, half) = (lane % WEAVE, lane % rows / WEAVE);
         feed.for_each_tile(
             self,
             #[inline(always)]
             |tile, first, jobs| {
-                let mut job = place.first_job();
+                let mut job = Self::first_job(place);
                 if job >= jobs {
                     return;
                 }
@@ -104,27 +124,26 @@ impl<const NORMED: bool, const BATCH: usize> Matrix<NORMED, BATCH> {
                 );
                 loop {
                     let (mut sums, mut start, line) = ([-0.0; 3], 0, first + job);
+                    let row = (rows * line + rows / WEAVE * strand + half) as usize;
+                    let prepared = before(row);
                     loop {
-                        Self::accumulate(&mut sums, held, sides, start + warp.lane());
+                        Self::accumulate(&mut sums, held, sides, (start + lane) / WEAVE);
                         start += 32 * BATCH as u32;
                         if start >= self.width {
                             break;
                         }
                         held = self.load(place, tile, job, start);
                     }
-                    if NORMED {
+                    let (own, other) = if NORMED {
                         // Each warp works the norm out beside its products, which is quicker than one more barrier.
-                        let [a, b, squares] = add_lanes::<1, 32, 3>(warp, sums);
+                        let [a, b, squares] = add_lanes(warp, WEAVE, sums);
                         let scale = rsqrt(fma(squares, 1.0 / len as f32, place.norm_epsilon));
-                        let (own, other) = if warp.lane() == 0 { (a, b) } else { (b, a) };
-                        if (warp.lane() < 2) & (line < self.lines) {
-                            emit((2 * line + warp.lane()) as usize, scale * own, scale * other);
-                        }
+                        if half == 0 { (scale * a, scale * b) } else { (scale * b, scale * a) }
                     } else {
-                        let [sum] = add_lanes::<1, 32, 1>(warp, [sums[0] + sums[1]]);
-                        if (warp.lane() == 0) & (line < self.lines) {
-                            emit(line as usize, sum, 0.0);
-                        }
+                        (add_lanes(warp, WEAVE, [sums[0] + sums[1]])[0], 0.0)
+                    };
+                    if (lane < rows) & (line < self.lines) {
+                        emit(row, prepared, own, other);
                     }
                     job += place.workers;
                     if job >= jobs {
@@ -146,7 +165,9 @@ impl<const NORMED: bool, const BATCH: usize> Matrix<NORMED, BATCH> {
         unit: u32,
     ) {
         unrolled::<BATCH>(|i| {
-            let load = |side: usize| sides[side].whole_run_or(unit as usize + 32 * i, [0.0; 4]);
+            let load = |side: usize| {
+                sides[side].whole_run_or(unit as usize + 32 / WEAVE as usize * i, [0.0; 4])
+            };
             let left = load(0);
             let right = if NORMED { left } else { load(1) };
             unrolled::<4>(|column| {
@@ -157,15 +178,11 @@ impl<const NORMED: bool, const BATCH: usize> Matrix<NORMED, BATCH> {
     }
 }
 
-/// Gives each lane the sums over those lanes whose numbers differ from its own only in the bits from `FROM` up to
-/// `TO`, which are powers of two.
+/// Gives each lane the sums over every `apart`-th lane, itself among them. That is a power of two.
 #[inline(always)]
-pub(crate) fn add_lanes<const FROM: u32, const TO: u32, const N: usize>(
-    warp: Warp,
-    mut values: [f32; N],
-) -> [f32; N] {
+pub(crate) fn add_lanes<const N: usize>(warp: Warp, apart: u32, mut values: [f32; N]) -> [f32; N] {
     unrolled::<5>(|step| {
-        if (FROM..TO).contains(&(1 << step)) {
+        if 1 << step >= apart {
             unrolled::<N>(|i| values[i] += warp.shuffle(values[i], warp.lane() ^ 1 << step));
         }
     });

@@ -127,13 +127,13 @@ fn shapes_come_from_the_config() {
     }
 }
 
-/// Three pages for two workers, and then for a full crew, which has a warp that is no worker.
+/// Two rounds for four workers, and then one for a full crew, which has a warp that is no worker.
 #[test]
 fn workers_share_the_pages_of_the_cache() {
     let model = Model::seeded(Config { layers: 1, heads: 2, kv_heads: 1, ..Config::tiny() }, 5);
     let device = Simulator::new().device().unwrap();
-    for (blocks, threads, length) in [(2, 96, 70), (1, 448, 35)] {
-        let mut decoder = Decoder::with_grid(&device, &model, 70, blocks, threads).unwrap();
+    for (blocks, threads, length) in [(2, 160, 135), (1, 384, 35)] {
+        let mut decoder = Decoder::with_grid(&device, &model, 135, blocks, threads).unwrap();
         check_logits(&mut decoder, &model, &prompt(&model, length, 5));
     }
 }
@@ -143,7 +143,7 @@ fn workers_share_the_pages_of_the_cache() {
 fn the_fixed_form_is_right() {
     let model = Model::seeded(Config { layers: 2, vocabulary: 301, ..Config::smol_135m() }, 6);
     let device = Simulator::new().card(Card::H100).device().unwrap();
-    let mut decoder = Decoder::with_grid(&device, &model, 8, 132, 448).unwrap();
+    let mut decoder = Decoder::with_grid(&device, &model, 8, 132, 384).unwrap();
     check_logits(&mut decoder, &model, &[1, 2]);
 }
 
