@@ -52,7 +52,7 @@ impl Tape {
     pub const NONE: Self = Self { address: 0, spans: 0 };
 }
 
-/// One span of a timeline, or all zeros.
+/// One span of a timeline, or none if the time of its end is zero.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct Record {

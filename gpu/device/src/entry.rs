@@ -377,7 +377,13 @@ pub unsafe fn grid<const BLOCKS: u32>(mut launch: Launch, block: Block) -> Grid 
 /// The launch as an entry sees it. Unless that `RECORDS`, the compiler then knows that there is no timeline.
 #[inline(always)]
 pub fn launch<const RECORDS: bool>(launch: Launch) -> Launch {
-    if RECORDS { launch } else { Launch { timeline: Tape::NONE, ..launch } }
+    let timeline = match launch.timeline {
+        _ if !RECORDS => Tape::NONE,
+        // On a card, such an entry always has a tape. Once the compiler knows it, the recorder's tests go.
+        tape if cfg!(gpu) => Tape { address: tape.address.max(1), ..tape },
+        tape => tape,
+    };
+    Launch { timeline, ..launch }
 }
 
 /// Makes the timeline ready. Every thread calls it, after the entry has declared its shared arrays.

@@ -68,8 +68,8 @@ impl<P: Copy + 'static> Launcher<P> {
         for (block, records) in (0..).zip(buffer.to_vec()?.chunks(each)) {
             let (kept, overflow) = records.split_at(each - 1);
             timeline.full_blocks += u32::from(overflow[0].name != 0);
-            // A span that never ended has left zeros.
-            for record in kept.iter().filter(|record| record.name != 0) {
+            // A span that never ended is left out.
+            for record in kept.iter().filter(|record| record.times[1] != 0) {
                 // SAFETY: only the library writes records, each once, and `launcher` keeps the module.
                 let name = unsafe { names.of(record) }?;
                 timeline.spans.push(RecordedSpan::new(name, block, record));

@@ -179,7 +179,8 @@ pub(crate) fn nanoseconds() -> u64 {
 
 /// A machine's wall clock stands still while it works.
 pub(crate) fn timestamp() -> u64 {
-    cycles().into()
+    // A timeline takes zero for no time.
+    u64::from(cycles()) + 1
 }
 
 pub(crate) fn sleep(nanoseconds: u32) {
