@@ -20,7 +20,7 @@ use gridsync_test_kernels::vectors::*;
 cases! {
     Both: every_kind_and_length_in_groups, every_kind_on_the_grid, vectors_survive_a_wrap, a_silent_reader_is_not_lapped,
         sums_are_right_and_repeat_bit_for_bit, a_long_vector_is_refused_with_both_numbers,
-        a_roster_sums_those_that_remain, halves_add_up_in_f32;
+        work_begins_when_the_block_has_sent, a_roster_sums_those_that_remain, halves_add_up_in_f32;
 }
 
 /// With the least room, short vectors take the methods and the several rounds of long ones.
@@ -100,6 +100,16 @@ fn a_silent_reader_is_not_lapped(rig: &Rig) -> Result<()> {
     // As tagged words, and through a barrier.
     for len in [16 * u64::from(rig.blocks()) + 1, 6145] {
         assert_eq!(rig.faults(|faults| launcher.launch((rig.size(2000, 8), len, faults)))?, 0);
+    }
+    Ok(())
+}
+
+fn work_begins_when_the_block_has_sent(rig: &Rig) -> Result<()> {
+    let launcher = rig.kernel(busy_readers())?.blocks(rig.blocks()).threads(rig.size(256, 64));
+    // As tagged words, and through a barrier.
+    for len in [1, rig.size(577, 37), 6145] {
+        let launcher = launcher.clone().dynamic_shared(4 * len);
+        assert_eq!(rig.faults(|faults| launcher.launch((rig.size(2000, 4), faults)))?, 0, "{len}");
     }
     Ok(())
 }

@@ -1,7 +1,9 @@
 //! The collectives on vectors, and a roster's all-reduce.
 
 use crate::{hash, timed::report};
-use gridsync_device::{DynamicShared, Global, Grid, Input, Max, Numeric, Sum, bf16, kernel, sleep};
+use gridsync_device::{
+    DynamicShared, Global, Grid, Input, Max, Numeric, Shared, Sum, bf16, kernel, sleep,
+};
 use gridsync_kernels::check_vector;
 
 /// For each of `lengths`, makes every kind of collective in groups of `size` blocks, with a block late each time.
@@ -42,6 +44,31 @@ pub unsafe fn slow_readers(grid: &mut Grid, rounds: u32, len: u64, faults: Globa
         } else {
             sleep(3000);
             gather.receive_with(0..len, |_, seen| report(faults, seen != round));
+        }
+    }
+}
+
+/// While each round's vector travels, a thread reads what its neighbour noted just before it sent.
+#[kernel(max_threads = 256)]
+pub unsafe fn busy_readers(
+    grid: &mut Grid,
+    rounds: u32,
+    faults: Global<u32>,
+    notes: Shared<u32, 256>,
+    vector: DynamicShared<u32>,
+) {
+    let (block, mine) = (grid.block(), grid.block_range(vector.len()));
+    let (thread, threads) = (block.thread_rank() as usize, block.threads() as usize);
+    for round in 0..rounds {
+        let mut gather = grid.begin_gather(vector.len());
+        sleep(hash(round, block.rank() + thread as u32 / 32) % 1000);
+        notes.set(thread, round);
+        gather.send_range(mine.clone(), |index| hash(round, index as u32));
+        let cycles = if round == 1 { u32::MAX } else { 300 * (round % 3) };
+        let noted = gather.receive_after(0, *vector, cycles, || notes.get((thread + 32) % threads));
+        report(faults, noted != round);
+        for index in block.indices(vector.len()).map(|index| vector.len() - 1 - index) {
+            report(faults, vector.get(index) != hash(round, index as u32));
         }
     }
 }

@@ -32,6 +32,19 @@ impl Team {
         let each = 2 * self.per_block(len.div_ceil(2));
         (rank * each).min(len)..((rank + 1) * each).min(len)
     }
+
+    /// Step 1, for a vector of this many tagged words. One thread calls it, even if its block is leaving, as these
+    /// words carry nothing of the block's work.
+    #[cfg_attr(gpu, inline(always))]
+    fn speak(&self, wire: Wire, words: u32, acked: bool) {
+        if acked {
+            wire.ack(self.rank(), self.blocks());
+        }
+        if words % 2 == 1 && self.rank() == 0 {
+            // SAFETY: it completes the last piece, and the team's slots are even.
+            unsafe { wire.send::<false>(pitch(self.blocks()) + words, 0) };
+        }
+    }
 }
 
 /// A round of `len` elements that has begun.
@@ -49,11 +62,21 @@ pub(crate) struct Gathering<T> {
     element: PhantomData<T>,
 }
 
+/// When a block takes step 1.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Speak {
+    Now,
+    /// When the caller calls [`Gathering::speak`]. Unless the round is `acked`, that sends no ack.
+    Later {
+        acked: bool,
+    },
+}
+
 impl<T: Pod> Gathering<T> {
-    /// Every thread of the team calls it, with the same arguments, and then [`speak`](Self::speak).
+    /// Every thread of the team calls it, with the same arguments.
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
-    pub(crate) fn begin(team: &mut Team, len: usize, acked: bool, site: Site) -> Self {
+    pub(crate) fn begin(team: &mut Team, len: usize, speak: Speak, site: Site) -> Self {
         let _at = instr::attribute(site);
         // The grid's room is a constant, so for a constant length the compiler keeps only the method that runs.
         let (slots, acks) = if matches!(team.wait.awaited, Awaited::Grid) {
@@ -65,10 +88,19 @@ impl<T: Pod> Gathering<T> {
         if len > most as usize {
             failure::refuse(team.watch.launch(), team.party(), len, most, site);
         }
-        let (wire, words) = (team.begin_vector_round(site), words_of::<T>(len as u32));
+        let words = words_of::<T>(len as u32);
         let plain = words > LONGEST_TAGGED_GATHER || words > slots - acks;
+        let acked = !matches!(speak, Speak::Later { acked: false });
+        // The last thread, as the first are the likeliest to have data to send.
+        let speaks = matches!(speak, Speak::Now) & !plain & team.party().is_last();
+        let tag = team.next_vector_tag(
+            site,
+            speaks,
+            #[inline(always)]
+            |team, tag| team.speak(team.wire(tag), words, true),
+        );
         team.open = Open::Vector;
-        let is_leaving = team.watch.scratch.is_leaving();
+        let (wire, is_leaving) = (team.wire(tag), team.watch.scratch.is_leaving());
         Self {
             wire,
             len: len as u32,
@@ -81,21 +113,12 @@ impl<T: Pod> Gathering<T> {
         }
     }
 
-    /// Step 1, which may also follow step 2.
+    /// Step 1, where it follows step 2.
     #[cfg_attr(gpu, inline(always))]
     pub(crate) fn speak(&self, team: &Team) {
-        let Self { wire, acked, plain, .. } = *self;
         let (_at, words) = (instr::attribute(self.site), words_of::<T>(self.len));
-        // The last thread, as the first are the likeliest to have data to send. A block that is leaving speaks
-        // too, as these words carry nothing of its work.
-        if (acked | (words % 2 == 1)) & !plain & team.party().is_last() {
-            if acked {
-                wire.ack(team.rank(), team.blocks());
-            }
-            if words % 2 == 1 && team.rank() == 0 {
-                // SAFETY: it completes the last piece, and the team's slots are even.
-                unsafe { wire.send::<false>(pitch(team.blocks()) + words, 0) };
-            }
+        if (self.acked | (words % 2 == 1)) & !self.plain & team.party().is_last() {
+            team.speak(self.wire, words, self.acked);
         }
     }
 
@@ -162,9 +185,9 @@ impl<T: Pod> Gathering<T> {
         range: Range<u32>,
         mut visit: impl FnMut(usize, T),
     ) -> R {
-        let (since, waiting) = self.close(team, hold.is_none());
+        let since = self.close(team, hold.is_none());
         let result = meanwhile();
-        let _at = instr::attribute(self.site);
+        let (_at, mut waiting) = (instr::attribute(self.site), Stopwatch::OFF);
         if self.plain {
             // With a second way out here, ptxas would load the report's arguments in every round.
             team.wait_or_be_told(since, self.site);
@@ -173,8 +196,8 @@ impl<T: Pod> Gathering<T> {
                 unsafe { team.fetch_range::<T, true>(self.wire, (0, 0), range, &mut visit) };
             }
         } else {
+            waiting = team.watch.begin_wait(team.wait, self.site);
             if let Some(cycles) = hold {
-                team.heartbeat(since);
                 instr::idle(since, cycles.min(LONGEST_HOLD));
             }
             let acks = if self.acked { team.blocks().div_ceil(2) } else { 0 };
@@ -189,30 +212,34 @@ impl<T: Pod> Gathering<T> {
             };
         }
         team.party().barrier();
-        team.leave_if_told(self.site);
-        // Last, so that it shares one branch with the spans that end or begin next.
+        let is_leaving = team.watch.scratch.is_leaving();
+        // While that load is on its way.
         waiting.end();
+        if is_leaving {
+            team.watch.leave(team.wait, self.site);
+        }
         result
     }
 
     /// The barrier that ends the block's sends, after the `usual` delay or none. Gives the cycle count after it,
     /// unless a tagged round has had its delay.
     #[cfg_attr(gpu, inline(always))]
-    fn close(&self, team: &mut Team, usual: bool) -> (u32, Stopwatch) {
+    fn close(&self, team: &mut Team, usual: bool) -> u32 {
         let _at = instr::attribute(self.site);
         team.open = Open::Nothing;
         if self.plain {
             // Orders every block's sends before the loads.
-            return (team.arrive(self.site), Stopwatch::OFF);
+            return team.arrive(self.site);
         }
-        if usual {
-            team.heartbeat(instr::cycles());
-            // Only a thread that has sent waits here, and the barrier holds the others.
-            if self.is_short(team) {
-                instr::idle(self.since, team.watch.launch().method.gather_delay);
-            }
+        let now = instr::cycles();
+        // Only a thread that has sent waits here, and the barrier holds the others.
+        if usual && self.is_short(team) {
+            instr::idle(self.since, team.watch.launch().method.gather_delay);
         }
         team.party().barrier();
-        (if usual { 0 } else { instr::cycles() }, team.watch.begin_wait(team.wait, self.site))
+        let since = if usual { 0 } else { instr::cycles() };
+        // After the barrier, as a slow warp may still have been asking whether the last round failed.
+        team.heartbeat(now);
+        since
     }
 }

@@ -109,7 +109,8 @@ impl Team {
         let mut start = 0;
         while start < len {
             let part = vector.part(start as usize, (len - start).min(len_of::<T>(words)) as usize);
-            let wire = self.begin_vector_round(site);
+            let tag = self.next_vector_tag(site, false, |_, _| {});
+            let wire = self.wire(tag);
             let waiting = self.watch.begin_wait(self.wait, site);
             let since = if plain {
                 self.scatter_round::<T, O, true>(wire, part, operator, (cut, keeps), site)

@@ -282,14 +282,20 @@ impl Team {
         }
     }
 
-    /// Begins a round that passes a vector, and gives its tag. Every thread calls it.
+    /// Begins a round that passes a vector, and gives its tag. Every thread calls it. One that `speaks` first calls
+    /// `speak` with the tag.
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
-    pub(super) fn next_vector_tag(&mut self, site: Site) -> u32 {
+    pub(super) fn next_vector_tag(
+        &mut self,
+        site: Site,
+        speaks: bool,
+        speak: impl FnOnce(&Self, u32),
+    ) -> u32 {
         self.catch_up(site);
         self.begin_round();
-        // One branch passes both rare cases. Opaque, or LLVM makes it two again.
-        if instr::opaque(u32::from(!self.tag_is_shared | (self.tag == u32::MAX))) != 0 {
+        // One branch passes all three rare cases, as each would cost some 35 cycles. Opaque, or LLVM parts them again.
+        if instr::opaque(u32::from(speaks | !self.tag_is_shared | (self.tag == u32::MAX))) != 0 {
             instr::rarely();
             if !self.tag_is_shared {
                 self.tag = self.watch.scratch.announce(0, || self.tag);
@@ -300,6 +306,9 @@ impl Team {
                 }
                 self.party().barrier();
                 self.tag = 0;
+            }
+            if speaks {
+                speak(self, self.tag + 1);
             }
         }
         self.tag_is_shared = true;

@@ -14,7 +14,7 @@
 use super::team::Team;
 use crate::{
     abi::{Launch, Wait, workspace},
-    instr::{self, Arithmetic, GlobalSpace, GpuScope, Relaxed, Site, each_below},
+    instr::{self, Arithmetic, GlobalSpace, GpuScope, Relaxed, each_below},
     memory::Atomic,
     tuning::{SHORT_VECTOR_BATCH, VECTOR_BATCH},
 };
@@ -151,11 +151,9 @@ impl Wire {
 }
 
 impl Team {
-    /// Every thread calls it.
+    /// The buffers of the round with this tag.
     #[cfg_attr(gpu, inline(always))]
-    #[track_caller]
-    pub(super) fn begin_vector_round(&mut self, site: Site) -> Wire {
-        let tag = self.next_vector_tag(site);
+    pub(super) fn wire(&self, tag: u32) -> Wire {
         Wire::new(self.watch.launch(), self.wait, tag)
     }
 
@@ -200,8 +198,10 @@ impl Team {
         let (mut seen, mut acked) = ([[0; 2]; BATCH], at_first(ack.is_some()));
         each_below!(turn in BATCH => seen[turn] = at_first(wanted(turn)));
         let ack_address = wire.tagged + u64::from(16 * ack.unwrap_or(0));
-        let passed = self.watch.waiter.until(
+        // A long batch is not worth its code twice.
+        let passed = self.watch.waiter.until_soon(
             self.wait,
+            BATCH <= SHORT_VECTOR_BATCH,
             #[inline(always)]
             || {
                 each_below!(turn in BATCH => if wanted(turn) { seen[turn] = load(address(turn)) });
@@ -289,9 +289,10 @@ impl Team {
         let whole = (range.start | range.end) % per == 0;
         each_below!(turn in BATCH => if passed & is_below(first, turn as u32 * step, count) {
             each_below!(offset in piece_len::<T>(PLAIN) => {
-                let index = (start + first + turn as u32 * step) * per + offset as u32;
-                if whole | range.contains(&index) {
-                    visit(index as usize, element(pieces[turn], offset));
+                // Summed as `usize`, so that the elements' addresses differ by constants.
+                let index = ((start + first) * per) as usize + turn * (step * per) as usize + offset;
+                if whole | range.contains(&(index as u32)) {
+                    visit(index, element(pieces[turn], offset));
                 }
             })
         });

@@ -17,7 +17,7 @@ macro_rules! vector_collectives {
                 instr::{self, SharedSpace, Site},
                 memory::Slice,
                 ops::{Numeric, Operator},
-                protocols::gather::Gathering,
+                protocols::gather::{Gathering, Speak},
                 scopes::vectors::{Gather, check_element},
             };
             use bytemuck::Pod;
@@ -56,7 +56,7 @@ macro_rules! vector_collectives {
                     // Shared memory is far shorter than 2³¹ elements.
                     let part = |rank| self.team.range_of(rank, len as u32);
                     let (mine, some_are_silent) = (part(self.team.rank()), part(self.team.blocks() - 1).is_empty());
-                    let mut round = Gathering::begin(&mut self.team, len, some_are_silent, site);
+                    let mut round = Gathering::begin(&mut self.team, len, Speak::Later { acked: some_are_silent }, site);
                     round.send_range(&self.team, mine, value);
                     round.speak(&self.team);
                     Gather::new(&mut self.team, round).receive(0, vector);
@@ -78,8 +78,7 @@ macro_rules! vector_collectives {
                     const { check_element::<T>() };
                     let site = Site::here(concat!($scope, ".begin_gather"));
                     self.team.declare::<T, ()>("begin_gather", len, site);
-                    let round = Gathering::begin(&mut self.team, len, true, site);
-                    round.speak(&self.team);
+                    let round = Gathering::begin(&mut self.team, len, Speak::Now, site);
                     Gather::new(&mut self.team, round)
                 }
 
@@ -98,8 +97,7 @@ macro_rules! vector_collectives {
                     assert!(from < self.team.blocks(), "there is no block of this rank");
                     self.team.declare::<T, ()>("broadcast_vector", len | (from as usize) << 32, site);
                     self.team.party().barrier();
-                    let mut round = Gathering::begin(&mut self.team, len, true, site);
-                    round.speak(&self.team);
+                    let mut round = Gathering::begin(&mut self.team, len, Speak::Now, site);
                     let sends = self.team.rank() == from;
                     round.send_range(&self.team, 0..if sends { len as u32 } else { 0 }, |index| vector.get(index));
                     Gather::new(&mut self.team, round).receive(0, vector.part(0, if sends { 0 } else { len }));

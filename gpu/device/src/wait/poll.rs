@@ -119,6 +119,18 @@ impl Waiter {
         self.poll(wait, ready, || instr::opaque(self.party.thread()) == 0, false)
     }
 
+    /// As [`until`](Self::until). If the first poll is `apart`, it comes before the loop, at whose top ptxas has a warp
+    /// yield for some 60 cycles.
+    #[cfg_attr(gpu, inline(always))]
+    pub(crate) fn until_soon(
+        &self,
+        wait: Wait,
+        apart: bool,
+        mut ready: impl FnMut() -> bool,
+    ) -> bool {
+        apart && ready() || self.until(wait, ready)
+    }
+
     /// `asks` tells whether the caller is one that asks the host. If `patient`, a wait of under 2²⁷
     /// nanoseconds is seen through even when the launch is ending.
     #[cfg_attr(gpu, inline(always))]
