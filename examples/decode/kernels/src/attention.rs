@@ -28,6 +28,16 @@ pub(crate) const SCORES: usize = 32 * ROW;
 /// What a lane loads for a round: its key, and in an adder, two elements of its value in each page.
 pub(crate) type Entry = ([Unit; UNITS], [u32; WORKERS]);
 
+type Floats = Slice<f32, SharedSpace>;
+
+/// What a lane of an adder has of the rounds so far.
+struct Mean {
+    /// The highest score of all the lanes.
+    highest: f32,
+    /// Of its two elements times their weights, and of the weights.
+    sums: [f32; 3],
+}
+
 /// One part of one layer's attention, as a thread sees it.
 #[derive(Clone, Copy)]
 pub(crate) struct Part {
@@ -51,6 +61,12 @@ impl Part {
         first + 32 * self.place.worker + self.place.block.warp().lane()
     }
 
+    /// Which two elements of the head an adder has.
+    #[inline(always)]
+    fn pair(self) -> u32 {
+        ADDERS * self.unit + self.place.worker
+    }
+
     /// The caller's entry for the round from the position `first`.
     #[inline(always)]
     pub(crate) fn load(self, first: u32) -> Entry {
@@ -58,7 +74,7 @@ impl Part {
         let (kv_head, lane) = (cache.shape.kv_head_of(self.head), place.block.warp().lane());
         let key = cache.key(kv_head, self.scored(first));
         if place.worker < ADDERS {
-            values = cache.values(kv_head, ADDERS * self.unit + place.worker, first + lane);
+            values = cache.values(kv_head, self.pair(), first + lane);
         }
         (key, values)
     }
@@ -69,63 +85,85 @@ impl Part {
     pub(crate) fn attend(
         self,
         crew: &WarpGroup,
-        mut entry: Entry,
-        qkv: Slice<f32, SharedSpace>,
-        scores: Slice<f32, SharedSpace>,
+        entry: Entry,
+        qkv: Floats,
+        scores: Floats,
         emit: impl FnOnce(usize, f32),
     ) {
         let (Self { place, cache, .. }, warp) = (self, self.place.block.warp());
-        let (lane, pair) = (warp.lane() as usize, (ADDERS * self.unit + place.worker) as usize);
+        let lane = warp.lane() as usize;
         let [query, key, value] = (cache.shape.rows_of(self.head))
             .map(|row| qkv.part(row as usize, cache.shape.head_dim as usize));
         let scores = scores.part(ROW * lane, ROW);
 
         // This position is not in the cache yet. The last worker scores it, as the likeliest to have no page.
         if place.backwards() == 0 {
-            let [q, k] = [query, key].map(|row| row.whole_run_or(lane, [0.0; 2]));
-            let [score] = add_lanes(warp, 1, [fma(q[0], k[0], q[1] * k[1])]);
+            let [q, k] = [query, key].map(|row| row.whole_run_or(lane, [0.0; 4]));
+            let own = fma(q[0], k[0], q[1] * k[1]) + fma(q[2], k[2], q[3] * k[3]);
+            let [score] = add_lanes(warp, 1, [own]);
             scores.set(WORKERS, if lane == 0 { score } else { f32::NEG_INFINITY });
         }
-        let (mut first, mut highest, mut sums) = (0, f32::MIN, [0.0; 3]);
-        loop {
-            if place.worker < place.workers {
-                let is_past = self.scored(first) < cache.position;
-                scores.set(
-                    place.worker as usize,
-                    if is_past { dot(query, entry.0) } else { f32::NEG_INFINITY },
-                );
-            }
+        let mut mean = Mean { highest: f32::MIN, sums: [-0.0; 3] };
+        // The first round stands apart, so that a short answer pays for no loop.
+        self.round(crew, 0, entry, (query, Some(value)), scores, &mut mean);
+        let mut first = 32 * place.workers;
+        while first < cache.position {
+            let entry = self.load(first);
             crew.sync();
-            if place.worker < ADDERS {
-                let (mut row, present) =
-                    (scores.whole_run_or(0, [0.0; ROW]), value.whole_run_or(pair, [0.0; 2]));
-                let (before, mut own) = (highest, [highest; 2]);
-                if first > 0 {
-                    row[WORKERS] = f32::NEG_INFINITY;
-                }
-                unrolled::<{ WORKERS + 1 }>(|i| own[i % 2] = own[i % 2].max(row[i]));
-                highest = warp.all_reduce(own[0].max(own[1]), Max);
-                sums = sums.map(|sum| sum * fast_exp(before - highest));
-                unrolled::<{ WORKERS + 1 }>(|i| {
-                    let [a, b] = entry.1.get(i).map_or(present, |&word| halves(word));
-                    let weight = fast_exp(row[i] - highest);
-                    sums = [fma(weight, a, sums[0]), fma(weight, b, sums[1]), sums[2] + weight];
-                });
-            }
+            self.round(crew, first, entry, (query, None), scores, &mut mean);
             first += 32 * place.workers;
-            if first >= cache.position {
-                break;
-            }
-            entry = self.load(first);
-            crew.sync();
         }
         if place.worker < ADDERS {
-            let [a, b, weight] = add_lanes(warp, 1, sums);
+            let [a, b, weight] = add_lanes(warp, 1, mean.sums);
+            let index = (self.head * cache.shape.head_dim + 2 * self.pair()) as usize + lane;
             if lane < 2 {
-                let index = (self.head * cache.shape.head_dim) as usize + 2 * pair + lane;
                 emit(index, if lane == 0 { a } else { b } * fast_recip(weight));
             }
         }
+    }
+
+    /// Takes the pages from the position `first` into `mean`, and the present position too if its value is given.
+    /// `scores` are the lane's own.
+    #[inline(always)]
+    fn round(
+        self,
+        crew: &WarpGroup,
+        first: u32,
+        (key, values): Entry,
+        (query, present): (Floats, Option<Floats>),
+        scores: Floats,
+        mean: &mut Mean,
+    ) {
+        let Self { place, cache, .. } = self;
+        if place.worker < place.workers {
+            let is_past = self.scored(first) < cache.position;
+            let score = if is_past { dot(query, key) } else { f32::NEG_INFINITY };
+            scores.set(place.worker as usize, score);
+        }
+        crew.sync();
+        if place.worker >= ADDERS {
+            return;
+        }
+        let (row, mut own) = (scores.whole_run_or(0, [0.0; ROW]), [mean.highest; 2]);
+        unrolled::<WORKERS>(|i| own[i % 2] = own[i % 2].max(row[i]));
+        let present = present.map(|value| value.whole_run_or(self.pair() as usize / 2, [0.0; 4]));
+        if present.is_some() {
+            own[0] = own[0].max(row[WORKERS]);
+        }
+        let highest = place.block.warp().all_reduce(own[0].max(own[1]), Max);
+        let mut sums = mean.sums;
+        if present.is_none() {
+            sums = sums.map(|sum| sum * fast_exp(mean.highest - highest));
+        }
+        let mut add = |score: f32, [a, b]: [f32; 2]| {
+            let weight = fast_exp(score - highest);
+            sums = [fma(weight, a, sums[0]), fma(weight, b, sums[1]), sums[2] + weight];
+        };
+        unrolled::<WORKERS>(|i| add(row[i], halves(values[i])));
+        if let Some([a, b, c, d]) = present {
+            add(row[WORKERS], if place.worker % 2 == 0 { [a, b] } else { [c, d] });
+        }
+        *mean = Mean { highest, sums };
     }
 }
 
@@ -151,7 +189,7 @@ impl Shape {
 }
 
 #[inline(always)]
-fn dot(query: Slice<f32, SharedSpace>, key: [Unit; UNITS]) -> f32 {
+fn dot(query: Floats, key: [Unit; UNITS]) -> f32 {
     let mut sums = [-0.0; 4];
     unrolled::<UNITS>(|unit| {
         let query = query.whole_run_or(unit, [0.0; PART]);

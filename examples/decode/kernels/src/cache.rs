@@ -37,10 +37,10 @@ impl Cache {
     /// A key head's key at `position`, or zeros from the present one on.
     #[inline(always)]
     pub(crate) fn key<const UNITS: usize>(self, kv_head: u32, position: u32) -> [Unit; UNITS] {
-        let (mut key, within) = ([[0; 4]; UNITS], position.min(self.position));
-        let start = self.page(kv_head, within / 32) + 4 * (within % 32);
-        let words = self.words.part(start as usize, 16 * self.shape.head_dim as usize);
+        let mut key = [[0; 4]; UNITS];
         if position < self.position {
+            let start = self.page(kv_head, position / 32) + 4 * (position % 32);
+            let words = self.words.part(start as usize, 16 * self.shape.head_dim as usize);
             unrolled::<UNITS>(|unit| key[unit] = words.whole_run_or(32 * unit, [0; 4]));
         }
         key

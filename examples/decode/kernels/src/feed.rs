@@ -84,7 +84,8 @@ impl<const NORMED: bool, const BATCH: usize, const WEAVE: u32> Matrix<NORMED, BA
         [weights.part(start, gains), lines]
     }
 
-    /// Sends the block's lines in as many tiles as they need, each with the gains.
+    /// Sends the block's lines in as many tiles as they need, each with the gains. If the first is `early`, it
+    /// comes while the crews still gather, so it is paced.
     #[inline(always)]
     pub(crate) fn send(
         &self,

@@ -21,11 +21,10 @@ pub use shape::{FIXED_SIZES, Shape};
 
 use attention::{Part, SCORES};
 use cache::Cache;
-use core::ops::Range;
 use feed::{Feed, Tiles};
 use gridsync_device::{
     ArgMax, Block, Crews, Global, Grid, Indexed, Input, Operator, Outbox, Pipeline, Relaxed,
-    Shared, SharedSpace, Slice, kernel,
+    Shared, SharedSpace, Slice, TimelineSpan, kernel,
     math::{fast_exp, fast_recip},
     parameters,
 };
@@ -37,7 +36,10 @@ const WORKERS: usize = 10;
 pub const THREADS: u32 = 32 * (WORKERS as u32 + 2);
 /// The blocks of the kernel's faster form.
 pub const FIXED_BLOCKS: u32 = 128;
-const HOLD: [u32; 5] = [500; 5];
+/// For each stage, the cycles from its sends to its first look for the other blocks'. Found by search on an H200: the
+/// more that a stage loads after it has sent, the less it needs.
+const HOLD: [u32; 5] = [350, 600, 150, 400, 0];
+const FIRST_STAGE: &str = "queries, keys, values";
 /// The slots in the pipeline.
 pub const STAGES: usize = 2;
 /// The most elements in the vector that passes from layer to layer,
@@ -135,7 +137,6 @@ pub unsafe fn decode<const FIXED: bool, const GATHERED: usize, const HIDDEN: usi
         },
         #[inline(always)]
         |tiles, crews| {
-            let place = Place::new(block, shape.norm_epsilon);
             let (residual, turns) = (
                 residual.part(0, shape.hidden as usize),
                 turns.part(0, shape.head_dim as usize / 2),
@@ -143,12 +144,13 @@ pub unsafe fn decode<const FIXED: bool, const GATHERED: usize, const HIDDEN: usi
             let (layout, vector, scores) = (&layout, *vector, *scores);
             // A block with no part of attention repeats another's, or its polls would hold up the results.
             let (parts, repeats) = (shape.parts(), block.rank() >= shape.parts());
-            let parts = &if FIXED || repeats {
-                block.rank() % parts..block.rank() % parts + 1
+            let (first, parts) = if FIXED || repeats {
+                (block.rank() % parts, 1)
             } else {
                 let start = |rank: u32| parts / blocks * rank + rank.min(parts % blocks);
-                start(block.rank())..start(block.rank() + 1)
+                (start(block.rank()), start(block.rank() + 1) - start(block.rank()))
             };
+            let place = Place::new(block, first, shape.norm_epsilon);
             let stages =
                 Stages { place, model, layout, parts, repeats, residual, vector, turns, scores };
             let mut token = 0;
@@ -183,22 +185,34 @@ struct Place {
     /// Its rank among the crew's `workers`. For a warp that is none, it is past every job and page.
     worker: u32,
     workers: u32,
+    /// The block's first part of attention.
+    part: u32,
     norm_epsilon: f32,
 }
 
 impl Place {
+    /// After a shuffle, the compiler knows that all the lanes agree, but not on what. So with a new place for each
+    /// layer, it works addresses out again, where it would otherwise keep more than the registers hold.
     #[inline(always)]
-    fn new(block: Block, norm_epsilon: f32) -> Self {
-        // After a shuffle, the compiler knows that all the lanes agree.
+    fn new(block: Block, part: u32, norm_epsilon: f32) -> Self {
         let warp = block.warp().shuffle(block.warp().rank() - 1, 0);
         let workers = (block.threads() / 32 - 1).min(WORKERS as u32);
-        Self { block, worker: if warp < workers { warp } else { 1 << 26 }, workers, norm_epsilon }
+        let worker = if warp < workers { warp } else { 1 << 26 };
+        Self { block, worker, workers, part: block.warp().shuffle(part, 0), norm_epsilon }
     }
 
     /// Its rank when the workers count from the last.
     #[inline(always)]
     fn backwards(self) -> u32 {
         (self.workers - 1).wrapping_sub(self.worker)
+    }
+
+    /// Ends a span of the timeline, and begins the next.
+    #[inline(always)]
+    #[track_caller]
+    fn next(self, span: TimelineSpan, name: &'static str) -> TimelineSpan {
+        span.end();
+        self.block.span(name)
     }
 }
 
@@ -208,8 +222,8 @@ struct Stages<'a> {
     place: Place,
     model: Model,
     layout: &'a Layout,
-    /// The block's parts of attention, which are another's too if it `repeats`.
-    parts: &'a Range<u32>,
+    /// How many parts of attention the block has. They are another's too if it `repeats`.
+    parts: u32,
     repeats: bool,
     /// The block's copy of the vector that passes from layer to layer,
     residual: Slice<f32, SharedSpace>,
@@ -237,50 +251,45 @@ impl Stages<'_> {
 
     /// Takes `residual` through all the layers. Each has one tile of weights if `WHOLE`.
     ///
-    /// A stage sends its results, loads what the next stage needs `ahead` while they travel, and then receives.
+    /// A stage sends its results. While they travel, it loads what the next stage needs `ahead`, and begins that
+    /// stage's span, which there costs no time. So a span is a wait for a vector, and then the work on it.
     #[inline(always)]
     fn layers<const WHOLE: bool>(self, tiles: &mut Tiles, crews: &mut Crews, position: u32) {
         let Self { mut place, model, layout, parts, repeats, residual, vector, turns, scores } =
             self;
+        let Layout { qkv, output, gate_up, down, .. } = layout;
         let (shape, crew) = (model.shape, crews.group());
-        let mut feed = Feed::of_layer::<WHOLE>(tiles, layout.slot_len(true));
-        let mut first_ahead = layout.qkv.ahead(place, &feed);
+        let attended = vector.part(0, (shape.heads * shape.head_dim) as usize);
+        let inner = vector.part(0, shape.intermediate as usize);
         let so_far = |row| residual.whole_run_or(row, [0.0])[0];
+
+        let mut span = crews.span(FIRST_STAGE);
+        let mut feed = Feed::of_layer::<WHOLE>(tiles, layout.slot_len(true));
+        let mut first_ahead = qkv.ahead(place, &feed);
         for layer in 0..shape.layers {
-            let cache = Cache::new(model, layer, position);
-            let span = crews.span("queries, keys, values");
+            let mut cache = Cache::new(model, layer, position);
             let mut gather = crews.begin_gather(shape.qkv_len());
             let turn = |row| cache.turn(turns, row);
-            layout.qkv.multiply(
-                place,
-                &mut feed,
-                first_ahead,
-                residual,
-                turn,
-                |row, turn, own, other| {
-                    cache.turn_and_keep(turn, row, (own, other), |value| gather.send(row, value));
-                },
-            );
-            let mut cache = cache;
+            let emit = |row, turn, own, other| {
+                cache.turn_and_keep(turn, row, (own, other), |value| gather.send(row, value));
+            };
+            qkv.multiply(place, &mut feed, first_ahead, residual, turn, emit);
             if repeats {
                 // One page takes about as long as several, and spares the L2 cache.
                 cache.position = position.min(32);
             }
-            let mut ahead = Part::new(place, cache, parts.start).load(0);
-            let needed = shape.needed_by(parts.clone());
-            gather.receive_after(
-                needed.start,
-                vector.part(needed.start, needed.len()),
-                HOLD[0],
-                || (),
-            );
-            span.end();
+            // The limit tells the compiler that the part's indices are in bounds.
+            let first = place.part.min(shape.parts() - 1);
+            let mut ahead = Part::new(place, cache, first).load(0);
+            let needed = shape.needed_by(first..first + parts);
+            let into = vector.part(needed.start, needed.len());
+            span =
+                gather.receive_after(needed.start, into, HOLD[0], || place.next(span, "attention"));
 
-            let attended = vector.part(0, (shape.heads * shape.head_dim) as usize);
-            let (span, mut gather) = (crews.span("attention"), crews.begin_gather(attended.len()));
-            for number in parts.clone() {
+            let mut gather = crews.begin_gather(attended.len());
+            for number in first..first + parts {
                 let part = Part::new(place, cache, number);
-                if number > parts.start {
+                if number > first {
                     ahead = part.load(0);
                     crew.sync();
                 }
@@ -290,68 +299,48 @@ impl Stages<'_> {
                     }
                 });
             }
-            let ahead = gather.receive_after(
+            let ahead;
+            (ahead, span) = gather.receive_after(
                 0,
                 attended,
                 HOLD[1],
                 #[inline(always)]
-                || layout.output.ahead(place, &feed),
+                || (output.ahead(place, &feed), place.next(span, "output")),
             );
-            span.end();
 
-            let (span, mut gather) = (crews.span("output"), crews.begin_gather(residual.len()));
-            layout.output.multiply(
-                place,
-                &mut feed,
-                ahead,
-                attended,
-                so_far,
-                |row, so_far, product, _| gather.send(row, so_far + product),
-            );
-            let ahead = layout.gate_up.ahead(place, &feed);
-            gather.receive_after(0, residual, HOLD[2], || ());
-            span.end();
+            let mut gather = crews.begin_gather(residual.len());
+            let emit = |row, so_far, product, _| gather.send(row, so_far + product);
+            output.multiply(place, &mut feed, ahead, attended, so_far, emit);
+            let ahead = gate_up.ahead(place, &feed);
+            span = gather.receive_after(0, residual, HOLD[2], || place.next(span, "gate and up"));
 
-            let inner = vector.part(0, shape.intermediate as usize);
-            let (span, mut gather) = (crews.span("gate and up"), crews.begin_gather(inner.len()));
-            layout.gate_up.multiply(
-                place,
-                &mut feed,
-                ahead,
-                residual,
-                |_| (),
-                |row, (), gate, up| {
-                    if row % 2 == 0 {
-                        gather.send(row / 2, gate * up * fast_recip(1.0 + fast_exp(-gate)));
-                    }
-                },
-            );
-            let ahead = gather.receive_after(
+            let mut gather = crews.begin_gather(inner.len());
+            let emit = |row: usize, (), gate: f32, up| {
+                if row % 2 == 0 {
+                    gather.send(row / 2, gate * up * fast_recip(1.0 + fast_exp(-gate)));
+                }
+            };
+            gate_up.multiply(place, &mut feed, ahead, residual, |_| (), emit);
+            let ahead;
+            (ahead, span) = gather.receive_after(
                 0,
                 inner,
                 HOLD[3],
                 #[inline(always)]
-                || layout.down.ahead(place, &feed),
+                || (down.ahead(place, &feed), place.next(span, "down")),
             );
-            span.end();
 
-            let (_span, mut gather) = (crews.span("down"), crews.begin_gather(residual.len()));
-            layout.down.multiply(
-                place,
-                &mut feed,
-                ahead,
-                inner,
-                so_far,
-                |row, so_far, product, _| gather.send(row, so_far + product),
-            );
+            let mut gather = crews.begin_gather(residual.len());
+            let emit = |row, so_far, product, _| gather.send(row, so_far + product);
+            down.multiply(place, &mut feed, ahead, inner, so_far, emit);
             drop(feed);
-            place = Place::new(place.block, place.norm_epsilon);
+            place = Place::new(place.block, place.part, place.norm_epsilon);
             if layer + 1 == shape.layers {
-                return gather.receive_after(0, residual, HOLD[1], || ());
+                return gather.receive_after(0, residual, HOLD[1], || span.end());
             }
             feed = Feed::of_layer::<WHOLE>(tiles, layout.slot_len(true));
-            first_ahead = layout.qkv.ahead(place, &feed);
-            gather.receive_after(0, residual, HOLD[4], || ());
+            first_ahead = qkv.ahead(place, &feed);
+            span = gather.receive_after(0, residual, HOLD[4], || place.next(span, FIRST_STAGE));
         }
     }
 
@@ -378,6 +367,6 @@ impl Stages<'_> {
                 }
             },
         );
-        place.block.warp().shuffle(crews.all_reduce_and_sync(best, ArgMax).index as u32, 0)
+        crews.all_reduce_and_sync(best, ArgMax).index as u32
     }
 }
