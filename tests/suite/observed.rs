@@ -40,6 +40,14 @@ fn a_timeline_has_every_span_and_wait(rig: &Rig) -> Result<()> {
             assert!(times.is_sorted() && times[0] < times[5], "{times:?}");
         }
     }
+    // The recording warp does not poll, but its waits still last until block 1 has slept.
+    let (early, late) = (&timeline.spans()[1..9], &timeline.spans()[10..18]);
+    for (early, late) in early.chunks(2).zip(late.chunks(2)) {
+        assert!(
+            early[1].end_ns > late[0].start_ns.midpoint(late[1].start_ns),
+            "{early:?} {late:?}"
+        );
+    }
     let table = timeline.to_string();
     assert!(
         table.lines().any(|row| row.starts_with("round ") && row.contains("block 1 (")),

@@ -70,7 +70,7 @@ impl Method {
             task_slots_log2: workspace::TASK_SLOTS_LOG2,
             relay_log2,
             vector_slots: (workspace::VECTOR_SLOTS / blocks.max(1)).max(16) & !15,
-            gather_delay: 100,
+            gather_delay: 130,
             result_delay: (500 + 9 * blocks).min(1570),
         }
     }

@@ -116,6 +116,14 @@ impl Scratch {
         unsafe { Atomic::at(self.at(FLAGS + flag as usize)) }
     }
 
+    /// On a card, a warp runs on past a block barrier until it next uses memory. After this, a clock gives a time from
+    /// after the caller's last barrier.
+    #[cfg_attr(gpu, inline(always))]
+    pub(crate) fn pass_barrier(self) {
+        // SAFETY: as in `declare`.
+        unsafe { instr::touch_shared(self.at(FLAGS + Flag::Leave as usize)) }
+    }
+
     /// Whether the block must leave the kernel. After a block barrier, this is true if any of its threads
     /// has failed before.
     #[cfg_attr(gpu, inline(always))]

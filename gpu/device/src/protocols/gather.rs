@@ -18,7 +18,7 @@ use crate::{
         workspace::{PLAIN_PER_SLOT, VECTOR_SLOTS, pitch},
     },
     instr::{self, Site},
-    tuning::{LONGEST_HOLD, LONGEST_TAGGED_GATHER},
+    tuning::{LONGEST_HOLD, LONGEST_TAGGED_GATHER, SHORT_VECTOR_BATCH},
     wait::{failure, recorder::Stopwatch},
 };
 use bytemuck::Pod;
@@ -193,7 +193,7 @@ impl<T: Pod> Gathering<T> {
             team.wait_or_be_told(since, self.site);
             if !team.watch.scratch.is_leaving() {
                 // SAFETY: `begin` chose a buffer that holds the vector.
-                unsafe { team.fetch_range::<T, true>(self.wire, (0, 0), range, &mut visit) };
+                unsafe { team.fetch_range::<T, true>(self.wire, (0, 0), 0, range, &mut visit) };
             }
         } else {
             waiting = team.watch.begin_wait(team.wait, self.site);
@@ -201,11 +201,14 @@ impl<T: Pod> Gathering<T> {
                 instr::idle(since, cycles.min(LONGEST_HOLD));
             }
             let acks = if self.acked { team.blocks().div_ceil(2) } else { 0 };
+            // Only where a delay times the first poll. Otherwise it would come too soon.
+            let apart = if hold.is_some() { SHORT_VECTOR_BATCH } else { 1 };
             // SAFETY: as above.
             unsafe {
                 team.fetch_range::<T, false>(
                     self.wire,
                     (pitch(team.blocks()) / 2, acks),
+                    apart,
                     range,
                     &mut visit,
                 )
@@ -213,8 +216,7 @@ impl<T: Pod> Gathering<T> {
         }
         team.party().barrier();
         let is_leaving = team.watch.scratch.is_leaving();
-        // While that load is on its way.
-        waiting.end();
+        waiting.end_after_load();
         if is_leaving {
             team.watch.leave(team.wait, self.site);
         }
@@ -237,7 +239,12 @@ impl<T: Pod> Gathering<T> {
             instr::idle(self.since, team.watch.launch().method.gather_delay);
         }
         team.party().barrier();
-        let since = if usual { 0 } else { instr::cycles() };
+        let since = if usual {
+            0
+        } else {
+            team.watch.scratch.pass_barrier();
+            instr::cycles()
+        };
         // After the barrier, as a slow warp may still have been asking whether the last round failed.
         team.heartbeat(now);
         since

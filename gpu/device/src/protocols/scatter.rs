@@ -128,7 +128,7 @@ impl Team {
             }
             // SAFETY: the results and the acks fit before the copies, and the indices are within the part.
             unsafe {
-                self.fetch_range::<T, false>(wire, (0, acks), 0..taken, |i, value| {
+                self.fetch_range::<T, false>(wire, (0, acks), 0, 0..taken, |i, value| {
                     part.set_unchecked(i, value)
                 })
             };
@@ -277,6 +277,7 @@ impl Team {
                         cut.origin + tile * all,
                         (first, step, all),
                         None,
+                        false,
                     )
                 };
                 let (true, pieces) = fetched else { break };

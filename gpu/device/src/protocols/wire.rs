@@ -165,7 +165,8 @@ impl Team {
 
     /// The pieces `origin + n`, for those `n` of `first`, `first + step` and so on that are below `end`, up to
     /// `BATCH`. They are all in flight together. Tagged ones are polled until they have come, and so is the piece
-    /// `ack`. If that fails, the block is told to leave, and this gives false beside them.
+    /// `ack`. If that fails, the block is told to leave, and this gives false beside them. The first poll may be
+    /// `apart` from the loop, which makes it sooner.
     ///
     /// # Safety
     /// The pieces are within the team's stretch of that buffer.
@@ -176,6 +177,7 @@ impl Team {
         origin: u32,
         (first, step, end): (u32, u32, u32),
         ack: Option<u32>,
+        apart: bool,
     ) -> (bool, [Piece; BATCH]) {
         let (buffer, element) = if PLAIN { (wire.plain, 4) } else { (wire.tagged, 8) };
         let start = buffer + u64::from(16 * (origin + first));
@@ -198,10 +200,9 @@ impl Team {
         let (mut seen, mut acked) = ([[0; 2]; BATCH], at_first(ack.is_some()));
         each_below!(turn in BATCH => seen[turn] = at_first(wanted(turn)));
         let ack_address = wire.tagged + u64::from(16 * ack.unwrap_or(0));
-        // A long batch is not worth its code twice.
         let passed = self.watch.waiter.until_soon(
             self.wait,
-            BATCH <= SHORT_VECTOR_BATCH,
+            apart,
             #[inline(always)]
             || {
                 each_below!(turn in BATCH => if wanted(turn) { seen[turn] = load(address(turn)) });
@@ -218,6 +219,7 @@ impl Team {
 
     /// Calls `visit` with each element of `range` and its index, in one of the block's threads, where the vector
     /// starts at the piece `origin`. Also waits for the first `acks` pieces. Every thread of the block calls it.
+    /// A batch of up to `apart` pieces has its first poll apart.
     ///
     /// # Safety
     /// As for [`fetch`](Self::fetch).
@@ -226,6 +228,7 @@ impl Team {
         &self,
         wire: Wire,
         (origin, acks): (u32, u32),
+        apart: usize,
         range: Range<u32>,
         mut visit: impl FnMut(usize, T),
     ) {
@@ -234,7 +237,7 @@ impl Team {
         let len = range.end - range.start;
         let count = if len == 0 { 0 } else { (range.start % per + len).div_ceil(per) };
         let (wanted, thread) =
-            (&Wanted { wire, origin, count, acks, range }, self.party().thread());
+            (&Wanted { wire, origin, count, acks, apart, range }, self.party().thread());
         let covers = |batch: usize| !PLAIN && count.div_ceil(batch as u32).max(acks) <= step;
         // SAFETY: the caller's contract.
         unsafe {
@@ -268,7 +271,7 @@ impl Team {
     #[cfg_attr(gpu, inline(always))]
     unsafe fn fetch_batch<T: Pod, const PLAIN: bool, const BATCH: usize>(
         &self,
-        &Wanted { wire, origin, count, acks, ref range }: &Wanted,
+        &Wanted { wire, origin, count, acks, apart, ref range }: &Wanted,
         (first, ack): (u32, u32),
         mut visit: impl FnMut(usize, T),
     ) -> bool {
@@ -283,6 +286,7 @@ impl Team {
                 origin + start,
                 (first, step, count),
                 (ack < acks).then_some(ack),
+                BATCH <= apart,
             )
         };
         // Where the compiler knows that the range is of whole pieces, a piece takes one test.
@@ -307,5 +311,6 @@ struct Wanted {
     origin: u32,
     count: u32,
     acks: u32,
+    apart: usize,
     range: Range<u32>,
 }

@@ -62,7 +62,6 @@ impl Stopwatch {
     /// Gives the record's address.
     #[cfg_attr(gpu, inline(always))]
     fn write(tape: Tape, site: Site, record: Record) -> u64 {
-        let start = instr::timestamp();
         // Relaxed: a number only has to be unique.
         let counter = Scratch::again().flag(Flag::Spans).of_one_lane();
         let number = counter.fetch::<Relaxed>(Arithmetic::Add, 1).min(tape.spans as u32);
@@ -80,13 +79,23 @@ impl Stopwatch {
         // atomically. Relaxed: the host reads after the launch has ended.
         unsafe {
             instr::store_vector::<GlobalSpace, Relaxed, GpuScope>(address, 8, head);
-            Atomic::<u64>::at(address + 16).write::<Relaxed>(start);
+            // The clock is read last, for the reason that `Scratch::pass_barrier` gives.
+            Atomic::<u64>::at(address + 16).write::<Relaxed>(instr::timestamp());
         }
         address
     }
 
     #[cfg_attr(gpu, inline(always))]
     pub(crate) fn end(self) {
+        if self.records {
+            Scratch::again().pass_barrier();
+            self.end_after_load();
+        }
+    }
+
+    /// As [`end`](Self::end), where the caller has used memory since its last block barrier.
+    #[cfg_attr(gpu, inline(always))]
+    pub(crate) fn end_after_load(self) {
         if self.records {
             // SAFETY: as in `write`.
             unsafe { Atomic::<u64>::at(self.address + 24) }.write::<Relaxed>(instr::timestamp());

@@ -177,6 +177,9 @@ pub(crate) fn nanoseconds() -> u64 {
     serve(|machine, _| machine.nanoseconds())
 }
 
+/// A machine's barriers hold a thread at once, so this has no use there.
+pub(crate) unsafe fn touch_shared(_: u64) {}
+
 /// A machine's wall clock stands still while it works.
 pub(crate) fn timestamp() -> u64 {
     // A timeline takes zero for no time.

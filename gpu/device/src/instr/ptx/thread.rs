@@ -59,6 +59,18 @@ pub(crate) fn nanoseconds() -> u64 {
     value
 }
 
+/// Loads a word of shared memory for nothing. It is volatile, or ptxas would drop it.
+///
+/// # Safety
+/// The word is declared.
+#[inline(always)]
+pub(crate) unsafe fn touch_shared(address: u64) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        asm!("ld.volatile.shared.u32 {}, [{}];", out(reg32) _, in(reg32) address as u32, options(nostack))
+    };
+}
+
 /// The time for a timeline.
 #[inline(always)]
 pub(crate) fn timestamp() -> u64 {
