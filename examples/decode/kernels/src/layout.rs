@@ -84,7 +84,7 @@ impl Layout {
                 gate_up.parts(weights, offset, (gate_up.first, gate_up.each));
             let [_, down] = down.parts(weights, offset, (down.first, down.each));
             // A burst of loads would hold up the all-gathers. Even with no pause, these take most of a layer's time.
-            let slot = producer.acquire().paced(3584, 0);
+            let slot = producer.acquire().paced(3072, 0);
             return slot.load_parts(0, [gains, qkv, output, mlp_gains, gate_up, down]);
         }
         qkv.send(producer, slot_len, weights, offset, false);

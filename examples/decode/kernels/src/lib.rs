@@ -36,9 +36,10 @@ const WORKERS: usize = 10;
 pub const THREADS: u32 = 32 * (WORKERS as u32 + 2);
 /// The blocks of the kernel's faster form.
 pub const FIXED_BLOCKS: u32 = 128;
-/// For each stage, the cycles from its sends to its first look for the other blocks'. Found by search on an H200: the
-/// more that a stage loads after it has sent, the less it needs.
-const HOLD: [u32; 5] = [100, 550, 100, 400, 100];
+/// For each stage, the cycles from its sends to its first look for the other blocks'. Found by search on an H200.
+/// A stage that loads `ahead` before it receives needs fewer.
+const HOLD: [u32; 5] = [200, 600, 150, 400, 150];
+const FIRST_STAGE: &str = "queries, keys, values";
 /// The slots in the pipeline.
 pub const STAGES: usize = 2;
 /// The most elements in the vector that passes from layer to layer,
@@ -250,10 +251,8 @@ impl Stages<'_> {
 
     /// Takes `residual` through all the layers. Each has one tile of weights if `WHOLE`.
     ///
-    /// A stage sends its results, loads what the next stage needs `ahead` while they travel, and then receives.
-    ///
-    /// The warp that records the timeline has no rows. So a span may be begun after a product, where the workers have
-    /// time to pass it, and still covers that product.
+    /// A stage sends its results. While they travel, it loads what the next stage needs `ahead`, and begins that
+    /// stage's span, which there costs the least. So a span is a wait for a vector, and then the work on it.
     #[inline(always)]
     fn layers<const WHOLE: bool>(self, tiles: &mut Tiles, crews: &mut Crews, position: u32) {
         let Self { mut place, model, layout, parts, repeats, residual, vector, turns, scores } =
@@ -264,6 +263,7 @@ impl Stages<'_> {
         let inner = vector.part(0, shape.intermediate as usize);
         let so_far = |row| residual.whole_run_or(row, [0.0])[0];
 
+        let mut span = crews.span(FIRST_STAGE);
         let mut feed = Feed::of_layer::<WHOLE>(tiles, layout.slot_len(true));
         let mut first_ahead = qkv.ahead(place, &feed);
         for layer in 0..shape.layers {
@@ -274,7 +274,6 @@ impl Stages<'_> {
                 cache.turn_and_keep(turn, row, (own, other), |value| gather.send(row, value));
             };
             qkv.multiply(place, &mut feed, first_ahead, residual, turn, emit);
-            let span = place.block.span("queries, keys, values");
             if repeats {
                 // One page takes about as long as several, and spares the L2 cache.
                 cache.position = position.min(32);
@@ -284,9 +283,9 @@ impl Stages<'_> {
             let mut ahead = Part::new(place, cache, first).load(0);
             let needed = shape.needed_by(first..first + parts);
             let into = vector.part(needed.start, needed.len());
-            gather.receive_after(needed.start, into, HOLD[0], || ());
+            span =
+                gather.receive_after(needed.start, into, HOLD[0], || place.next(span, "attention"));
 
-            let span = place.next(span, "attention");
             let mut gather = crews.begin_gather(attended.len());
             for number in first..first + parts {
                 let part = Part::new(place, cache, number);
@@ -300,20 +299,20 @@ impl Stages<'_> {
                     }
                 });
             }
-            let ahead = gather.receive_after(
+            let ahead;
+            (ahead, span) = gather.receive_after(
                 0,
                 attended,
                 HOLD[1],
                 #[inline(always)]
-                || output.ahead(place, &feed),
+                || (output.ahead(place, &feed), place.next(span, "output")),
             );
 
             let mut gather = crews.begin_gather(residual.len());
             let emit = |row, so_far, product, _| gather.send(row, so_far + product);
             output.multiply(place, &mut feed, ahead, attended, so_far, emit);
-            let span = place.next(span, "output");
             let ahead = gate_up.ahead(place, &feed);
-            gather.receive_after(0, residual, HOLD[2], || ());
+            span = gather.receive_after(0, residual, HOLD[2], || place.next(span, "gate and up"));
 
             let mut gather = crews.begin_gather(inner.len());
             let emit = |row: usize, (), gate: f32, up| {
@@ -322,27 +321,26 @@ impl Stages<'_> {
                 }
             };
             gate_up.multiply(place, &mut feed, ahead, residual, |_| (), emit);
-            let span = place.next(span, "gate and up");
-            let ahead = gather.receive_after(
+            let ahead;
+            (ahead, span) = gather.receive_after(
                 0,
                 inner,
                 HOLD[3],
                 #[inline(always)]
-                || down.ahead(place, &feed),
+                || (down.ahead(place, &feed), place.next(span, "down")),
             );
 
             let mut gather = crews.begin_gather(residual.len());
             let emit = |row, so_far, product, _| gather.send(row, so_far + product);
             down.multiply(place, &mut feed, ahead, inner, so_far, emit);
-            let _span = place.next(span, "down");
             drop(feed);
             place = Place::new(place.block, place.part, place.norm_epsilon);
             if layer + 1 == shape.layers {
-                return gather.receive_after(0, residual, HOLD[3], || ());
+                return gather.receive_after(0, residual, HOLD[3], || span.end());
             }
             feed = Feed::of_layer::<WHOLE>(tiles, layout.slot_len(true));
             first_ahead = qkv.ahead(place, &feed);
-            gather.receive_after(0, residual, HOLD[4], || ());
+            span = gather.receive_after(0, residual, HOLD[4], || place.next(span, FIRST_STAGE));
         }
     }
 
