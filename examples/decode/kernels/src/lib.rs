@@ -37,7 +37,7 @@ pub const THREADS: u32 = 32 * (WORKERS as u32 + 2);
 /// The blocks of the kernel's faster form.
 pub const FIXED_BLOCKS: u32 = 128;
 /// For each stage, the cycles from its sends to its first look for the other blocks'. Found by search on an H200.
-/// A stage that loads `ahead` before it receives needs fewer.
+/// A stage that loads `ahead` before it receives needs fewer. The very last loads nothing, so it takes `HOLD[3]`.
 const HOLD: [u32; 5] = [200, 600, 150, 400, 150];
 const FIRST_STAGE: &str = "queries, keys, values";
 /// The slots in the pipeline.
