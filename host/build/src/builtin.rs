@@ -2,6 +2,7 @@
 
 use crate::{
     ALIGNED_BARRIERS, Builder, Error,
+    architecture::Architecture,
     error::OLDEST_RUST,
     link::{self, Failure},
     run,
@@ -41,8 +42,9 @@ pub(crate) fn compile(
         );
     }
     thread::scope(|scope| {
-        let start =
-            |&sm: &u32| scope.spawn(move || compile_one(builder, kernels, rust, aligned, work, sm));
+        let start = |&sm: &Architecture| {
+            scope.spawn(move || compile_one(builder, kernels, rust, aligned, work, sm))
+        };
         let builds: Vec<_> = builder.architectures.iter().map(start).collect();
         builds.into_iter().map(|build| build.join().expect("a build does not panic")).collect()
     })
@@ -54,13 +56,13 @@ fn compile_one(
     rust: &Rust,
     aligned_barriers: bool,
     work: &Path,
-    architecture: u32,
+    architecture: Architecture,
 ) -> Result<PathBuf, Error> {
     // A folder for each architecture, as cargo locks the one that it builds in.
     let work = work.join(format!("sm_{architecture}"));
     let wrapper = kernels.wrap(&work, toml::Table::new())?;
 
-    let (cpu, version) = (format!("sm_{architecture}"), ptx_version(architecture));
+    let (cpu, version) = (format!("sm_{architecture}"), ptx_version(architecture.number));
     let mut flags = vec![
         format!("-Ctarget-cpu={cpu}"),
         format!("-Ctarget-feature=+ptx{version}"),
@@ -108,6 +110,7 @@ fn compile_one(
         .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
         .env("RUSTC", &rust.rustc)
         .env("RUSTC_BOOTSTRAP", "1"))?;
+    let architecture = architecture.number;
     let refused = |messages| Error::Compile { name: kernels.name.clone(), architecture, messages };
     if !output.status.success() {
         return Err(refused(String::from_utf8_lossy(&output.stderr).into_owned()));

@@ -15,10 +15,10 @@ pub enum Error {
     /// The list of architectures is empty.
     #[error("no architecture to compile for; give at least one, such as 75")]
     NoArchitecture,
-    /// `GRIDSYNC_ARCHITECTURES` cannot be read.
+    /// A name in `GRIDSYNC_ARCHITECTURES`, or in the builder's list, is no architecture.
     #[error(
-        "GRIDSYNC_ARCHITECTURES is `{0}`; expected numbers such as 75,90, or `none` for the simulator \
-         alone"
+        "`{0}` is no architecture; expected one such as 75, 90 or 90a. GRIDSYNC_ARCHITECTURES takes a list, \
+         such as 75,90, or `none` for the simulator alone"
     )]
     BadArchitectures(String),
     /// `GRIDSYNC_SOURCE_LINES` cannot be read.

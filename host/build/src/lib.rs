@@ -10,10 +10,11 @@
 //! | variable | meaning |
 //! |---|---|
 //! | `GRIDSYNC_RUST` | A Rust installation to compile kernels with, if the one in use is older than 1.95, or lacks `rust-src`, `llvm-tools` or `llvm-bitcode-linker`. |
-//! | `GRIDSYNC_ARCHITECTURES` | Numbers such as `90` or `75,90`, which replace every builder's list. With `none` no PTX is built, and no GPU toolchain is needed: the kernels then run on the simulator alone. |
+//! | `GRIDSYNC_ARCHITECTURES` | Names such as `90` or `75,90a`, which replace every builder's list. With `none` no PTX is built, and no GPU toolchain is needed: the kernels then run on the simulator alone. |
 //! | `GRIDSYNC_SOURCE_LINES` | With `1`, every builder acts as if [`Builder::source_lines`] were called. |
 //! | `GRIDSYNC_BUILD_DIR` | Where to build, in place of `OUT_DIR`. Builds that share it compile `core` once. |
 
+mod architecture;
 #[cfg_attr(feature = "nvvm", path = "nvvm.rs")]
 #[cfg_attr(not(feature = "nvvm"), path = "builtin.rs")]
 mod backend;
@@ -33,6 +34,7 @@ mod wrapper;
 
 pub use error::Error;
 
+use architecture::Architecture;
 use std::{
     collections::{BTreeMap, BTreeSet},
     env, fs,
@@ -49,13 +51,15 @@ const ALIGNED_BARRIERS: [&str; 2] =
     ["-Zmir-enable-passes=-JumpThreading", "--cfg=gridsync_aligned_barriers"];
 
 /// The back end's PTX file for each architecture.
-type Compiled = BTreeMap<u32, PathBuf>;
+type Compiled = BTreeMap<Architecture, PathBuf>;
 
 /// How to compile one kernel crate.
 #[derive(Clone, Debug)]
 pub struct Builder {
     path: PathBuf,
-    architectures: BTreeSet<u32>,
+    architectures: BTreeSet<Architecture>,
+    /// A name among the caller's that is no architecture.
+    misspelt: Option<String>,
     /// Whether the caller chose them. If not, sm_80 is added for a kernel that needs it.
     chosen: bool,
     features: Vec<String>,
@@ -71,7 +75,8 @@ impl Builder {
     pub fn new(path: impl AsRef<Path>) -> Self {
         Self {
             path: path.as_ref().into(),
-            architectures: [75, 90].into(),
+            architectures: [75, 90].map(Architecture::plain).into(),
+            misspelt: None,
             chosen: false,
             features: Vec::new(),
             exact_features: None,
@@ -83,9 +88,15 @@ impl Builder {
     /// The architectures to compile for, as numbers: 90 is sm_90. A card runs the highest that it
     /// can. The default is 75 and 90, which covers every card and uses Hopper's instructions. If
     /// a kernel has `min_arch = 80`, the default has 80 too.
+    ///
+    /// They may be strings too. With an `a`, as in `["75", "90a"]`, the PTX may have the instructions that later
+    /// cards lack, and only a card of that very architecture runs it.
     #[must_use]
-    pub fn architectures(mut self, architectures: impl IntoIterator<Item = u32>) -> Self {
-        (self.architectures, self.chosen) = (architectures.into_iter().collect(), true);
+    pub fn architectures(mut self, architectures: impl IntoIterator<Item = impl ToString>) -> Self {
+        let names: Vec<_> = architectures.into_iter().map(|name| name.to_string()).collect();
+        self.architectures = names.iter().filter_map(|name| Architecture::parse(name)).collect();
+        self.misspelt = names.into_iter().find(|name| Architecture::parse(name).is_none());
+        self.chosen = true;
         self
     }
 
@@ -151,12 +162,7 @@ impl Builder {
         let mut builder = self.clone();
         match setting("GRIDSYNC_ARCHITECTURES") {
             Some(list) if list.trim() == "none" => return self.skip(),
-            Some(list) => {
-                let numbers: Result<Vec<u32>, _> =
-                    list.split(',').map(|number| number.trim().parse()).collect();
-                builder =
-                    builder.architectures(numbers.map_err(|_| Error::BadArchitectures(list))?);
-            }
+            Some(list) => builder = builder.architectures(list.split(',')),
             None => {}
         }
         match setting("GRIDSYNC_SOURCE_LINES").as_deref() {
@@ -175,9 +181,12 @@ impl Builder {
     }
 
     fn compile(&self) -> Result<Vec<PathBuf>, Error> {
-        match self.architectures.first() {
+        if let Some(name) = &self.misspelt {
+            return Err(Error::BadArchitectures(name.clone()));
+        }
+        match self.architectures.first().map(|oldest| oldest.number) {
             None => return Err(Error::NoArchitecture),
-            Some(&oldest) if oldest < 75 => return Err(Error::OldArchitecture(oldest)),
+            Some(oldest) if oldest < 75 => return Err(Error::OldArchitecture(oldest)),
             Some(_) => {}
         }
         let (host, out) = (folder("CARGO_MANIFEST_DIR")?, folder("OUT_DIR")?);
@@ -195,6 +204,7 @@ impl Builder {
             let text = ptx::with_wrapping_negation(&ptx::with_launch_bounds(&read(artifact)?));
             let symbols = ptx::undefined_symbols(&text);
             if !symbols.is_empty() {
+                let architecture = architecture.number;
                 return Err(Error::Undefined { name: kernels.name, architecture, symbols });
             }
             if let Some(barrier) = ptx::hand_written_aligned_barrier(&text) {
@@ -228,12 +238,13 @@ impl Builder {
         let files = backend::compile(self, &kernels, work)?;
         let mut compiled: Compiled = self.architectures.iter().copied().zip(files).collect();
         let entries = |file: &Path| read(file).map(|text| ptx::entries(&text));
+        let [turing, ampere, hopper] = [75, 80, 90].map(Architecture::plain);
         // Only a crate with a kernel that sm_75 lacks pays for a third build.
-        if !self.chosen && entries(&compiled[&75])? != entries(&compiled[&90])? {
+        if !self.chosen && entries(&compiled[&turing])? != entries(&compiled[&hopper])? {
             let file =
-                backend::compile(&self.clone().architectures([80]), &kernels, work)?.remove(0);
-            if entries(&file)? != entries(&compiled[&75])? {
-                compiled.insert(80, file);
+                backend::compile(&self.clone().architectures([ampere]), &kernels, work)?.remove(0);
+            if entries(&file)? != entries(&compiled[&turing])? {
+                compiled.insert(ampere, file);
             }
         }
         compiled.values().for_each(|artifact| kernels.watch(artifact));

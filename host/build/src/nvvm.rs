@@ -4,7 +4,7 @@
 //! It leaves `gridsync-device` its unaligned barriers. rust-cuda marks no function `convergent`, so its LLVM
 //! copies a call that holds a barrier into both sides of a divergent branch.
 
-use crate::{Builder, Error, read, wrapper::KernelCrate, write};
+use crate::{Builder, Error, architecture::Architecture, read, wrapper::KernelCrate, write};
 use cuda_builder::{CudaBuilder, NvvmOption};
 use std::{
     env,
@@ -25,9 +25,12 @@ pub(crate) fn compile(
     device.insert("features".into(), vec!["nvvm"].into());
     let wrapper = kernels.wrap(&work, toml! { gridsync-device = device })?;
 
-    let compile_one = |&architecture: &u32| {
-        let failed =
-            |messages| Error::Compile { name: kernels.name.clone(), architecture, messages };
+    let compile_one = |&architecture: &Architecture| {
+        let failed = |messages| Error::Compile {
+            name: kernels.name.clone(),
+            architecture: architecture.number,
+            messages,
+        };
         // By name, as the enum's variants differ between revisions.
         let Ok(NvvmOption::Arch(arch)) = format!("-arch=compute_{architecture}").parse() else {
             return Err(failed(

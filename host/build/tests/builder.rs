@@ -23,6 +23,7 @@ fn the_builder() {
     // SAFETY: as in `set`.
     unsafe { env::remove_var("GRIDSYNC_ARCHITECTURES") };
     sm_80_is_added_for_a_kernel_that_needs_it();
+    only_90a_has_hoppers_own_instructions();
     source_lines_name_the_kernel_and_change_no_instruction();
     an_old_rust_is_named();
 
@@ -88,6 +89,10 @@ fn errors_name_their_cause() {
         |architecture| Builder::new("tests/too-new").architectures([architecture]).try_build();
 
     assert!(matches!(build(70), Err(Error::OldArchitecture(70))));
+    for name in ["80a", "90b", "sm_90", ""] {
+        let refusal = Builder::new("tests/too-new").architectures(["75", name]).try_build();
+        assert!(matches!(refusal, Err(Error::BadArchitectures(named)) if named == name));
+    }
     assert!(
         Builder::new("absent").try_build().unwrap_err().to_string().contains("absent/Cargo.toml")
     );
@@ -120,6 +125,17 @@ fn sm_80_is_added_for_a_kernel_that_needs_it() {
     assert_eq!(built(builder().exact_features(["ampere"]).architectures([75, 90])), "sm_75 sm_90");
 }
 
+fn only_90a_has_hoppers_own_instructions() {
+    let builder = Builder::new("tests/generations").exact_features([]).architectures(["90a", "90"]);
+    let files = builder.try_build().unwrap();
+    assert_eq!(files.len(), 2);
+    for (file, name) in files.iter().zip(["sm_90", "sm_90a"]) {
+        let ptx = fs::read_to_string(file).unwrap();
+        assert!(ptx.contains(&format!(".target {name}\n")) && ptx.contains(".entry hopper("));
+        assert_eq!(ptx.contains("wgmma.fence"), name == "sm_90a");
+    }
+}
+
 fn source_lines_name_the_kernel_and_change_no_instruction() {
     let builder = Builder::new("tests/generations").exact_features([]).architectures([90]);
     let text = |builder: &Builder| fs::read_to_string(&builder.try_build().unwrap()[0]).unwrap();
@@ -133,7 +149,7 @@ fn source_lines_name_the_kernel_and_change_no_instruction() {
         ptx.split(".entry turing(").nth(1).unwrap().split("\n}").next().unwrap().to_owned()
     };
     let (plain, lined) = (kernel(&plain), kernel(&lined));
-    for (instruction, line) in [("fmodf", 9), ("bar.sync", 10), ("st.relaxed.gpu", 11)] {
+    for (instruction, line) in [("fmodf", 10), ("bar.sync", 11), ("st.relaxed.gpu", 12)] {
         let before = lined.rsplit_once(instruction).expect(instruction).0;
         let place = before.rsplit_once(".loc\t").unwrap().1;
         assert!(place.starts_with(&format!("{number} {line} ")), "{instruction}: {place}");
