@@ -5,9 +5,6 @@ use gridsync::sparse::Matrix;
 use libloading::Library;
 use std::path::Path;
 
-// `--scaling` asks `cust` for the free memory, and the benchmarks skip themselves without a driver.
-gridsync::launch::start_without_driver!();
-
 /// The `Request` of `baselines/common.cuh`.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]

@@ -1,10 +1,10 @@
 //! Times each operation at one size and at ten times that, and finds the device memory that it takes.
 
 use crate::solvers::iteration_time;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use gridsync::{
     Buffer, Device, Ops,
-    launch::{Call, cust::memory::mem_get_info},
+    launch::{__find_in_driver, Call},
     sparse::Matrix,
 };
 
@@ -33,7 +33,7 @@ pub fn run(device: &Device) -> Result<()> {
     );
     for (name, operation) in OPERATIONS {
         let measure = |(x, y): &mut (Buffer<f32>, Buffer<f32>)| -> Result<(f64, usize)> {
-            let free = mem_get_info()?.0;
+            let free = free_memory()?;
             let (call, mut times) = (operation(&ops, x, y)?, Vec::new());
             for _ in 0..7 {
                 times.push(
@@ -41,7 +41,7 @@ pub fn run(device: &Device) -> Result<()> {
                 );
             }
             times.sort();
-            Ok((times[3].as_secs_f64() * 1e6, free.saturating_sub(mem_get_info()?.0) >> 20))
+            Ok((times[3].as_secs_f64() * 1e6, free.saturating_sub(free_memory()?) >> 20))
         };
         if name == "normalize" && device.info().architecture < 90 {
             continue;
@@ -52,11 +52,25 @@ pub fn run(device: &Device) -> Result<()> {
 
     println!("a solver's iteration on Poisson 1024² and 3238²: the same, and MiB for the matrix");
     let measure = |side| -> Result<(f64, usize)> {
-        let (matrix, free) = (Matrix::poisson(side)?, mem_get_info()?.0);
+        let (matrix, free) = (Matrix::poisson(side)?, free_memory()?);
         let (solver, b) = (ops.solver(&matrix)?, matrix.multiply(&vec![1.0; matrix.rows()])?);
-        Ok((iteration_time(&solver, &b)?, free.saturating_sub(mem_get_info()?.0) >> 20))
+        Ok((iteration_time(&solver, &b)?, free.saturating_sub(free_memory()?) >> 20))
     };
     let ((time, memory), (tenfold, more)) = (measure(1024)?, measure(3238)?);
     println!("{:<24}{time:>8.0}{tenfold:>8.0}{:>6.1}{memory:>5}{more:>5}", "solve", tenfold / time);
     Ok(())
+}
+
+/// The card's, in bytes. A call through `cust` would keep the benchmarks from starting without a driver.
+fn free_memory() -> Result<usize> {
+    type MemGetInfo = unsafe extern "C" fn(*mut usize, *mut usize) -> u32;
+    let (mut free, mut total) = (0, 0);
+    // SAFETY: that is its type in `cuda.h`, and it writes the two sizes.
+    let status = unsafe {
+        __find_in_driver::<MemGetInfo>("cuMemGetInfo_v2").context("no driver")?(
+            &mut free, &mut total,
+        )
+    };
+    ensure!(status == 0, "cannot ask for the free memory: CUDA error {status}");
+    Ok(free)
 }

@@ -11,21 +11,18 @@ use gridsync::{
     launch::{
         RawBuffer, View, ViewMut,
         cust::{
-            memory::{DeviceBuffer, DevicePointer, DeviceSlice},
+            memory::DeviceBuffer,
             stream::{Stream, StreamFlags},
             sys,
         },
     },
 };
-use std::{ptr, sync::Arc};
-
-// So that the suite starts where its GPU tests are skipped.
-gridsync::launch::start_without_driver!();
+use std::{mem::ManuallyDrop, ptr, sync::Arc};
 
 cases! {
-    Gpu: cust_buffers_on_a_cust_stream, raw_pointers_on_a_raw_stream, a_slice_of_freed_memory_is_refused,
-        a_slice_freed_after_its_call_was_made_is_refused, a_slice_of_freed_memory_cannot_reach_a_new_buffer,
-        a_slice_over_a_buffers_address_is_accepted, views_of_cust_buffers;
+    Gpu: cust_buffers_on_a_cust_stream, raw_pointers_on_a_raw_stream, views_of_cust_buffers,
+        a_cust_buffer_of_freed_memory_is_refused;
+    LosesContext: cust_buffers_outlive_the_last_device;
     LargeGpu: two_full_grids_on_two_streams, a_call_allocates_nothing,
         a_non_blocking_stream_waits_for_custs_fills;
 }
@@ -41,7 +38,7 @@ fn cust_buffers_on_a_cust_stream(_: &Rig) -> Result<()> {
         (DeviceBuffer::from_slice(&[1.0f32, 2.0, 6.0])?, DeviceBuffer::from_slice(&[9.0; 3])?);
     ops.center(&x, &mut y)?;
     assert_eq!(y.as_host_vec()?, [-2.0, -1.0, 3.0]);
-    ops.center(&x.index(1..), &mut y.index(..2))?;
+    ops.center(View::of(&x, 1..)?, ViewMut::of(&mut y, ..2)?)?;
     assert_eq!(y.as_host_vec()?, [-2.0, 2.0, 3.0]);
     Ok(())
 }
@@ -59,69 +56,27 @@ fn views_of_cust_buffers(rig: &Rig) -> Result<()> {
     Ok(())
 }
 
-#[track_caller]
-fn assert_freed<T>(outcome: Result<T, impl ToString>, argument: usize) {
-    let text = outcome.err().expect("freed memory was accepted").to_string();
-    assert!(text.contains(&format!("argument {argument} ")) && text.contains("freed"), "{text}");
-}
-
-fn a_slice_of_freed_memory_is_refused(rig: &Rig) -> Result<()> {
-    // The driver cuts small allocations from a larger one, which stays mapped.
-    for len in [3, 1 << 20] {
-        let mut live = DeviceBuffer::<f32>::zeroed(len)?;
-        drop(rig.ops.center_call(&live.index(..), &mut rig.device.zeros(len)?)?);
-        let mut stale = DeviceBuffer::<f32>::zeroed(len)?.index(..);
-        assert_freed(rig.ops.center_call(&stale, &mut live), 1);
-        assert_freed(rig.ops.center_call(&live, &mut stale), 2);
-        assert_freed(rig.ops.center_call(&live, rig.device.lend(&mut stale)), 2);
-
-        // `cust` lets a buffer take a slice's place too.
-        let own = std::mem::replace(&mut *live, stale);
-        let outcome = rig.ops.center_call(&live, &mut own.index(..)).map(drop);
-        *live = own;
-        assert_freed(outcome, 1);
-    }
+/// Such a buffer is what safe code has once it has dropped `cust`'s only `Context`.
+fn a_cust_buffer_of_freed_memory_is_refused(rig: &Rig) -> Result<()> {
+    let len = 1 << 22;
+    let mut y = rig.device.zeros::<f32>(len)?;
+    // Loading the kernel allocates, and must not take the address.
+    drop(rig.ops.center_call(&DeviceBuffer::<f32>::zeroed(len)?, &mut y)?);
+    let address = DeviceBuffer::<f32>::zeroed(len)?.as_device_ptr();
+    // SAFETY: it is neither used on the card nor dropped.
+    let stale = ManuallyDrop::new(unsafe { DeviceBuffer::from_raw_parts(address, len) });
+    let text = rig.ops.center_call(&*stale, &mut y).expect_err("it was accepted").to_string();
+    assert!(text.contains("argument 1 ") && text.contains("freed"), "{text}");
     Ok(())
 }
 
-fn a_slice_freed_after_its_call_was_made_is_refused(rig: &Rig) -> Result<()> {
-    let (owner, mut y) = (DeviceBuffer::from_slice(&[1.0f32, 2.0, 6.0])?, rig.device.zeros(3)?);
-    let x = owner.index(..);
-    let call = rig.ops.center_call(&x, &mut y)?;
-    let graph = rig.device.graph([call.clone()])?;
-    graph.run()?;
-    let refused = || {
-        for call in [&call, &graph] {
-            assert_freed(call.run(), 1);
-            assert_freed(rig.device.scope(|queue| queue.push(call)), 1);
-        }
-    };
-    drop(owner);
-    refused();
-    // The driver gives the address out again.
-    let _successor = DeviceBuffer::<f32>::zeroed(3)?;
-    refused();
-    assert_eq!(y.to_vec()?, [-2.0, -1.0, 3.0]);
-    Ok(())
-}
-
-fn a_slice_of_freed_memory_cannot_reach_a_new_buffer(rig: &Rig) -> Result<()> {
-    let x = rig.device.upload(&[1.0f32, 2.0, 6.0])?;
-    rig.ops.center(&x, &mut rig.device.zeros(3)?)?;
-    let mut stale = DeviceBuffer::<f32>::zeroed(3)?.index(..);
-    let successor = rig.device.zeros::<f32>(3)?;
-    assert_freed(rig.ops.center(&x, &mut stale), 2);
-    assert_eq!(successor.to_vec()?, [0.0; 3]);
-    Ok(())
-}
-
-fn a_slice_over_a_buffers_address_is_accepted(rig: &Rig) -> Result<()> {
-    let (x, mut y) = (rig.device.upload(&[9.0f32, 1.0, 2.0, 6.0])?, rig.device.zeros(3)?);
-    // SAFETY: the last three elements of `x`, which outlives the slice.
-    let tail =
-        unsafe { DeviceSlice::<f32>::from_raw_parts(DevicePointer::from_raw(x.address() + 4), 3) };
-    rig.ops.center(&tail, &mut y)?;
-    assert_eq!(y.to_vec()?, [-2.0, -1.0, 3.0]);
+fn cust_buffers_outlive_the_last_device(_: &Rig) -> Result<()> {
+    let device = Device::gpu()?;
+    // SAFETY: gives up the rig's hold on the context, which leaves that of `device`. This process runs no other case.
+    assert_eq!(unsafe { sys::cuDevicePrimaryCtxRelease_v2(0) }, sys::CUresult::CUDA_SUCCESS);
+    let x = DeviceBuffer::from_slice(&[1.0f32, 2.0, 6.0])?;
+    drop(device);
+    assert_eq!(x.as_host_vec()?, [1.0, 2.0, 6.0]);
     Ok(())
 }
 
@@ -136,9 +91,9 @@ fn a_non_blocking_stream_waits_for_custs_fills(_: &Rig) -> Result<()> {
     };
     let ops = Ops::new(&device)?;
     let mut ballast = DeviceBuffer::<u8>::zeroed(1 << 28)?;
-    let (x, y) = (DeviceBuffer::<f32>::zeroed(3)?, DeviceBuffer::<f32>::zeroed(3)?);
-    let mut output = y.index(..);
-    let call = ops.center_call(&x, &mut output)?;
+    let (x, mut y) = (DeviceBuffer::<f32>::zeroed(3)?, DeviceBuffer::<f32>::zeroed(3)?);
+    let mut alias = y.index(..);
+    let call = ops.center_call(&x, &mut y)?;
     let graph = device.graph([call.clone()])?;
     let ways: [&dyn Fn() -> gridsync::launch::Result<()>; 3] =
         [&|| call.run(), &|| graph.run(), &|| device.scope(|queue| queue.push(&call))];
@@ -147,9 +102,9 @@ fn a_non_blocking_stream_waits_for_custs_fills(_: &Rig) -> Result<()> {
         run()?;
         // Milliseconds of work hold up the fill of `y`, which must not land on the result.
         (0..200).try_for_each(|_| ballast.set_8(0))?;
-        y.index(..).set_8(0x40)?;
+        alias.set_8(0x40)?;
         run()?;
-        assert_eq!(y.as_host_vec()?, [0.0; 3], "way {index}");
+        assert_eq!(alias.as_host_vec()?, [0.0; 3], "way {index}");
     }
     Ok(())
 }

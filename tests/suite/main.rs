@@ -12,6 +12,8 @@ mod arithmetic;
 mod atomics;
 mod barrier;
 mod crews;
+#[cfg(feature = "cuda")]
+mod driver;
 mod failure;
 mod findings;
 mod groups;

@@ -3,7 +3,7 @@
 #![forbid(unsafe_code)]
 
 use cudarc::driver::CudaContext;
-use gridsync_launch::{Device, include_ptx};
+use gridsync_launch::{Device, View, include_ptx};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let context = CudaContext::new(0)?;
@@ -14,7 +14,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let x = copies.clone_htod(&[9.0f32, 1.0, 2.0, 6.0])?;
     let mut y = copies.alloc_zeros::<f32>(3)?;
     // The kernel follows the upload, and the download follows the kernel, by cudarc's events.
-    center.call((&x.slice(1..), &mut y))?.start()?;
+    center.call((View::of(&x, 1..)?, &mut y))?.start()?;
     println!("{:?}", copies.clone_dtoh(&y)?);
     Ok(device.finish()?)
 }

@@ -149,7 +149,11 @@ pub struct Kernel<P> {
     thread: Option<unsafe fn(Launch, P)>,
     timeline: Option<&'static str>,
     shared_arrays: usize,
+    origin: Option<Origin>,
 }
+
+/// A package's name, and its cargo features in this build.
+type Origin = (&'static str, &'static [&'static str]);
 
 impl<P> Kernel<P> {
     /// The name of its entry in the PTX.
@@ -213,6 +217,7 @@ impl<P> Kernel<P> {
             thread: None,
             timeline: None,
             shared_arrays: 0,
+            origin: None,
         }
     }
 
@@ -239,6 +244,7 @@ impl<P> Kernel<P> {
             thread: Some(thread),
             timeline: None,
             shared_arrays: 0,
+            origin: None,
         }
     }
 
@@ -267,6 +273,19 @@ impl<P> Kernel<P> {
     #[doc(hidden)]
     pub const fn shared_arrays(&self) -> usize {
         self.shared_arrays
+    }
+
+    /// The same kernel, which is of this package.
+    #[doc(hidden)]
+    pub const fn with_origin(mut self, origin: Option<Origin>) -> Self {
+        self.origin = origin;
+        self
+    }
+
+    /// Its package, to compare with the one that the PTX was compiled from.
+    #[doc(hidden)]
+    pub const fn origin(&self) -> Option<Origin> {
+        self.origin
     }
 }
 

@@ -1,6 +1,9 @@
 //! Writes a kernel's entry for the GPU, and its description for the host.
 
-use crate::signature::{Signature, Source};
+use crate::{
+    origin::origin,
+    signature::{Signature, Source},
+};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
 use syn::{ItemFn, spanned::Spanned};
@@ -119,6 +122,7 @@ pub(crate) fn kernel(function: &ItemFn, signature: &Signature) -> TokenStream {
         _ => Some(ty),
     });
     let shared = quote!(0 #(+ <#declaring as ::gridsync_device::__entry::Declares>::BYTES)*);
+    let origin = origin();
 
     quote! {
         #entries
@@ -138,7 +142,7 @@ pub(crate) fn kernel(function: &ItemFn, signature: &Signature) -> TokenStream {
             unsafe {
                 ::gridsync_device::Kernel::generated(
                     #text, &[#(#labels),*], (#max_threads, #default_threads), #cooperative, #min_arch, __GRIDSYNC_SIGNATURE, __gridsync_thread,
-                ).with_timeline(#timeline).with_shared_arrays(#shared)
+                ).with_timeline(#timeline).with_shared_arrays(#shared).with_origin(#origin)
             }
         }
     }

@@ -2,6 +2,7 @@
 
 mod expand;
 mod instances;
+mod origin;
 mod parameters;
 mod signature;
 

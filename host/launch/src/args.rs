@@ -37,8 +37,8 @@ pub(crate) mod sealed {
 }
 use sealed::{Bind, Located, Tuple};
 
-/// A borrowed buffer of `T` that a kernel can read: `&` of a [`Buffer`], a [`RawBuffer`], or a
-/// buffer or slice of `cust` or cudarc; a [`View`](crate::View); or anything [`Writable`].
+/// A borrowed buffer of `T` that a kernel can read: `&` of a [`Buffer`], a [`RawBuffer`], `cust`'s
+/// `DeviceBuffer` or a slice of cudarc's; a [`View`](crate::View); or anything [`Writable`].
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a borrowed device buffer of `{T}`")]
 pub trait Readable<T>: Located<T> {
     /// The number of elements.
@@ -47,8 +47,8 @@ pub trait Readable<T>: Located<T> {
     }
 }
 
-/// A borrowed buffer of `T` that a kernel can write: `&mut` of a [`Buffer`], a [`RawBuffer`], or a
-/// buffer or slice of `cust` or cudarc; or a [`ViewMut`](crate::ViewMut), a [`Lent`] or a [`Scratch`].
+/// A borrowed buffer of `T` that a kernel can write: `&mut` of a [`Buffer`], a [`RawBuffer`], `cust`'s
+/// `DeviceBuffer` or a slice of cudarc's; or a [`ViewMut`](crate::ViewMut), a [`Lent`] or a [`Scratch`].
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a mutably borrowed device buffer of `{T}`",
     note = "a buffer that the kernel writes is passed as `&mut buffer`"
@@ -241,8 +241,7 @@ impl Binder {
             usage: P::USE,
         };
         self.add(region, buffer, align_of::<P::Element>());
-        // SAFETY: no launch follows a problem, and the `Call` keeps the argument's borrow or memory,
-        // and checks memory that a borrow does not keep.
+        // SAFETY: no launch follows a problem, and the `Call` keeps the argument's borrow or memory.
         unsafe { P::from_raw_parts(region.address, region.len) }
     }
 

@@ -29,9 +29,8 @@ pub unsafe trait Backend: Send + Sync {
     }
     /// Zeroed host memory that the device reaches at the same address.
     fn allocate_mapped(&self, bytes: usize) -> Result<Box<dyn Memory>>;
-    /// A number that no other allocation will ever have, for the one that holds all of these bytes.
-    /// `None` if none does, or if it is this crate's and was never [disclosed](Memory::disclose).
-    fn allocation_at(&self, _address: u64, _bytes: usize) -> Result<Option<u64>> {
+    /// The number of the card whose memory has this address, if any has.
+    fn card_at(&self, _address: u64) -> Result<Option<u32>> {
         Ok(None)
     }
     /// Copies the bytes of a constant of loaded code, from the address that a kernel has for it.

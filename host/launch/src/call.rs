@@ -3,6 +3,7 @@
 use crate::{
     device::{Device, Turn},
     error::{Error, Result},
+    tracked::Moment,
     work::Work,
 };
 use std::{cell::RefCell, fmt, marker::PhantomData, sync::Arc, time::Duration};
@@ -70,16 +71,28 @@ impl Call<'_> {
         let turn = self.device.turn()?;
         // SAFETY: the caller's contract.
         let queued = unsafe { self.work.submit(self.device.backend()) };
+        // SAFETY: this call was made for the device, and borrows its buffers.
+        let left = unsafe { self.work.note(self.device.backend(), Moment::Left) };
+        if left.is_err() {
+            // Nothing holds back later uses of its buffers.
+            return turn.finish(queued.and(left));
+        }
         queued.and(turn.keep(&self.work))
     }
 
     /// [`enqueue`](Self::enqueue), for a call whose buffers are all cudarc's or scratch. It is safe, as
     /// cudarc holds back later uses of its memory, and its freeing, until the work has ended. Any other
     /// buffer gives [`Error::Untracked`].
+    ///
+    /// cudarc cannot do that for a `CudaView` or a `CudaViewMut`, so a call with one is [`run`](Self::run). To leave
+    /// part of a slice on the stream, pass a [`View`](crate::View) or a [`ViewMut`](crate::ViewMut) of it.
     #[cfg(feature = "cudarc")]
     pub fn start(&self) -> Result<()> {
         if self.work.borrows_untracked {
             return Err(Error::Untracked);
+        }
+        if !self.work.holds_back_later_uses() {
+            return self.run();
         }
         // SAFETY: cudarc's events order what follows, and the device keeps the scratch memory.
         unsafe { self.enqueue() }

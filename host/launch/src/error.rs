@@ -60,6 +60,21 @@ pub enum Error {
         /// Why not.
         reason: &'static str,
     },
+    /// A kernel's crate has other cargo features in this program than it had for the GPU.
+    #[error(
+        "cannot load `{kernel}`: its crate has the cargo features {host_only:?} on the host alone, \
+         and {gpu_only:?} on the GPU alone. Turn a feature on through the package that has the build \
+         script, or list it in the builder's `exact_features`. If no kernel depends on it, name it in \
+         the builder's `host_only`"
+    )]
+    OtherFeatures {
+        /// The kernel's name.
+        kernel: &'static str,
+        /// The features that the GPU's build lacks.
+        host_only: Vec<String>,
+        /// The features that the host's build lacks.
+        gpu_only: Vec<String>,
+    },
     /// A kernel that `#[kernel]` did not make declares a static shared array too late.
     #[error(
         "cannot load `{kernel}`: it declares a shared array after a branch, where the compiler may \
@@ -216,13 +231,16 @@ pub enum ArgumentProblem {
         /// The other's position, from 1.
         other: usize,
     },
-    /// It is another crate's, and its memory has been freed.
-    #[error(
-        "is memory that has been freed. A `cust` slice does not keep its buffer alive; `View::of` \
-         and `ViewMut::of` do"
-    )]
+    /// It is `cust`'s, and its memory has been freed, as it is when its context ends.
+    #[error("is memory that has been freed. Keep `cust`'s `Context` for as long as its buffers")]
     Freed,
     /// It is cudarc's, and the device is not on one of cudarc's streams.
     #[error("is cudarc's, so it needs a device from `Device::gpu_on_cudarc_stream`")]
     OtherStream,
+    /// It is cudarc's, and of another `CudaContext` object than the device's stream.
+    #[error(
+        "is of another `CudaContext` object than the device's stream, so cudarc cannot order its \
+         uses. Make the device on a stream of the slice's `context()`"
+    )]
+    OtherContext,
 }

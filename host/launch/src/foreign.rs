@@ -1,39 +1,39 @@
-//! The check that another crate's memory is still allocated, where a borrow does not show it.
+//! The check of another crate's buffer that does not know its own card.
 
 use crate::{
     backend::{Backend, BoundBuffer},
     error::{ArgumentProblem, Error, Result},
 };
 
-/// An argument in [`Place::Foreign`](crate::region::Place::Foreign), and the allocation that held it
-/// when its call was made.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Foreign {
+/// Fails unless `buffer`, an argument in [`Place::Foreign`](crate::region::Place::Foreign), is on the device's card.
+///
+/// Once is enough: the call borrows the buffer, and a card that has been opened keeps its context.
+pub(crate) fn check(
+    backend: &dyn Backend,
     kernel: &'static str,
-    argument: usize,
-    address: u64,
-    bytes: usize,
-    allocation: u64,
+    buffer: &BoundBuffer,
+) -> Result<()> {
+    let problem = problem(backend.card_at(buffer.address)?, backend.info().ordinal);
+    problem.map_or(Ok(()), |problem| {
+        Err(Error::Argument { kernel, argument: buffer.argument, problem })
+    })
 }
 
-impl Foreign {
-    pub(crate) fn find(
-        backend: &dyn Backend,
-        kernel: &'static str,
-        buffer: &BoundBuffer,
-    ) -> Result<Self> {
-        let BoundBuffer { argument, address, bytes, .. } = *buffer;
-        let allocation = backend.allocation_at(address, bytes)?.ok_or(freed(kernel, argument))?;
-        Ok(Self { kernel, argument, address, bytes, allocation })
-    }
-
-    /// Fails if that allocation is gone, even if another now has its address.
-    pub(crate) fn check(&self, backend: &dyn Backend) -> Result<()> {
-        let same = backend.allocation_at(self.address, self.bytes)? == Some(self.allocation);
-        if same { Ok(()) } else { Err(freed(self.kernel, self.argument)) }
+fn problem(buffers_card: Option<u32>, devices_card: Option<u32>) -> Option<ArgumentProblem> {
+    match buffers_card {
+        None => Some(ArgumentProblem::Freed),
+        card => (card != devices_card).then_some(ArgumentProblem::WrongDevice),
     }
 }
 
-fn freed(kernel: &'static str, argument: usize) -> Error {
-    Error::Argument { kernel, argument, problem: ArgumentProblem::Freed }
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_memory_of_the_devices_own_card_passes() {
+        assert_eq!(problem(Some(1), Some(1)), None);
+        assert_eq!(problem(Some(0), Some(1)), Some(ArgumentProblem::WrongDevice));
+        assert_eq!(problem(None, Some(0)), Some(ArgumentProblem::Freed));
+    }
 }

@@ -5,8 +5,8 @@ use crate::{
     backend::{BoundBuffer, Function, Program},
     call::Call,
     device::Device,
-    error::{ArgumentProblem, Error, Result},
-    foreign::Foreign,
+    error::{Error, Result},
+    features, foreign,
     plan::{Blocks, Dim, Limits, Plan, Request},
     ptx::Ptx,
     work::{Ready, Work},
@@ -22,6 +22,7 @@ use std::{fmt, sync::Arc, time::Duration};
 pub struct Module {
     device: Device,
     program: Arc<dyn Program>,
+    ptx: Ptx,
 }
 
 impl Device {
@@ -29,7 +30,8 @@ impl Device {
     /// happens when the kernel is first looked up, or here, if kernels might share a `static`.
     /// Unless they might, devices on one card share what is compiled, so a second stream's load costs nothing.
     pub fn load(&self, ptx: &Ptx) -> Result<Module> {
-        Ok(Module { device: self.clone(), program: self.backend().load(ptx, self.addresses())? })
+        let program = self.backend().load(ptx, self.addresses())?;
+        Ok(Module { device: self.clone(), program, ptx: *ptx })
     }
 }
 
@@ -45,6 +47,7 @@ impl Module {
         if card < needs {
             return Err(Error::OldCard { kernel: kernel.name(), card, needs });
         }
+        features::check(self.ptx.text(card).unwrap_or_default(), &kernel)?;
         let function = self.program.clone().function(kernel.name(), kernel.signature())?;
         function.declare_shared(kernel.shared_arrays())?;
         let threads = kernel
@@ -210,17 +213,13 @@ impl<P: Copy + 'static> Launcher<P> {
             return Err(Error::Argument { kernel, argument, problem });
         }
         let keeper = device.backend().keeper();
-        if let Some(&(argument, _)) =
-            binder.tracked.iter().find(|it| !keeper.is_some_and(it.1.knows))
-        {
-            return Err(Error::Argument {
-                kernel,
-                argument,
-                problem: ArgumentProblem::OtherStream,
-            });
+        for &(argument, tracked) in &binder.tracked {
+            if let Some(problem) = tracked.problem(keeper) {
+                return Err(Error::Argument { kernel, argument, problem });
+            }
         }
-        let find = |buffer| Foreign::find(device.backend(), kernel, buffer);
-        let foreign = binder.foreign.iter().map(find).collect::<Result<_>>()?;
+        binder.foreign.iter().try_for_each(|it| foreign::check(device.backend(), kernel, it))?;
+        let foreign = !binder.foreign.is_empty();
         binder.buffers.extend(records);
         params.thread = self.kernel.thread();
 

@@ -35,6 +35,7 @@ mod device;
 #[cfg(feature = "driver")]
 mod driver;
 mod error;
+mod features;
 mod foreign;
 mod info;
 mod interop;

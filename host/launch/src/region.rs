@@ -11,8 +11,7 @@ use std::ops::{Bound, RangeBounds};
 pub(crate) enum Place {
     Host,
     Card(u32),
-    /// On some card, and managed by a crate whose safe code may have freed it, or may have left a
-    /// copy or a fill of it on the default stream.
+    /// On some card, and managed by a crate that may have left a copy or a fill of it on the default stream.
     Foreign,
     /// Wherever it is needed: `unsafe` code vouches for it.
     Unknown,

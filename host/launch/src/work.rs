@@ -3,7 +3,6 @@
 use crate::{
     backend::{Backend, BoundBuffer, Function, Job, Memory, Params, Recording},
     error::Result,
-    foreign::Foreign,
     plan::Plan,
     tracked::{Moment, Tracked},
 };
@@ -12,9 +11,9 @@ use std::{ffi::c_void, sync::Arc};
 
 pub(crate) struct Work {
     kind: Kind,
-    /// The arguments, of all its launches, that are checked each time that it is queued.
-    foreign: Vec<Foreign>,
-    /// Those whose owners are told each time.
+    /// Whether an argument of any of its launches may have a copy or a fill pending on the default stream.
+    foreign: bool,
+    /// The arguments whose owners are told each time that it is queued.
     tracked: Vec<Tracked>,
     /// Whether it has a buffer that is neither one of those nor its own.
     #[cfg_attr(not(feature = "cudarc"), allow(dead_code))]
@@ -36,7 +35,7 @@ pub(crate) struct Ready {
 }
 
 impl Work {
-    pub(crate) fn launch(ready: Ready, foreign: Vec<Foreign>, tracked: Vec<Tracked>) -> Self {
+    pub(crate) fn launch(ready: Ready, foreign: bool, tracked: Vec<Tracked>) -> Self {
         let borrows_untracked = ready.buffers.len() > tracked.len() + ready.owned.len();
         Self { kind: Kind::Launch(ready), foreign, tracked, borrows_untracked }
     }
@@ -59,9 +58,7 @@ impl Work {
             recording = recording.or_else(|_| record(|plan| !plan.cooperative));
             recording = recording.or_else(|_| record(|_| false));
         }
-        let mut foreign: Vec<_> = parts.iter().flat_map(|part| &part.foreign).copied().collect();
-        foreign.sort_unstable();
-        foreign.dedup();
+        let foreign = parts.iter().any(|part| part.foreign);
         let tracked = parts.iter().flat_map(|part| &part.tracked).copied().collect();
         let borrows_untracked = parts.iter().any(|part| part.borrows_untracked);
         let kind = Kind::Graph { recording: recording?, parts };
@@ -82,21 +79,33 @@ impl Work {
     /// It was made for this device, whose turn the caller holds. Its buffers are still borrowed, and
     /// stay valid until it has ended.
     pub(crate) unsafe fn submit(&self, backend: &dyn Backend) -> Result<()> {
-        if !self.foreign.is_empty() {
-            self.foreign.iter().try_for_each(|argument| argument.check(backend))?;
+        if self.foreign {
             backend.follow_default_stream()?;
         }
-        let note = |moment| {
-            for (tracked, stream) in self.tracked.iter().zip(backend.keeper().into_iter().cycle()) {
-                // SAFETY: the borrows last, and the launcher has checked that the owners know the stream.
-                unsafe { (tracked.note)(tracked.owner, stream, moment) }
-            }
-        };
-        note(Moment::Before);
         // SAFETY: the caller's contract.
-        let queued = unsafe { self.enqueue(backend.stream()) };
-        note(Moment::After);
-        queued
+        unsafe {
+            self.note(backend, Moment::Before)?;
+            self.enqueue(backend.stream())
+        }
+    }
+
+    /// Tells the owners of its tracked buffers of a use on the device's stream.
+    ///
+    /// # Safety
+    /// It was made for this device, and its buffers are still borrowed.
+    pub(crate) unsafe fn note(&self, backend: &dyn Backend, moment: Moment) -> Result<()> {
+        self.tracked.iter().zip(backend.keeper().into_iter().cycle()).try_for_each(
+            |(it, stream)| {
+                // SAFETY: the borrows last, and the launcher has checked that the stream is of the owner's family.
+                unsafe { (it.note)(it.owner, stream, moment) }
+            },
+        )
+    }
+
+    /// Whether the owners of all its tracked buffers can make every later use wait for it.
+    #[cfg(feature = "cudarc")]
+    pub(crate) fn holds_back_later_uses(&self) -> bool {
+        self.tracked.iter().all(|tracked| tracked.holds_back)
     }
 
     /// # Safety

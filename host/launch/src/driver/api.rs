@@ -123,7 +123,6 @@ functions! {
     cuDeviceGetAttribute(value: *mut i32, attribute: u32, device: i32);
     cuDeviceTotalMem_v2(bytes: *mut usize, device: i32);
     cuDevicePrimaryCtxRetain(context: *mut Handle, device: i32);
-    cuDevicePrimaryCtxRelease_v2(device: i32);
     cuCtxSetCurrent(context: Handle);
     cuCtxPushCurrent_v2(context: Handle);
     cuCtxPopCurrent_v2(context: *mut Handle);
@@ -182,9 +181,7 @@ pub(super) const DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: u32 = 75;
 pub(super) const DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: u32 = 76;
 pub(super) const DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: u32 = 97;
 pub(super) const POINTER_ATTRIBUTE_MEMORY_TYPE: u32 = 2;
-pub(super) const POINTER_ATTRIBUTE_BUFFER_ID: u32 = 7;
-pub(super) const POINTER_ATTRIBUTE_RANGE_START_ADDR: u32 = 11;
-pub(super) const POINTER_ATTRIBUTE_RANGE_SIZE: u32 = 12;
+pub(super) const POINTER_ATTRIBUTE_DEVICE_ORDINAL: u32 = 9;
 pub(super) const FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: u32 = 0;
 pub(super) const FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: u32 = 1;
 pub(super) const FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: u32 = 3;

@@ -8,7 +8,6 @@ use crate::{
 use std::{env, ffi::CStr, sync::Arc};
 
 pub(super) struct Card {
-    device: i32,
     context: Handle,
     pub(super) info: DeviceInfo,
     /// The newest release of CUDA that the driver supports: 12070 is 12.7.
@@ -17,6 +16,8 @@ pub(super) struct Card {
 
 impl Card {
     /// Opens the card, and makes its context current, so that the caller's own calls go to it.
+    ///
+    /// The context is never released. The last release would reset it, and free what those calls have allocated.
     pub(super) fn open(ordinal: u32) -> Result<Arc<Self>> {
         let absent = |reason| Error::NoGpu { reason };
         api::library().map_err(|why| absent(format!("cannot open NVIDIA's driver ({why})")))?;
@@ -42,7 +43,7 @@ impl Card {
         let driver = api::get("describe the driver", version)? as u32;
         // SAFETY: writes one handle.
         let retain = |context| unsafe { api::cuDevicePrimaryCtxRetain(context, device) };
-        let card = Self { device, context: api::get("open the card", retain)?, info, driver };
+        let card = Self { context: api::get("open the card", retain)?, info, driver };
         // SAFETY: the context is retained.
         unsafe { api::cuCtxSetCurrent(card.context) }.to("open the card")?;
         Ok(Arc::new(card))
@@ -57,17 +58,10 @@ impl Card {
                 let _ = unsafe { api::cuCtxPopCurrent_v2(&mut Handle::default()) };
             }
         }
-        // SAFETY: the context lives as long as `self`.
+        // SAFETY: the context is retained.
         unsafe { api::cuCtxPushCurrent_v2(self.context) }.to("use the card")?;
         let _pop = Pop;
         work()
-    }
-}
-
-impl Drop for Card {
-    fn drop(&mut self) {
-        // SAFETY: retained once, in `open`.
-        let _ = unsafe { api::cuDevicePrimaryCtxRelease_v2(self.device) };
     }
 }
 
@@ -111,7 +105,7 @@ fn describe(device: i32, ordinal: u32) -> Result<DeviceInfo> {
     })
 }
 
-/// An object of the driver's, which keeps its context alive and is destroyed within it.
+/// An object of the driver's, which is destroyed within its context.
 pub(super) struct Owned<T: Copy = Handle> {
     pub(super) raw: T,
     destroy: unsafe fn(T) -> Status,

@@ -82,8 +82,8 @@ unsafe impl Backend for Gpu {
         Ok(Box::new(Mapped::zeroed(&self.0.card, bytes)?))
     }
 
-    fn allocation_at(&self, address: u64, bytes: usize) -> Result<Option<u64>> {
-        memory::allocation_at(&self.0.card, address, bytes)
+    fn card_at(&self, address: u64) -> Result<Option<u32>> {
+        memory::card_at(&self.0.card, address)
     }
 
     unsafe fn read_constant(&self, address: u64, bytes: &mut [u8]) -> Result<()> {

@@ -8,18 +8,7 @@ use crate::{
     backend::Memory,
     error::{Error, Result},
 };
-use std::{
-    collections::BTreeSet,
-    ffi::c_void,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
-
-/// Where gridsync's own allocations start, but for those whose address the caller has asked for. A
-/// foreign pointer into one is left over from memory that was freed.
-fn private() -> MutexGuard<'static, BTreeSet<u64>> {
-    static PRIVATE: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
-    PRIVATE.lock().unwrap_or_else(PoisonError::into_inner)
-}
+use std::{ffi::c_void, sync::Arc};
 
 /// Copies go through the default stream. A kernel on another stream may follow at once,
 /// so they are waited for.
@@ -63,7 +52,6 @@ impl OnCard {
             }
             allocated => Self(allocated?),
         };
-        private().insert(memory.address());
         // Not on the default stream, whose use would spoil a capture of any stream that it holds up.
         // SAFETY: that much was just allocated there, and the stream is destroyed once, as one is.
         card.enter(|| unsafe {
@@ -76,20 +64,9 @@ impl OnCard {
     }
 }
 
-impl Drop for OnCard {
-    fn drop(&mut self) {
-        // Before it is freed, when another library may get the address.
-        self.disclose();
-    }
-}
-
 impl Memory for OnCard {
     fn address(&self) -> u64 {
         self.0.raw
-    }
-
-    fn disclose(&self) {
-        private().remove(&self.address());
     }
 
     unsafe fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
@@ -126,30 +103,19 @@ impl Memory for Mapped {
     }
 }
 
-/// As [`Backend::allocation_at`](crate::backend::Backend::allocation_at).
-pub(super) fn allocation_at(card: &Card, address: u64, bytes: usize) -> Result<Option<u64>> {
-    let (mut kind, mut id, mut start, mut size) = (0u32, 0u64, 0u64, 0usize);
-    let mut attributes = [
-        api::POINTER_ATTRIBUTE_MEMORY_TYPE,
-        api::POINTER_ATTRIBUTE_BUFFER_ID,
-        api::POINTER_ATTRIBUTE_RANGE_START_ADDR,
-        api::POINTER_ATTRIBUTE_RANGE_SIZE,
-    ];
-    let mut values: [*mut c_void; 4] = [
-        (&raw mut kind).cast(),
-        (&raw mut id).cast(),
-        (&raw mut start).cast(),
-        (&raw mut size).cast(),
-    ];
+/// As [`Backend::card_at`](crate::backend::Backend::card_at).
+pub(super) fn card_at(card: &Card, address: u64) -> Result<Option<u32>> {
+    let (mut kind, mut ordinal) = (0u32, 0i32);
+    let mut attributes =
+        [api::POINTER_ATTRIBUTE_MEMORY_TYPE, api::POINTER_ATTRIBUTE_DEVICE_ORDINAL];
+    let mut values: [*mut c_void; 2] = [(&raw mut kind).cast(), (&raw mut ordinal).cast()];
     card.enter(|| {
         let (attributes, values) = (attributes.as_mut_ptr(), values.as_mut_ptr());
-        // SAFETY: each value has its attribute's type. For an unknown address they stay zero.
-        match unsafe { api::cuPointerGetAttributes(4, attributes, values, address) } {
+        // SAFETY: each value has its attribute's type. For an unknown address the kind stays zero.
+        match unsafe { api::cuPointerGetAttributes(2, attributes, values, address) } {
             Status::INVALID_VALUE => Ok(()),
             status => status.to("look up a buffer"),
         }
     })?;
-    let end = address.checked_sub(start).and_then(|offset| offset.checked_add(bytes as u64));
-    let within = kind != 0 && end.is_some_and(|end| end <= size as u64);
-    Ok((within && !private().contains(&start)).then_some(id))
+    Ok((kind != 0).then_some(ordinal as u32))
 }
