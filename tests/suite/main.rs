@@ -17,9 +17,12 @@ mod driver;
 mod failure;
 mod findings;
 mod groups;
+mod instructions;
 #[cfg(feature = "cuda")]
 mod interop;
 mod launch;
+#[cfg(not(feature = "nvvm"))]
+mod math;
 mod memory;
 mod observed;
 mod ops;
@@ -41,6 +44,8 @@ use std::{env, process::Command, sync::Arc};
 #[derive(Clone, Copy, PartialEq)]
 enum On {
     Both,
+    /// On the simulator, and on a GPU of sm_80 or newer.
+    Ampere,
     /// On the simulator, and on a GPU of sm_90 or newer.
     Hopper,
     Gpu,
@@ -80,9 +85,12 @@ const MODULES: &[&[Case]] = &[
     failure::CASES,
     findings::CASES,
     groups::CASES,
+    instructions::CASES,
     #[cfg(feature = "cuda")]
     interop::CASES,
     launch::CASES,
+    #[cfg(not(feature = "nvvm"))]
+    math::CASES,
     memory::CASES,
     observed::CASES,
     ops::CASES,
@@ -130,7 +138,7 @@ fn main() {
         let outcome = move |rig: &Rig| run(rig).map_err(|error| format!("{error:?}").into());
         let lacking = on == On::RealMatrices && solvers::real_matrices().is_none();
         let simulated = match on {
-            On::Both | On::Hopper | On::Simulator => &seeds[..],
+            On::Both | On::Ampere | On::Hopper | On::Simulator => &seeds[..],
             On::RealMatrices => &seeds[..1],
             On::Gpu | On::LargeGpu | On::LosesContext => &[],
         };
@@ -143,8 +151,12 @@ fn main() {
             // Under rust-cuda a panic traps, which costs every later test its context.
             let traps =
                 cfg!(feature = "nvvm") && name.contains("a_panic") && on != On::LosesContext;
-            let old = matches!(on, On::Hopper | On::LosesContext)
-                && gpu.as_ref().as_ref().is_ok_and(|rig| rig.device.info().architecture < 90);
+            let needs = match on {
+                On::Hopper | On::LosesContext => 90,
+                On::Ampere => 80,
+                _ => 75,
+            };
+            let old = gpu.as_ref().as_ref().is_ok_and(|rig| rig.device.info().architecture < needs);
             let (gpu, name) = (gpu.clone(), format!("gpu::{name}"));
             let trial = Trial::test(name.clone(), move || match on {
                 On::LosesContext if !is_set(ALONE) => Ok(output_alone(&name).map(drop)?),

@@ -295,8 +295,8 @@ pub trait Declares {
     const BYTES: usize;
 }
 
-impl<T, const N: usize> Declares for Shared<T, N> {
-    const BYTES: usize = size_of::<[T; N]>().next_multiple_of(16);
+impl<T, const N: usize, const M: usize, const L: usize> Declares for Shared<T, N, M, L> {
+    const BYTES: usize = size_of::<[[[T; N]; M]; L]>().next_multiple_of(16);
 }
 
 impl<T, const N: usize> Declares for ClusterShared<T, N> {

@@ -34,6 +34,7 @@
     reason = "under rust-cuda, iterating over an array moves it out of registers"
 )]
 #![cfg_attr(gpu, feature(asm_experimental_arch))]
+#![cfg_attr(std_methods, feature(core_float_math, rustc_attrs), allow(internal_features))]
 #![cfg_attr(gridsync_aligned_barriers, feature(link_llvm_intrinsics), allow(internal_features))]
 
 #[cfg(not(gpu))]
@@ -76,7 +77,10 @@ pub use patterns::{
     pipeline::{Consumer, Pipeline, Producer, Slot, Tile, TileOutput, TilePart},
     tasks::{Task, Tasks},
 };
+#[cfg(feature = "half")]
+pub use scopes::mma;
 pub use scopes::{
+    async_copy,
     block::Block,
     bulk,
     cluster::{Cluster, ClusterArrival, ClusterShared},

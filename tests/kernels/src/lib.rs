@@ -10,6 +10,7 @@ pub mod barrier;
 pub mod crews;
 pub mod failure;
 pub mod groups;
+pub mod instructions;
 pub mod memory;
 pub mod observed;
 pub mod plain;

@@ -121,6 +121,10 @@ pub enum WarpOp {
     },
     /// A bit for each lane whose value is not zero.
     Ballot,
+    /// A bit for each lane whose value is the caller's.
+    Match,
+    /// The meeting of a [`Machine::pool`](super::host::Machine::pool).
+    Pool,
     /// `redux.sync` on 32-bit integers. Needs sm_80.
     Reduce(Arithmetic, Number),
     /// `bar.warp.sync`, the only one of these that orders memory.

@@ -11,6 +11,7 @@ mod shared;
 mod slice;
 pub(crate) mod source;
 mod span;
+mod sums;
 
 pub use atomic::{Atomic, fence};
 pub use indices::Indices;

@@ -10,15 +10,18 @@ use core::ops::Deref;
 /// They start with arbitrary values. A kernel's static arrays hold at most 45 KiB together.
 ///
 /// An element of 16 bytes, such as `[f32; 4]`, is read and written by one instruction.
+///
+/// Rust allows no `{ K * B }` in the type of a generic kernel's parameter, so the length may be given as up to three
+/// factors: `Shared<f32, K, B>` has `K · B` elements.
 #[derive(Clone, Copy, Debug)]
-pub struct Shared<T, const N: usize>(Slice<T, SharedSpace>);
+pub struct Shared<T, const N: usize, const M: usize = 1, const L: usize = 1>(Slice<T, SharedSpace>);
 
 /// A kernel parameter: as many elements of shared memory as the launch asked for, with the methods
 /// of [`Slice`]. They start with arbitrary values. A kernel has at most one.
 #[derive(Clone, Copy, Debug)]
 pub struct DynamicShared<T>(Slice<T, SharedSpace>);
 
-impl<T: Pod, const N: usize> Shared<T, N> {
+impl<T: Pod, const N: usize, const M: usize, const L: usize> Shared<T, N, M, L> {
     /// The array for a kernel that [`#[kernel]`](crate::kernel) did not make.
     ///
     /// # Safety
@@ -27,8 +30,8 @@ impl<T: Pod, const N: usize> Shared<T, N> {
     /// copy is another array, so the launcher refuses such a kernel.
     #[cfg_attr(gpu, inline(always))]
     pub unsafe fn new() -> Self {
-        const { assert!(N > 0, "a shared array holds at least one element") };
-        Self(Slice::at(instr::declare_shared::<T, N>(), N))
+        const { assert!(N * M * L > 0, "a shared array holds at least one element") };
+        Self(Slice::at(instr::declare_flat::<T, [[[T; N]; M]; L]>(), N * M * L))
     }
 }
 
@@ -44,7 +47,7 @@ impl<T: Pod> DynamicShared<T> {
     }
 }
 
-impl<T, const N: usize> Deref for Shared<T, N> {
+impl<T, const N: usize, const M: usize, const L: usize> Deref for Shared<T, N, M, L> {
     type Target = Slice<T, SharedSpace>;
 
     #[cfg_attr(gpu, inline(always))]

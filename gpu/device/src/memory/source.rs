@@ -142,7 +142,7 @@ macro_rules! shared_source {
     };
 }
 
-shared_source!([const LEN: usize] Shared<T, LEN>);
+shared_source!([const A: usize, const B: usize, const C: usize] Shared<T, A, B, C>);
 shared_source!([] DynamicShared<T>);
 
 /// Whether `source` starts where loads of `N` elements can.

@@ -1,19 +1,25 @@
-//! Floating-point functions that `core` lacks. Any thread calls them alone. The `libm` crate has others.
+//! Floating-point functions. Any thread calls them alone.
+//!
+//! `std`'s methods, such as `x.sqrt()`, work in a kernel too. The functions here also serve generic code and
+//! rust-cuda, and the `fast_` ones trade accuracy for one or two instructions. An error in *ulp* is counted in steps
+//! between neighbouring floats, from the exact result. Those of `f64` come from the `libm` crate, and their last bit
+//! can differ between back ends.
 
+use super::elementary::{self, Angle};
 use crate::instr;
 use core::{
-    f32, f64,
+    f32::consts::{LN_2, LOG2_E},
     ops::{Add, Div, Mul, Neg, Sub},
 };
 
 mod sealed {
-    pub trait Float {
-        fn square_root(self) -> Self;
-        fn fused(self, y: Self, z: Self) -> Self;
-        fn exponential(self) -> Self;
-        fn logarithm(self) -> Self;
-        fn down(self) -> Self;
-        fn nearest(self) -> Self;
+    pub trait Float: Sized {
+        /// Whichever of the two forms is this type's.
+        fn by_width<const N: usize>(
+            operands: [Self; N],
+            narrow: impl FnOnce([f32; N]) -> f32,
+            wide: impl FnOnce([f64; N]) -> f64,
+        ) -> Self;
     }
 }
 
@@ -34,37 +40,15 @@ pub trait Float:
 }
 
 macro_rules! float {
-    ($type:ty, $sqrt:ident, $fma:ident, $exp:path, $ln:ident, $floor:ident) => {
+    ($type:ty, |$narrow:pat_param, $wide:pat_param| $chosen:ident) => {
         impl sealed::Float for $type {
             #[inline(always)]
-            fn square_root(self) -> Self {
-                instr::$sqrt(self)
-            }
-
-            #[inline(always)]
-            fn fused(self, y: Self, z: Self) -> Self {
-                instr::$fma(self, y, z)
-            }
-
-            #[inline(always)]
-            fn exponential(self) -> Self {
-                $exp(self)
-            }
-
-            #[inline(always)]
-            fn logarithm(self) -> Self {
-                libm::$ln(self)
-            }
-
-            #[inline(always)]
-            fn down(self) -> Self {
-                instr::$floor(self)
-            }
-
-            #[inline(always)]
-            fn nearest(self) -> Self {
-                // The float just below a half: adding a whole half would carry that one up to 1.
-                (self.abs() + (0.5 - Self::EPSILON / 4.0)).down().copysign(self)
+            fn by_width<const N: usize>(
+                operands: [Self; N],
+                $narrow: impl FnOnce([f32; N]) -> f32,
+                $wide: impl FnOnce([f64; N]) -> f64,
+            ) -> Self {
+                $chosen(operands)
             }
         }
 
@@ -77,52 +61,68 @@ macro_rules! float {
     };
 }
 
-float!(f32, sqrt_f32, fma_f32, exp_f32, logf, floor_f32);
-float!(f64, sqrt_f64, fma_f64, libm::exp, log, floor_f64);
+float!(f32, |narrow, _| narrow);
+float!(f64, |_, wide| wide);
 
-/// `libm`'s has a division and several branches, which on a card cost more than loading the operand.
-#[inline(always)]
-fn exp_f32(x: f32) -> f32 {
-    // Past these the result is zero or infinite. A NaN stays.
-    let x = x.clamp(-104.0, 89.0);
-    // x = n·ln 2 + r, with |r| ≤ ln 2 / 2. The shift leaves n in the low bits of a float.
-    const SHIFT: f32 = (3 << 22) as f32;
-    const LN_2_REST: f32 = (f64::consts::LN_2 - f32::consts::LN_2 as f64) as f32;
-    let shifted = fma(x, f32::consts::LOG2_E, SHIFT);
-    let r = fma(SHIFT - shifted, LN_2_REST, fma(SHIFT - shifted, f32::consts::LN_2, x));
-    // Taylor's series, whose next term is a tenth of an ulp.
-    let high = fma(fma(fma(1.0 / 5040.0, r, 1.0 / 720.0), r, 1.0 / 120.0), r, 1.0 / 24.0);
-    let series = fma(fma(fma(fma(high, r, 1.0 / 6.0), r, 0.5), r, 1.0), r, 1.0);
-    // 2ⁿ may be out of range, so it comes in two halves.
-    let n = shifted.to_bits().wrapping_sub(SHIFT.to_bits()) as i32;
-    let power = |n: i32| f32::from_bits((n.wrapping_add(127) as u32) << 23);
-    series * power(n >> 1) * power(n - (n >> 1))
+/// Makes a function of each entry, from its form for `f32` and its form for `f64`.
+macro_rules! functions {
+    ($($(#[$doc:meta])* $name:ident($($operand:ident),+) = $narrow:expr, $wide:expr;)*) => {$(
+        $(#[$doc])*
+        #[inline(always)]
+        pub fn $name<T: Float>($($operand: T),+) -> T {
+            T::by_width(
+                [$($operand),+],
+                #[inline(always)]
+                |[$($operand),+]| $narrow,
+                #[inline(always)]
+                |[$($operand),+]| $wide,
+            )
+        }
+    )*};
 }
 
-/// The square root, correctly rounded.
-#[inline(always)]
-pub fn sqrt<T: Float>(x: T) -> T {
-    x.square_root()
+functions! {
+    /// The square root, correctly rounded.
+    sqrt(x) = instr::sqrt_f32(x), instr::sqrt_f64(x);
+    /// `x * y + z`, rounded once. One back end fuses that expression by itself and the other does not,
+    /// so write `fma` where the bits must agree.
+    fma(x, y, z) = instr::fma_f32(x, y, z), instr::fma_f64(x, y, z);
+    /// e to the power `x`, within 2 ulp. An `f32` has the same bits on a card as on the simulator.
+    exp(x) = elementary::exp(x), libm::exp(x);
+    /// 2 to the power `x`, within 3 ulp. The simulator's last bits of an `f32` differ from a card's.
+    exp2(x) = instr::exp2_f32(x), libm::exp2(x);
+    /// The natural logarithm, within 2 ulp. An `f32` has the same bits on a card as on the simulator.
+    ln(x) = elementary::logarithm(x, 1.0, LN_2), libm::log(x);
+    /// The logarithm in base 2, within 2 ulp. An `f32` has the same bits on a card as on the simulator.
+    log2(x) = elementary::logarithm(x, LOG2_E, 1.0), libm::log2(x);
+    /// `x` to the power `y`, within 4 ulp, and with the special cases of `std`'s `powf`. The simulator's last bits
+    /// of an `f32` can differ from a card's.
+    pow(x, y) = elementary::pow(x, y), libm::pow(x, y);
+    /// The sine of `x` radians, within 2 ulp for any `x`. An `f32` has the same bits on a card as on the simulator.
+    sin(x) = Angle::of(x).sin(), libm::sin(x);
+    /// The cosine, as [`sin`].
+    cos(x) = Angle::of(x).cos(), libm::cos(x);
+    /// The hyperbolic tangent, within 2 ulp. The simulator's last bits of an `f32` can differ from a card's.
+    tanh(x) = elementary::tanh(x), libm::tanh(x);
+    /// The largest whole number that is not above `x`.
+    floor(x) = instr::floor_f32(x), instr::floor_f64(x);
+    /// The nearest whole number. A half goes away from zero.
+    // The float just below a half is added: a whole half would carry that one up to 1.
+    round(x) = floor(x.abs() + (0.5 - f32::EPSILON / 4.0)).copysign(x),
+        floor(x.abs() + (0.5 - f64::EPSILON / 4.0)).copysign(x);
 }
 
-/// `x * y + z`, rounded once. One back end fuses that expression by itself and the other does not,
-/// so write `fma` where the bits must agree.
+/// The smallest whole number that is not below `x`.
 #[inline(always)]
-pub fn fma<T: Float>(x: T, y: T, z: T) -> T {
-    x.fused(y, z)
-}
-
-/// e to the power `x`, within 2 ulp. The last bit of an `f64` can differ between back ends.
-#[inline(always)]
-pub fn exp<T: Float>(x: T) -> T {
-    x.exponential()
+pub fn ceil<T: Float>(x: T) -> T {
+    -floor(-x)
 }
 
 /// e to the power `x`, in two instructions. Within about 2 + 1.2·|x| ulp, and zero where the result would be
 /// subnormal. The simulator's last bits differ from a card's.
 #[inline(always)]
 pub fn fast_exp(x: f32) -> f32 {
-    instr::rough_exp2(x * f32::consts::LOG2_E)
+    instr::rough_exp2(x * LOG2_E)
 }
 
 /// One over `x`, in one instruction. Within 1 ulp; the simulator's last bit can differ from a card's. A subnormal
@@ -138,28 +138,48 @@ pub fn rsqrt(x: f32) -> f32 {
     instr::rough_rsqrt(x)
 }
 
-/// The natural logarithm, within 2 ulp. The last bit can differ between back ends.
+/// 2 to the power `x`, in one instruction. As [`exp2`], but zero where the result would be subnormal.
 #[inline(always)]
-pub fn ln<T: Float>(x: T) -> T {
-    x.logarithm()
+pub fn fast_exp2(x: f32) -> f32 {
+    instr::rough_exp2(x)
 }
 
-/// The largest whole number that is not above `x`.
+/// The logarithm in base 2, in one instruction. Within 2⁻²¹ times the larger of 1 and the result's size. A subnormal
+/// `x` counts as zero. The simulator's last bits differ from a card's, as for all that follow.
 #[inline(always)]
-pub fn floor<T: Float>(x: T) -> T {
-    x.down()
+pub fn fast_log2(x: f32) -> f32 {
+    instr::rough_log2(x)
 }
 
-/// The smallest whole number that is not below `x`.
+/// The natural logarithm, in two instructions. Otherwise as [`fast_log2`].
 #[inline(always)]
-pub fn ceil<T: Float>(x: T) -> T {
-    -floor(-x)
+pub fn fast_ln(x: f32) -> f32 {
+    fast_log2(x) * LN_2
 }
 
-/// The nearest whole number. A half goes away from zero.
+/// `fast_exp2(y * fast_log2(x))`, so for a positive `x` alone. The relative error is within
+/// 2⁻²¹ · (1 + |y| · max(1, |log₂ x|)).
 #[inline(always)]
-pub fn round<T: Float>(x: T) -> T {
-    x.nearest()
+pub fn fast_pow(x: f32, y: f32) -> f32 {
+    fast_exp2(y * fast_log2(x))
+}
+
+/// The sine, in two instructions. Within 2⁻²⁰ from −π to π. Beyond that the error grows in proportion to `x`.
+#[inline(always)]
+pub fn fast_sin(x: f32) -> f32 {
+    instr::rough_sin(x)
+}
+
+/// The cosine, as [`fast_sin`].
+#[inline(always)]
+pub fn fast_cos(x: f32) -> f32 {
+    instr::rough_cos(x)
+}
+
+/// The hyperbolic tangent, in one instruction. The relative error is within 2⁻¹⁰.
+#[inline(always)]
+pub fn fast_tanh(x: f32) -> f32 {
+    instr::rough_tanh(x)
 }
 
 #[cfg(test)]

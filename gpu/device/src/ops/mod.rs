@@ -1,9 +1,12 @@
 //! What is combined, and how: element types, operators and math. Nothing here knows who combines it.
 
+mod elementary;
 #[cfg(feature = "half")]
 mod half;
 mod indexed;
 pub mod math;
+#[cfg(std_methods)]
+mod methods;
 mod moments;
 mod numeric;
 mod operator;

@@ -145,7 +145,7 @@ impl Lanes {
     }
 
     #[cfg_attr(gpu, inline(always))]
-    fn masked<R>(self, instruction: impl Fn(u32) -> R) -> R {
+    pub(crate) fn masked<R>(self, instruction: impl Fn(u32) -> R) -> R {
         if self.all_full {
             instruction(u32::MAX)
         } else {

@@ -1,5 +1,6 @@
 //! What a warp, a block, a cluster and a grid can do. Each is thin, and named for who calls it.
 
+pub mod async_copy;
 pub(crate) mod block;
 pub mod bulk;
 pub(crate) mod cluster;
@@ -8,6 +9,8 @@ pub(crate) mod crew;
 pub(crate) mod grid;
 pub(crate) mod group;
 pub(crate) mod mbarrier;
+#[cfg(feature = "half")]
+pub mod mma;
 pub(crate) mod named;
 pub mod overlap;
 pub(crate) mod roster;

@@ -74,6 +74,21 @@ impl Warp {
         self.0.ballot(vote)
     }
 
+    /// A bit for each lane whose `value` has the same bits as the caller's, its own too. Every lane calls it.
+    /// Orders no memory.
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    pub fn match_any<T: Pod>(self, value: T) -> u32 {
+        const { words::check::<T>() };
+        let _at = instr::attribute(Site::here("warp.match_any"));
+        instr::begin_collective::<T, ()>(Among::Warp, "match_any", 0);
+        let mut alike = u32::MAX;
+        instr::each_below!(index in words::count::<T>() => {
+            alike &= self.0.masked(|mask| instr::match_any(mask, words::word(value, index)));
+        });
+        alike
+    }
+
     /// Combines the `value` of every lane, and gives each the result. Every lane calls it. Orders
     /// no memory.
     #[cfg_attr(gpu, inline(always))]

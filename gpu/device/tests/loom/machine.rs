@@ -3,7 +3,8 @@
 
 use gridsync_device::{
     __machine::{
-        Access, Change, Collective, Machine, Order, Reach, Region, Register, Site, Update, WarpOp,
+        Access, AsyncCopy, Change, Collective, Machine, Order, Pool, Reach, Region, Register, Site,
+        Update, WarpOp,
     },
     abi::{SCRATCH_WORDS, Wait, workspace},
 };
@@ -228,6 +229,14 @@ impl Machine for Model {
         unimplemented!("no protocol across blocks uses {op:?}")
     }
 
+    fn pool(&self, _: [u32; 6], _: u32, _: Site) -> (usize, Pool) {
+        unimplemented!("no protocol multiplies matrices")
+    }
+
+    fn async_copy(&self, op: AsyncCopy, _: Site) {
+        unimplemented!("no protocol uses {op:?}")
+    }
+
     fn block_barrier(&self, _: Site) {
         self.meet(0);
     }
@@ -240,6 +249,7 @@ impl Machine for Model {
             WarpOp::Down { last, .. } => values[last as usize],
             WarpOp::Sync => 0,
             WarpOp::Reduce(..) => unimplemented!("only whole warps use it"),
+            WarpOp::Match | WarpOp::Pool => unimplemented!("no protocol uses {op:?}"),
         }
     }
 

@@ -8,7 +8,8 @@ use crate::{
 };
 use gridsync_device::{
     __machine::{
-        Access, Call, Change, Collective, Machine, Order, Reach, Region, Register, Site, WarpOp,
+        Access, AsyncCopy, Call, Change, Collective, Machine, Order, Pool, Reach, Region, Register,
+        Site, WarpOp,
     },
     abi::Wait,
 };
@@ -170,6 +171,25 @@ impl Machine for Simulation {
 
     fn warp(&self, op: WarpOp, mask: u32, value: u32, site: Site) -> u32 {
         self.block_on(site, |state, me| state.warp(me, op, mask, value, site)) as u32
+    }
+
+    fn pool(&self, words: [u32; 6], needs: u32, site: Site) -> (usize, Pool) {
+        self.block_on(site, |state, me| {
+            state.needs(needs)?;
+            state.threads[me].offered = words;
+            state.warp(me, WarpOp::Pool, u32::MAX, 0, site)
+        });
+        // A thread that is unwinding has not waited, and gets zeros.
+        self.serve(|state, me| {
+            Ok((
+                me % state.threads_per_block % 32,
+                state.threads[me].pool.take().unwrap_or_default(),
+            ))
+        })
+    }
+
+    fn async_copy(&self, op: AsyncCopy, site: Site) {
+        self.step(Some(site), false, |state, me| state.async_copy(me, op, site));
     }
 
     fn scratch(&self) -> u64 {

@@ -25,7 +25,7 @@ impl State {
         self.blocks[seat].proxied.learn(&self.threads[me].observer.snapshot());
     }
 
-    fn engine(&self, me: usize, job: u32, clock: u32) -> Moment {
+    pub(super) fn engine(&self, me: usize, job: u32, clock: u32) -> Moment {
         Moment { thread: job, phase: Moment::ENGINE, clock, ..self.threads[me].observer.now }
     }
 
@@ -37,11 +37,24 @@ impl State {
         let block = self.threads[me].observer.now.block;
         let mut fenced = Observer::new(block, u32::MAX, self.plan.cluster);
         fenced.known = self.blocks[self.seat_of(me)].proxied.clone();
+        self.transfer(me, (to, from), bytes, Some(&fenced), site)
+    }
+
+    /// Checks both sides of a copy, and moves its data. `fenced` knows what proxy fences have covered, if the copy
+    /// needs them.
+    pub(super) fn transfer(
+        &mut self,
+        me: usize,
+        (to, from): (Side, Side),
+        bytes: u32,
+        fenced: Option<&Observer>,
+        site: Site,
+    ) -> Step<()> {
         let mut reach = |(region, address, moment): Side, writes| -> Step<_> {
             let plain = word(address, Order::Plain, Reach::Block, site);
             let access = Access { region, bytes: bytes as usize, ..plain };
             // Only shared memory passes between the two proxies here.
-            let engine = Some((moment, (region != Region::Global).then_some(&fenced)));
+            let engine = Some((moment, fenced.filter(|_| region != Region::Global)));
             Ok((self.reach_as(me, &access, writes, engine)?, access))
         };
         let ((source, read), (destination, _)) = (reach(from, false)?, reach(to, true)?);

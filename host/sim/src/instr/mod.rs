@@ -2,6 +2,7 @@
 
 mod access;
 mod agree;
+mod async_copy;
 mod atomic;
 mod barrier;
 mod block;

@@ -6,7 +6,10 @@ use crate::{
     race::{Knowledge, Observer},
     report::StaleLoad,
 };
-use gridsync_device::{__machine::Site, abi::Wait};
+use gridsync_device::{
+    __machine::{Pool, Site},
+    abi::Wait,
+};
 
 #[derive(Default)]
 pub(crate) struct Thread {
@@ -23,6 +26,11 @@ pub(crate) struct Thread {
     /// The round of its last arrival at the cluster's barrier, and what it knew then.
     pub(super) cluster_arrival: (u32, Knowledge),
     pub(super) stores: Stores,
+    /// The groups of asynchronous copies that it has committed.
+    pub(super) copy_groups: u32,
+    /// Its own operands for a pool, and then those of its whole warp.
+    pub(crate) offered: [u32; 6],
+    pub(crate) pool: Option<Pool>,
     /// Its last few stale loads, of places that it has not read again.
     pub(super) stale: Vec<(Place, StaleLoad)>,
     /// The nanoseconds that it has slept, which its own clock shows.

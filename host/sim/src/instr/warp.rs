@@ -3,7 +3,7 @@
 
 use super::{block::WarpMeeting, state::State, thread::Status};
 use crate::report::{Step, describe, fault};
-use gridsync_device::__machine::{Site, WarpOp};
+use gridsync_device::__machine::{Pool, Site, WarpOp};
 use gridsync_launch::FindingKind;
 use std::mem::discriminant;
 
@@ -78,9 +78,14 @@ impl State {
         };
         let known = (op == WarpOp::Sync)
             .then(|| self.released_by(&lanes(*mask).map(|lane| base + lane).collect::<Vec<_>>()));
+        let pool = (op == WarpOp::Pool)
+            .then(|| Pool::new(std::array::from_fn(|lane| self.threads[base + lane].offered)));
         for lane in lanes(*mask) {
+            let alike = lanes(*mask).filter(|&other| values[other] == values[lane]);
+            let all = if op == WarpOp::Match { alike.map(|other| 1 << other).sum() } else { all };
             let thread = &mut self.threads[base + lane];
             thread.result = source(ops[lane], lane).map_or(all, |source| values[source]).into();
+            thread.pool.clone_from(&pool);
             if let Some(known) = &known {
                 thread.observer.known = known.clone();
             }

@@ -22,6 +22,13 @@ impl Moment {
     /// No block barrier waits for the copy engine, so its moments belong to no phase.
     pub(crate) const ENGINE: u32 = u32::MAX;
 
+    /// The engine's job for a thread's asynchronous copies is this plus the thread's rank. Bulk copies have higher ones.
+    pub(crate) const COPYING: u32 = 1 << 10;
+
+    pub(super) fn is_of_async_copy(&self) -> bool {
+        self.phase == Self::ENGINE && self.thread / Self::COPYING == 1
+    }
+
     /// Whether this precedes a `later` moment by the order of one thread, or by a block barrier.
     pub(super) fn precedes_in_block(&self, later: &Self) -> bool {
         self.block == later.block && (self.phase < later.phase || self.thread == later.thread)

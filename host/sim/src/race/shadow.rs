@@ -43,6 +43,11 @@ impl Record {
 impl fmt::Display for Record {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.moment.phase {
+            _ if self.moment.is_of_async_copy() => write!(
+                f,
+                "an asynchronous copy by thread {}",
+                self.moment.thread - Moment::COPYING
+            )?,
             Moment::ENGINE => write!(f, "a bulk copy")?,
             _ => write!(f, "thread {}", self.moment.thread)?,
         }

@@ -85,7 +85,9 @@ impl Watched {
 }
 
 fn hint(old: &Record, new: &Record) -> &'static str {
-    if old.atomic.is_some() != new.atomic.is_some() {
+    if old.moment.is_of_async_copy() {
+        " A copy lasts until its thread's `async_copy::wait` for its group, and others need a barrier after that."
+    } else if old.atomic.is_some() != new.atomic.is_some() {
         " If they are meant to race, make both through `atomic(i)`."
     } else if old.moment.block != new.moment.block {
         " Between blocks, `sync` and `all_reduce_and_sync` do, and `all_reduce` does not."

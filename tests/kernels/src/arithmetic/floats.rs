@@ -10,8 +10,8 @@ macro_rules! floats {
             a * 0.1, a / 3.0, a / 4.0, 1.0 / a, a % 3.0, a % 0.5, 1.0 % a, 0.0 - a, a * 0.0,
             // Neither is fused.
             a * b + c, c - a * b,
-            // `rem_euclid`, which `core` lacks.
-            if a % b < 0.0 { a % b + b.abs() } else { a % b },
+            a.rem_euclid(b), a.div_euclid(b), a.sqrt(), a.mul_add(b, c), a.powi(n as i8 as i32), a.powi(3),
+            a.floor(), a.ceil(), a.round(), a.round_ties_even(), a.trunc(), a.fract(),
             Signed(-a), Signed(a.abs()), Signed(-a.abs()), Signed(a.copysign(b)),
             Signed(a.copysign(1.0)), Signed(a.copysign(-1.0)), Signed(b.copysign(-a)),
             Signed(if n % 2 == 0 { -a } else { b.abs() }),
@@ -31,7 +31,7 @@ macro_rules! floats {
             // SAFETY: the type holds it.
             (a.abs() < 1e38).then(|| unsafe { a.to_int_unchecked::<i128>() }),
             math::sqrt(a), math::fma(a, b, c), math::floor(a), math::ceil(a), math::round(a),
-            math::exp(a), math::ln(a),
+            math::exp(a), math::ln(a), math::log2(a), math::sin(a), math::cos(a),
         }
     )*};
 }

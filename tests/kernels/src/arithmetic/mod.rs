@@ -8,6 +8,7 @@
 
 mod answer;
 mod floats;
+pub mod functions;
 mod integers;
 mod printing;
 

@@ -1,9 +1,9 @@
 //! The twin of each function in `instr::ptx`, where its meaning and its contract are given.
 
-use super::{Access, Call, Change, SITE, serve};
+use super::{Access, AsyncCopy, Call, Change, SITE, serve};
 use crate::instr::{
-    Among, Arithmetic, Collective, Meet, Number, Order, Register, Scope, Selects, Site, Sole,
-    Space, Update, WarpOp,
+    Among, Arithmetic, Collective, GlobalSpace, GpuScope, Meet, Number, Order, Register, Relaxed,
+    Scope, Selects, Site, Sole, Space, Update, WarpOp,
 };
 use core::{any::type_name, panic::Location};
 
@@ -112,6 +112,56 @@ pub(crate) unsafe fn combine<M: Space, O: Selects<Order>, S: Scope>(
 }
 
 #[track_caller]
+pub(crate) unsafe fn add_four(address: u64, values: [f32; 4]) {
+    for (address, value) in (address..).step_by(4).zip(values) {
+        let bits = value.to_bits().into();
+        // SAFETY: the caller's contract.
+        unsafe {
+            combine::<GlobalSpace, Relaxed, GpuScope>(address, Arithmetic::Add, Number::F32, bits)
+        };
+    }
+}
+
+pub(crate) unsafe fn copy_async<const BYTES: u32>(to: u64, from: u64) {
+    serve(|machine, site| machine.async_copy(AsyncCopy::Start { to, from, bytes: BYTES }, site));
+}
+
+pub(crate) fn commit_copies() {
+    serve(|machine, site| machine.async_copy(AsyncCopy::Commit, site));
+}
+
+pub(crate) fn wait_for_copies<const PENDING: u32>() {
+    serve(|machine, site| machine.async_copy(AsyncCopy::Wait { pending: PENDING }, site));
+}
+
+#[cfg(feature = "half")]
+pub(crate) fn mma_f16(a: [u32; 4], b: [u32; 2], c: [f32; 4]) -> [f32; 4] {
+    mma(a, b, c, 75, f32_of_f16)
+}
+
+#[cfg(feature = "half")]
+pub(crate) fn mma_bf16(a: [u32; 4], b: [u32; 2], c: [f32; 4]) -> [f32; 4] {
+    mma(a, b, c, 80, |bits| half::bf16::from_bits(bits).to_f32())
+}
+
+/// Rounds each sum once, where a card cuts its terms short.
+#[cfg(feature = "half")]
+fn mma(a: [u32; 4], b: [u32; 2], c: [f32; 4], needs: u32, widen: fn(u16) -> f32) -> [f32; 4] {
+    let words = [a[0], a[1], a[2], a[3], b[0], b[1]];
+    let (lane, lanes) = serve(|machine, site| machine.pool(words, needs, site));
+    // Four neighbouring lanes hold a row of `a` or a column of `b`: `k` is in the word `low` or `high` of one.
+    let element = |line: usize, k: usize, [low, high]: [usize; 2]| {
+        let word = lanes[4 * line + k % 8 / 2][if k < 8 { low } else { high }];
+        f64::from(widen((word >> (k % 2 * 16)) as u16))
+    };
+    core::array::from_fn(|index| {
+        let (of_a, column) = ([index / 2, index / 2 + 2], lane % 4 * 2 + index % 2);
+        let products = (0..16).map(|k| element(lane / 4, k, of_a) * element(column, k, [4, 5]));
+        (f64::from(c[index]) + products.sum::<f64>()) as f32
+    })
+}
+
+#[track_caller]
 pub(crate) fn fence<O: Selects<Order>, S: Scope>() {
     let origin = Location::caller();
     serve(|machine, _| machine.fence(O::VALUE, S::VALUE, origin));
@@ -119,6 +169,10 @@ pub(crate) fn fence<O: Selects<Order>, S: Scope>() {
 
 pub(crate) fn declare_shared<T, const N: usize>() -> u64 {
     serve(|machine, _| machine.declare_shared(size_of::<T>(), N))
+}
+
+pub(crate) fn declare_flat<T, Array>() -> u64 {
+    serve(|machine, _| machine.declare_shared(size_of::<T>(), size_of::<Array>() / size_of::<T>()))
 }
 
 pub(crate) fn declare_sole<T, const N: usize>(array: Sole) -> u64 {
@@ -156,6 +210,10 @@ pub(crate) fn ballot(mask: u32, vote: bool) -> u32 {
 
 pub(crate) fn redux(arithmetic: Arithmetic, number: Number, value: u32) -> u32 {
     warp(WarpOp::Reduce(arithmetic, number), u32::MAX, value)
+}
+
+pub(crate) fn match_any(mask: u32, value: u32) -> u32 {
+    warp(WarpOp::Match, mask, value)
 }
 
 pub(crate) fn warp_barrier(mask: u32) {
@@ -245,8 +303,11 @@ pub(crate) fn sqrt_f64(x: f64) -> f64 {
     x.sqrt()
 }
 
+fn flushed(x: f32) -> f32 {
+    if x.is_subnormal() { 0f32.copysign(x) } else { x }
+}
+
 pub(crate) fn rough_recip(x: f32) -> f32 {
-    let flushed = |x: f32| if x.is_subnormal() { 0f32.copysign(x) } else { x };
     flushed(flushed(x).recip())
 }
 
@@ -255,7 +316,27 @@ pub(crate) fn rough_rsqrt(x: f32) -> f32 {
 }
 
 pub(crate) fn rough_exp2(x: f32) -> f32 {
-    Some(x.exp2()).filter(|power| !power.is_subnormal()).unwrap_or(0.0)
+    flushed(x.exp2())
+}
+
+pub(crate) fn exp2_f32(x: f32) -> f32 {
+    x.exp2()
+}
+
+pub(crate) fn rough_log2(x: f32) -> f32 {
+    flushed(x).log2()
+}
+
+pub(crate) fn rough_sin(x: f32) -> f32 {
+    flushed(x).sin()
+}
+
+pub(crate) fn rough_cos(x: f32) -> f32 {
+    x.cos()
+}
+
+pub(crate) fn rough_tanh(x: f32) -> f32 {
+    x.tanh()
 }
 
 #[cfg(feature = "half")]

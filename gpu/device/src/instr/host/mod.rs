@@ -52,6 +52,11 @@ pub trait Machine {
     fn block_barrier(&self, site: Site);
     /// An instruction of the lanes in `mask`.
     fn warp(&self, op: WarpOp, mask: u32, value: u32, site: Site) -> u32;
+    /// The operands of an instruction that a whole warp executes, and that came with the architecture `needs`.
+    /// Gives the caller's lane, and the `words` of every lane.
+    fn pool(&self, words: [u32; 6], needs: u32, site: Site) -> (usize, Pool);
+    /// An instruction of a thread's asynchronous copies.
+    fn async_copy(&self, op: AsyncCopy, site: Site);
     /// An instruction of a named barrier, a cluster, an mbarrier or a bulk copy.
     fn collective(&self, op: Collective, site: Site) -> u64;
     /// The caller begins a public collective. The n-th calls of all the threads of a scope must agree.
@@ -66,6 +71,21 @@ pub trait Machine {
     fn sleep(&self, nanoseconds: u32);
     /// Ends the calling thread.
     fn exit(&self) -> !;
+}
+
+/// The operands of each lane of a warp.
+pub type Pool = std::rc::Rc<[[u32; 6]; 32]>;
+
+/// `cp.async` and its kin, which need sm_80.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs, reason = "the fields are the PTX operands")]
+pub enum AsyncCopy {
+    /// Begins a copy from global to shared memory.
+    Start { to: u64, from: u64, bytes: u32 },
+    /// Makes a group of the caller's copies that are in none.
+    Commit,
+    /// Waits for all but the caller's last `pending` groups.
+    Wait { pending: u32 },
 }
 
 /// What the threads that make one collective call must agree on.

@@ -4,11 +4,16 @@
 
 mod collective;
 mod math;
+#[cfg(feature = "half")]
+mod matrix;
 mod memory;
 mod sync;
 mod thread;
+mod transfer;
 
-pub(crate) use {collective::*, math::*, memory::*, sync::*, thread::*};
+#[cfg(feature = "half")]
+pub(crate) use matrix::*;
+pub(crate) use {collective::*, math::*, memory::*, sync::*, thread::*, transfer::*};
 
 /// Names the source line that instructions come from. The card has no use for it.
 pub(crate) struct Attribution;
@@ -16,6 +21,13 @@ pub(crate) struct Attribution;
 #[inline(always)]
 pub(crate) fn attribute(_: super::Site) -> Attribution {
     Attribution
+}
+
+/// Declares an `Array`, which is used as elements of `T`.
+#[inline(always)]
+#[allow(clippy::extra_unused_type_parameters, reason = "the simulator needs the element's size")]
+pub(crate) fn declare_flat<T, Array>() -> u64 {
+    declare_shared::<Array, 1>()
 }
 
 /// Kernels do not unwind.

@@ -55,6 +55,12 @@ pub(crate) fn ballot(mask: u32, vote: bool) -> u32 {
     )
 }
 
+/// A bit for each lane that has the caller's `value`.
+#[inline(always)]
+pub(crate) fn match_any(mask: u32, value: u32) -> u32 {
+    among_lanes!("match.any.sync.b32 {}, {}, {};", value, mask)
+}
+
 /// The sum, minimum or maximum of a whole warp's 32-bit integers. Needs sm_80.
 #[inline(always)]
 pub(crate) fn redux(arithmetic: Arithmetic, number: Number, value: u32) -> u32 {
