@@ -29,6 +29,8 @@ mod manual {
     struct Debugging;
     #[doc = include_str!("../docs/first-kernel.md")]
     struct FirstKernel;
+    #[doc = include_str!("../docs/instructions.md")]
+    struct Instructions;
     #[doc = include_str!("../docs/launching.md")]
     struct Launching;
     #[doc = include_str!("../docs/primitives.md")]

@@ -1,6 +1,7 @@
 //! What the compilers emit, checked without a GPU: orderings and scopes in the PTX, and for each
 //! architecture, that everything assembles and what the machine code does.
 
+mod instructions;
 mod toolkit;
 
 use anyhow::Result;
@@ -325,6 +326,7 @@ fn shipped_kernels_assemble(sm: u32) -> Result<()> {
 
 fn test_kernels_assemble(sm: u32) -> Result<()> {
     let kernels = assemble(TESTS.text(sm).unwrap(), sm)?;
+    instructions::check(&kernels, sm);
     for name in ["barriers", "payload", "sums", "maxima"] {
         assert!(kernels[name].spilled_bytes <= if sm >= 90 { 0 } else { 4 }, "{name}");
     }

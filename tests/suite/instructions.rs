@@ -7,7 +7,8 @@ use gridsync_device::{Global, Input, Kernel, Numeric, bf16, f16};
 use gridsync_test_kernels::instructions::*;
 
 cases! {
-    Both: products_of_f16_are_right, lanes_find_their_matches, runs_are_added_atomically, a_shared_length_can_be_a_product;
+    Both: products_of_f16_are_right, lanes_find_their_matches, runs_are_added_atomically, a_shared_length_can_be_a_product,
+        an_own_instruction_agrees_with_its_twin;
     Ampere: products_of_bf16_are_right, copies_overlap_with_work, a_thread_reads_its_own_copy_with_no_barrier;
     Simulator: a_partial_warp_cannot_multiply, each_step_of_a_copy_is_needed, a_wait_leaves_the_newest_groups,
         a_misaligned_copy_is_refused;
@@ -167,5 +168,13 @@ fn a_wait_leaves_the_newest_groups(rig: &Rig) -> Result<()> {
 
 fn a_misaligned_copy_is_refused(rig: &Rig) -> Result<()> {
     assert_panics(doubled(rig, 3, false).map(drop), "not aligned to 4 bytes");
+    Ok(())
+}
+
+fn an_own_instruction_agrees_with_its_twin(rig: &Rig) -> Result<()> {
+    let x = rig.device.upload(&[[0x0102_0304, 0x0506_0708, 100], [u32::MAX; 3]])?;
+    let mut y = rig.device.zeros(2)?;
+    rig.kernel(dot_bytes())?.blocks(1).launch((&x, &mut y))?;
+    assert_eq!(y.to_vec()?, [170, 4 * 255 * 255 - 1]);
     Ok(())
 }

@@ -1,4 +1,5 @@
 mod bfs;
+mod gru;
 mod jacobi;
 mod kmeans;
 mod quantize;
@@ -21,11 +22,15 @@ fn all_match(module: &Module) -> Result<bool> {
     let graph = bfs::Graph::random(20_011, 8);
     let x = quantize::noise(100_003);
     let points = kmeans::blobs(10_007);
+    // Its blocks must all be resident, and the simulator holds few.
+    let is_card = module.device().info().multiprocessors >= 32;
+    let sequences = gru::Problem::random(if is_card { 512 } else { 64 }, 20);
     let checks = [
         ("jacobi", jacobi::run(module, &plate, 0.2, 500)? == jacobi::reference(&plate, 0.2, 500)),
         ("bfs", bfs::run(module, &graph, 0)? == bfs::reference(&graph, 0)),
         ("kmeans", kmeans::run(module, &points, 10)? == kmeans::reference(&points, 10)),
         ("quantize", quantize::run(module, &x)? == quantize::reference(&x)),
+        ("gru", gru::is_right(&sequences, &gru::run(module, &sequences)?)),
     ];
     for (name, matches) in checks {
         println!("{name}: {}", if matches { "matches the CPU" } else { "MISMATCH" });
@@ -63,6 +68,9 @@ fn every_example_passes_on_every_card() -> Result<()> {
         assert_eq!(bfs::run(module, &graph, 0)?, bfs::reference(&graph, 0), "{card}");
         assert_eq!(kmeans::run(module, &points, 2)?, kmeans::reference(&points, 2), "{card}");
         assert_eq!(quantize::run(module, &x)?, quantize::reference(&x), "{card}");
+        let module = &Simulator::new().card(card).resident_blocks(4).device()?.load(&PTX)?;
+        let sequences = gru::Problem::random(64, 2);
+        assert!(gru::is_right(&sequences, &gru::run(module, &sequences)?), "{card}");
     }
     Ok(())
 }

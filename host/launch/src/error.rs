@@ -195,7 +195,7 @@ fn no_ptx(card: u32, compiled: &[u32]) -> String {
     }
     format!(
         "this card is sm_{card}, and the kernels were compiled for {compiled:?}. Add an \
-         architecture of at most {card} to the builder"
+         architecture of at most {card} to the builder, with no suffix such as the `a` of 90a"
     )
 }
 

@@ -163,3 +163,26 @@ one_function! {
     only_pow: |x, y| math::pow(x, y);
     only_fast: |x, y| math::fast_tanh(math::fast_sin(math::fast_cos(math::fast_pow(x, y))));
 }
+
+/// The manual's instruction of one's own.
+#[cfg(target_arch = "nvptx64")]
+fn dot4(a: u32, b: u32, mut sum: u32) -> u32 {
+    // SAFETY: arithmetic on registers.
+    unsafe {
+        core::arch::asm!("dp4a.u32.u32 {0}, {1}, {2}, {0};", inout(reg32) sum, in(reg32) a, in(reg32) b,
+            options(pure, nomem, nostack));
+    }
+    sum
+}
+
+#[cfg(not(target_arch = "nvptx64"))]
+fn dot4(a: u32, b: u32, sum: u32) -> u32 {
+    let pairs = a.to_le_bytes().into_iter().zip(b.to_le_bytes());
+    pairs.fold(sum, |sum, (a, b)| sum.wrapping_add(u32::from(a) * u32::from(b)))
+}
+
+/// Applies that instruction to each three operands.
+#[kernel]
+pub unsafe fn dot_bytes(_: Block, x: Input<[u32; 3]>, y: Output<u32>) {
+    y.fill(|i| dot4(x.get(i)[0], x.get(i)[1], x.get(i)[2]));
+}
