@@ -4,7 +4,7 @@
 use bytemuck::{Pod, Zeroable};
 
 /// Changes whenever anything in this file does, so that PTX from another release is refused.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 /// The most blocks that the workspace has room for. No card holds this many at once.
 pub const MAX_BLOCKS: u32 = 5760;
@@ -28,12 +28,46 @@ pub struct Launch {
     pub deadline_ns: u64,
     #[doc(hidden)]
     pub method: Method,
-    /// Not zero if the kernel has a barrier with a count of threads. Such a barrier waits for ever for a
-    /// warp that has ended, so a thread that fails alone must trap.
+    /// The reasons that a failure has to trap: any of [`COUNTS_THREADS`] and [`UNATTENDED`].
     #[doc(hidden)]
     pub must_trap: u64,
     #[doc(hidden)]
     pub timeline: Tape,
+    /// The address of each [`Annex`] that the kernel uses.
+    #[doc(hidden)]
+    pub annexes: [u64; Annex::ALL.len()],
+}
+
+/// The kernel has a barrier with a count of threads. Such a barrier waits for ever for a warp that has ended, so a
+/// thread that fails alone must trap.
+pub const COUNTS_THREADS: u64 = 1;
+
+/// The launcher does not wait for the launch. Only a trap tells whoever does that its output is wrong.
+pub const UNATTENDED: u64 = 2;
+
+/// A part of the workspace that few kernels use. It is allocated apart, for the first that does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Annex {
+    /// The buffers through which blocks exchange vectors.
+    Vectors,
+    /// Who stays in a roster, and the values of its all-reduce.
+    Roster,
+}
+
+impl Annex {
+    /// Each, at the index that is its number.
+    pub const ALL: [Self; 2] = [Self::Vectors, Self::Roster];
+
+    /// Its size.
+    pub const fn bytes(self) -> usize {
+        use workspace::{PLAIN_PER_SLOT, PLAIN_VECTORS, ROSTER_VALUES, VECTOR_SLOTS};
+        match self {
+            Self::Vectors => {
+                PLAIN_VECTORS as usize + 2 * 4 * (PLAIN_PER_SLOT * VECTOR_SLOTS) as usize
+            }
+            Self::Roster => ROSTER_VALUES as usize + 2 * 4 * MAX_WORDS * MAX_BLOCKS as usize,
+        }
+    }
 }
 
 /// Where a launch records its timeline. Each block has `spans` [`Record`]s, and then one more, which all
@@ -147,6 +181,8 @@ pub mod workspace {
     pub const STATUS: u64 = 0;
     /// `u32`: the tag of the last all-reduce.
     pub const TAG: u64 = 4;
+    /// `u64`: the card's clock when a thread last showed that it is getting on.
+    pub const PULSE: u64 = 8;
     /// `u32`: the barrier's counter. The word after it is the counter for clearing the tables.
     pub const COUNTER: u64 = SPACING;
     /// The counters of a striped barrier, `SPACING` apart. Each is one word of its stretch, chosen by the
@@ -176,22 +212,23 @@ pub mod workspace {
     pub const TASK_SLOTS: u64 = TICKETS + SPACING;
     /// It has room for two to this power.
     pub const TASK_SLOTS_LOG2: u16 = 12;
-    /// Two tagged buffers for vectors, of `u64` slots, used in turn.
-    pub const VECTORS: u64 = TASK_SLOTS + (4 << TASK_SLOTS_LOG2);
+    /// The size of all that.
+    pub const BYTES: usize = TASK_SLOTS as usize + (4 << TASK_SLOTS_LOG2);
+
+    /// In the [annex](super::Annex) for vectors: two tagged buffers, of `u64` slots, used in turn.
+    pub const VECTORS: u64 = 0;
     /// Slots in one.
     pub const VECTOR_SLOTS: u32 = 5 << 15;
-    /// The bytes that must be zero after a failure. The rest are written before they are read.
-    pub const ZEROED: usize = VECTORS as usize + 2 * 8 * VECTOR_SLOTS as usize;
-    /// Two plain buffers for vectors, of `u32`, used in turn.
-    pub const PLAIN_VECTORS: u64 = ZEROED as u64;
+    /// After them: two plain buffers, of `u32`, used in turn.
+    pub const PLAIN_VECTORS: u64 = VECTORS + 2 * 8 * VECTOR_SLOTS as u64;
     /// The words in one for each slot of a tagged buffer.
     pub const PLAIN_PER_SLOT: u32 = 8;
-    /// For each block, a `u64`: the all-reduces of a roster that it stays for.
-    pub const ROSTER_STAYS: u64 = PLAIN_VECTORS + 2 * 4 * (PLAIN_PER_SLOT * VECTOR_SLOTS) as u64;
-    /// Two tables of `u32` for their values, used in turn: a row for each word, and a column for each block.
+
+    /// In the annex for a roster: for each block, a `u64` with the all-reduces that it stays for.
+    pub const ROSTER_STAYS: u64 = 0;
+    /// After them: two tables of `u32` for their values, used in turn. Each has a row for each word, and a column for
+    /// each block.
     pub const ROSTER_VALUES: u64 = ROSTER_STAYS + 8 * MAX_BLOCKS as u64;
-    /// The size of the whole.
-    pub const BYTES: usize = ROSTER_VALUES as usize + 2 * 4 * MAX_WORDS * MAX_BLOCKS as usize;
 
     /// What one round of the barrier adds to a counter, whatever the number of blocks.
     pub const ROUND: u32 = 1 << 16;
@@ -302,12 +339,18 @@ impl Text {
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct Mailbox {
+    /// The address of [`Annex::Vectors`], or zero. Whichever kernel runs out of tags must clear those there too.
+    pub vectors: u64,
     /// Set by the host to end the launch.
     pub cancel: u32,
     /// The round or the task at the last heartbeat that reported.
     pub progress: u32,
+    /// Set by the host when it has printed the report of an unattended launch.
+    pub printed: u32,
     /// Zero, or a [`Cause`]. The fields down to `what` belong to the first thread that failed.
     pub cause: u32,
+    /// Not zero if it will trap because its launch is [`UNATTENDED`], and waits for `printed` first.
+    pub unattended: u32,
     /// Its block.
     pub block: u32,
     /// Its rank in the block.
@@ -326,7 +369,7 @@ pub struct Mailbox {
     pub notes: [BlockNote; MAX_BLOCKS as usize],
 }
 
-// SAFETY: integers alone, in `repr(C)`; every field's size is a multiple of 4, so no padding.
+// SAFETY: integers alone, in `repr(C)`; the first is the widest, and the size a multiple of 8, so no padding.
 unsafe impl Zeroable for Mailbox {}
 // SAFETY: as above.
 unsafe impl Pod for Mailbox {}
@@ -355,6 +398,9 @@ pub const CREW_BARRIER: u32 = 2;
 
 /// The comment on its unaligned form.
 pub const CREW_BARRIER_MARK: &str = "// gridsync crew's barrier";
+
+/// Opens the comment where a kernel takes the address of an [`Annex`]. Its number follows.
+pub const ANNEX_MARK: &str = "// gridsync annex";
 
 /// The comment where a kernel forms its crews.
 pub const CREWS_MARK: &str = "// gridsync crews";

@@ -7,8 +7,8 @@ use core::fmt::{self, Write};
 ///
 /// The text is the same on a card and on the simulator, as Rust's own formatting makes both. A line keeps its first
 /// 255 bytes, up to any zero byte. A card's lines appear when the host next waits for it, and the driver keeps
-/// about the last megabyte of them. It is for debugging: the kernel takes seconds longer to load, and the launcher
-/// reserves 8 KiB of stack for every thread that the card can hold.
+/// about the last megabyte of them. It is for debugging: the kernel takes seconds longer to load, and its first
+/// launch reserves 8 KiB of stack for every thread that the card can hold.
 ///
 /// ```
 /// use gridsync_device::{Grid, Input, Sum, kernel, print::println};

@@ -1,7 +1,7 @@
 //! What a GPU or a simulator provides. Not a stable interface.
 
 use crate::{error::Result, info::DeviceInfo, plan::Plan, ptx::Ptx};
-use gridsync_device::{__entry::BufferUse, Launch};
+use gridsync_device::{__entry::BufferUse, Launch, abi::Annex};
 use std::{any::Any, ffi::c_void, ptr, sync::Arc, time::Duration};
 
 pub use crate::report::ranges;
@@ -86,6 +86,21 @@ pub trait Memory: Send + Sync {
     /// Notes that another library may come to hold its address.
     fn disclose(&self) {}
 
+    /// False if the program has freed it by resetting its card.
+    fn is_allocated(&self) -> bool {
+        true
+    }
+
+    /// Zeroes its first `bytes`, with no regard to any stream.
+    ///
+    /// # Safety
+    /// It has that many, and nothing else is using them.
+    unsafe fn zero(&self, bytes: usize) -> Result<()> {
+        // SAFETY: the caller's contract.
+        unsafe { (self.address() as *mut u8).write_bytes(0, bytes) };
+        Ok(())
+    }
+
     /// # Safety
     /// The range is within the allocation, and nothing is writing it.
     unsafe fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
@@ -131,8 +146,16 @@ pub trait Function: Send + Sync {
         Ok(())
     }
     /// Whether a thread that fails alone must trap, as others might wait for it for ever.
-    fn must_trap(&self) -> bool {
+    fn counts_threads(&self) -> bool {
         false
+    }
+    /// Whether it may reach this part of the workspace.
+    fn uses(&self, _annex: Annex) -> bool {
+        true
+    }
+    /// Gives the device's threads the stack that it needs, before it is queued.
+    fn reserve_stack(&self) -> Result<()> {
+        Ok(())
     }
     /// Whether it may start before the previous kernel has ended, as it waits for that itself.
     fn may_overlap(&self) -> bool {

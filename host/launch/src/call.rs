@@ -4,9 +4,9 @@ use crate::{
     device::{Device, Turn},
     error::{Error, Result},
     tracked::Moment,
-    work::Work,
+    work::{Attendance, Work},
 };
-use std::{cell::RefCell, fmt, marker::PhantomData, sync::Arc, time::Duration};
+use std::{cell::RefCell, ffi::c_void, fmt, marker::PhantomData, sync::Arc, time::Duration};
 
 /// A checked launch with its arguments, from [`Launcher::call`](crate::Launcher::call), or several
 /// in a [graph](Device::graph). It borrows their buffers for `'a`, and any thread can run it.
@@ -55,12 +55,17 @@ impl Call<'_> {
     /// Runs it, and returns when it has ended.
     pub fn run(&self) -> Result<()> {
         // SAFETY: `finish` waits for the work while its buffers are still borrowed.
-        self.device.turn()?.finish(unsafe { self.work.submit(self.device.backend()) })
+        self.device
+            .turn()?
+            .finish(unsafe { self.work.submit(self.device.backend(), Attendance::Awaited) })
     }
 
     /// Puts it on the device's stream, and returns at once. The call can then be dropped: the device
-    /// keeps its code and its scratch memory. [`Device::is_idle`] says whether it has ended. A failure is
-    /// reported by the next thing that waits for the device, such as [`Device::finish`].
+    /// keeps its code and its scratch memory. [`Device::is_idle`] says whether it has ended.
+    ///
+    /// Any library may be the one that waits for it. So if it panics or times out, its report is printed on standard
+    /// error and it traps: every later wait for the card fails, [`Device::finish`] with [`Error::Trapped`]. The same
+    /// holds for each run of a graph that captures it. A simulator runs it at once, and gives its failure here.
     ///
     /// The safe forms are [`Device::scope`] and, with the feature `cudarc`, `start`.
     ///
@@ -68,9 +73,19 @@ impl Call<'_> {
     /// Until the work has ended, its buffers stay allocated and are used only by work that the stream
     /// orders with it. If the caller is capturing the stream, this call outlives that graph's runs.
     pub unsafe fn enqueue(&self) -> Result<()> {
-        let turn = self.device.turn()?;
+        if self.device.info().is_simulator() {
+            return self.run();
+        }
+        let (turn, workspace) = (self.device.turn()?, self.device.workspace());
+        // A launch behind one that has ended early would do so too, and tell nobody.
+        if workspace.mailbox.is_cancelled() {
+            return Err(Error::Cancelled);
+        } else if workspace.mailbox.has_report() {
+            turn.finish(Ok(()))?;
+        }
+        workspace.print_reports();
         // SAFETY: the caller's contract.
-        let queued = unsafe { self.work.submit(self.device.backend()) };
+        let queued = unsafe { self.work.submit(self.device.backend(), Attendance::Unattended) };
         // SAFETY: this call was made for the device, and borrows its buffers.
         let left = unsafe { self.work.note(self.device.backend(), Moment::Left) };
         if left.is_err() {
@@ -105,10 +120,23 @@ impl Call<'_> {
     /// with the device's other work, keeps its module and its scratch memory until it has ended, and until then
     /// neither waits for the device nor drops it.
     #[doc(hidden)]
-    pub unsafe fn enqueue_on(&self, stream: *mut std::ffi::c_void) -> Result<()> {
+    pub unsafe fn enqueue_on(&self, stream: *mut c_void) -> Result<()> {
+        let _turn = self.device.turn()?;
+        self.device.workspace().print_reports();
+        // SAFETY: the caller's contract.
+        unsafe { self.work.enqueue(self.device.backend(), stream, Attendance::Unattended) }
+    }
+
+    /// As [`enqueue_on`](Self::enqueue_on), for a caller that then waits for the stream, and gets the outcome from
+    /// [`Device::finish`]. A failure keeps the context.
+    ///
+    /// # Safety
+    /// The same.
+    #[doc(hidden)]
+    pub unsafe fn enqueue_awaited_on(&self, stream: *mut c_void) -> Result<()> {
         let _turn = self.device.turn()?;
         // SAFETY: the caller's contract.
-        unsafe { self.work.enqueue(stream) }
+        unsafe { self.work.enqueue(self.device.backend(), stream, Attendance::Awaited) }
     }
 
     fn check_device(&self, device: &Device) -> Result<()> {
@@ -139,7 +167,7 @@ impl<'device, 'env> Queue<'device, 'env> {
             in_flight.push(call.work.clone());
         }
         // SAFETY: the scope waits for the work before `'env` can end, even when it unwinds.
-        unsafe { call.work.submit(call.device.backend()) }
+        unsafe { call.work.submit(call.device.backend(), Attendance::Awaited) }
     }
 
     fn finish(&self) -> Result<()> {

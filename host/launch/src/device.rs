@@ -12,19 +12,14 @@ use crate::{
     workspace::Workspace,
 };
 use bytemuck::Pod;
-use gridsync_device::abi::Mailbox;
 use std::{
     cell::RefCell,
     fmt,
-    mem::offset_of,
-    sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicU32, Ordering::Relaxed},
-    },
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-/// A card or a simulator, one stream on it, and the workspace of that stream's kernels (under
-/// 16 MiB).
+/// A card or a simulator, one stream on it, and the workspace of that stream's kernels: 1 MiB, and up to 13 more
+/// once it has a kernel that exchanges vectors.
 ///
 /// A clone is the same device. Its launches run one after another, from whichever threads they
 /// come, so a workspace never serves two at once. For another stream, make another `Device`.
@@ -158,7 +153,7 @@ impl Device {
     }
 
     /// Waits for everything queued by [`Call::enqueue`](crate::Call::enqueue), and gives the first
-    /// failure in it.
+    /// failure in it. On a card that is [`Error::Trapped`], unless the work was cancelled.
     pub fn finish(&self) -> Result<()> {
         self.turn()?.finish(Ok(()))
     }
@@ -172,24 +167,22 @@ impl Device {
     /// Whether a kernel has reported a failure that nothing has yet waited for.
     #[doc(hidden)]
     pub fn has_failed(&self) -> bool {
-        let cause = self.addresses()[1] as usize + offset_of!(Mailbox, cause);
-        // SAFETY: a word of host memory that lives as long as `self`, and is only accessed atomically.
-        // Relaxed: the report itself is read after a wait for the stream.
-        unsafe { AtomicU32::from_ptr(cause as *mut u32) }.load(Relaxed) != 0
+        self.0.workspace.mailbox.has_report()
     }
 
     /// Ends the work that is running or queued, or if there is none, the next. Call it from another
     /// thread, on a clone. A kernel notices at a wait across blocks, within about 0.15 s or at its next
     /// such wait, and the launch gives [`Error::Cancelled`]. Work that ends first is not affected.
+    /// The device then takes no work to leave on its stream until something has waited for it.
     pub fn cancel(&self) {
-        self.0.workspace.cancel();
+        self.0.workspace.mailbox.cancel();
     }
 
     /// How far the running kernel has lately got, modulo 2³²: the number of waits across blocks that
     /// it has begun. Within a group or a roster they count from its start, and with ordered tasks it is
     /// a task's number. Zero when nothing runs. Call it from another thread, on a clone.
     pub fn progress(&self) -> u32 {
-        self.0.workspace.progress()
+        self.0.workspace.mailbox.progress()
     }
 
     /// For tests of overflow: puts the barrier's counters at `count` and the all-reduce's tag at
@@ -226,8 +219,8 @@ impl Device {
         self.info().ordinal.map_or(Place::Host, Place::Card)
     }
 
-    pub(crate) fn addresses(&self) -> [u64; 2] {
-        self.0.workspace.addresses()
+    pub(crate) fn workspace(&self) -> &Workspace {
+        &self.0.workspace
     }
 }
 

@@ -128,8 +128,9 @@ pub enum Error {
     /// A thread of the kernel panicked. The device stays usable.
     #[error(transparent)]
     Panic(Box<Panic>),
-    /// A kernel failed in one of the three ways above, and had to trap, as warps might have waited for
-    /// ever at a named barrier, a warp group's or a pipeline's. The process cannot use the card again.
+    /// A kernel failed in one of the three ways above, and had to trap: its launch was left on the stream, or warps
+    /// might have waited for ever at a named barrier, a warp group's or a pipeline's. The process cannot use the card
+    /// again.
     #[error("{0}. The kernel then trapped, so this process cannot use the card again")]
     Trapped(Box<Error>),
     /// The simulator found a fault in the kernel. The device stays usable.
@@ -183,6 +184,18 @@ pub enum Error {
     /// `Call::start` was used with a buffer that could be freed or used too early.
     #[error("`start` takes only cudarc's buffers and scratch. For others, use `Device::scope`")]
     Untracked,
+}
+
+impl Error {
+    /// Whether memory ran out: for a buffer, a workspace, a kernel's code or its threads' stacks. Nothing was queued,
+    /// so the same call can be made again once some has been freed.
+    pub fn is_out_of_memory(&self) -> bool {
+        const CUDA_ERROR_OUT_OF_MEMORY: u32 = 2;
+        matches!(
+            self,
+            Self::OutOfMemory { .. } | Self::Driver { code: CUDA_ERROR_OUT_OF_MEMORY, .. }
+        )
+    }
 }
 
 fn no_ptx(card: u32, compiled: &[u32]) -> String {

@@ -13,7 +13,7 @@ use crate::{
 };
 use gridsync_device::{
     Kernel, Launch,
-    abi::{Method, Tape},
+    abi::{Annex, COUNTS_THREADS, Method, Tape},
 };
 use std::{fmt, sync::Arc, time::Duration};
 
@@ -28,10 +28,20 @@ pub struct Module {
 impl Device {
     /// Loads kernels. On a GPU the driver compiles each one's PTX, which can take a second the first time. That
     /// happens when the kernel is first looked up, or here, if kernels might share a `static`.
-    /// Unless they might, devices on one card share what is compiled, so a second stream's load costs nothing.
+    /// Devices on one card share what is compiled, and one copy of each `static`, so a second stream's load costs
+    /// nothing.
     pub fn load(&self, ptx: &Ptx) -> Result<Module> {
-        let program = self.backend().load(ptx, self.addresses())?;
+        let program = self.backend().load(ptx, self.workspace().addresses())?;
         Ok(Module { device: self.clone(), program, ptx: *ptx })
+    }
+
+    /// The address of each annex that the kernel uses, and zero for any other.
+    fn annexes_for(&self, function: &dyn Function) -> Result<[u64; Annex::ALL.len()]> {
+        let mut addresses = [0; Annex::ALL.len()];
+        for annex in Annex::ALL.into_iter().filter(|&annex| function.uses(annex)) {
+            addresses[annex as usize] = self.workspace().annex(self.backend(), annex)?;
+        }
+        Ok(addresses)
     }
 }
 
@@ -50,6 +60,7 @@ impl Module {
         features::check(self.ptx.text(card).unwrap_or_default(), &kernel)?;
         let function = self.program.clone().function(kernel.name(), kernel.signature())?;
         function.declare_shared(kernel.shared_arrays())?;
+        let annexes = self.device.annexes_for(&*function)?;
         let threads = kernel
             .threads()
             .unwrap_or(function.max_threads().min(kernel.max_threads()).min(256))
@@ -58,6 +69,7 @@ impl Module {
             device: self.device.clone(),
             program: self.program.clone(),
             function,
+            annexes,
             kernel,
             request: Request {
                 blocks: Blocks::AtMost(u32::MAX),
@@ -81,6 +93,7 @@ pub struct Launcher<P> {
     pub(crate) device: Device,
     program: Arc<dyn Program>,
     function: Arc<dyn Function>,
+    annexes: [u64; Annex::ALL.len()],
     kernel: Kernel<P>,
     request: Request,
     deadline: Option<Duration>,
@@ -125,7 +138,7 @@ impl<P: Copy + 'static> Launcher<P> {
         self
     }
 
-    /// Sets how long any one wait across blocks may last, before the launch ends with
+    /// Sets how long a wait may last while no other thread of the launch gets past one, before the launch ends with
     /// [`Error::Timeout`]. The default is 10 seconds; `None` waits for ever.
     #[must_use]
     pub fn deadline(mut self, deadline: impl Into<Option<Duration>>) -> Self {
@@ -195,7 +208,7 @@ impl<P: Copy + 'static> Launcher<P> {
         let entry = self.kernel.timeline().ok_or(absent)?;
         let function = self.program.clone().function(entry, self.kernel.signature())?;
         function.declare_shared(self.kernel.shared_arrays())?;
-        Ok(Self { function, ..self.clone() })
+        Ok(Self { annexes: self.device.annexes_for(&*function)?, function, ..self.clone() })
     }
 
     /// As [`call`](Self::call). `records` is the memory of the `timeline`, which outlives the call.
@@ -222,18 +235,20 @@ impl<P: Copy + 'static> Launcher<P> {
         let foreign = !binder.foreign.is_empty();
         binder.buffers.extend(records);
         params.thread = self.kernel.thread();
+        self.function.reserve_stack()?;
 
         let (blocks, threads) = (plan.blocks.count(), plan.threads.count());
         let chosen = self.method.filter(|method| method.suits(blocks, threads));
         let nanoseconds = self.deadline.and_then(|deadline| deadline.as_nanos().try_into().ok());
-        let [workspace, mailbox] = self.device.addresses();
+        let [workspace, mailbox] = self.device.workspace().addresses();
         let launch = Launch {
             workspace,
             mailbox,
             deadline_ns: nanoseconds.unwrap_or(u64::MAX),
             method: chosen.unwrap_or_else(|| Method::for_shape(blocks, threads)),
-            must_trap: self.function.must_trap().into(),
+            must_trap: if self.function.counts_threads() { COUNTS_THREADS } else { 0 },
             timeline,
+            annexes: self.annexes,
         };
         let (function, params) = (self.function.clone(), Box::new(params));
         let ready =

@@ -46,6 +46,7 @@ mod listing;
 mod mailbox;
 mod observe;
 mod plan;
+mod printer;
 mod ptx;
 mod region;
 mod report;

@@ -1,9 +1,10 @@
 //! What the launcher reads in PTX, and the change that it makes for racecheck.
 
 use gridsync_device::abi::{
-    CREW_BARRIER, CREW_BARRIER_MARK, CREWS_MARK, ENTRY_MARK, REPEAT_MARK, SHARED_ARRAY, VERSION,
+    ANNEX_MARK, Annex, CREW_BARRIER, CREW_BARRIER_MARK, CREWS_MARK, ENTRY_MARK, REPEAT_MARK,
+    SHARED_ARRAY, VERSION,
 };
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// One kernel of a text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -17,6 +18,74 @@ pub(crate) struct Entry {
     pub(crate) declares_late: bool,
     /// Whether every thread executes `griddepcontrol.wait` before it can touch global memory.
     pub(crate) waits_first: bool,
+    pub(crate) needs: Needs,
+}
+
+/// What a kernel needs memory for, with the functions that it can reach.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Needs {
+    pub(crate) annexes: [bool; Annex::ALL.len()],
+    /// Whether it prints, and calls through pointers, as Rust's formatting does.
+    pub(crate) formats: bool,
+}
+
+/// What one kernel or function does itself.
+#[derive(Default)]
+struct Body<'a> {
+    annexes: [bool; Annex::ALL.len()],
+    /// The words of its calls, among which are the names of the functions.
+    calls: HashSet<&'a str>,
+}
+
+impl Body<'_> {
+    fn calls_through_pointer(&self) -> bool {
+        self.calls.contains(".callprototype")
+    }
+}
+
+/// The needs of each kernel of `text`.
+fn needs(text: &str) -> HashMap<&str, Needs> {
+    let (mut kernels, mut functions) = (HashMap::<_, Body>::new(), HashMap::<_, Body>::new());
+    let (mut current, mut in_call) = (None, false);
+    for line in text.lines() {
+        let code = line.split("//").next().unwrap_or_default();
+        if let Some((_, rest)) = code.split_once(".entry ") {
+            current = Some(kernels.entry(name(rest)).or_default());
+        } else if let Some((_, rest)) = code.split_once(".func ") {
+            current = Some(functions.entry(name(rest)).or_default());
+        }
+        let Some(body) = &mut current else { continue };
+        if in_call || code.contains("call") {
+            body.calls.extend(code.split([' ', '\t', ',', ';', '(', ')']));
+            in_call = !code.contains(';');
+        }
+        let number =
+            line[code.len()..].strip_prefix(ANNEX_MARK).and_then(|it| it.trim().parse().ok());
+        if let Some(used) = number.and_then(|number: usize| body.annexes.get_mut(number)) {
+            *used = true;
+        }
+    }
+    let of_kernel = |kernel: &Body| {
+        let (mut needs, mut prints, mut indirect) = (Needs::default(), false, false);
+        let (mut pending, mut seen) = (vec![kernel], HashSet::new());
+        while let Some(body) = pending.pop() {
+            needs.annexes.iter_mut().zip(body.annexes).for_each(|(all, own)| *all |= own);
+            prints |= body.calls.contains("vprintf");
+            indirect |= body.calls_through_pointer();
+            let reaches = |name| body.calls_through_pointer() || body.calls.contains(name);
+            let new = functions.iter().filter(|&(&name, _)| reaches(name) && seen.insert(name));
+            pending.extend(new.map(|(_, body)| body));
+        }
+        Needs { formats: prints && indirect, ..needs }
+    };
+    kernels.iter().map(|(&name, body)| (name, of_kernel(body))).collect()
+}
+
+/// The name in what follows `.entry` or `.func`. A function's result comes before it, in brackets.
+fn name(rest: &str) -> &str {
+    let rest = rest.trim_start();
+    let after_result = rest.strip_prefix('(').and_then(|rest| Some(rest.split_once(')')?.1));
+    after_result.unwrap_or(rest).split('(').next().unwrap_or_default().trim()
 }
 
 /// The kernels of `text`, by name.
@@ -33,7 +102,7 @@ pub(crate) fn entries(text: &str) -> HashMap<&str, Entry> {
     for line in text.lines() {
         let code = line.split("//").next().unwrap_or_default();
         if let Some((_, rest)) = code.split_once(".entry ") {
-            current = entries.entry(rest.split('(').next().unwrap_or(rest).trim()).or_default();
+            current = entries.entry(name(rest)).or_default();
             (branched, opening) = (false, true);
         } else if code.contains(".func ") {
             (current, opening) = (&mut functions, false);
@@ -56,7 +125,11 @@ pub(crate) fn entries(text: &str) -> HashMap<&str, Entry> {
             (current.waits_first, opening) = (end.is_some_and(is_wait), end.is_none());
         }
     }
-    entries.values_mut().for_each(|entry| entry.counts_threads |= functions.counts_threads);
+    let needs = needs(text);
+    for (name, entry) in &mut entries {
+        entry.counts_threads |= functions.counts_threads;
+        entry.needs = needs[name];
+    }
     entries
 }
 
@@ -122,6 +195,28 @@ mod tests {
         );
         let entries = entries(&text);
         assert_eq!(["a", "ab", "c"].map(|name| entries[name].signature), [None, Some(42), None]);
+    }
+
+    #[test]
+    fn a_kernel_needs_only_what_it_can_reach() {
+        let text = format!(
+            ".extern .func (.param .b32 r) vprintf\n(\n)\n;\n\
+             .func  (.param .b32 r) gather(\nmov.b64 %rd1, %rd2; {ANNEX_MARK} 0\n\
+             .func outer(\ncall.uni (retval0),\ngather,\n(\nparam0\n);\n\
+             .func print(\nprototype_0 : .callprototype ()_ ();\ncall.uni (r), vprintf, (a, b);\n\
+             .func plain_print(\ncall.uni (r), vprintf, (a, b);\n\
+             .entry quiet(\ncall.uni plain_print, ();\n\
+             .entry roster(\nmov.b64 %rd1, %rd2; {ANNEX_MARK} 1\n\
+             .entry nested(\ncall.uni outer, ();\n\
+             .entry prints(\ncall.uni print, ();\n"
+        );
+        let entries = entries(&text);
+        let needs = |name| (entries[name].needs.annexes, entries[name].needs.formats);
+        assert_eq!(needs("quiet"), ([false, false], false));
+        assert_eq!(needs("roster"), ([false, true], false));
+        assert_eq!(needs("nested"), ([true, false], false));
+        // A pointer may be to any function.
+        assert_eq!(needs("prints"), ([true, false], true));
     }
 
     #[test]

@@ -6,8 +6,19 @@ use crate::{
     plan::Plan,
     tracked::{Moment, Tracked},
 };
-use gridsync_device::Launch;
-use std::{ffi::c_void, sync::Arc};
+use gridsync_device::{Launch, abi::UNATTENDED};
+use std::{
+    ffi::c_void,
+    sync::{Arc, OnceLock},
+};
+
+/// Whether gridsync waits for work that it queues, and so is sure to report its failure.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Attendance {
+    Awaited,
+    /// A failure traps.
+    Unattended,
+}
 
 pub(crate) struct Work {
     kind: Kind,
@@ -22,7 +33,11 @@ pub(crate) struct Work {
 
 enum Kind {
     Launch(Ready),
-    Graph { recording: Option<Box<dyn Recording>>, parts: Vec<Arc<Work>> },
+    /// A kernel's parameters say its [`Attendance`], so there is a recording for each, made when it is first needed.
+    Graph {
+        recordings: [OnceLock<Option<Box<dyn Recording>>>; 2],
+        parts: Vec<Arc<Work>>,
+    },
 }
 
 pub(crate) struct Ready {
@@ -41,6 +56,19 @@ impl Work {
     }
 
     pub(crate) fn graph(backend: &dyn Backend, parts: Vec<Arc<Self>>) -> Result<Self> {
+        let foreign = parts.iter().any(|part| part.foreign);
+        let tracked = parts.iter().flat_map(|part| &part.tracked).copied().collect();
+        let borrows_untracked = parts.iter().any(|part| part.borrows_untracked);
+        let awaited = Self::record(backend, &parts, Attendance::Awaited)?;
+        let kind = Kind::Graph { recordings: [awaited.into(), OnceLock::new()], parts };
+        Ok(Self { kind, foreign, tracked, borrows_untracked })
+    }
+
+    fn record(
+        backend: &dyn Backend,
+        parts: &[Arc<Self>],
+        attendance: Attendance,
+    ) -> Result<Option<Box<dyn Recording>>> {
         let mut launches = Vec::new();
         parts.iter().for_each(|part| part.list(&mut launches));
         let record = |may_overlap: fn(&Plan) -> bool| {
@@ -48,7 +76,7 @@ impl Work {
                 launches.iter().try_for_each(|ready| {
                     let overlapping = ready.plan.overlapping && may_overlap(&ready.plan);
                     // SAFETY: only recorded.
-                    unsafe { ready.enqueue(stream, Plan { overlapping, ..ready.plan }) }
+                    unsafe { ready.enqueue(stream, Plan { overlapping, ..ready.plan }, attendance) }
                 })
             })
         };
@@ -58,11 +86,7 @@ impl Work {
             recording = recording.or_else(|_| record(|plan| !plan.cooperative));
             recording = recording.or_else(|_| record(|_| false));
         }
-        let foreign = parts.iter().any(|part| part.foreign);
-        let tracked = parts.iter().flat_map(|part| &part.tracked).copied().collect();
-        let borrows_untracked = parts.iter().any(|part| part.borrows_untracked);
-        let kind = Kind::Graph { recording: recording?, parts };
-        Ok(Self { kind, foreign, tracked, borrows_untracked })
+        recording
     }
 
     /// Appends its launches, in order.
@@ -78,14 +102,18 @@ impl Work {
     /// # Safety
     /// It was made for this device, whose turn the caller holds. Its buffers are still borrowed, and
     /// stay valid until it has ended.
-    pub(crate) unsafe fn submit(&self, backend: &dyn Backend) -> Result<()> {
+    pub(crate) unsafe fn submit(
+        &self,
+        backend: &dyn Backend,
+        attendance: Attendance,
+    ) -> Result<()> {
         if self.foreign {
             backend.follow_default_stream()?;
         }
         // SAFETY: the caller's contract.
         unsafe {
             self.note(backend, Moment::Before)?;
-            self.enqueue(backend.stream())
+            self.enqueue(backend, backend.stream(), attendance)
         }
     }
 
@@ -109,14 +137,30 @@ impl Work {
     }
 
     /// # Safety
-    /// The stream orders it with the device's other work, and the buffers stay valid until it has ended.
-    pub(crate) unsafe fn enqueue(&self, stream: *mut c_void) -> Result<()> {
+    /// As for [`submit`](Self::submit). The stream orders it with the device's other work, and the buffers stay valid until it has ended.
+    pub(crate) unsafe fn enqueue(
+        &self,
+        backend: &dyn Backend,
+        stream: *mut c_void,
+        attendance: Attendance,
+    ) -> Result<()> {
+        let (recording, parts) = match &self.kind {
+            // SAFETY: the caller's contract.
+            Kind::Launch(ready) => return unsafe { ready.enqueue(stream, ready.plan, attendance) },
+            Kind::Graph { recordings, parts } => (&recordings[attendance as usize], parts),
+        };
+        let recording = match recording.get() {
+            Some(made) => made,
+            None => {
+                let new = Self::record(backend, parts, attendance)?;
+                recording.get_or_init(|| new)
+            }
+        };
         // SAFETY: the caller's contract.
         unsafe {
-            match &self.kind {
-                Kind::Launch(ready) => ready.enqueue(stream, ready.plan),
-                Kind::Graph { recording: Some(graph), .. } => graph.enqueue(stream),
-                Kind::Graph { parts, .. } => parts.iter().try_for_each(|part| part.enqueue(stream)),
+            match recording {
+                Some(graph) => graph.enqueue(stream),
+                None => parts.iter().try_for_each(|part| part.enqueue(backend, stream, attendance)),
             }
         }
     }
@@ -126,11 +170,16 @@ impl Ready {
     /// # Safety
     /// The stream is recording, or orders the launch with the device's other work while the buffers stay
     /// valid.
-    unsafe fn enqueue(&self, stream: *mut c_void, plan: Plan) -> Result<()> {
+    unsafe fn enqueue(
+        &self,
+        stream: *mut c_void,
+        plan: Plan,
+        attendance: Attendance,
+    ) -> Result<()> {
         let Self { function, launch, params, buffers, .. } = self;
+        let unattended = if attendance == Attendance::Unattended { UNATTENDED } else { 0 };
+        let launch = Launch { must_trap: launch.must_trap | unattended, ..*launch };
         // SAFETY: the parameters were typed by their kernel, and the caller keeps the buffers.
-        unsafe {
-            function.enqueue(&Job { stream, plan, launch: *launch, params: &**params, buffers })
-        }
+        unsafe { function.enqueue(&Job { stream, plan, launch, params: &**params, buffers }) }
     }
 }

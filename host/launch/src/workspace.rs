@@ -3,24 +3,26 @@
 use crate::{
     Error, Result,
     backend::{Backend, Memory},
-    mailbox,
+    mailbox::MappedMailbox,
+    printer::Printer,
 };
-use gridsync_device::abi::{Mailbox, workspace};
-use std::{
-    mem::offset_of,
-    sync::atomic::{AtomicU32, Ordering::Relaxed},
-};
+use gridsync_device::abi::{Annex, workspace};
+use std::sync::{Arc, OnceLock};
 
 pub(crate) struct Workspace {
     state: Box<dyn Memory>,
-    mailbox: Box<dyn Memory>,
+    annexes: [OnceLock<Box<dyn Memory>>; Annex::ALL.len()],
+    pub(crate) mailbox: Arc<MappedMailbox>,
+    printer: OnceLock<Printer>,
 }
 
 impl Workspace {
     pub(crate) fn new(backend: &dyn Backend) -> Result<Self> {
         Ok(Self {
             state: backend.allocate(workspace::BYTES)?,
-            mailbox: backend.allocate_mapped(size_of::<Mailbox>())?,
+            annexes: Default::default(),
+            mailbox: Arc::new(MappedMailbox::new(backend)?),
+            printer: OnceLock::new(),
         })
     }
 
@@ -29,19 +31,25 @@ impl Workspace {
         [self.state.address(), self.mailbox.address()]
     }
 
-    /// The mailbox. Its words order nothing: waiting for the queue does.
-    fn words(&self) -> &[AtomicU32; size_of::<Mailbox>() / 4] {
-        // SAFETY: host memory of this size, which lives as long as `self`, and which the host only
-        // accesses atomically.
-        unsafe { &*(self.mailbox.address() as *const _) }
+    /// Allocates the annex, unless it has been, and gives its address. Kernels may be running.
+    pub(crate) fn annex(&self, backend: &dyn Backend, annex: Annex) -> Result<u64> {
+        let place = &self.annexes[annex as usize];
+        let address = match place.get() {
+            Some(memory) => memory.address(),
+            None => {
+                let new = backend.allocate(annex.bytes())?;
+                place.get_or_init(|| new).address()
+            }
+        };
+        if annex == Annex::Vectors {
+            self.mailbox.announce_vectors(address);
+        }
+        Ok(address)
     }
 
-    pub(crate) fn cancel(&self) {
-        self.words()[offset_of!(Mailbox, cancel) / 4].store(1, Relaxed);
-    }
-
-    pub(crate) fn progress(&self) -> u32 {
-        self.words()[offset_of!(Mailbox, progress) / 4].load(Relaxed)
+    /// Has the reports of unattended launches printed from now on.
+    pub(crate) fn print_reports(&self) {
+        self.printer.get_or_init(|| Printer::new(&self.mailbox));
     }
 
     /// Turns the outcome of waiting for the queue into that of its kernels, and after a failure
@@ -50,21 +58,27 @@ impl Workspace {
     /// # Safety
     /// No kernel is using the workspace.
     pub(crate) unsafe fn conclude(&self, waited: Result<()>) -> Result<()> {
-        let words = self.words();
-        words[offset_of!(Mailbox, cancel) / 4].store(0, Relaxed);
-        words[offset_of!(Mailbox, progress) / 4].store(0, Relaxed);
-        let reported = words[offset_of!(Mailbox, cause) / 4].load(Relaxed) != 0;
-        if !reported && waited.is_ok() {
+        let report = self.mailbox.empty();
+        if report.is_none() && waited.is_ok() {
             return Ok(());
         }
-        let mailbox: Vec<u32> = words.iter().map(|word| word.swap(0, Relaxed)).collect();
-        // SAFETY: the size is within that allocated, and the caller rules out other users.
-        let context_is_lost = unsafe { self.state.write(0, &vec![0; workspace::ZEROED]) }.is_err();
-        if !reported {
-            return waited;
-        }
-        let cause = mailbox::decode(bytemuck::from_bytes(bytemuck::cast_slice(&mailbox)));
+        // SAFETY: the caller's contract.
+        let context_is_lost = unsafe { self.zero() }.is_err();
+        let Some(cause) = report else { return waited };
         Err(if context_is_lost { Error::Trapped(Box::new(cause)) } else { cause })
+    }
+
+    /// Zeroes all but what is written before it is read.
+    ///
+    /// # Safety
+    /// No kernel is using the workspace.
+    unsafe fn zero(&self) -> Result<()> {
+        // SAFETY: the sizes are within those allocated, and the caller rules out other users.
+        unsafe {
+            self.state.zero(workspace::BYTES)?;
+            let vectors = self.annexes[Annex::Vectors as usize].get();
+            vectors.map_or(Ok(()), |vectors| vectors.zero(workspace::PLAIN_VECTORS as usize))
+        }
     }
 
     /// Puts the counters at `count` and the tag at `tag`, and leaves the tables as they are.

@@ -1,5 +1,6 @@
 //! How threads and blocks exchange words, each way with its proof. None knows the public scopes.
 
+mod annex;
 pub(crate) mod counter;
 pub(crate) mod dot;
 pub(crate) mod gather;

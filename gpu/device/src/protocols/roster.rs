@@ -11,9 +11,9 @@
 //! For an all-reduce, each block writes its total to its column of a table, crosses, and folds the columns of
 //! those that remain. Two tables take turns. A block that leaves first notes how many all-reduces it stayed for.
 
-use super::lanes::Lanes;
+use super::{annex, lanes::Lanes};
 use crate::{
-    abi::{Awaited, Launch, MAX_BLOCKS, MAX_WORDS, Wait, workspace},
+    abi::{Annex, Awaited, Launch, MAX_BLOCKS, MAX_WORDS, Wait, workspace},
     instr::{self, Acquire, Arithmetic, GpuScope, Relaxed, Release, Site, position},
     memory::{Atomic, Indices},
     ops::{Operator, words},
@@ -77,8 +77,8 @@ impl Attendance {
             let row = (reductions % 2) * MAX_WORDS as u64 + word as u64;
             let offset =
                 workspace::ROSTER_VALUES + 4 * (row * u64::from(MAX_BLOCKS) + u64::from(block));
-            // SAFETY: within the workspace, and only accessed through this closure.
-            unsafe { Atomic::<u32>::at(launch.workspace + offset) }
+            // SAFETY: within the annex, and only accessed through this closure.
+            unsafe { Atomic::<u32>::at(annex::address(&launch, Annex::Roster) + offset) }
         };
         // Relaxed, here and below: the round between orders the writes before the reads.
         let total = scratch.reduce(value, operator);
@@ -156,8 +156,9 @@ impl Attendance {
 /// How many all-reduces the block stays for.
 #[cfg_attr(gpu, inline(always))]
 fn stays(launch: &Launch, block: u32) -> Atomic<u64> {
-    // SAFETY: within the workspace, and only accessed through this function.
-    unsafe { Atomic::at(launch.workspace + workspace::ROSTER_STAYS + 8 * u64::from(block)) }
+    let start = annex::address(launch, Annex::Roster);
+    // SAFETY: within the annex, and only accessed through this function.
+    unsafe { Atomic::at(start + workspace::ROSTER_STAYS + 8 * u64::from(block)) }
 }
 
 /// The lowest bit of the field that counts this round's departures.

@@ -8,7 +8,7 @@
 //! would wrap, the blocks clear their slots between two barriers, and start again from 1. Groups use
 //! their own columns and count their own tags, and the grid goes on from the highest.
 
-use super::counter::Counters;
+use super::{annex, counter::Counters};
 use crate::{
     abi::{
         Awaited, Launch, MAX_WORDS, Wait,
@@ -162,15 +162,17 @@ pub(super) fn clear_slots(
         slot(workspace, TABLE_SLOTS + index as u32).write::<Relaxed>(0);
     }
     // The same for the tagged buffers of vectors, of which each block of a group has a stretch.
+    let vectors = annex::vectors_if_any(mailbox);
     let (start, step, end) = match position::block() * vector_slots {
+        _ if vectors == 0 => (0, 1, 0),
         _ if whole => (rank, blocks, VECTOR_SLOTS),
         start => (start, 1, start + vector_slots),
     };
     for index in Indices::new(start, step, end as usize) {
         for buffer in 0..2 {
             let offset = workspace::VECTORS + 8 * (buffer * u64::from(VECTOR_SLOTS) + index as u64);
-            // SAFETY: within the workspace, where every access is atomic and of this size.
-            unsafe { Atomic::<u64>::at(workspace + offset) }.write::<Relaxed>(0);
+            // SAFETY: within the annex, where every access is atomic and of this size.
+            unsafe { Atomic::<u64>::at(vectors + offset) }.write::<Relaxed>(0);
         }
     }
     if whole && rank == 0 {

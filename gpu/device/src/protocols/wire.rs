@@ -11,9 +11,9 @@
 //! Each block brings an equal stretch of every buffer to its team, so groups never meet. The grid's rounds never
 //! overlap with a group's, so it may use all of a buffer.
 
-use super::team::Team;
+use super::{annex, team::Team};
 use crate::{
-    abi::{Launch, Wait, workspace},
+    abi::{Annex, Launch, Wait, workspace},
     instr::{self, Arithmetic, GlobalSpace, GpuScope, Relaxed, each_below},
     memory::Atomic,
     tuning::{SHORT_VECTOR_BATCH, VECTOR_BATCH},
@@ -79,9 +79,10 @@ impl Wire {
     #[cfg_attr(gpu, inline(always))]
     fn new(launch: &Launch, wait: Wait, tag: u32) -> Self {
         let first = (tag & 1) * workspace::VECTOR_SLOTS + wait.first * launch.method.vector_slots;
+        let start = annex::address(launch, Annex::Vectors);
         Self {
-            tagged: launch.workspace + workspace::VECTORS + u64::from(8 * first),
-            plain: launch.workspace
+            tagged: start + workspace::VECTORS + u64::from(8 * first),
+            plain: start
                 + workspace::PLAIN_VECTORS
                 + u64::from(4 * workspace::PLAIN_PER_SLOT * first),
             tag,

@@ -2,7 +2,7 @@
 
 use super::{span::TimelineSpan, warp::Warp};
 use crate::{
-    abi::{DEFAULT_DEADLINE_NS, Launch, Tape},
+    abi::{COUNTS_THREADS, DEFAULT_DEADLINE_NS, Launch, Tape, UNATTENDED},
     instr::{self, Among, Party, Site, position},
     memory::{
         Indices, Source,
@@ -32,12 +32,12 @@ impl Block {
     /// [kernel contract](crate#the-kernel-contract).
     #[cfg_attr(gpu, inline(always))]
     pub unsafe fn new() -> Self {
-        // Nothing tells which barriers this kernel has.
+        // Nothing tells which barriers this kernel has, or who waits for it.
         Self::begin::<true>(Header {
             workspace: 0,
             mailbox: 0,
             deadline_ns: DEFAULT_DEADLINE_NS,
-            must_trap: 1,
+            must_trap: COUNTS_THREADS | UNATTENDED,
         })
     }
 

@@ -8,6 +8,7 @@
 //! 2. The crew's first thread stays until all are counted. Should one be stuck at a barrier with a count of
 //!    threads, which has no deadline, it traps.
 
+use super::linger::within;
 use crate::{
     instr::{self, Arithmetic, Relaxed, position},
     memory::scratch::{Flag, Scratch},
@@ -65,15 +66,4 @@ pub(super) fn leave(first: u32, may: bool) -> bool {
     scratch.flag(Flag::Leave).write::<Relaxed>(GONE);
     let all_ended = || scratch.flag(Flag::Ended).read::<Relaxed>() == first;
     may && position::thread() == first && !within(4 << ASK_HOST_LOG2, all_ended)
-}
-
-/// Whether `ready` gives true within this time. The launch has failed already, so this is not a wait with a
-/// deadline to report.
-#[cfg_attr(gpu, inline(always))]
-fn within(nanoseconds: u64, ready: impl Fn() -> bool) -> bool {
-    let end = instr::nanoseconds() + nanoseconds;
-    while !ready() && instr::nanoseconds() < end {
-        instr::sleep(100_000);
-    }
-    ready()
 }

@@ -5,12 +5,19 @@
 //! blocks never came. Most of this is relaxed: the host reads the mailbox after the launch has ended.
 //!
 //! A block in which a thread has failed publishes nothing more, so no other block goes on with what it left
-//! half done. Threads then exit, which keeps the context. The exception is a thread that fails without its block, where
-//! [`Launch::must_trap`] is set. A block with a [crew](super::crew) ends in two parts.
+//! half done. Threads then exit, which keeps the context. A block with a [crew](super::crew) ends in two parts.
+//!
+//! There are two reasons to trap instead. One is a thread that fails without its block, in a kernel that
+//! [`COUNTS_THREADS`]. The other is a launch that is [`UNATTENDED`]: the thread that reports stays until the host has
+//! printed the report, and traps, so the launch never ends well. The kernel does not print the report itself, as a
+//! call to the driver's `vprintf` or `__assertfail` makes ptxas test for divergence in the kernel's own loops.
 
-use super::crew;
+use super::{crew, linger::within};
 use crate::{
-    abi::{Awaited, BlockNote, Cause, Launch, Mailbox, Text, Wait, workspace},
+    abi::{
+        Awaited, BlockNote, COUNTS_THREADS, Cause, Launch, Mailbox, Text, UNATTENDED, Wait,
+        workspace,
+    },
     instr::{
         self, Acquire, GlobalSpace, Party, Plain, Relaxed, Release, Site, SystemScope, position,
     },
@@ -20,6 +27,15 @@ use crate::{
     },
 };
 use core::{mem::offset_of, panic::Location};
+
+/// How long a thread waits for the host to print its report, in nanoseconds.
+const TIME_TO_PRINT: u64 = 1 << 31;
+
+/// Whether a [`Launch::must_trap`] has [`COUNTS_THREADS`].
+#[cfg_attr(gpu, inline(always))]
+pub(super) fn counts_threads(must_trap: u64) -> bool {
+    must_trap & COUNTS_THREADS != 0
+}
 
 /// The status word of the launcher's workspace.
 #[cfg_attr(gpu, inline(always))]
@@ -73,7 +89,7 @@ pub(crate) enum Leaving {
 }
 
 /// Reports a wait that will not complete, and ends the calling thread. A wait for blocks has the round
-/// zero if an earlier launch had failed, whose report stands. `trap` is [`Launch::must_trap`], unless the whole
+/// zero if an earlier launch had failed, whose report stands. `trap` is [`counts_threads`], unless the whole
 /// block leaves.
 #[cfg_attr(gpu, inline(always))]
 pub(crate) fn give_up(launch: &Launch, wait: Wait, site: Site, how: Leaving, trap: bool) -> ! {
@@ -158,7 +174,7 @@ pub(crate) fn refuse(launch: &Launch, party: Party, len: usize, most: u32, site:
         len as u64,
         most,
         site.location,
-        (party.first, party.is_crew && launch.must_trap != 0),
+        (party.first, party.is_crew && counts_threads(launch.must_trap)),
     )
 }
 
@@ -177,7 +193,7 @@ fn panicked(info: &core::panic::PanicInfo<'_>) -> ! {
         letter.seal(Cause::Panic);
     }
     stop_block();
-    letter.end(header.must_trap != 0)
+    letter.end(counts_threads(header.must_trap))
 }
 
 /// The address of the mailbox.
@@ -210,24 +226,39 @@ impl Letter {
         first
     }
 
-    /// Completes the report that the caller claimed.
+    /// Completes the report that the caller claimed. If the launch is unattended, that ends it. Whoever cancels a
+    /// launch knows that it did not finish, so that is no reason to trap.
     #[cfg_attr(gpu, inline(always))]
     fn seal(self, cause: Cause) {
-        // Release: publishes the report. Pairs with the acquire in `end`.
+        let unattended =
+            cause != Cause::Cancelled && Scratch::again().header().must_trap & UNATTENDED != 0;
+        self.shared_with_host(offset_of!(Mailbox, unattended)).write::<Relaxed>(unattended.into());
+        // Release: publishes the report. Pairs with the acquire in `trap`, and with that of the host's printer.
         self.shared_with_host(offset_of!(Mailbox, cause)).write::<Release>(cause as u32);
+        if unattended {
+            self.trap();
+        }
+    }
+
+    /// Ends the launch, once its report is complete and, if need be, printed.
+    #[cfg_attr(gpu, inline(always))]
+    fn trap(self) -> ! {
+        // Acquire: pairs with the release in `seal`, so that the trap does not cut the report short.
+        while self.shared_with_host(offset_of!(Mailbox, cause)).read::<Acquire>() == 0 {
+            instr::sleep(1_000_000);
+        }
+        // Relaxed: the acquire covers the first word, and the second passes no data.
+        let is_set = |offset| self.shared_with_host(offset).read::<Relaxed>() != 0;
+        if is_set(offset_of!(Mailbox, unattended)) {
+            within(TIME_TO_PRINT, || is_set(offset_of!(Mailbox, printed)));
+        }
+        instr::trap()
     }
 
     /// Ends the caller, or if `trap`, the launch. The report has been claimed.
     #[cfg_attr(gpu, inline(always))]
     fn end(self, trap: bool) -> ! {
-        if trap {
-            // Acquire: pairs with the release in `seal`, so that the trap does not cut the report short.
-            while self.shared_with_host(offset_of!(Mailbox, cause)).read::<Acquire>() == 0 {
-                instr::sleep(1_000_000);
-            }
-            instr::trap()
-        }
-        instr::exit()
+        if trap { self.trap() } else { instr::exit() }
     }
 
     #[cfg_attr(gpu, inline(always))]

@@ -3,7 +3,9 @@
 
 pub(crate) mod crew;
 pub(crate) mod failure;
+mod linger;
 mod poll;
+mod pulse;
 pub(crate) mod recorder;
 mod watch;
 

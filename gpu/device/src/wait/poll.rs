@@ -1,8 +1,11 @@
 //! The one polling loop: its backoff, and its deadline.
 
-use super::failure::{self, Leaving};
+use super::{
+    failure::{self, Leaving},
+    pulse,
+};
 use crate::{
-    abi::{Launch, Method, Tape, Wait},
+    abi::{Annex, Awaited, Launch, Method, Tape, Wait},
     instr::{self, Party, Site},
     memory::scratch::{Header, Scratch},
     tuning::{ASK_HOST_LOG2, CHECK_EVERY, POLL},
@@ -40,7 +43,8 @@ pub fn sleep(nanoseconds: u32) {
 /// Polls until `ready` gives true. Any thread calls it alone.
 ///
 /// Unlike a bare loop, it cannot hang a card. If the launch's deadline passes, the caller ends and the
-/// host gets a timeout with the caller's line. It also ends if the launch is cancelled or fails elsewhere.
+/// host gets a timeout with the caller's line. It also ends if the launch is cancelled or fails elsewhere. In a kernel
+/// that another library launched, it traps after 10 seconds.
 ///
 /// It **orders nothing** itself: what `ready` does decides that. `ready` should depend only on the atomics
 /// that it reads, as the simulator calls it again only when one of those has changed.
@@ -82,11 +86,9 @@ impl Backoff {
             // The entry called `Block::new`, which is not given the launch.
             (header.workspace, header.mailbox) = instr::panic_addresses();
         }
-        Waiter { backoff: self, ..Waiter::without_handle(header) }.until_or_end(
-            Wait::THREADS,
-            site,
-            ready,
-        );
+        let has_host = header.workspace != 0;
+        let waiter = Waiter { backoff: self, has_host, ..Waiter::without_handle(header) };
+        waiter.until_or_end(Wait::THREADS, site, ready);
     }
 }
 
@@ -97,19 +99,22 @@ pub(crate) struct Waiter {
     pub(crate) backoff: Backoff,
     /// Its first thread asks the host whether the launch is cancelled.
     pub(crate) party: Party,
+    /// False if another library launched the kernel, so that there is no workspace and no mailbox.
+    pub(crate) has_host: bool,
 }
 
 impl Waiter {
     #[cfg_attr(gpu, inline(always))]
     pub(crate) fn new(launch: Launch) -> Self {
-        Self { launch, backoff: Backoff::Spin, party: Party::BLOCK }
+        Self { launch, backoff: Backoff::Spin, party: Party::BLOCK, has_host: true }
     }
 
     #[cfg_attr(gpu, inline(always))]
     pub(crate) fn without_handle(header: Header) -> Self {
         let Header { workspace, mailbox, deadline_ns, must_trap } = header;
         let (method, timeline) = (Method::for_shape(1, 1), Tape::NONE);
-        Self::new(Launch { workspace, mailbox, deadline_ns, method, must_trap, timeline })
+        let annexes = [0; Annex::ALL.len()];
+        Self::new(Launch { workspace, mailbox, deadline_ns, method, must_trap, timeline, annexes })
     }
 
     /// Polls until `ready`. False if the deadline passed first, or the launch is ending.
@@ -146,7 +151,10 @@ impl Waiter {
             Backoff::Sleep { nanoseconds } => (nanoseconds, nanoseconds),
             Backoff::Exponential { first, longest } => (first.max(1).min(longest), longest),
         };
-        let (mut unchecked, mut started) = (0, 0);
+        // A wait with no heartbeat has its first check at a random poll, so that a run of short ones has a pulse too.
+        let beats = matches!(wait.awaited, Awaited::Threads);
+        let head_start = if beats && cfg!(gpu) { instr::cycles() % CHECK_EVERY } else { 0 };
+        let (mut unchecked, mut started) = (head_start, 0);
         while !ready() {
             instr::poll_failed(wait);
             unchecked = instr::opaque(unchecked + POLL + nap.min(CHECK_EVERY));
@@ -156,7 +164,7 @@ impl Waiter {
             }
             if unchecked >= CHECK_EVERY {
                 unchecked = 0;
-                if !self.check(&mut started, &asks, patient) {
+                if !self.check(&mut started, &asks, patient, beats) {
                     return false;
                 }
             }
@@ -169,9 +177,12 @@ impl Waiter {
     #[cfg_attr(gpu, inline(always))]
     pub(crate) fn until_or_end(&self, wait: Wait, site: Site, ready: impl FnMut() -> bool) {
         // Where giving up costs the context, a failure elsewhere is not reason enough.
-        let trap = self.launch.must_trap != 0;
+        let trap = failure::counts_threads(self.launch.must_trap);
         // Every thread asks. A test of its rank would make ptxas reconverge the warp after every wait.
         if !self.poll(wait, ready, || true, trap) {
+            if !self.has_host {
+                instr::trap();
+            }
             failure::give_up(&self.launch, wait, site, Leaving::Alone, trap);
         }
     }
@@ -179,16 +190,29 @@ impl Waiter {
     /// Whether to go on waiting. `started` is zero before the first check, and then its time. To
     /// spare a register, its low byte counts the times that the host was asked.
     #[cfg_attr(gpu, inline(always))]
-    fn check(&self, started: &mut u64, asks: impl Fn() -> bool, patient: bool) -> bool {
+    fn check(
+        &self,
+        started: &mut u64,
+        asks: impl Fn() -> bool,
+        patient: bool,
+        beats: bool,
+    ) -> bool {
         let now = instr::nanoseconds();
         if *started == 0 {
             *started = now.max(256) & !255;
+            if beats && self.has_host {
+                pulse::beat(&self.launch, || now);
+            }
         }
         let waited = now.saturating_sub(*started);
+        if !self.has_host {
+            return waited <= self.launch.deadline_ns;
+        }
         let due = waited >> ASK_HOST_LOG2 & 255;
         let ask_host = due != *started & 255 && asks();
         *started = *started & !255 | due;
         let stays = patient && waited >> ASK_HOST_LOG2 == 0;
-        waited <= self.launch.deadline_ns && (stays || !failure::is_ending(&self.launch, ask_host))
+        (waited <= self.launch.deadline_ns || pulse::is_recent(&self.launch, now))
+            && (stays || !failure::is_ending(&self.launch, ask_host))
     }
 }

@@ -3,6 +3,7 @@
 use super::{
     Waiter,
     failure::{self, Leaving},
+    pulse,
     recorder::{Stopwatch, begin_wait},
 };
 use crate::{
@@ -75,6 +76,7 @@ impl Watch {
                 Speakers::InTurn => turn(now) != turn(self.beat),
             };
             self.beat = now;
+            pulse::beat(self.launch(), instr::nanoseconds);
             if speaks {
                 failure::report_progress(self.launch(), progress);
             }
@@ -112,7 +114,7 @@ impl Watch {
             Wait { round, ..wait },
             site,
             how,
-            is_crew && self.launch().must_trap != 0,
+            is_crew && failure::counts_threads(self.launch().must_trap),
         )
     }
 }

@@ -5,10 +5,11 @@ use gridsync_device::{
     __entry::BufferParam,
     __machine::with_machine,
     Global, Grid, Launch,
-    abi::{MAX_BLOCKS, MAX_WORDS, Method, workspace},
+    abi::{Annex, MAX_BLOCKS, MAX_WORDS, Mailbox, Method, workspace},
 };
 use std::{
     collections::{BTreeMap, BTreeSet},
+    mem::offset_of,
     panic::{self, AssertUnwindSafe},
     rc::Rc,
     sync::{
@@ -16,6 +17,11 @@ use std::{
         atomic::{AtomicU32, Ordering::Relaxed},
     },
 };
+
+/// The annexes and the mailbox follow the workspace, at these offsets.
+const VECTORS: u64 = workspace::BYTES as u64;
+const ROSTER: u64 = VECTORS + Annex::Vectors.bytes() as u64;
+const MAILBOX: u64 = ROSTER + Annex::Roster.bytes() as u64;
 
 /// A search stops after this many executions. Those with three blocks reach it.
 const EXECUTIONS: usize = 20_000;
@@ -94,21 +100,24 @@ impl Check {
                 words.insert(workspace::TABLES + 8 * u64::from(slot), old);
             }
         }
+        if self.vectors {
+            words.insert(MAILBOX + offset_of!(Mailbox, vectors) as u64, WORKSPACE + VECTORS);
+        }
         for buffer in (0..2).filter(|_| self.vectors) {
             let first = buffer * u64::from(workspace::VECTOR_SLOTS);
             let old = if self.tag == 0 { 0 } else { (2 - buffer) << 32 | 999 };
             for index in 0..16 * u64::from(self.blocks) {
                 let plain = first * u64::from(workspace::PLAIN_PER_SLOT) + index;
                 words.extend([
-                    (workspace::VECTORS + 8 * (first + index), old),
-                    (workspace::PLAIN_VECTORS + 4 * plain, 0),
+                    (VECTORS + workspace::VECTORS + 8 * (first + index), old),
+                    (VECTORS + workspace::PLAIN_VECTORS + 4 * plain, 0),
                 ]);
             }
             for block in 0..u64::from(self.blocks) {
                 let value = buffer * MAX_WORDS as u64 * u64::from(MAX_BLOCKS) + block;
                 words.extend([
-                    (workspace::ROSTER_STAYS + 8 * block, 0),
-                    (workspace::ROSTER_VALUES + 4 * value, 0),
+                    (ROSTER + workspace::ROSTER_STAYS + 8 * block, 0),
+                    (ROSTER + workspace::ROSTER_VALUES + 4 * value, 0),
                 ]);
             }
         }
@@ -166,11 +175,12 @@ impl Check {
         };
         let launch = Launch {
             workspace: WORKSPACE,
-            mailbox: 0,
+            mailbox: WORKSPACE + MAILBOX,
             deadline_ns: u64::MAX,
             method,
             must_trap: 0,
             timeline: gridsync_device::abi::Tape::NONE,
+            annexes: [WORKSPACE + VECTORS, WORKSPACE + ROSTER],
         };
         // SAFETY: the model follows no address, and each protocol keeps the kernel contract.
         let run = || unsafe {

@@ -120,7 +120,7 @@ impl Model {
                 let offset = access.address.wrapping_sub(WORKSPACE);
                 let needed = [
                     workspace::COUNTER..workspace::TABLES,
-                    workspace::GROUP_COUNTERS..workspace::VECTORS,
+                    workspace::GROUP_COUNTERS..workspace::BYTES as u64,
                 ];
                 assert!(
                     !needed.iter().any(|words| words.contains(&offset)),

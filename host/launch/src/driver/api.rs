@@ -44,7 +44,6 @@ pub(super) struct Status(pub(super) u32);
 impl Status {
     const SUCCESS: Self = Self(0);
     pub(super) const INVALID_VALUE: Self = Self(1);
-    pub(super) const OUT_OF_MEMORY: Self = Self(2);
     pub(super) const NOT_FOUND: Self = Self(500);
     pub(super) const NOT_READY: Self = Self(600);
     const LAUNCH_TIMEOUT: Self = Self(702);
@@ -126,6 +125,7 @@ functions! {
     cuCtxSetCurrent(context: Handle);
     cuCtxPushCurrent_v2(context: Handle);
     cuCtxPopCurrent_v2(context: *mut Handle);
+    cuThreadExchangeStreamCaptureMode(mode: *mut u32);
     cuCtxGetLimit(value: *mut usize, limit: u32);
     cuCtxSetLimit(limit: u32, value: usize);
 
@@ -135,6 +135,7 @@ functions! {
     cuMemFreeHost(pointer: Handle);
     cuMemsetD8Async(address: u64, value: u8, bytes: usize, stream: Handle);
     cuMemcpyHtoD_v2(to: u64, from: *const c_void, bytes: usize);
+    cuMemcpyHtoDAsync_v2(to: u64, from: *const c_void, bytes: usize, stream: Handle);
     cuMemcpyDtoH_v2(to: *mut c_void, from: u64, bytes: usize);
     cuPointerGetAttributes(count: u32, attributes: *mut u32, values: *mut *mut c_void, address: u64);
 
@@ -151,6 +152,7 @@ functions! {
         extra: *const *const c_void);
 
     cuStreamCreate(stream: *mut Handle, flags: u32);
+    cuStreamGetCtx(stream: Handle, context: *mut Handle);
     cuStreamGetFlags(stream: Handle, flags: *mut u32);
     cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32);
     cuStreamQuery(stream: Handle);
@@ -190,6 +192,7 @@ pub(super) const FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: u32 = 8;
 pub(super) const LIMIT_STACK_SIZE: u32 = 0;
 pub(super) const STREAM_NON_BLOCKING: u32 = 1;
 pub(super) const STREAM_CAPTURE_MODE_THREAD_LOCAL: u32 = 1;
+pub(super) const STREAM_CAPTURE_MODE_RELAXED: u32 = 2;
 pub(super) const STREAM_CAPTURE_STATUS_NONE: u32 = 0;
 pub(super) const EVENT_DEFAULT: u32 = 0;
 pub(super) const EVENT_DISABLE_TIMING: u32 = 2;

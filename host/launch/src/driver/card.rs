@@ -8,7 +8,7 @@ use crate::{
 use std::{env, ffi::CStr, sync::Arc};
 
 pub(super) struct Card {
-    context: Handle,
+    pub(super) context: Handle,
     pub(super) info: DeviceInfo,
     /// The newest release of CUDA that the driver supports: 12070 is 12.7.
     pub(super) driver: u32,
@@ -62,6 +62,25 @@ impl Card {
         unsafe { api::cuCtxPushCurrent_v2(self.context) }.to("use the card")?;
         let _pop = Pop;
         work()
+    }
+
+    /// As [`enter`](Self::enter), for work that is no part of any stream's, such as allocating. The driver would
+    /// otherwise refuse it while a graph is being captured, and spoil that capture.
+    pub(super) fn enter_aside<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        struct Restore(u32);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                // SAFETY: undoes the exchange below.
+                let _ = unsafe { api::cuThreadExchangeStreamCaptureMode(&mut self.0) };
+            }
+        }
+        self.enter(|| {
+            let mut mode = api::STREAM_CAPTURE_MODE_RELAXED;
+            // SAFETY: reads and writes one enum.
+            unsafe { api::cuThreadExchangeStreamCaptureMode(&mut mode) }.to("use the card")?;
+            let _restore = Restore(mode);
+            work()
+        })
     }
 }
 
@@ -123,13 +142,14 @@ impl<T: Copy + Default> Owned<T> {
         make: impl FnOnce(*mut T) -> Status,
         destroy: unsafe fn(T) -> Status,
     ) -> Result<Self> {
-        Ok(Self { raw: card.enter(|| api::get(action, make))?, destroy, card: card.clone() })
+        Ok(Self { raw: card.enter_aside(|| api::get(action, make))?, destroy, card: card.clone() })
     }
 }
 
 impl<T: Copy> Drop for Owned<T> {
     fn drop(&mut self) {
         // SAFETY: owned, and destroyed once. On failure the context is lost, and the object with it.
-        let _ = self.card.enter(|| unsafe { (self.destroy)(self.raw) }.to("destroy an object"));
+        let _ =
+            self.card.enter_aside(|| unsafe { (self.destroy)(self.raw) }.to("destroy an object"));
     }
 }

@@ -1,7 +1,7 @@
 //! Cuts one kernel out of a module's PTX. The driver compiles all that it is given, which for a module of
 //! dozens of kernels takes most of a minute.
 
-use gridsync_device::abi::{ADDRESSES_OF_LAUNCH, PANIC_ADDRESSES};
+use gridsync_device::abi::PANIC_ADDRESSES;
 use std::collections::HashMap;
 
 /// A text whose kernels do not mind being loaded apart.
@@ -16,7 +16,7 @@ impl Division {
     pub(super) fn of(text: &'static str) -> Option<Self> {
         let (mut rest, mut kernels) = (String::new(), HashMap::new());
         let (mut open, mut depth, mut at) = (None::<(&str, usize)>, 0, 0);
-        let panic_addresses = format!("{}[2];", PANIC_ADDRESSES.to_string_lossy());
+        let panic_addresses = PANIC_ADDRESSES.to_string_lossy();
         for line in text.split_inclusive('\n') {
             let code = line.split("//").next().unwrap_or_default();
             if let Some((_, name)) = code.split_once(".entry ") {
@@ -30,11 +30,7 @@ impl Division {
                     kernels.insert(name, (rest.len(), &text[start..at]));
                     open = None;
                 }
-            } else if declares && code.contains(&panic_addresses) {
-                // A value that is the same in every process, so that the driver's cache serves them all.
-                let [first, second] = ADDRESSES_OF_LAUNCH;
-                rest += &line.replacen(';', &format!(" = {{{first}, {second}}};"), 1);
-            } else if declares && !code.contains(" anon_$_") {
+            } else if declares && !code.contains(" anon_$_") && !code.contains(&*panic_addresses) {
                 // Only the compiler's nameless constants are known never to be written.
                 return None;
             } else {
@@ -63,7 +59,7 @@ mod tests {
         );
         assert_eq!(
             division.unwrap().alone("b").unwrap(),
-            ".visible .global .b64 gridsync_panic_addresses[2] = {0, 1};\n.global .b8 anon_$_0[1] = {7};\n\
+            ".visible .global .b64 gridsync_panic_addresses[2];\n.global .b8 anon_$_0[1] = {7};\n\
              .func f()\n{\nld.global.b8 x, [y];\n}\n.entry b()\n{\n}\n"
         );
     }

@@ -7,8 +7,9 @@ use super::{
 use crate::{
     backend::{Function, Job},
     error::Result,
-    listing::Entry,
+    listing::{Entry, Needs},
 };
+use gridsync_device::abi::Annex;
 use std::{
     ffi::{CStr, c_void},
     iter, ptr,
@@ -29,7 +30,8 @@ pub(super) struct CardFunction {
     static_shared: usize,
     /// Each thread's registers, and its bytes of local memory.
     footprint: (u32, u32),
-    must_trap: bool,
+    counts_threads: bool,
+    needs: Needs,
     /// Whether `#[kernel]` made it.
     is_ours: bool,
     /// Cleared when the driver refuses. Relaxed, as a stale value costs only one more refusal.
@@ -69,7 +71,8 @@ impl CardFunction {
                     attribute(api::FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)? as u32,
                 ),
                 is_ours: entry.signature.is_some(),
-                must_trap: entry.counts_threads,
+                counts_threads: entry.counts_threads,
+                needs: entry.needs,
                 may_overlap: AtomicBool::new(entry.waits_first && card.info.architecture >= 90),
                 occupancy: Mutex::default(),
             })
@@ -117,8 +120,29 @@ impl Function for CardFunction {
         Some(self.footprint)
     }
 
-    fn must_trap(&self) -> bool {
-        self.must_trap
+    fn counts_threads(&self) -> bool {
+        self.counts_threads
+    }
+
+    fn uses(&self, annex: Annex) -> bool {
+        self.needs.annexes[annex as usize]
+    }
+
+    /// The driver sizes a kernel's stack without the calls that it makes through pointers, as Rust's formatting does.
+    /// That of a float takes nearly 5 KiB, and the default is 1.
+    fn reserve_stack(&self) -> Result<()> {
+        const STACK: usize = 8 << 10;
+        if !self.needs.formats {
+            return Ok(());
+        }
+        let action = "reserve each thread's stack for `println!`";
+        // SAFETY: the first call writes one size.
+        self.module.card.enter_aside(|| unsafe {
+            if api::get(action, |bytes| api::cuCtxGetLimit(bytes, api::LIMIT_STACK_SIZE))? < STACK {
+                api::cuCtxSetLimit(api::LIMIT_STACK_SIZE, STACK).to(action)?;
+            }
+            Ok(())
+        })
     }
 
     fn may_overlap(&self) -> bool {

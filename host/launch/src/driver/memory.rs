@@ -27,6 +27,34 @@ pub(super) unsafe fn write(card: &Card, address: u64, bytes: &[u8]) -> Result<()
     card.enter(|| copy().to("copy to the card").and_then(|()| settle()))
 }
 
+/// Runs what `enqueue` puts on a stream of its own, and waits. Any use of the default stream would spoil a capture of
+/// a stream that it holds up.
+fn aside(
+    card: &Arc<Card>,
+    action: &'static str,
+    enqueue: impl FnOnce(Handle) -> Status,
+) -> Result<()> {
+    // SAFETY: the stream is destroyed once, as one is.
+    card.enter_aside(|| unsafe {
+        let create = |stream| api::cuStreamCreate(stream, api::STREAM_NON_BLOCKING);
+        let stream: Owned = Owned::new(card, action, create, api::cuStreamDestroy_v2)?;
+        enqueue(stream.raw).to(action)?;
+        api::cuStreamSynchronize(stream.raw).to(action)
+    })
+}
+
+/// As [`write`], with no regard to any stream.
+///
+/// # Safety
+/// The same.
+pub(super) unsafe fn write_aside(card: &Arc<Card>, address: u64, bytes: &[u8]) -> Result<()> {
+    let (from, len) = (bytes.as_ptr().cast(), bytes.len());
+    // SAFETY: the caller's contract, and the copy is waited for.
+    aside(card, "copy to the card", |stream| unsafe {
+        api::cuMemcpyHtoDAsync_v2(address, from, len, stream)
+    })
+}
+
 /// Fills `bytes` from the card.
 ///
 /// # Safety
@@ -47,19 +75,13 @@ impl OnCard {
             Owned::new(card, action, |start| api::cuMemAlloc_v2(start, size), api::cuMemFree_v2)
         };
         let memory = match allocated {
-            Err(Error::Driver { code, .. }) if Status(code) == Status::OUT_OF_MEMORY => {
+            Err(error) if error.is_out_of_memory() => {
                 return Err(Error::OutOfMemory { bytes: bytes as u128 });
             }
             allocated => Self(allocated?),
         };
-        // Not on the default stream, whose use would spoil a capture of any stream that it holds up.
-        // SAFETY: that much was just allocated there, and the stream is destroyed once, as one is.
-        card.enter(|| unsafe {
-            let create = |stream| api::cuStreamCreate(stream, api::STREAM_NON_BLOCKING);
-            let stream: Owned = Owned::new(card, action, create, api::cuStreamDestroy_v2)?;
-            api::cuMemsetD8Async(memory.address(), 0, size, stream.raw).to(action)?;
-            api::cuStreamSynchronize(stream.raw).to(action)
-        })?;
+        // SAFETY: that much was just allocated.
+        unsafe { memory.zero(size) }?;
         Ok(memory)
     }
 }
@@ -67,6 +89,12 @@ impl OnCard {
 impl Memory for OnCard {
     fn address(&self) -> u64 {
         self.0.raw
+    }
+
+    unsafe fn zero(&self, bytes: usize) -> Result<()> {
+        // SAFETY: the caller's contract.
+        let fill = |stream| unsafe { api::cuMemsetD8Async(self.address(), 0, bytes, stream) };
+        aside(&self.0.card, "zero device memory", fill)
     }
 
     unsafe fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
@@ -100,6 +128,10 @@ impl Mapped {
 impl Memory for Mapped {
     fn address(&self) -> u64 {
         self.0.raw.0 as u64
+    }
+
+    fn is_allocated(&self) -> bool {
+        card_at(&self.0.card, self.address()).is_ok_and(|card| card.is_some())
     }
 }
 

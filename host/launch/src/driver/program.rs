@@ -13,7 +13,7 @@ use crate::{
     listing::{self, Entry},
     ptx::Ptx,
 };
-use gridsync_device::abi::PANIC_ADDRESSES;
+use gridsync_device::abi::{ADDRESSES_OF_LAUNCH, PANIC_ADDRESSES};
 use std::{
     collections::HashMap,
     env,
@@ -42,7 +42,7 @@ enum Modules {
     Apart(Division),
 }
 
-/// The code that holds neither variables nor a workspace's address, and so can serve every stream of its card.
+/// The code that holds no workspace's address, and so serves every stream of its card, with one copy of each variable.
 static SHARED: Mutex<Vec<Weak<Code>>> = Mutex::new(Vec::new());
 
 impl CardProgram {
@@ -50,7 +50,8 @@ impl CardProgram {
         let (text, best_needs) = version::choose(ptx, card.info.architecture, card.driver)?;
         let shared = || SHARED.lock().unwrap_or_else(PoisonError::into_inner);
         let same = |code: &Arc<Code>| ptr::eq(code.text, text) && code.card.info == card.info;
-        if let Some(code) = shared().iter().filter_map(Weak::upgrade).find(same) {
+        let find = |shared: &[Weak<Code>]| shared.iter().filter_map(Weak::upgrade).find(same);
+        if let Some(code) = find(&shared()) {
             return Ok(Self(code));
         }
         if text.contains('\0') {
@@ -59,27 +60,28 @@ impl CardProgram {
                 compiled: ptx.architectures(),
             });
         }
-        if text.contains("vprintf") && text.contains(".callprototype") {
-            make_room_for_formatting(card)?;
-        }
         let entries = listing::entries(text);
         let all_ours =
             !entries.is_empty() && entries.values().all(|entry| entry.signature.is_some());
+        // PTX from another compiler lacks the variable, and memcheck reports a search that fails.
+        let holds_addresses = !all_ours && text.contains(&*PANIC_ADDRESSES.to_string_lossy());
         let modules = match all_ours.then(|| Division::of(text)).flatten() {
             Some(division) => Modules::Apart(division),
-            None => {
+            None if holds_addresses => {
                 let module = compile(card, text)?;
-                // PTX from another compiler lacks it, and memcheck reports a search that fails.
-                if text.contains(&*PANIC_ADDRESSES.to_string_lossy()) {
-                    set_panic_addresses(&module, bytemuck::bytes_of(&panic_addresses))?;
-                }
+                set_panic_addresses(&module, bytemuck::bytes_of(&panic_addresses))?;
                 Modules::Whole(module)
             }
+            None => Modules::Whole(compile(card, &with_addresses_of_launch(text))?),
         };
         let (card, functions) = (card.clone(), Mutex::default());
         let code = Arc::new(Code { card, text, best_needs, modules, entries, functions });
-        if let Modules::Apart(_) = code.modules {
+        if !holds_addresses {
             let mut shared = shared();
+            // Another thread may have loaded it meanwhile.
+            if let Some(first) = find(&shared) {
+                return Ok(Self(first));
+            }
             shared.retain(|code| code.strong_count() > 0);
             shared.push(Arc::downgrade(&code));
         }
@@ -94,7 +96,7 @@ impl Code {
             Modules::Whole(module) => Ok(module.clone()),
             Modules::Apart(division) => {
                 let text = division.alone(name).expect("the listing has found the same entries");
-                compile(&self.card, &text)
+                compile(&self.card, &with_addresses_of_launch(&text))
             }
         }
     }
@@ -111,18 +113,11 @@ fn compile(card: &Arc<Card>, text: &str) -> Result<Arc<Owned>> {
     }
 }
 
-/// The driver sizes a kernel's stack without the calls that it makes through pointers, as Rust's formatting does.
-/// That of a float takes nearly 5 KiB, and the default is 1.
-fn make_room_for_formatting(card: &Card) -> Result<()> {
-    const STACK: usize = 8 << 10;
-    let action = "reserve each thread's stack for `println!`";
-    // SAFETY: the first call writes one size.
-    card.enter(|| unsafe {
-        if api::get(action, |bytes| api::cuCtxGetLimit(bytes, api::LIMIT_STACK_SIZE))? < STACK {
-            api::cuCtxSetLimit(api::LIMIT_STACK_SIZE, STACK).to(action)?;
-        }
-        Ok(())
-    })
+/// The text with a panic handler that serves any workspace. The value is the same in every process, so the driver's
+/// cache serves them all.
+fn with_addresses_of_launch(text: &str) -> String {
+    let (variable, [first, second]) = (PANIC_ADDRESSES.to_string_lossy(), ADDRESSES_OF_LAUNCH);
+    text.replacen(&format!("{variable}[2];"), &format!("{variable}[2] = {{{first}, {second}}};"), 1)
 }
 
 fn set_panic_addresses(module: &Owned, value: &[u8]) -> Result<()> {
@@ -136,7 +131,7 @@ fn set_panic_addresses(module: &Owned, value: &[u8]) -> Result<()> {
         return Ok(());
     }
     // SAFETY: the variable has this size, and none of the module's kernels has run.
-    unsafe { memory::write(&module.card, address, value) }
+    unsafe { memory::write_aside(&module.card, address, value) }
 }
 
 impl Program for CardProgram {

@@ -4,7 +4,11 @@ use super::{
     api::{self, Handle, Status},
     card::{Card, Owned},
 };
-use crate::{backend::Marker, error::Result, tracked::Keeper};
+use crate::{
+    backend::Marker,
+    error::{Error, Result},
+    tracked::Keeper,
+};
 use std::{sync::Arc, time::Duration};
 
 /// `CU_STREAM_LEGACY`, the default stream's other name.
@@ -31,6 +35,14 @@ impl Stream {
         // SAFETY: the caller's contract. It writes one `unsigned`.
         let flags = || api::get(action, |flags| unsafe { api::cuStreamGetFlags(handle, flags) });
         let is_default = handle == Handle::NULL || handle.0 as usize == LEGACY;
+        // SAFETY: as above. It writes one handle.
+        let context =
+            || api::get(action, |context| unsafe { api::cuStreamGetCtx(handle, context) });
+        if !is_default && card.enter(context)? != card.context {
+            let reason = "it belongs to another card, to a green context, or to another context than \
+                          the card's primary one";
+            return Err(Error::UnfitStream { reason });
+        }
         let non_blocking = !is_default && card.enter(flags)? & api::STREAM_NON_BLOCKING != 0;
         let bridge = non_blocking.then(|| event(&card, api::EVENT_DISABLE_TIMING, action));
         Ok(Self { handle, bridge: bridge.transpose()?, keeper, card })

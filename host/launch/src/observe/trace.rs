@@ -4,11 +4,15 @@
 //! crate that uses this one.
 
 use super::timeline::{RecordedSpan, Timeline};
-use std::io::{self, BufWriter, Write};
+use std::{
+    collections::HashMap,
+    io::{self, BufWriter, Write},
+};
 
 impl Timeline {
     /// Writes it as JSON that Perfetto and `chrome://tracing` open. Each block is shown as a process, and each
-    /// warp that took times as a thread.
+    /// warp that took times as a thread. Those viewers drop a span that begins within another and ends after it, so
+    /// such a span goes on a further row.
     pub fn write_trace(&self, to: impl Write) -> io::Result<()> {
         let (mut to, truncated) = (BufWriter::new(to), self.is_truncated());
         write!(
@@ -23,9 +27,12 @@ impl Timeline {
                 r#"{comma}{{"ph":"M","name":"process_name","pid":{pid},"args":{{"name":"{name}"}}}}"#
             )?;
         }
+        let mut rows = HashMap::<_, Rows>::new();
         for RecordedSpan { name, line, block, warp, is_wait, start_ns, end_ns, .. } in &self.spans {
             let (name, kind) = (escaped(name), if *is_wait { "wait" } else { "span" });
-            let (pid, tid) = (block + 1, self.blocks + 1 + 32 * block + warp);
+            let row = rows.entry((block, warp)).or_default().place(*start_ns, *end_ns) as u64;
+            let (pid, blocks) = (u64::from(*block) + 1, u64::from(self.blocks));
+            let tid = blocks + 1 + 32 * (row * blocks + u64::from(*block)) + u64::from(*warp);
             let (start, length) = (*start_ns as f64 / 1e3, (end_ns - start_ns) as f64 / 1e3);
             write!(to, r#",{{"ph":"X","name":"{name}","cat":"{kind}","pid":{pid},"tid":{tid},"#)?;
             writeln!(
@@ -35,6 +42,24 @@ impl Timeline {
         }
         writeln!(to, "]}}")?;
         to.flush()
+    }
+}
+
+/// The rows of one warp. Each has the ends of its open spans, from the outermost.
+#[derive(Default)]
+struct Rows(Vec<Vec<u64>>);
+
+impl Rows {
+    /// The row for the next span to begin: that of the open span which holds it most closely, or else the first that
+    /// is empty.
+    fn place(&mut self, start: u64, end: u64) -> usize {
+        self.0.iter_mut().for_each(|open| open.retain(|&end| end > start));
+        let limits = self.0.iter().map(|open| open.last().copied().unwrap_or(u64::MAX));
+        let best = limits.zip(0..).filter(|&(limit, _)| limit >= end).min();
+        let row = best.map_or(self.0.len(), |(_, row)| row);
+        self.0.resize_with(self.0.len().max(row + 1), Vec::new);
+        self.0[row].push(end);
+        row
     }
 }
 

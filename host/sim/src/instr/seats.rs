@@ -11,7 +11,7 @@ use crate::{
     race::{Observer, Watched},
     report::{End, Step, fault},
 };
-use gridsync_device::abi::{Mailbox, workspace};
+use gridsync_device::abi::{Annex, Mailbox, workspace};
 use gridsync_launch::{FindingKind, backend::Job};
 
 impl State {
@@ -35,6 +35,10 @@ impl State {
             Area::at("the workspace", Role::Workspace, job.launch.workspace, workspace::BYTES),
             Area::at("the mailbox", Role::Mailbox, job.launch.mailbox, size_of::<Mailbox>()),
         ];
+        let annexes = Annex::ALL.map(|annex| {
+            let address = job.launch.annexes[annex as usize];
+            Area::at("the workspace", Role::Workspace, address, annex.bytes())
+        });
         let mut state = Self {
             plan,
             rules,
@@ -44,7 +48,7 @@ impl State {
             unstarted,
             random,
             woken: Vec::new(),
-            global: buffers.into_iter().chain(own).map(Watched::from).collect(),
+            global: buffers.into_iter().chain(own).chain(annexes).map(Watched::from).collect(),
             mailbox: job.launch.mailbox as usize,
             watchers: Default::default(),
             waits: 0,

@@ -286,6 +286,10 @@ pub(crate) fn mark_repeatable(_: u32, _: u32) {}
 
 pub(crate) fn mark_crews() {}
 
+pub(crate) fn mark_annex<const NUMBER: usize>(address: u64) -> u64 {
+    address
+}
+
 pub(crate) unsafe fn crew_barrier(threads: u32) {
     let id = crate::abi::CREW_BARRIER;
     let named = Collective::Named { meet: Meet::Sync, aligned: true, id, threads, vote: false };

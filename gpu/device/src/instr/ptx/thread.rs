@@ -167,6 +167,18 @@ pub(crate) fn mark_crews() {
     unsafe { asm!("// gridsync crews", options(nostack, nomem)) };
 }
 
+/// Gives `address`, and wherever that is used, leaves an [`ANNEX_MARK`](crate::abi::ANNEX_MARK).
+#[inline(always)]
+pub(crate) fn mark_annex<const NUMBER: usize>(address: u64) -> u64 {
+    let same;
+    // SAFETY: a copy, and a comment.
+    unsafe {
+        asm!("mov.b64 {}, {}; // gridsync annex {}", out(reg64) same, in(reg64) address, const NUMBER,
+            options(pure, nomem, nostack))
+    };
+    same
+}
+
 /// A named barrier that is aligned where the block's is, and otherwise has a
 /// [`CREW_BARRIER_MARK`](crate::abi::CREW_BARRIER_MARK).
 ///

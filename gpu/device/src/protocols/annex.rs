@@ -1,0 +1,27 @@
+//! The parts of the workspace that only some kernels get.
+
+use crate::{
+    abi::{Annex, Launch, Mailbox},
+    instr::{self, GlobalSpace, Relaxed, SystemScope},
+    memory::Atomic,
+};
+use core::mem::offset_of;
+
+/// Where the annex starts. The launcher provides it to any kernel that can reach this call.
+#[cfg_attr(gpu, inline(always))]
+pub(super) fn address(launch: &Launch, annex: Annex) -> u64 {
+    let address = launch.annexes[annex as usize];
+    match annex {
+        Annex::Vectors => instr::mark_annex::<{ Annex::Vectors as usize }>(address),
+        Annex::Roster => instr::mark_annex::<{ Annex::Roster as usize }>(address),
+    }
+}
+
+/// Where the annex for vectors starts, or zero if no kernel of this workspace has had it.
+#[cfg_attr(gpu, inline(always))]
+pub(super) fn vectors_if_any(mailbox: u64) -> u64 {
+    let field = mailbox + offset_of!(Mailbox, vectors) as u64;
+    // SAFETY: a field of the mailbox that both sides access atomically.
+    // Relaxed: the host wrote it before it launched the first kernel that had the annex.
+    unsafe { Atomic::<u64, GlobalSpace, SystemScope>::at(field) }.read::<Relaxed>()
+}
