@@ -181,7 +181,7 @@ pub mod workspace {
     pub const STATUS: u64 = 0;
     /// `u32`: the tag of the last all-reduce.
     pub const TAG: u64 = 4;
-    /// `u64`: the card's clock when a thread last showed that it is getting on.
+    /// `u32`: the card's clock when a thread last showed that it is getting on.
     pub const PULSE: u64 = 8;
     /// `u32`: the barrier's counter. The word after it is the counter for clearing the tables.
     pub const COUNTER: u64 = SPACING;

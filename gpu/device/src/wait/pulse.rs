@@ -12,9 +12,12 @@ use crate::{
     memory::Atomic,
 };
 
+/// The nanoseconds in the pulse's unit. It wraps after three days.
+const TICK: u64 = 1 << 16;
+
 // Relaxed throughout: the word passes no data. Of two writes that race, either will do.
 #[cfg_attr(gpu, inline(always))]
-fn word(launch: &Launch) -> Atomic<u64> {
+fn word(launch: &Launch) -> Atomic<u32> {
     // SAFETY: the launcher provides the word, and it is only accessed through this function.
     unsafe { Atomic::at(launch.workspace + workspace::PULSE) }
 }
@@ -22,7 +25,7 @@ fn word(launch: &Launch) -> Atomic<u64> {
 #[cfg_attr(gpu, inline(always))]
 pub(super) fn beat(launch: &Launch, now: impl FnOnce() -> u64) {
     if cfg!(gpu) {
-        word(launch).write::<Relaxed>(now());
+        word(launch).write::<Relaxed>((now() / TICK) as u32);
     }
 }
 
@@ -30,6 +33,12 @@ pub(super) fn beat(launch: &Launch, now: impl FnOnce() -> u64) {
 /// first still gives up first, and is the one that is reported.
 #[cfg_attr(gpu, inline(always))]
 pub(super) fn is_recent(launch: &Launch, now: u64) -> bool {
-    let deadline = launch.deadline_ns;
-    cfg!(gpu) && now.saturating_sub(word(launch).read::<Relaxed>()) < deadline - deadline / 16
+    if cfg!(not(gpu)) {
+        return false;
+    }
+    // The beat may have come after `now`.
+    let age =
+        (((now / TICK) as u32).wrapping_sub(word(launch).read::<Relaxed>()) as i32).unsigned_abs();
+    // The age is scaled and not the deadline, which LLVM would do once, and keep in two registers.
+    u64::from(age) * (TICK + TICK / 16) < launch.deadline_ns
 }
