@@ -144,3 +144,14 @@ pub enum Among {
     Crews,
     Roster,
 }
+
+/// What a thread does with its share of a buffer that is dealt to all the threads of the grid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ShareUse {
+    /// Reads it all, as the others must theirs.
+    Reads,
+    /// Writes it all, as the others must theirs.
+    Writes,
+    /// Writes the runs that it chooses.
+    WritesSome,
+}

@@ -1,11 +1,11 @@
 //! A buffer of which each thread owns a share.
 
 use super::{Indices, Span};
-use crate::instr::{self, GlobalSpace, Plain, Site, each_below, position};
+use crate::instr::{self, Attribution, GlobalSpace, Plain, ShareUse, Site, each_below, position};
 use bytemuck::Pod;
 
 /// A kernel parameter: a buffer in which every element belongs to one thread, so that plain reads
-/// and writes cannot race. The host passes `&mut buffer`. Any thread calls any method alone.
+/// and writes cannot race. The host passes `&mut buffer`. No method waits for another thread.
 ///
 /// The buffer is cut into runs of `RUN` elements, which are dealt to the threads of the grid in
 /// turn: with `t` threads, the thread of rank `r` owns runs `r`, `r + t`, `r + 2t` and so on. Choose
@@ -30,22 +30,31 @@ impl<T: Pod, const RUN: usize> Output<T, RUN> {
         self.0.len == 0
     }
 
-    /// Sets each element that the caller owns to `value(index)`. To fill the buffer, every thread calls it.
+    /// Begins the public call `name`.
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    fn begin(self, how: ShareUse, name: &'static str) -> Attribution {
+        instr::use_share(how, self.0.address, self.len().div_ceil(RUN), Site::here(name));
+        instr::attribute(Site::here(name))
+    }
+
+    /// Sets each element that the caller owns to `value(index)`. If one thread calls it, so must all that own any.
     /// The indices come in rising order, and several values are worked out before any of them is stored.
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn fill(self, mut value: impl FnMut(usize) -> T) {
-        let _at = instr::attribute(Site::here("fill"));
+        let _at = self.begin(ShareUse::Writes, "fill");
         for run in self.in_batches(|_| [T::zeroed(); RUN], |index, _| value(index)) {
             self.replace(run, [T::zeroed(); RUN], |index, _| value(index));
         }
     }
 
-    /// Replaces each element that the caller owns with `value(index, old)`.
+    /// Replaces each element that the caller owns with `value(index, old)`. If one thread calls it, so must all that
+    /// own any.
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn update(self, mut value: impl FnMut(usize, T) -> T) {
-        let _at = instr::attribute(Site::here("update"));
+        let _at = self.begin(ShareUse::Writes, "update");
         let unit = self.0.wide_runs::<RUN>().0;
         // SAFETY: the caller owns the run, which is whole and aligned.
         let load = |run| unsafe {
@@ -153,7 +162,7 @@ impl<T: Pod, const RUN: usize> Output<T, RUN> {
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn write(self, turn: u32, values: [T; RUN]) {
-        let _at = instr::attribute(Site::here("write"));
+        let _at = self.begin(ShareUse::WritesSome, "write");
         // SAFETY: the caller owns the run.
         unsafe { self.0.write_run::<Plain, RUN>(self.run_at(turn), values) };
     }
@@ -170,7 +179,7 @@ impl<T: Pod, const RUN: usize> Output<T, RUN> {
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn write_whole(self, turn: u32, values: [T; RUN]) -> bool {
-        let _at = instr::attribute(Site::here("write_whole"));
+        let _at = self.begin(ShareUse::WritesSome, "write_whole");
         // SAFETY: the caller owns the run.
         unsafe { self.0.write_whole::<Plain, RUN>(self.run_at(turn), values) }
     }

@@ -39,6 +39,7 @@ impl<T: Pod> Input<T> {
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn share(self) -> impl Iterator<Item = T> {
+        instr::use_share(instr::ShareUse::Reads, self.0.address, self.len(), Site::here("share"));
         Share::<_, false>::new(self, position::grid_thread(), position::grid_threads())
     }
 }

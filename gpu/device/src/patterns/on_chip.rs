@@ -2,7 +2,8 @@
 
 use crate::{
     instr::{
-        self, Constant, LastUse, Order, Plain, Selects, SharedSpace, Site, each_below, position,
+        self, Attribution, Constant, LastUse, Order, Plain, Selects, ShareUse, SharedSpace, Site,
+        each_below, position,
     },
     memory::{Indices, Input, Output, Slice, Span},
     ops::Operator,
@@ -19,7 +20,8 @@ const FIRST: usize = 4;
 /// others in global memory. So any length works, and what fits costs no memory traffic between stages. Choose
 /// `RUN` to make 16 bytes; each held turn then takes four registers.
 ///
-/// Any thread calls any method alone, and sees only its own elements, in no promised order.
+/// Every thread of the grid loads and stores its share, so this is not for a crew, a task or a group. No method waits for
+/// another thread, and each sees only the caller's elements, in no promised order.
 ///
 /// ```
 /// use gridsync_device::{Grid, Input, Max, OnChip, Output, kernel};
@@ -143,7 +145,7 @@ impl<T: Pod, const RUN: usize, const HELD: usize> OnChip<T, RUN, HELD> {
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn load_padded(Input(x): Input<T>, Output(y): Output<T, RUN>, padding: T) -> Self {
-        let _at = instr::attribute(Site::here("OnChip::load_padded"));
+        let _at = Self::enter(ShareUse::Reads, x, "OnChip::load_padded");
         let mut this = Self { padded: true, ..Self::empty(x, y, None) };
         let room = HELD * RUN * position::grid_threads() as usize;
         assert!(x.len <= room, "the array does not fit in the registers");
@@ -164,6 +166,14 @@ impl<T: Pod, const RUN: usize, const HELD: usize> OnChip<T, RUN, HELD> {
         fold: impl FnMut(A, T) -> A,
     ) -> (Self, A) {
         Self::begin::<A, true>(x, y, room, start, fold)
+    }
+
+    /// Begins the public call `name`, which covers all of `buffer`.
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    fn enter(how: ShareUse, buffer: Span<T>, name: &'static str) -> Attribution {
+        instr::use_share(how, buffer.address, buffer.len.div_ceil(RUN), Site::here(name));
+        instr::attribute(Site::here(name))
     }
 
     #[cfg_attr(gpu, inline(always))]
@@ -200,7 +210,7 @@ impl<T: Pod, const RUN: usize, const HELD: usize> OnChip<T, RUN, HELD> {
         mut so_far: A,
         mut fold: impl FnMut(A, T) -> A,
     ) -> (Self, A) {
-        let _at = instr::attribute(Site::here("OnChip::load"));
+        let _at = Self::enter(ShareUse::Reads, x, "OnChip::load");
         let (mut this, whole) = (Self::empty(x, y, room), x.len / RUN);
         let (near, room) = (this.near, this.room);
         // SAFETY: each turn that it is given is a whole run, and nobody writes an input.
@@ -294,7 +304,7 @@ impl<T: Pod, const RUN: usize, const HELD: usize> OnChip<T, RUN, HELD> {
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn map_and_store(mut self, mut change: impl FnMut(T) -> T) {
-        let _at = instr::attribute(Site::here("OnChip::store"));
+        let _at = Self::enter(ShareUse::Writes, self.y, "OnChip::store");
         if self.padded {
             each_below!(turn in HELD => {
                 let run = mapped(self.held[turn], &mut change);

@@ -3,7 +3,7 @@
 use super::{run::Runner, settings::Settings};
 use crate::{
     instr::MOST_STATIC,
-    memory::{Allocation, Blanks},
+    memory::{Allocation, Blanks, Recent},
 };
 use gridsync_launch::{
     DeviceInfo, Error, Ptx, Result,
@@ -25,6 +25,7 @@ struct Shared {
     info: DeviceInfo,
     settings: Settings,
     blanks: Option<Blanks>,
+    recent: Recent,
     lasting: Mutex<Lasting>,
 }
 
@@ -37,9 +38,10 @@ struct Lasting {
 impl Simulated {
     pub(super) fn new(settings: Settings) -> Self {
         let blanks = settings.expects_whole_outputs.then(Blanks::default);
-        let runner = Runner::new(settings.clone(), blanks.clone());
+        let recent = Recent::default();
+        let runner = Runner::new(settings.clone(), blanks.clone(), recent.clone());
         let lasting = Mutex::new(Lasting { runner, failure: None });
-        Self(Arc::new(Shared { info: settings.info(), settings, blanks, lasting }))
+        Self(Arc::new(Shared { info: settings.info(), settings, blanks, recent, lasting }))
     }
 
     pub(super) fn stale_loads(&self) -> Vec<String> {
@@ -58,12 +60,12 @@ unsafe impl Backend for Simulated {
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Memory>> {
-        let allocation = Allocation::zeroed(bytes, self.0.blanks.clone());
+        let allocation = Allocation::zeroed(bytes, self.0.blanks.clone(), self.0.recent.clone());
         Ok(Box::new(allocation.ok_or(Error::OutOfMemory { bytes: bytes as u128 })?))
     }
 
     fn allocate_uninitialized(&self, bytes: usize) -> Result<Box<dyn Memory>> {
-        let allocation = Allocation::uninitialized(bytes);
+        let allocation = Allocation::uninitialized(bytes, self.0.recent.clone());
         Ok(Box::new(allocation.ok_or(Error::OutOfMemory { bytes: bytes as u128 })?))
     }
 
@@ -76,6 +78,7 @@ unsafe impl Backend for Simulated {
     }
 
     fn wait(&self) -> Result<()> {
+        self.0.recent.waited();
         self.lasting().failure.take().map_or(Ok(()), Err)
     }
 

@@ -9,7 +9,7 @@ use crate::{
 use gridsync_device::{
     __machine::{
         Access, AsyncCopy, Call, Change, Collective, Machine, Order, Pool, Reach, Region, Register,
-        Site, WarpOp,
+        ShareUse, Site, WarpOp,
     },
     abi::Wait,
 };
@@ -198,6 +198,27 @@ impl Machine for Simulation {
 
     fn begin_collective(&self, call: Call, site: Site) {
         self.serve(|state, me| state.begin_collective(me, call, site));
+    }
+
+    fn use_share(&self, how: ShareUse, address: u64, runs: usize, site: Site, within: Site) {
+        self.serve(|state, me| {
+            state.use_share(me, how, (address, runs), site, within);
+            Ok(())
+        });
+    }
+
+    fn await_previous_launch(&self) {
+        self.serve(|state, me| {
+            state.threads[me].has_waited = true;
+            Ok(())
+        });
+    }
+
+    fn release_next_launch(&self) {
+        self.serve(|state, me| {
+            state.released_early |= !state.threads[me].has_waited;
+            Ok(())
+        });
     }
 
     fn collective(&self, op: Collective, site: Site) -> u64 {

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     instr::{FirstLooks, Rules, Staleness, State, Status},
-    memory::{Area, Blanks, Role},
+    memory::{Area, Blanks, Recent, Role},
     report::{self, End, Fault, Step, describe, fault, stale_loads_note},
 };
 use corosensei::{Coroutine, CoroutineResult};
@@ -29,14 +29,15 @@ pub(super) struct Runner {
     turn: u64,
     stacks: Option<Stacks>,
     blanks: Option<Blanks>,
+    recent: Recent,
     /// Those of the last launch that succeeded and had any.
     pub(super) stale_loads: Vec<String>,
 }
 
 impl Runner {
-    pub(super) fn new(settings: Settings, blanks: Option<Blanks>) -> Self {
+    pub(super) fn new(settings: Settings, blanks: Option<Blanks>, recent: Recent) -> Self {
         let (random, turn) = (fastrand::Rng::with_seed(settings.seed), settings.seed);
-        Self { settings, random, turn, stacks: None, blanks, stale_loads: Vec::new() }
+        Self { settings, random, turn, stacks: None, blanks, recent, stale_loads: Vec::new() }
     }
 
     /// # Safety
@@ -56,7 +57,7 @@ impl Runner {
             reports_stale_loads: !self.settings.tolerates_stale_loads,
         };
         self.turn = self.turn.wrapping_add(1);
-        let state = State::new(job, self.areas(job), rules, self.random.fork());
+        let state = State::new(job, self.areas(job), self.recent.uses(), rules, self.random.fork());
         let (seats, count) = (state.blocks.len(), state.threads.len());
         let schedule = Schedule::new(pace, self.random.fork(), seats, state.threads_per_block);
 
@@ -106,7 +107,9 @@ impl Runner {
         if !stale_loads.is_empty() {
             self.stale_loads = stale_loads;
         }
-        for area in state.global.iter().map(|buffer| &buffer.area) {
+        let areas = state.global.iter().map(|buffer| &buffer.area);
+        self.recent.launched(areas.clone(), state.released_early);
+        for area in areas {
             if matches!(area.role, Role::Output | Role::Global) {
                 let lists = self.blanks.iter().chain([Blanks::uninitialized()]);
                 lists.for_each(|blanks| blanks.remove(area.start..area.start + area.bytes));
@@ -177,7 +180,7 @@ impl Run<'_> {
                 drop(state);
                 self.resume(thread, settings)?;
             } else if state.blocks.iter().all(|block| block.running == 0) {
-                return state.check_outputs();
+                return state.check_outputs().and_then(|()| state.check_shares());
             } else if !(state.retry_loops()
                 || settings.deadlines_pass && state.pass_deadline(self.job.launch.deadline_ns))
             {

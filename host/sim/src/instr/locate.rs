@@ -99,6 +99,9 @@ impl State {
     ) -> Step<Spot> {
         let &Access { bytes, order, reach, site, .. } = access;
         let spot = self.locate(me, access, writes)?;
+        if spot.seat.is_none() && !self.threads[me].has_waited {
+            self.check_early(me, &self.global[spot.index].area, access, writes)?;
+        }
         // The library's flags are only ever accessed atomically.
         if spot.role.is_checked() && !(spot.role == Role::Scratch && is_atomic(order)) {
             let observer = &self.threads[me].observer;
@@ -135,5 +138,6 @@ impl State {
         let area = &mut self.watched(spot).area;
         let offset = spot.place - area.start;
         area.unwritten.remove(offset..offset + bytes);
+        area.is_written = true;
     }
 }

@@ -7,7 +7,7 @@ use super::{
     thread::{Status, Thread},
 };
 use crate::{
-    memory::{Area, Role},
+    memory::{Area, Role, Use},
     race::{Observer, Watched},
     report::{End, Step, fault},
 };
@@ -19,6 +19,7 @@ impl State {
     pub(crate) fn new(
         job: &Job<'_>,
         buffers: Vec<Area>,
+        earlier: Vec<Use>,
         rules: Rules,
         mut random: fastrand::Rng,
     ) -> Self {
@@ -53,6 +54,9 @@ impl State {
             watchers: Default::default(),
             waits: 0,
             calls: Default::default(),
+            shares: Default::default(),
+            earlier,
+            released_early: false,
             atomic_writers: Default::default(),
             stale: Vec::new(),
             unwritten_read: None,
@@ -112,6 +116,7 @@ impl State {
     }
 
     fn check_return(&mut self, thread: usize) -> Step<()> {
+        self.check_has_waited(thread)?;
         if let Some(site) = self.threads[thread].stores.unread() {
             return self.broken(
                 thread,

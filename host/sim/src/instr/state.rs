@@ -3,10 +3,11 @@
 use super::{
     block::Block,
     calls::Ledger,
+    shares::Shares,
     thread::{Status, Thread},
 };
 use crate::{
-    memory::Place,
+    memory::{Place, Use},
     race::Watched,
     report::{End, StaleLoad, Step, describe, fault},
 };
@@ -37,6 +38,11 @@ pub(crate) struct State {
     /// The waits so far.
     pub(super) waits: u64,
     pub(super) calls: Ledger,
+    pub(super) shares: Shares,
+    /// The buffers of the launches that this one could overlap.
+    pub(super) earlier: Vec<Use>,
+    /// Whether a thread has let the next launch start before it had waited for those.
+    pub(crate) released_early: bool,
     /// The blocks that have made an atomic write of the kernel's own.
     pub(super) atomic_writers: FxHashSet<u32>,
     /// The last few stale loads by threads that have ended.

@@ -18,6 +18,8 @@ pub(crate) struct Thread {
     pub(crate) site: Option<Site>,
     pub(crate) observer: Observer,
     pub(crate) polls: Polls,
+    /// Whether it has waited for the previous launch.
+    pub(crate) has_waited: bool,
     /// How many static shared arrays it has declared.
     pub(super) declared: usize,
     /// What the collective that woke it gave it.

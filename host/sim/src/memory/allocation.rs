@@ -1,6 +1,9 @@
 //! The buffers of a simulated device.
 
-use super::bits::Place;
+use super::{
+    bits::{Place, outside},
+    recent::Recent,
+};
 use gridsync_launch::{Result, backend::Memory};
 use std::{
     alloc::{self, Layout},
@@ -31,9 +34,7 @@ impl Blanks {
 
     pub(crate) fn remove(&self, range: Range<Place>) {
         let mut ranges = self.ranges();
-        let rest = |blank: &Range<Place>| {
-            [blank.start..blank.end.min(range.start), blank.start.max(range.end)..blank.end]
-        };
+        let rest = |blank: &Range<Place>| outside(blank, &range);
         *ranges = ranges.iter().flat_map(rest).filter(|part| !part.is_empty()).collect();
     }
 }
@@ -42,13 +43,15 @@ pub(crate) struct Allocation {
     start: usize,
     layout: Layout,
     blanks: Option<Blanks>,
+    /// Those of the device that made it.
+    recent: Recent,
 }
 
 impl Allocation {
     const ALIGNMENT: usize = 256;
 
     /// Aligned by hand, as `calloc` leaves untouched pages unmapped and an aligned allocation does not.
-    pub(crate) fn zeroed(bytes: usize, blanks: Option<Blanks>) -> Option<Self> {
+    pub(crate) fn zeroed(bytes: usize, blanks: Option<Blanks>, recent: Recent) -> Option<Self> {
         let layout = Layout::array::<u8>(bytes.checked_add(Self::ALIGNMENT)?).ok()?;
         // SAFETY: the size is not zero.
         let start = unsafe { alloc::alloc_zeroed(layout) } as usize;
@@ -58,18 +61,20 @@ impl Allocation {
         if let Some(blanks) = &blanks {
             blanks.ranges().push(start..start + layout.size());
         }
-        Some(Self { start, layout, blanks })
+        Some(Self { start, layout, blanks, recent })
     }
 
     /// Its bytes are all ones, which is a NaN or a wild index.
-    pub(crate) fn uninitialized(bytes: usize) -> Option<Self> {
-        let this = Self::zeroed(bytes, Some(Blanks::uninitialized().clone()))?;
+    pub(crate) fn uninitialized(bytes: usize, recent: Recent) -> Option<Self> {
+        let this = Self::zeroed(bytes, Some(Blanks::uninitialized().clone()), recent)?;
         // SAFETY: the allocation's own bytes, which nobody else has yet.
         unsafe { (this.start as *mut u8).write_bytes(0xff, this.layout.size()) };
         Some(this)
     }
 
-    fn no_longer_blank(&self, start: Place, bytes: usize) {
+    /// Forgets what has happened to these bytes.
+    fn renew(&self, start: Place, bytes: usize) {
+        self.recent.forget(start..start + bytes);
         if let Some(blanks) = &self.blanks {
             blanks.remove(start..start + bytes);
         }
@@ -88,7 +93,7 @@ impl Memory for Allocation {
 
     unsafe fn write(&self, offset: usize, bytes: &[u8]) -> Result<()> {
         let to = self.address() as Place + offset;
-        self.no_longer_blank(to, bytes.len());
+        self.renew(to, bytes.len());
         // SAFETY: the caller's contract.
         unsafe { (to as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
         Ok(())
@@ -97,7 +102,7 @@ impl Memory for Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        self.no_longer_blank(self.start, self.layout.size());
+        self.renew(self.start, self.layout.size());
         // SAFETY: allocated above with this layout.
         unsafe { alloc::dealloc(self.start as *mut u8, self.layout) };
     }

@@ -39,6 +39,8 @@ pub(crate) struct Area {
     pub(crate) bytes: usize,
     pub(crate) element: usize,
     pub(crate) unwritten: Unwritten,
+    /// Whether this launch has written any of it.
+    pub(crate) is_written: bool,
     _storage: Vec<u128>,
 }
 
@@ -46,7 +48,16 @@ impl Area {
     /// Memory that something else owns.
     pub(crate) fn at(name: &str, role: Role, address: u64, bytes: usize) -> Self {
         let (name, start, unwritten) = (name.into(), address as Place, Unwritten::default());
-        Self { name, role, start, bytes, element: 1, unwritten, _storage: Vec::new() }
+        Self {
+            name,
+            role,
+            start,
+            bytes,
+            element: 1,
+            unwritten,
+            is_written: false,
+            _storage: Vec::new(),
+        }
     }
 
     pub(crate) fn argument(buffer: &BoundBuffer) -> Self {

@@ -1,6 +1,7 @@
 //! The bytes of simulated memory.
 
 use std::{
+    ops::Range,
     ptr, slice,
     sync::atomic::{AtomicU32, Ordering::Relaxed},
 };
@@ -52,4 +53,9 @@ pub(crate) unsafe fn transfer(to: Place, from: Place, bytes: usize) -> bool {
     let differs = to != from;
     to.copy_from_slice(from);
     differs
+}
+
+/// The parts of `whole` before and after `hole`. Either may be empty.
+pub(crate) fn outside(whole: &Range<Place>, hole: &Range<Place>) -> [Range<Place>; 2] {
+    [whole.start..whole.end.min(hole.start), whole.start.max(hole.end)..whole.end]
 }

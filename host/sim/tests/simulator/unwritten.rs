@@ -42,11 +42,11 @@ fn a_read_of_shared_memory_that_nobody_wrote_has_its_line() -> Result<()> {
     Ok(())
 }
 
-/// Only the first `blocks` blocks fill their shares.
+/// Only the first `blocks` blocks write their shares.
 #[kernel]
 unsafe fn fills(block: Block, y: Output<u32>, blocks: u32) {
     if block.rank() < blocks {
-        y.fill(|_| 1);
+        (0..y.turns()).for_each(|turn| y.write(turn, [1]));
     }
 }
 

@@ -3,7 +3,7 @@
 use super::{Access, AsyncCopy, Call, Change, SITE, serve};
 use crate::instr::{
     Among, Arithmetic, Collective, GlobalSpace, GpuScope, Meet, Number, Order, Register, Relaxed,
-    Scope, Selects, Site, Sole, Space, Update, WarpOp,
+    Scope, Selects, ShareUse, Site, Sole, Space, Update, WarpOp,
 };
 use core::{any::type_name, panic::Location};
 
@@ -272,9 +272,17 @@ pub(crate) fn panic_addresses() -> (u64, u64) {
     unreachable!("only a kernel that `#[kernel]` did not make lacks its launch")
 }
 
-pub(crate) fn await_previous_launch() {}
+pub(crate) fn use_share(how: ShareUse, address: u64, runs: usize, site: Site) {
+    serve(|machine, within| machine.use_share(how, address, runs, site, within));
+}
 
-pub(crate) fn release_next_launch() {}
+pub(crate) fn await_previous_launch() {
+    serve(|machine, _| machine.await_previous_launch());
+}
+
+pub(crate) fn release_next_launch() {
+    serve(|machine, _| machine.release_next_launch());
+}
 
 pub(crate) fn prefetch(_: u64) {}
 

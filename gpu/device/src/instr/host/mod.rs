@@ -4,7 +4,7 @@ pub(crate) mod instructions;
 
 pub use super::{
     Among, Arithmetic, Arrive, Collective, Meet, Number, Order, Phase, Reach, Region, Register,
-    Site, Update, WarpOp,
+    ShareUse, Site, Update, WarpOp,
 };
 use core::{cell::Cell, panic::Location, ptr::NonNull};
 
@@ -61,6 +61,13 @@ pub trait Machine {
     fn collective(&self, op: Collective, site: Site) -> u64;
     /// The caller begins a public collective. The n-th calls of all the threads of a scope must agree.
     fn begin_collective(&self, _call: Call, _site: Site) {}
+    /// The caller uses its share of the `runs` runs at `address`, which are dealt to the threads of the grid in turn.
+    /// `within` is the call whose closure it is running, or the kernel's entry.
+    fn use_share(&self, _how: ShareUse, _address: u64, _runs: usize, _site: Site, _within: Site) {}
+    /// `griddepcontrol.wait`.
+    fn await_previous_launch(&self) {}
+    /// `griddepcontrol.launch_dependents`.
+    fn release_next_launch(&self) {}
     /// The caller, in this wait, will repeat its last atomic loads until one changes.
     fn poll_failed(&self, wait: crate::abi::Wait, site: Site);
     /// A count that grows as the machine works, and wraps.

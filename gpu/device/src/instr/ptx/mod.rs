@@ -40,3 +40,7 @@ pub(crate) fn unwinding() -> bool {
 #[inline(always)]
 #[allow(clippy::extra_unused_type_parameters, reason = "the simulator compares the types")]
 pub(crate) fn begin_collective<T, O>(_: super::Among, _kind: &'static str, _len: usize) {}
+
+/// Says that the caller uses its share of the `runs` runs at `address`. The card needs no telling.
+#[inline(always)]
+pub(crate) fn use_share(_: super::ShareUse, _address: u64, _runs: usize, _: super::Site) {}
