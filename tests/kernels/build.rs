@@ -5,7 +5,11 @@ fn main() {
     #[cfg(feature = "ptx")]
     {
         use gridsync_build::Builder;
-        Builder::new(".").exact_features(["default"]).architectures([75, 80, 90]).build();
+        Builder::new(".")
+            .exact_features(["default"])
+            .host_only(["ptx"])
+            .architectures([75, 80, 90])
+            .build();
         Builder::new("arithmetic").build();
     }
 }

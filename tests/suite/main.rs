@@ -15,6 +15,7 @@ mod crews;
 #[cfg(feature = "cuda")]
 mod driver;
 mod failure;
+mod features;
 mod findings;
 mod groups;
 mod instructions;
@@ -83,6 +84,7 @@ const MODULES: &[&[Case]] = &[
     barrier::CASES,
     crews::CASES,
     failure::CASES,
+    features::CASES,
     findings::CASES,
     groups::CASES,
     instructions::CASES,

@@ -96,21 +96,17 @@ pub enum Error {
     },
 }
 
-impl Error {
-    /// Whether the crate, or a dependency, needs more of the standard library than `core`.
-    pub(crate) fn lacks_std(&self) -> bool {
-        let lacks = |text: &str, name| text.contains(&format!("can't find crate for `{name}`"));
-        matches!(self, Self::Compile { messages, .. } if lacks(messages, "std") || lacks(messages, "alloc"))
-    }
-}
-
 /// Advice on the errors that a kernel crate gets only for the GPU, where there is no `std`.
 fn hint(messages: &str) -> &'static str {
     let on_float = |line: &str| {
         line.contains("no method named") && (line.contains("`f32`") || line.contains("`f64`"))
     };
-    if messages.contains("can't find crate for `std`") {
-        "\nhint: a kernel crate begins with `#![no_std]`, and so do its dependencies"
+    if ["std", "alloc"]
+        .iter()
+        .any(|name| messages.contains(&format!("can't find crate for `{name}`")))
+    {
+        "\nhint: a kernel crate begins with `#![no_std]`, and so do its dependencies. If a cargo feature \
+         needs more, and no kernel depends on that feature, name it in the builder's `host_only`"
     } else if messages.lines().any(on_float) {
         "\nhint: `core` lacks most float methods; use `gridsync_device::math`, or the `libm` crate"
     } else if messages.contains("Cannot select") || messages.contains("unsupported library call") {

@@ -27,6 +27,8 @@ mod lines;
 mod link;
 #[cfg(not(feature = "nvvm"))]
 mod lower;
+#[cfg(not(feature = "nvvm"))]
+mod orderings;
 mod ptx;
 #[cfg(not(feature = "nvvm"))]
 mod toolchain;
@@ -40,7 +42,6 @@ use std::{
     env, fs,
     path::{Path, PathBuf},
     process::{Command, Output},
-    slice,
 };
 use wrapper::KernelCrate;
 
@@ -65,6 +66,7 @@ pub struct Builder {
     features: Vec<String>,
     /// In place of the host's.
     exact_features: Option<Vec<String>>,
+    host_only: Vec<String>,
     #[cfg_attr(feature = "nvvm", allow(dead_code))]
     panic_handler: bool,
     source_lines: bool,
@@ -80,6 +82,7 @@ impl Builder {
             chosen: false,
             features: Vec::new(),
             exact_features: None,
+            host_only: Vec::new(),
             panic_handler: true,
             source_lines: false,
         }
@@ -100,10 +103,11 @@ impl Builder {
         self
     }
 
-    /// Cargo features to enable in the kernel crate for the GPU, beside those that it has on the host.
+    /// Cargo features to enable in the kernel crate for the GPU, which the host need not have.
     ///
-    /// Those are what the calling package and its dependencies turn on, or the default ones if it does not
-    /// depend on the kernel crate. One that needs `std` is left out, with a warning.
+    /// The GPU gets the host's too: what the calling package and its dependencies turn on, or the default ones if it
+    /// does not depend on the kernel crate. A kernel is refused at load if the two sides differ in any feature that
+    /// neither this nor [`host_only`](Self::host_only) names.
     #[must_use]
     pub fn features(mut self, features: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.features = features.into_iter().map(Into::into).collect();
@@ -114,8 +118,8 @@ impl Builder {
     /// default ones are on only if `"default"` is listed.
     ///
     /// This is for features that a build script cannot learn of: those that the command line, a
-    /// dev-dependency or a package above the caller turns on in the kernel crate itself. It also keeps a
-    /// feature that is for the host alone away from the GPU.
+    /// dev-dependency or a package above the caller turns on in the kernel crate itself. The host must have the
+    /// same.
     ///
     /// ```no_run
     /// gridsync_build::Builder::new("kernels").exact_features(["default", "double"]).build();
@@ -123,6 +127,14 @@ impl Builder {
     #[must_use]
     pub fn exact_features<'a>(mut self, features: impl IntoIterator<Item = &'a str>) -> Self {
         self.exact_features = Some(features.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Cargo features of the kernel crate that the host may have and the GPU does not get, such as one that needs
+    /// `std`. No kernel may depend on them. Those called `std` and `alloc` are such anyway.
+    #[must_use]
+    pub fn host_only(mut self, features: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.host_only = features.into_iter().map(Into::into).collect();
         self
     }
 
@@ -194,10 +206,12 @@ impl Builder {
         let work = host.join(folder("GRIDSYNC_BUILD_DIR").unwrap_or_else(|_| out.join("gridsync")));
         let kernels = KernelCrate::open(&host, &self.path)?;
 
-        let compiled = match &self.exact_features {
-            Some(features) => self.compile_with(&kernels, features, &work),
-            None => self.compile_as_on_host(&kernels, features::on_host(&kernels, &out)?, &work),
-        }?;
+        let shared = match &self.exact_features {
+            Some(features) => features.clone(),
+            None => features::on_host(&kernels, &self.host_only, &out)?,
+        };
+        let compiled = self.compile_with(&kernels, &shared, &work)?;
+        let record = features::record(&kernels, &shared, &self.features, &self.host_only, &out)?;
 
         let mut names = Vec::new();
         for (&architecture, artifact) in &compiled {
@@ -207,20 +221,13 @@ impl Builder {
                 let architecture = architecture.number;
                 return Err(Error::Undefined { name: kernels.name, architecture, symbols });
             }
-            if let Some(barrier) = ptx::hand_written_aligned_barrier(&text) {
-                println!(
-                    "cargo::warning=`{barrier}` in an `asm!`: the compiler may copy it into a \
-                     divergent branch, which is undefined behaviour. Use `block.sync()`."
-                );
-            }
-            if ptx::has_core_atomic(&text) {
-                println!(
-                    "cargo::warning=a kernel uses `core::sync::atomic`, which loses its ordering on \
-                     this target. Use `atomic(i)` of a `Global` or a shared array."
-                );
-            }
+            ptx::check(&text).map_err(|messages| Error::Compile {
+                name: kernels.name.clone(),
+                architecture: architecture.number,
+                messages,
+            })?;
             let name = format!("{}.sm_{architecture}.ptx", kernels.name);
-            write(&out.join(&name), &ptx::without_comments(&text))?;
+            write(&out.join(&name), &(record.clone() + &ptx::without_comments(&text)))?;
             names.push(name);
         }
         let files = names.iter().map(|name| out.join(name)).collect();
@@ -248,30 +255,6 @@ impl Builder {
             }
         }
         compiled.values().for_each(|artifact| kernels.watch(artifact));
-        Ok(compiled)
-    }
-
-    /// Compiles with the host's `features`, less those that need `std`, which cannot be meant for the GPU.
-    fn compile_as_on_host(
-        &self,
-        kernels: &KernelCrate,
-        features: Vec<String>,
-        work: &Path,
-    ) -> Result<Compiled, Error> {
-        match self.compile_with(kernels, &features, work) {
-            Err(error) if error.lacks_std() && !features.is_empty() => {}
-            outcome => return outcome,
-        }
-        let one = self.clone().architectures(self.architectures.last().copied());
-        let (for_host, others): (Vec<_>, Vec<_>) = features.into_iter().partition(|feature| {
-            one.compile_with(kernels, slice::from_ref(feature), work).is_err_and(|e| e.lacks_std())
-        });
-        let compiled = self.compile_with(kernels, &others, work)?;
-        println!(
-            "cargo::warning=`{}` is compiled for the GPU without the features {for_host:?}, which need \
-             `std`. To confirm that, and build faster, call `.exact_features({others:?})` on the builder.",
-            kernels.name
-        );
         Ok(compiled)
     }
 }

@@ -3,7 +3,7 @@
 //! rustc's own linker for this target is not used. It leaves no place to correct the arithmetic (see
 //! [`lower`]) or to mark the functions that may hold a barrier, and it optimises all of `core` before it drops what no kernel calls.
 
-use crate::{lines, lower, read, wrapper::digest, write};
+use crate::{lines, lower, orderings, read, wrapper::digest, write};
 use std::{
     fs,
     path::{Path, PathBuf},
@@ -37,7 +37,12 @@ pub(crate) fn to_ptx(
 ) -> Result<PathBuf, Failure> {
     let failed = |source| crate::Error::File { path: library.into(), source };
     let written = fs::metadata(library).and_then(|file| file.modified()).map_err(failed)?;
-    let recipe = [include_str!("link.rs"), include_str!("lower.rs"), include_str!("lines.rs")];
+    let recipe = [
+        include_str!("link.rs"),
+        include_str!("lower.rs"),
+        include_str!("lines.rs"),
+        include_str!("orderings.rs"),
+    ];
     let stamp = format!("// from {}\n", digest((written, recipe, target)));
     let ptx = library.with_extension("ptx");
     if read(&ptx).is_ok_and(|text| text.starts_with(&stamp)) {
@@ -92,9 +97,10 @@ impl Link<'_> {
             write(&self.folder.join("vectors.ll"), &ir)?;
             ir = self.call("opt", &["--passes=scalarizer", "vectors.ll", "-S"])?;
         }
-        write(&self.folder.join("lowered.ll"), &lower::arithmetic(&ir))?;
-        self.keep(&exports, "", &["lowered.ll", "-o=kernels.bc"])?;
-        let ptx = self.call("llc", &[&target[0], &target[1], "kernels.bc", "-o=-"])?;
+        write(&self.folder.join("lowered.ll"), &lower::arithmetic(&ir).map_err(Failure::Refused)?)?;
+        self.keep(&exports, "", &["lowered.ll", "-S", "-o=kernels.ll"])?;
+        orderings::check(&read(&self.folder.join("kernels.ll"))?).map_err(Failure::Refused)?;
+        let ptx = self.call("llc", &[&target[0], &target[1], "kernels.ll", "-o=-"])?;
         Ok(if self.source_lines { lines::without_labels(&ptx) } else { ptx })
     }
 

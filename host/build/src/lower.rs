@@ -25,8 +25,8 @@ pub(crate) const LIBRARY_FUNCTIONS: [&str; 10] = [
     "__fixunsdfti",
 ];
 
-/// The module `ir`, with those operations replaced.
-pub(crate) fn arithmetic(ir: &str) -> String {
+/// The module `ir`, with those operations replaced. One in a form that is not known here is an error.
+pub(crate) fn arithmetic(ir: &str) -> Result<String, String> {
     let mut lowered = String::with_capacity(ir.len());
     // Values are numbered afresh in each function.
     for function in ir.split_inclusive("\n}\n") {
@@ -35,6 +35,13 @@ pub(crate) fn arithmetic(ir: &str) -> String {
             let replaced = Instruction::parse(line).and_then(|it| {
                 it.library_call().or_else(|| seen.contains(it.result).then(|| it.on_sign_bit())?)
             });
+            if replaced.is_none() && is_wrong_on_card(line, &seen) {
+                return Err(format!(
+                    "the card would get this operation wrong, and the builder cannot replace it: `{}`. \
+                     Do it on one `f32` or `f64` at a time",
+                    line.trim()
+                ));
+            }
             lowered += replaced.as_deref().unwrap_or(line);
             // The replacement keeps the source line, if there is one.
             if let (Some(_), Some((_, place))) = (replaced, line.split_once(", !dbg ")) {
@@ -43,7 +50,27 @@ pub(crate) fn arithmetic(ir: &str) -> String {
             lowered.push('\n');
         }
     }
-    lowered
+    Ok(lowered)
+}
+
+/// Whether this line has one of the operations. It looks only for their names, so that it finds what
+/// [`Instruction`] misreads. `seen` is from [`signs_seen`].
+fn is_wrong_on_card(line: &str, seen: &BTreeSet<&str>) -> bool {
+    let Some(instruction) = line.strip_prefix("  ") else { return false };
+    let unquoted = instruction.split('"').step_by(2);
+    let words = unquoted.flat_map(|text| text.split([' ', ',', '(', ')', '<', '>']));
+    let names = words.map(|word| match word.strip_prefix("@llvm.") {
+        Some(intrinsic) => intrinsic.split('.').next().unwrap_or(intrinsic),
+        None => word,
+    });
+    let is_unseen = |name| {
+        Instruction::parse(line).is_some_and(|it| it.operation == name && !seen.contains(it.result))
+    };
+    names.clone().any(|name| match name {
+        "frem" => true,
+        "fneg" | "fabs" => !is_unseen(name),
+        _ => is_cast(name) && names.clone().any(|name| name == "i128"),
+    })
 }
 
 /// Whether an operation that needs a call is on a vector, which must be taken apart first.
@@ -190,7 +217,27 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use super::{LIBRARY_FUNCTIONS, needs_scalars};
+
+    fn arithmetic(ir: &str) -> String {
+        super::arithmetic(ir).unwrap()
+    }
+
+    #[test]
+    fn what_cannot_be_replaced_is_refused() {
+        for line in [
+            "%9 = frem half %1, %2",
+            "%9 = frem <2 x float> %1, %2",
+            "%9 = sitofp i128 %1 to half",
+            "%9 = call <2 x i128> @llvm.fptosi.sat.v2i128.v2f32(<2 x float> %1)",
+            "%9 = notail call i128 @llvm.fptoui.sat.i128.f32(float %1)",
+            "%9 = notail call float @llvm.fabs.f32(float %1)",
+            "%9 = fneg half %1\n  store half %9, ptr %0",
+        ] {
+            let message = super::arithmetic(&format!("  {line}\n")).unwrap_err();
+            assert!(message.contains(line.lines().next().unwrap()), "{message}");
+        }
+    }
 
     #[test]
     fn remainders_and_wide_casts_become_calls() {

@@ -58,20 +58,42 @@ pub(crate) fn without_comments(ptx: &str) -> String {
     ptx.lines().filter(|line| wanted(line.trim())).flat_map(|line| [line, "\n"]).collect()
 }
 
+/// Fails if the text has something that the card would run otherwise than its source says.
+pub(crate) fn check(ptx: &str) -> Result<(), String> {
+    if let Some(barrier) = hand_written_aligned_barrier(ptx) {
+        return Err(format!(
+            "`{barrier}` in an `asm!` is an aligned barrier. The compiler may copy it into both sides of \
+             a branch, which is undefined behaviour. Use `block.sync()`, a `NamedBarrier`, or the \
+             unaligned `barrier` instruction"
+        ));
+    }
+    // rust-cuda shows only its PTX, in which the ordering is already gone.
+    if cfg!(feature = "nvvm") && has_core_atomic(ptx) {
+        return Err(
+            "a kernel uses `core::sync::atomic`, which loses its ordering on this target. Use \
+                    `atomic(i)` of a `Global` or a shared array"
+                .into(),
+        );
+    }
+    Ok(())
+}
+
 /// An aligned barrier inside inline assembly, which no flag stops LLVM from copying.
-pub(crate) fn hand_written_aligned_barrier(ptx: &str) -> Option<&str> {
+fn hand_written_aligned_barrier(ptx: &str) -> Option<&str> {
     let inline = ptx.split("// begin inline asm").skip(1);
-    let mut words = inline.flat_map(|rest| {
-        rest.split("// end inline asm").next().unwrap_or_default().split([' ', '\t', '\n', ';'])
-    });
+    let lines =
+        inline.flat_map(|rest| rest.split("// end inline asm").take(1).flat_map(str::lines));
+    let code = lines.flat_map(|line| line.split("//").take(1));
+    let mut words =
+        code.flat_map(|code| code.split(|c: char| !c.is_alphanumeric() && !"._".contains(c)));
     words.find(|word| {
-        (word.starts_with("bar.") && !word.starts_with("bar.warp"))
+        ["bar.sync", "bar.arrive", "bar.red", "bar.cta"].iter().any(|start| word.starts_with(start))
             || (word.starts_with("barrier.") && word.contains(".aligned"))
     })
 }
 
 /// Whether the compiler itself has emitted an atomic, as it does for `core::sync::atomic`.
-pub(crate) fn has_core_atomic(ptx: &str) -> bool {
+fn has_core_atomic(ptx: &str) -> bool {
     let mut outside =
         ptx.split("// end inline asm").filter_map(|rest| rest.split("// begin inline asm").next());
     outside.any(|text| text.lines().any(|line| line.trim_start().starts_with("atom.")))
@@ -144,8 +166,16 @@ mod tests {
         let inline =
             |text| format!("// begin inline asm\n\t{text}\n// end inline asm\nbar.sync 0;");
         assert_eq!(hand_written_aligned_barrier(&inline("bar.sync 0;")), Some("bar.sync"));
-        assert!(hand_written_aligned_barrier(&inline("barrier.sync.aligned 1, 64;")).is_some());
-        assert_eq!(hand_written_aligned_barrier(&inline("barrier.sync 0;")), None);
-        assert_eq!(hand_written_aligned_barrier(&inline("bar.warp.sync 7;")), None);
+        for aligned in [
+            "barrier.sync.aligned 1, 64;",
+            "barrier.cluster.wait.aligned;",
+            "{bar.cta.arrive 1, 64;}",
+            "again:bar.red.or.pred p, 0, q;",
+        ] {
+            assert!(hand_written_aligned_barrier(&inline(aligned)).is_some(), "{aligned}");
+        }
+        for other in ["barrier.sync 0; // as bar.sync", "bar.warp.sync 7;", "mov.b32 bar.x, 0;"] {
+            assert_eq!(hand_written_aligned_barrier(&inline(other)), None);
+        }
     }
 }

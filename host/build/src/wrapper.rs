@@ -54,7 +54,7 @@ impl KernelCrate {
     }
 
     /// `default`, if the crate has such a feature.
-    pub(crate) fn default_features(&self) -> Vec<String> {
+    fn default_features(&self) -> Vec<String> {
         let default = self.manifest.get("features").and_then(|table| table.get("default"));
         default.map(|_| "default".into()).into_iter().collect()
     }

@@ -47,20 +47,41 @@ fn project(features: &str, change: impl FnOnce(Builder) -> Builder) -> Result<St
 }
 
 fn the_hosts_features_reach_the_gpu() {
-    // Each feature has an entry of its name.
-    let entries = |features, change: fn(Builder) -> Builder| {
+    // Each feature has an entry of its name. After them comes what the launcher is to ask of the host.
+    let built = |features, change: fn(Builder) -> Builder| {
         let ptx = project(features, change).unwrap();
         let has = |name: &&str| ptx.contains(&format!(".entry {name}("));
-        ["single", "double", "extra"].into_iter().filter(has).collect::<Vec<_>>().join(" ")
+        let entries: Vec<_> = ["single", "double", "extra"].into_iter().filter(has).collect();
+        let line =
+            ptx.lines().next().unwrap().strip_prefix("// gridsync features kernels").unwrap();
+        entries.join(" ") + &line.replace("alloc,default,", "")
     };
-    assert_eq!(entries("", |it| it), "", "`default-features = false`");
-    assert_eq!(entries("precise", |it| it), "double", "a feature of the host's");
-    assert_eq!(entries("middle,precise", |it| it), "single double extra", "through a dependency");
-    assert_eq!(entries("precise,printing", |it| it), "double", "one that needs `std`");
-    assert_eq!(entries("precise", |it| it.features(["extra"])), "double extra");
-    assert_eq!(entries("precise", |it| it.exact_features(["default"])), "single");
-    let asked = project("", |it| it.features(["std"])).unwrap_err().to_string();
-    assert!(asked.contains("can't find crate for `std`"), "{asked}");
+    assert_eq!(built("", |it| it), " must= may=std", "`default-features = false`");
+    let double = "double must=double may=double,std";
+    assert_eq!(built("precise", |it| it), double, "a feature of the host's");
+    assert_eq!(built("precise,printing", |it| it), double, "with `std`");
+    assert_eq!(
+        built("middle,precise", |it| it),
+        "single double extra must=double,extra,single may=double,extra,single,std",
+        "through a dependency"
+    );
+    assert_eq!(
+        built("precise", |it| it.features(["extra"])),
+        "double extra must=double may=double,extra,std"
+    );
+    assert_eq!(
+        built("precise", |it| it.exact_features(["default"])),
+        "single must=single may=single,std"
+    );
+    assert_eq!(
+        built("precise,reporting", |it| it.host_only(["report"])),
+        "double must=double may=double,report,std"
+    );
+    let unnamed = project("reporting", |it| it).unwrap_err().to_string();
+    assert!(
+        unnamed.contains("can't find crate for `std`") && unnamed.contains("`host_only`"),
+        "{unnamed}"
+    );
 }
 
 fn arithmetic_is_rusts_own() {
