@@ -2,22 +2,24 @@
 
 use crate::{
     device::{self, Choice},
-    npy::{self, ArrayFile, Layout, Values},
+    format::Number,
+    input::Input,
+    npy::{ArrayFile, Layout, Values},
     output::OutputFile,
     progress,
 };
 use anyhow::Result;
 use bytemuck::Pod;
 use gridsync::{Buffer, Device, Element, Ops, Real, Summand, f16};
-use npyz::AutoSerialize;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Files {
-    /// The array to read.
+    /// The array to read, or - for standard input.
     #[arg(value_name = "IN.npy")]
-    input: PathBuf,
-    /// Where to write the result, or - for standard output. An existing file is replaced only on success.
+    input: Input,
+    /// Where to write the result: a .npy, .mtx, .csv, .tsv or .txt file, or - for standard output. An existing file is
+    /// replaced only on success.
     #[arg(short, long, value_name = "OUT.npy")]
     output: PathBuf,
 }
@@ -36,13 +38,17 @@ const SIMULATED: usize = 1 << 26;
 const SIMULATED_AND_CHECKED: usize = 1 << 22;
 
 impl Files {
-    /// Makes every check that is quick before it reads the elements.
+    /// Makes every check that is quick before it reads the elements. `flattens` is whether the result is a vector.
     fn open(
         &self,
         device: Choice,
         most_simulated: usize,
+        flattens: bool,
     ) -> Result<(Device, (Layout, Values), OutputFile)> {
         let (output, input) = (OutputFile::create(&self.output)?, ArrayFile::open(&self.input)?);
+        if !flattens {
+            output.check(input.shape())?;
+        }
         let device = device.open()?;
         device::check_size(&device, input.elements(), most_simulated, "elements")?;
         Ok((device, input.read()?, output))
@@ -50,7 +56,7 @@ impl Files {
 
     pub fn run(&self, device: Choice, op: FloatOp) -> Result<()> {
         let limit = if let FloatOp::Softmax = op { SIMULATED_AND_CHECKED } else { SIMULATED };
-        let (ref device, array, output) = self.open(device, limit)?;
+        let (ref device, array, output) = self.open(device, limit, false)?;
         match array {
             (layout, Values::F16(x)) => op.run(device, layout, x, output, rescale_halves),
             (layout, Values::F32(x)) => op.run(device, layout, x, output, rescale),
@@ -59,7 +65,7 @@ impl Files {
     }
 
     pub fn cumsum(&self, device: Choice) -> Result<()> {
-        let (ref device, array, output) = self.open(device, SIMULATED_AND_CHECKED)?;
+        let (ref device, array, output) = self.open(device, SIMULATED_AND_CHECKED, true)?;
         match array {
             (layout, Values::F16(x)) => cumsum::<f16, _>(device, layout, x, output),
             (layout, Values::F32(x)) => cumsum::<f32, _>(device, layout, x, output),
@@ -72,7 +78,7 @@ impl Files {
 }
 
 impl FloatOp {
-    fn run<T: Real + AutoSerialize>(
+    fn run<T: Real + Number>(
         self,
         device: &Device,
         mut layout: Layout,
@@ -91,7 +97,7 @@ impl FloatOp {
             }
             Self::Softmax => ops.softmax(x, y, width),
         })?;
-        output.finish(|file| npy::write(file, &layout, &values))
+        output.finish(&layout, &values)
     }
 }
 
@@ -118,7 +124,7 @@ fn rescale_halves(
 }
 
 /// Sums elements of the type `T` as `S`, which has their size.
-fn cumsum<S: Summand, T: Pod + AutoSerialize>(
+fn cumsum<S: Summand, T: Pod + Number>(
     device: &Device,
     mut layout: Layout,
     values: Vec<T>,
@@ -127,7 +133,7 @@ fn cumsum<S: Summand, T: Pod + AutoSerialize>(
     let mut values = layout.make_c_order(values);
     let terms: &mut [S] = bytemuck::cast_slice_mut(&mut values);
     replace(device, terms, |ops, x, y| ops.cumsum(x, y))?;
-    output.finish(|file| npy::write(file, &Layout::vector(values.len()), &values))
+    output.finish(&Layout::vector(values.len()), &values)
 }
 
 /// Replaces `values` with what `operation` makes of them on the device.

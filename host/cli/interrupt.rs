@@ -61,6 +61,13 @@ fn end(signal: c_int) {
     process::exit(128 + signal);
 }
 
+/// For a process that must end at once. It does not wait for the lock, which this very thread may hold.
+pub fn remove_unfinished() {
+    if let Some(path) = CLEANUP.try_lock().as_ref().ok().and_then(|it| it.unfinished.as_ref()) {
+        fs::remove_file(path).ok();
+    }
+}
+
 pub fn cancel_on_interrupt(device: &Device) {
     cleanup().device = Some(device.clone());
 }

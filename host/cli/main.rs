@@ -3,8 +3,11 @@
 mod arrays;
 mod demo;
 mod device;
+mod format;
+mod input;
 mod interrupt;
 mod matrices;
+mod memory;
 mod note;
 mod npy;
 mod output;
@@ -15,6 +18,7 @@ use anyhow::{Context, Result};
 use arrays::{Files, FloatOp};
 use clap::{Parser, Subcommand};
 use device::Choice;
+use input::Input;
 use matrices::Iteration;
 use note::note;
 use std::{
@@ -54,7 +58,7 @@ enum Command {
     Power {
         #[command(flatten)]
         iteration: Iteration,
-        /// Where to write the vector, or - for standard output.
+        /// Where to write the vector: a .npy, .mtx, .csv, .tsv or .txt file, or - for standard output.
         #[arg(short, long, value_name = "V.npy")]
         output: Option<PathBuf>,
     },
@@ -62,10 +66,11 @@ enum Command {
     Solve {
         #[command(flatten)]
         iteration: Iteration,
-        /// b, as a .npy or Matrix Market file. Without it, b is A times a vector of ones.
+        /// b, as a .npy or Matrix Market file, or - for standard input. Without it, b is A times a vector of ones.
         #[arg(long, value_name = "B")]
-        rhs: Option<PathBuf>,
-        /// Where to write x, or - for standard output. An existing file is replaced only on success.
+        rhs: Option<Input>,
+        /// Where to write x: a .npy, .mtx, .csv, .tsv or .txt file, or - for standard output. An existing file is
+        /// replaced only on success.
         #[arg(short, long, value_name = "X.npy")]
         output: PathBuf,
     },
@@ -113,9 +118,7 @@ fn run(Cli { device, command }: Cli) -> Result<()> {
         Command::Softmax(files) => files.run(device, FloatOp::Softmax),
         Command::Cumsum(files) => files.cumsum(device),
         Command::Power { iteration, output } => iteration.power(device, output.as_deref()),
-        Command::Solve { iteration, rhs, output } => {
-            iteration.solve(device, rhs.as_deref(), &output)
-        }
+        Command::Solve { iteration, rhs, output } => iteration.solve(device, rhs.as_ref(), &output),
         Command::Stress { seconds, seed } => stress::run(&device.open()?, seconds, seed),
         Command::Demo => demo::run(&device.open()?),
         Command::Info => device::describe(&device.open()?),

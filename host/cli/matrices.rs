@@ -2,7 +2,7 @@
 
 use crate::{
     device::{self, Choice},
-    note::cannot_read,
+    input::Input,
     npy::{self, ArrayFile, Layout},
     output::OutputFile,
     progress,
@@ -13,9 +13,8 @@ use gridsync::{
     sparse::{MarketFile, Matrix, Report, Solver, Stop},
 };
 use std::{
-    fs::File,
     io::{self, BufRead, BufReader, Write},
-    path::{Path, PathBuf},
+    path::Path,
 };
 
 /// The most rows, and the most entries, that the simulator is given.
@@ -26,9 +25,9 @@ const SIMULATED_LISTED: usize = 1 << 24;
 
 #[derive(clap::Args)]
 pub struct Iteration {
-    /// The matrix, in Matrix Market format, plain or in gzip.
+    /// The matrix, in Matrix Market format, plain or in gzip, or - for standard input.
     #[arg(value_name = "A.mtx")]
-    matrix: PathBuf,
+    matrix: Input,
     /// The relative residual to reach.
     #[arg(long, default_value = "1e-10", allow_negative_numbers = true)]
     tol: f64,
@@ -66,11 +65,15 @@ impl Iteration {
         })
     }
 
-    pub fn solve(&self, device: Choice, rhs: Option<&Path>, output: &Path) -> Result<()> {
+    pub fn solve(&self, device: Choice, rhs: Option<&Input>, output: &Path) -> Result<()> {
+        ensure!(
+            self.matrix.path().is_some() || rhs.is_none_or(|rhs| rhs.path().is_some()),
+            "the matrix and the right-hand side cannot both be standard input"
+        );
         let output = OutputFile::create(output)?;
         let (device, matrix) = self.read(device, Some(&output))?;
         let b = match rhs {
-            Some(path) => read_vector(path, matrix.rows(), &output)?,
+            Some(rhs) => read_vector(rhs, matrix.rows(), &output)?,
             None => matrix.multiply(&vec![1.0; matrix.columns()])?,
         };
         self.run(Method::Gradient, &device, &matrix, Some(output), |solver, stop| {
@@ -82,11 +85,15 @@ impl Iteration {
     /// Makes every check that is quick before it reads the entries.
     fn read(&self, device: Choice, output: Option<&OutputFile>) -> Result<(Device, Matrix)> {
         output.map_or(Ok(()), |output| output.spare(&self.matrix))?;
-        let file = MarketFile::open(&self.matrix).with_context(|| cannot_read(&self.matrix))?;
+        let file = match self.matrix.path() {
+            Some(path) => MarketFile::open(path),
+            None => MarketFile::from_stream(self.matrix.open()?),
+        };
+        let file = file.with_context(|| self.matrix.cannot_read())?;
         let device = device.open()?;
         device::check_size(&device, file.rows(), SIMULATED_ROWS, "rows")?;
         device::check_size(&device, file.entries() as usize, SIMULATED_LISTED, "listed entries")?;
-        let matrix = file.read().with_context(|| cannot_read(&self.matrix))?;
+        let matrix = file.read().with_context(|| self.matrix.cannot_read())?;
         device::check_size(&device, matrix.nonzeros(), SIMULATED_ENTRIES, "entries")?;
         Ok((device, matrix))
     }
@@ -107,7 +114,7 @@ impl Iteration {
 
         let takes_stdout = output.as_ref().is_some_and(OutputFile::is_stdout);
         if let (Ok(Answer { vector, .. }), Some(output)) = (&outcome, output) {
-            output.finish(|file| npy::write(file, &Layout::vector(vector.len()), vector))?;
+            output.finish(&Layout::vector(vector.len()), vector)?;
         }
         let printed = if takes_stdout {
             self.print(&mut io::stderr(), method, &outcome).or(Ok(()))
@@ -151,27 +158,27 @@ impl Iteration {
 }
 
 /// The `len` elements of a .npy or Matrix Market file.
-fn read_vector(path: &Path, len: usize, output: &OutputFile) -> Result<Vec<f64>> {
+fn read_vector(input: &Input, len: usize, output: &OutputFile) -> Result<Vec<f64>> {
     let check = |shape: &[u64]| {
-        let (name, elements) = (path.display(), shape.iter().product::<u64>());
+        let elements = shape.iter().product::<u64>();
         let long_axes = shape.iter().filter(|&&extent| extent != 1).count();
-        ensure!(long_axes <= 1, "{name} has the shape {shape:?}, and is not one vector");
-        ensure!(elements == len as u64, "{name} has {elements} elements, and needs {len}");
+        ensure!(long_axes <= 1, "{input} has the shape {shape:?}, and is not one vector");
+        ensure!(elements == len as u64, "{input} has {elements} elements, and needs {len}");
         Ok(())
     };
-    let mut stream = File::open(path).map(BufReader::new).with_context(|| cannot_read(path))?;
-    if stream.fill_buf().with_context(|| cannot_read(path))?.first() == npy::MAGIC.first() {
-        let file = ArrayFile::new(path, stream)?;
+    let mut stream = BufReader::new(input.open()?);
+    if stream.fill_buf().with_context(|| input.cannot_read())?.first() == npy::MAGIC.first() {
+        let file = ArrayFile::new(input, stream)?;
         check(file.shape())?;
         return Ok(file.read()?.1.into_f64());
     }
 
-    output.spare(path)?;
-    let context = || format!("cannot read {} as .npy or as Matrix Market", path.display());
+    output.spare(input)?;
+    let context = || format!("cannot read {input} as .npy or as Matrix Market");
     let file = MarketFile::from_stream(stream).with_context(context)?;
     check(&[file.rows() as u64, file.columns() as u64])?;
     let mut vector = vec![0.0; len];
-    for (row, column, value) in file.read().with_context(|| cannot_read(path))?.entries() {
+    for (row, column, value) in file.read().with_context(|| input.cannot_read())?.entries() {
         vector[row.max(column)] = value;
     }
     Ok(vector)

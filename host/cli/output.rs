@@ -1,6 +1,11 @@
 //! An output file that appears whole or not at all.
 
-use crate::interrupt;
+use crate::{
+    format::{Format, Number},
+    input::Input,
+    interrupt,
+    npy::Layout,
+};
 use anyhow::{Context, Result, bail, ensure};
 use std::{
     fs::{self, File, Metadata},
@@ -19,17 +24,18 @@ use tempfile::TempPath;
 pub struct OutputFile {
     /// As the user gave it.
     name: PathBuf,
-    file: File,
+    format: Format,
     /// Of the file that is there now.
     existing: Option<Metadata>,
     ending: Ending,
 }
 
 enum Ending {
-    /// `file` is a temporary one, which takes the place of this path.
-    Rename(TempPath, PathBuf),
-    /// `file` is a pipe, a device, or what the caller has open as a descriptor.
-    Direct { stdout: bool },
+    /// A temporary file takes the place of this path. It is made only once there is a result, so that a process which
+    /// is killed at its work, as for want of memory, leaves nothing.
+    Rename(PathBuf),
+    /// A pipe, a device, or what the caller has open as a descriptor.
+    Direct { file: File, stdout: bool },
 }
 
 impl OutputFile {
@@ -40,8 +46,8 @@ impl OutputFile {
 
     fn open(name: &Path) -> Result<Self> {
         let direct = |file: File, stdout| {
-            let (existing, ending) = (Some(file.metadata()?), Ending::Direct { stdout });
-            Ok(Self { name: name.into(), file, existing, ending })
+            let (existing, ending) = (Some(file.metadata()?), Ending::Direct { file, stdout });
+            Ok(Self { name: name.into(), format: Format::of(name.extension())?, existing, ending })
         };
         if name.as_os_str() == "-" {
             return direct(io::stdout().as_fd().try_clone_to_owned()?.into(), true);
@@ -64,55 +70,73 @@ impl OutputFile {
             }
         }
 
-        let mut cleanup = interrupt::cleanup();
-        let (usual, folder) = (fs::Permissions::from_mode(0o666), path.with_file_name(""));
-        let made =
-            tempfile::Builder::new().prefix(".gridsync-").permissions(usual).tempfile_in(&folder);
-        let (file, temporary) = made
-            .map_err(|error| io::Error::from(error.kind()))
-            .context("no file can be made in its folder")?
-            .into_parts();
-        cleanup.unfinished = Some(temporary.to_path_buf());
-        if let Some(metadata) = &existing {
-            file.set_permissions(metadata.permissions())?;
-        }
-        Ok(Self { name: name.into(), file, existing, ending: Ending::Rename(temporary, path) })
+        let format = Format::of(name.extension().or(path.extension()))?;
+        // Only to see that it can be made.
+        drop(temporary_beside(&path)?);
+        Ok(Self { name: name.into(), format, existing, ending: Ending::Rename(path) })
+    }
+
+    /// Fails if its format cannot hold an array of this shape.
+    pub fn check(&self, shape: &[u64]) -> Result<()> {
+        self.format.check(shape).with_context(|| cannot_write(&self.name))
     }
 
     /// Whether the output goes to standard output, where nothing else may then be printed.
     pub fn is_stdout(&self) -> bool {
-        matches!(self.ending, Ending::Direct { stdout: true })
+        matches!(self.ending, Ending::Direct { stdout: true, .. })
     }
 
     /// Refuses to write over the Matrix Market file `input`, by whatever name.
-    pub fn spare(&self, input: &Path) -> Result<()> {
+    pub fn spare(&self, input: &Input) -> Result<()> {
         let identity = |file: &Metadata| file.is_file().then(|| (file.dev(), file.ino()));
-        let input_is = fs::metadata(input).ok().as_ref().and_then(identity);
+        let input_is = input.metadata().as_ref().and_then(identity);
         ensure!(
             input_is.is_none() || input_is != self.existing.as_ref().and_then(identity),
-            "{}: it is the input {}, which would be lost. Give `-o` another file",
-            cannot_write(&self.name),
-            input.display()
+            "{}: it is also read, as {input}, and would be lost. Give `-o` another file",
+            cannot_write(&self.name)
         );
         Ok(())
     }
 
-    pub fn finish(self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-        let Self { name, file, ending, .. } = self;
-        let steps = || -> io::Result<()> {
-            let mut writer = BufWriter::with_capacity(1 << 20, &file);
-            write(&mut writer)?;
-            writer.flush()?;
-            if let Ending::Rename(temporary, path) = ending {
-                file.sync_all()?;
-                let mut cleanup = interrupt::cleanup();
-                temporary.persist(path)?;
-                cleanup.unfinished = None;
+    /// Writes an array whose shape has been [checked](Self::check), or a vector.
+    pub fn finish<T: Number>(self, layout: &Layout, values: &[T]) -> Result<()> {
+        let write = |file: &File| {
+            let mut writer = BufWriter::with_capacity(1 << 20, file);
+            self.format.write(&mut writer, layout, values)?;
+            writer.flush()
+        };
+        let steps = || -> Result<()> {
+            let path = match &self.ending {
+                Ending::Direct { file, .. } => return Ok(write(file)?),
+                Ending::Rename(path) => path,
+            };
+            let (file, temporary) = temporary_beside(path)?;
+            if let Some(metadata) = &self.existing {
+                file.set_permissions(metadata.permissions())?;
             }
+            write(&file)?;
+            file.sync_all()?;
+            let mut cleanup = interrupt::cleanup();
+            temporary.persist(path).map_err(io::Error::from)?;
+            cleanup.unfinished = None;
             Ok(())
         };
-        steps().with_context(|| cannot_write(&name))
+        steps().with_context(|| cannot_write(&self.name))
     }
+}
+
+/// A new file in the folder of `path`, which is removed when its name is dropped, or on a signal.
+fn temporary_beside(path: &Path) -> Result<(File, TempPath)> {
+    let mut cleanup = interrupt::cleanup();
+    let (usual, folder) = (fs::Permissions::from_mode(0o666), path.with_file_name(""));
+    let made =
+        tempfile::Builder::new().prefix(".gridsync-").permissions(usual).tempfile_in(&folder);
+    let (file, temporary) = made
+        .map_err(|error| io::Error::from(error.kind()))
+        .context("no file can be made in its folder")?
+        .into_parts();
+    cleanup.unfinished = Some(temporary.to_path_buf());
+    Ok((file, temporary))
 }
 
 fn cannot_write(name: &Path) -> String {

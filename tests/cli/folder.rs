@@ -76,7 +76,7 @@ impl Folder {
         assert!(!self.has_temporary(), "a temporary file is left");
     }
 
-    pub fn has_temporary(&self) -> bool {
+    fn has_temporary(&self) -> bool {
         fs::read_dir(&self.0)
             .unwrap()
             .any(|file| file.unwrap().file_name().to_string_lossy().starts_with('.'))

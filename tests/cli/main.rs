@@ -2,6 +2,7 @@
 
 mod arrays;
 mod folder;
+mod formats;
 mod matrices;
 mod output;
 

@@ -3,10 +3,9 @@
 use crate::folder::{Folder, bytes, npy};
 use std::{
     fs,
+    io::Write,
     os::unix::process::{CommandExt, ExitStatusExt},
     process::{Child, Stdio},
-    thread,
-    time::Duration,
 };
 
 fn folder() -> Folder {
@@ -88,10 +87,26 @@ fn a_write_that_fails_loses_nothing() {
     folder.assert_untouched();
 }
 
+#[test]
+fn running_out_of_memory_is_a_failure_like_another() {
+    // The input is 64 MiB of a file with a hole. It takes 512 MiB as integers, and as much for each buffer.
+    let folder = Folder::with(&npy("'|u1'", false, "(67108864,)", &[]));
+    for mebibytes in [400, 900] {
+        let line = format!(
+            "truncate -s 65M in.npy; ulimit -v {}; gridsync center in.npy -o out.npy",
+            mebibytes << 10
+        );
+        let output = folder.shell(&line);
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.code() == Some(1) && message.contains("out of memory"), "{output:?}");
+        folder.assert_untouched();
+    }
+}
+
 /// A command that has opened its output, and would run for days. It inherits `hangup` as SIGHUP's action.
 fn long_run(folder: &Folder, hangup: libc::sighandler_t) -> Child {
     let mut command =
-        folder.command("--device cpu rescale in.npy -o out.npy --iterations 1000000000000");
+        folder.command("--device cpu rescale - -o out.npy --iterations 1000000000000");
     // SAFETY: `signal` may be called between fork and exec.
     unsafe {
         command.pre_exec(move || {
@@ -99,11 +114,10 @@ fn long_run(folder: &Folder, hangup: libc::sighandler_t) -> Child {
             Ok(())
         })
     };
-    let mut child = command.stderr(Stdio::null()).spawn().unwrap();
-    while !folder.has_temporary() {
-        assert!(child.try_wait().unwrap().is_none());
-        thread::sleep(Duration::from_millis(20));
-    }
+    let mut child = command.stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    // More than a pipe holds, so the command is reading by the time that this returns.
+    let ones = npy("'|u1'", false, "(200000,)", &[1; 200_000]);
+    child.stdin.take().unwrap().write_all(&ones).unwrap();
     child
 }
 
@@ -119,6 +133,8 @@ fn a_signal_leaves_no_half_written_output() {
         (libc::SIGINT, (Some(130), None)),
         (libc::SIGTERM, (None, Some(libc::SIGTERM))),
         (libc::SIGHUP, (None, Some(libc::SIGHUP))),
+        // What the system sends when it is out of memory.
+        (libc::SIGKILL, (None, Some(libc::SIGKILL))),
     ] {
         let mut child = long_run(&folder, libc::SIG_DFL);
         send(&child, signal);

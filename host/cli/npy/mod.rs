@@ -6,7 +6,7 @@ mod layout;
 pub use header::MAGIC;
 pub use layout::Layout;
 
-use crate::note::cannot_read;
+use crate::input::Input;
 use anyhow::{Context, Result, ensure};
 use gridsync::f16;
 use header::{Element, Header};
@@ -14,7 +14,6 @@ use npyz::{AutoSerialize, WriterBuilder};
 use std::{
     fs::File,
     io::{self, BufReader, Read, Write},
-    path::{Path, PathBuf},
 };
 
 /// Elements in the file's order. Narrow integers and booleans are widened, as in NumPy's `cumsum`.
@@ -40,7 +39,7 @@ impl Values {
 
 /// A file of which only the header has been read.
 pub struct ArrayFile {
-    path: PathBuf,
+    input: Input,
     stream: BufReader<File>,
     header: Header,
     /// Whether the elements are known to be there, which those of a pipe are not.
@@ -48,25 +47,24 @@ pub struct ArrayFile {
 }
 
 impl ArrayFile {
-    pub fn open(path: &Path) -> Result<Self> {
-        let file = File::open(path).with_context(|| cannot_read(path))?;
-        Self::new(path, BufReader::new(file))
+    pub fn open(input: &Input) -> Result<Self> {
+        Self::new(input, BufReader::new(input.open()?))
     }
 
-    /// `stream` is at the start of the file `path`.
-    pub fn new(path: &Path, mut stream: BufReader<File>) -> Result<Self> {
+    /// `stream` is at the start of `input`.
+    pub fn new(input: &Input, mut stream: BufReader<File>) -> Result<Self> {
         let open = || {
             let metadata = stream.get_ref().metadata()?;
             ensure!(!metadata.is_dir(), "it is a folder");
             let header = Header::read(&mut stream)?;
-            let file = Self { path: path.into(), stream, header, complete: metadata.is_file() };
+            let file = Self { input: input.clone(), stream, header, complete: metadata.is_file() };
             if file.complete {
                 let available = metadata.len().saturating_sub(file.header.length);
                 ensure!(available >= file.bytes(), file.truncated(available));
             }
             Ok(file)
         };
-        open().with_context(|| cannot_read(path))
+        open().with_context(|| input.cannot_read())
     }
 
     pub fn shape(&self) -> &[u64] {
@@ -78,7 +76,7 @@ impl ArrayFile {
     }
 
     pub fn read(mut self) -> Result<(Layout, Values)> {
-        let values = self.values().with_context(|| cannot_read(&self.path))?;
+        let values = self.values().with_context(|| self.input.cannot_read())?;
         Ok((self.header.layout, values))
     }
 
@@ -120,11 +118,7 @@ impl ArrayFile {
     /// Reads elements of `N` bytes, and gives each to `convert` in little-endian order.
     fn decode<T, const N: usize>(&mut self, convert: impl Fn([u8; N]) -> T) -> Result<Vec<T>> {
         let (len, needed, big_endian) = (self.elements(), self.bytes(), self.header.big_endian);
-        let no_room = || format!("its {len} elements do not fit in memory");
-        let mut values = Vec::new();
-        if self.complete {
-            values.try_reserve_exact(len).ok().with_context(no_room)?;
-        }
+        let mut values = Vec::with_capacity(if self.complete { len } else { 0 });
         let (mut chunk, mut done) = (Vec::new(), 0);
         while done < needed {
             let wanted = (needed - done).min(1 << 20);
@@ -132,7 +126,6 @@ impl ArrayFile {
             let got = self.stream.by_ref().take(wanted).read_to_end(&mut chunk)? as u64;
             done += got;
             ensure!(got == wanted, self.truncated(done));
-            values.try_reserve(chunk.len() / N).ok().with_context(no_room)?;
             values.extend(chunk.as_chunks::<N>().0.iter().map(|&(mut bytes)| {
                 if big_endian {
                     bytes.reverse();
