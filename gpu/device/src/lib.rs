@@ -34,8 +34,9 @@
     reason = "under rust-cuda, iterating over an array moves it out of registers"
 )]
 #![cfg_attr(gpu, feature(asm_experimental_arch))]
-#![cfg_attr(std_methods, feature(core_float_math, rustc_attrs), allow(internal_features))]
-#![cfg_attr(gridsync_aligned_barriers, feature(link_llvm_intrinsics), allow(internal_features))]
+#![cfg_attr(std_methods, feature(core_float_math, rustc_attrs))]
+#![cfg_attr(gridsync_aligned_barriers, feature(link_llvm_intrinsics))]
+#![cfg_attr(gpu, allow(internal_features))]
 
 #[cfg(not(gpu))]
 extern crate std;
