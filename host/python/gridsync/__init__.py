@@ -5,6 +5,9 @@
 array([-2., -1.,  3.])
 """
 
+import atexit
+
+from . import _autoload, _native
 from ._array import Array
 from ._errors import BuildError, Error, Finding, Hang, Panic, Unsolved
 from ._kernels import Kernel, Kernels, build, load
@@ -34,3 +37,6 @@ __all__ = [
     "solve",
     "synchronize",
 ]
+
+_autoload.install()
+atexit.register(_native.stop_sweeping)

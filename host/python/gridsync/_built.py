@@ -4,11 +4,12 @@ It is a zip archive. A later version may change anything in it but the manifest'
 
 | member | holds |
 |---|---|
-| `manifest.json` | `format`, the version of all this; `abi`, that of the launch; `kernels`; and `sources` |
+| `manifest.json` | `format`, the version of all this; `abi`, that of the launch; and `kernels` |
 | `sm_NN.ptx` | the kernels for one architecture |
 | `simulator.so` | the kernels for the host, with the simulator |
 """
 
+import hashlib
 import json
 import os
 import tempfile
@@ -26,14 +27,6 @@ SUFFIX = ".gridsync"
 _MANIFEST, _LIBRARY = "manifest.json", "simulator.so"
 
 
-def open_library(contents: bytes) -> _native.Simulation:
-    """Loads a shared library under a new name, as the loader gives the old library for a name that it knows."""
-    with tempfile.NamedTemporaryFile(prefix="gridsync-", suffix=".so") as file:
-        file.write(contents)
-        file.flush()
-        return _native.Simulation(file.name)
-
-
 def _check_versions(manifest: Mapping[str, Any], what: object) -> None:
     found, own = (manifest["format"], manifest.get("abi")), (_native.FORMAT, _native.ABI)
     if found != own:
@@ -43,47 +36,54 @@ def _check_versions(manifest: Mapping[str, Any], what: object) -> None:
         )
 
 
-def replace(path: Path, contents: bytes) -> None:
-    """Writes a file whole or not at all."""
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".gridsync-") as folder:
-        (Path(folder) / "new").write_bytes(contents)
-        os.replace(Path(folder) / "new", path)
-
-
-def write(path: Path, library: bytes, ptx: Mapping[str, str], sources: Mapping[str, Any]) -> None:
-    manifest = {**json.loads(open_library(library).describe()), "sources": sources}
-    _check_versions(manifest, "the crate's gridsync-device")
-    with tempfile.SpooledTemporaryFile() as file:
-        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-            archive.writestr(_MANIFEST, json.dumps(manifest))
-            archive.writestr(_LIBRARY, library)
-            for architecture, text in ptx.items():
-                archive.writestr(f"{architecture}.ptx", text)
-        file.seek(0)
-        replace(path, file.read())
-
-
 class Built:
-    """The contents of such a file."""
+    """A built crate: its shared library, and its PTX by architecture. The library can give the `manifest`."""
 
-    def __init__(self, path: Path) -> None:
-        try:
-            with zipfile.ZipFile(path) as archive:
-                #: The same for files with the same contents.
-                self.identity = tuple((it.filename, it.file_size, it.CRC) for it in archive.infolist())
-                manifest = json.loads(archive.read(_MANIFEST))
-                _check_versions(manifest, path)
-                self.kernels: list[dict[str, Any]] = manifest["kernels"]
-                self.sources: dict[str, Any] = manifest["sources"]
-                self._library = archive.read(_LIBRARY)
-                self._ptx = [archive.read(name).decode() for name in archive.namelist() if name.endswith(".ptx")]
-        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
-            raise BuildError(f"{path} is not a whole file from gridsync.build: {error}") from None
+    def __init__(self, library: bytes, ptx: Mapping[str, str], manifest: Mapping[str, Any] | None = None) -> None:
+        self._library, self._ptx, self._manifest = library, dict(sorted(ptx.items())), manifest
+        #: The same for builds with the same contents.
+        self.digest = hashlib.sha256(library + "".join(self._ptx.values()).encode()).hexdigest()[:16]
+
+    @cached_property
+    def manifest(self) -> Mapping[str, Any]:
+        manifest = self._manifest or json.loads(self.simulation.describe())
+        _check_versions(manifest, "the crate's gridsync-device")
+        return manifest
+
+    @property
+    def kernels(self) -> list[dict[str, Any]]:
+        return list(self.manifest["kernels"])
 
     @cached_property
     def code(self) -> _native.Code:
-        return _native.Code(self._ptx)
+        return _native.Code(list(self._ptx.values()))
 
     @cached_property
     def simulation(self) -> _native.Simulation:
-        return open_library(self._library)
+        # Under a new name, as the loader gives the old library for a name that it knows.
+        with tempfile.NamedTemporaryFile(prefix="gridsync-", suffix=".so") as file:
+            file.write(self._library)
+            file.flush()
+            return _native.Simulation(file.name)
+
+    def write(self, path: Path) -> None:
+        """Writes the file whole or not at all."""
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".gridsync-") as folder:
+            with zipfile.ZipFile(Path(folder) / "new", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+                archive.writestr(_MANIFEST, json.dumps(self.manifest))
+                archive.writestr(_LIBRARY, self._library)
+                for architecture, text in self._ptx.items():
+                    archive.writestr(f"{architecture}.ptx", text)
+            os.replace(Path(folder) / "new", path)
+
+
+def read(path: Path) -> Built:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            manifest = json.loads(archive.read(_MANIFEST))
+            _check_versions(manifest, path)
+            names = [name for name in archive.namelist() if name.endswith(".ptx")]
+            ptx = {name.removesuffix(".ptx"): archive.read(name).decode() for name in names}
+            return Built(archive.read(_LIBRARY), ptx, manifest)
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
+        raise BuildError(f"{path} is not a whole file from gridsync.build: {error}") from None

@@ -3,25 +3,28 @@
 1. `cargo metadata` says where the crate's gridsync-device comes from. The wrapper takes the other crates from there.
 2. rustdoc lists the crate's public kernels, with macros expanded and features applied.
 3. `cargo build` makes the wrapper's shared library, and its build script makes the PTX.
+
+Every load takes these steps, and cargo decides what is still fresh.
 """
 
+import fcntl
 import hashlib
 import json
 import os
 import re
 import shutil
 import subprocess
-import time
+import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl
 
-from . import _built
+from ._built import Built
 from ._errors import BuildError
 
-#: The builder's variables that change what it makes.
-_VARIABLES = ("GRIDSYNC_ARCHITECTURES", "GRIDSYNC_SOURCE_LINES")
+#: A line in which cargo says what it is doing, such as `Compiling`. The verb ends at the twelfth column.
+_STATUS = re.compile(r"^(?=.{12} ) *[A-Z][a-z]+ .*\n", re.MULTILINE)
 
 _BUILD_SCRIPT = """fn main() {
     match gridsync_build::Builder::new(include_str!("crate.txt")).try_build() {
@@ -43,37 +46,20 @@ RUSTC_BOOTSTRAP=1 exec "${GRIDSYNC_RUSTDOC:-rustdoc}" "$@"
 """
 
 
-def _digest(path: Path) -> str | None:
-    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
-
-
-def is_current(crate: Path, sources: Mapping[str, Any]) -> bool:
-    """Whether nothing has changed that went into a build."""
-    for name, digest in sources["files"].items():
-        # The crate may have been copied here without the folders beside it.
-        left_behind = name.startswith("../") and not (crate / name).exists()
-        if not left_behind and _digest(crate / name) != digest:
-            return False
-    return _program() is None or all(os.environ.get(name) == sources["variables"].get(name) for name in _VARIABLES)
-
-
-def _program() -> str | None:
-    return os.environ.get("CARGO") or shutil.which("cargo")
-
-
-def _cargo(crate: Path, *arguments: str | Path, **variables: str) -> str:
-    """Runs cargo in the crate's folder, so that its project's settings apply."""
-    program = _program()
+def _cargo(crate: Path, *arguments: str | Path, **variables: str) -> tuple[str, str]:
+    """Runs cargo in the crate's folder, so that its project's settings apply. Gives its output and its warnings."""
+    program = os.environ.get("CARGO") or shutil.which("cargo")
     if program is None:
         raise BuildError(
-            f"{crate} has no current build, and building it needs Rust's cargo, which is not on the PATH. Install "
-            "Rust, or load a file that gridsync.build has made elsewhere"
+            f"building {crate} needs Rust's cargo, which is not on the PATH. Install Rust, or load a file that "
+            "gridsync.build has made elsewhere"
         )
-    environment = {**os.environ, **variables}
+    environment = {**os.environ, "CARGO_TERM_COLOR": "never", "CARGO_TERM_QUIET": "false", **variables}
     done = subprocess.run([program, *arguments], cwd=crate, env=environment, capture_output=True, check=False)
+    said = _STATUS.sub("", done.stderr.decode(errors="replace")).strip()
     if done.returncode:
-        raise BuildError(f"cannot build {crate}:\n{done.stderr.decode(errors='replace')}")
-    return done.stdout.decode()
+        raise BuildError(f"cannot build {crate}:\n{said}")
+    return done.stdout.decode(), said
 
 
 def _table(entries: Mapping[str, str]) -> str:
@@ -125,20 +111,6 @@ def _kernels(
                 yield item["id"], full
 
 
-def _sources(crate: Path, library: Path, ignored: list[Path], workspace: Path, began: int) -> dict[str, Any]:
-    """What `is_current` needs. Cargo lists beside a library the local files that went into it."""
-    listed = library.with_suffix(".d").read_text().partition(": ")[2].strip()
-    files = {Path(name.replace("\\ ", " ")).resolve() for name in re.split(r"(?<!\\) ", listed)}
-    files = {file for file in files if file.is_file() and not any(file.is_relative_to(it) for it in ignored)}
-    manifests = {folder / "Cargo.toml" for file in files for folder in file.parents}
-    files |= {file for file in manifests if file.is_file()} | {workspace / "Cargo.lock"}
-    digests = {os.path.relpath(file, crate): _digest(file) for file in sorted(files)}
-    # The compiler may have read such a file before the edit.
-    edited = [file for file in files if file.is_file() and began < file.stat().st_mtime_ns <= time.time_ns()]
-    digests |= {os.path.relpath(file, crate): "edited during the build" for file in edited}
-    return {"files": digests, "variables": {name: os.environ.get(name) for name in _VARIABLES}}
-
-
 def _wrap(crate: Path, wrapper: Path, package: str, device: Mapping[str, Any], workspace: Path) -> None:
     wrapper.mkdir(exist_ok=True)
     # Crates may share a target folder.
@@ -161,16 +133,31 @@ def _wrap(crate: Path, wrapper: Path, package: str, device: Mapping[str, Any], w
     (wrapper / "rustdoc").chmod(0o755)
     (wrapper / "lib.rs").touch()
     # Cargo changes the wrapper's copy of the lock file, so a second one tells whether the original has changed.
-    lock = workspace / "Cargo.lock"
-    if lock.is_file() and _digest(lock) != _digest(wrapper / "original.lock"):
+    lock, seen = workspace / "Cargo.lock", wrapper / "original.lock"
+    if lock.is_file() and not (seen.is_file() and seen.read_bytes() == lock.read_bytes()):
         shutil.copyfile(lock, wrapper / "Cargo.lock")
-        shutil.copyfile(lock, wrapper / "original.lock")
+        shutil.copyfile(lock, seen)
 
 
-def build(crate: Path, work: Path, output: Path) -> None:
-    """Builds the crate in the folder `crate` into the file `output`, with the folder `work` for itself."""
-    began = time.time_ns()
-    metadata = json.loads(_cargo(crate, "metadata", "--no-deps", "--format-version=1"))
+def build(crate: Path) -> Built:
+    """Builds the crate in the folder `crate`."""
+    if not (crate / "Cargo.toml").is_file():
+        raise FileNotFoundError(f"{crate} is neither a crate, with a Cargo.toml, nor a built file")
+    work = crate / "target" / "gridsync"
+    work.mkdir(parents=True, exist_ok=True)
+    (work / ".gitignore").write_text("*\n")
+    # The ranks of a distributed job all come here at once.
+    with (work / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        built, said = _build(crate, work / "wrapper")
+    if said:
+        # At the line that called `load` or `build`.
+        warnings.warn(f"building {crate}:\n{said}", stacklevel=3)
+    return built
+
+
+def _build(crate: Path, wrapper: Path) -> tuple[Built, str]:
+    metadata = json.loads(_cargo(crate, "metadata", "--no-deps", "--format-version=1")[0])
     package = next((it for it in metadata["packages"] if Path(it["manifest_path"]).parent == crate), None)
     libraries = [it for it in (package or {}).get("targets", []) if {"lib", "rlib"} & set(it["kind"])]
     if package is None or not libraries:
@@ -178,10 +165,9 @@ def build(crate: Path, work: Path, output: Path) -> None:
     device = next((it for it in package["dependencies"] if it["name"] == "gridsync-device"), None)
     if device is None:
         raise BuildError(f"{crate} is not a kernel crate: it does not depend on gridsync-device")
-    wrapper, workspace = work / "wrapper", Path(metadata["workspace_root"])
-    target = Path(metadata["target_directory"])
+    workspace, target = Path(metadata["workspace_root"]), Path(metadata["target_directory"])
     _wrap(crate, wrapper, package["name"], device, workspace)
-    common = ("--quiet", "--manifest-path", wrapper / "Cargo.toml", "--target-dir", target)
+    common = ("--manifest-path", wrapper / "Cargo.toml", "--target-dir", target)
 
     as_json = ("--lib", "-p", package["name"], "--", "-Zunstable-options", "--output-format=json", "--cap-lints=allow")
     own = os.environ.get("RUSTDOC", "")
@@ -192,16 +178,12 @@ def build(crate: Path, work: Path, output: Path) -> None:
         raise BuildError(f"{crate} has no public #[kernel]")
     _write(wrapper / "lib.rs", f"gridsync_bridge::export!({', '.join(paths.values())});\n")
 
-    # The builder writes sources of its own there, which must not count as the crate's.
     for_ptx = wrapper / os.environ.get("GRIDSYNC_BUILD_DIR", target / "ptx")
     variables = {"GRIDSYNC_BUILD_DIR": str(for_ptx), **_rust_of_checkout(device)}
-    printed = _cargo(crate, "build", *common, "--message-format=json-render-diagnostics", **variables)
+    printed, said = _cargo(crate, "build", *common, "--message-format=json-render-diagnostics", **variables)
     messages = [json.loads(line) for line in printed.splitlines() if line.startswith("{")]
     script = next(it for it in messages if "GRIDSYNC_PTX" in dict(it.get("env", ())))
     names = dict(script["env"])["GRIDSYNC_PTX"].split()
     ptx = {name.split(".")[-2]: (Path(script["out_dir"]) / name).read_text() for name in names}
     artifacts = [it for it in messages if it.get("package_id") == script["package_id"] and "filenames" in it]
-    library = Path(artifacts[-1]["filenames"][0])
-    home = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
-    sources = _sources(crate, library, [it.resolve() for it in (work, target, for_ptx, home)], workspace, began)
-    _built.write(output, library.read_bytes(), ptx, sources)
+    return Built(Path(artifacts[-1]["filenames"][0]).read_bytes(), ptx), said

@@ -26,8 +26,9 @@ def on_tensor(name: str, x: Any, out: Any, iterations: int, free: int) -> Any:
     """As `operate`, with a short way for the common case: the host's time matters most to small tensors."""
     dtype = _accepted.get((name, x.dtype))
     torch = sys.modules["torch"]
-    plain = type(x) is torch.Tensor and x.is_cuda and x.layout is torch.strided and not x.requires_grad
-    if dtype is None or out is not None or not (plain and x.is_contiguous()) or x.is_neg() or x.is_nested:
+    plain = type(x) is torch.Tensor and x.is_cuda and x.layout is torch.strided and x.is_contiguous()
+    derived = x.requires_grad or torch.autograd.forward_ad._current_level >= 0
+    if dtype is None or out is not None or not plain or derived or x.is_neg() or x.is_nested:
         result = operate(name, x, out, iterations, free)
         _accepted[name, x.dtype] = str(x.dtype).removeprefix("torch.")
         return result

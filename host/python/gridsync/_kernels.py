@@ -1,6 +1,5 @@
 """One's own kernels, written in Rust."""
 
-import fcntl
 import math
 import os
 import sys
@@ -10,10 +9,12 @@ from typing import Any
 
 from . import _built, _cargo
 from ._built import Built
-from ._errors import BuildError
 from ._launch import Launcher
 from ._place import count
-from ._signature import spell
+from ._signature import WRITTEN, spell
+from ._tensors import is_watched, outside_graphs
+
+_launch_outside_graphs = outside_graphs(Launcher.launch)
 
 
 def _extents(value: int | Sequence[int] | None, name: str) -> list[int]:
@@ -56,8 +57,8 @@ class Kernel:
         """Launches it on the stream of its arrays.
 
         By default the grid has as many blocks as the card holds at once. `deadline` is the seconds that any one wait
-        across blocks may last. With `wait=False`, a call on PyTorch or CuPy arrays returns at once, and a later call
-        raises its failure.
+        across blocks may last. With `wait=False`, a call on PyTorch or CuPy arrays returns at once. If it then
+        fails, it prints its report and ends the card's context, so that the next wait of any library raises.
         """
         launcher = self._launcher
         if launcher is None:
@@ -69,13 +70,14 @@ class Kernel:
         shape += [count(dynamic_shared, "dynamic_shared", 32), count(leave_free, "leave_free", 32)]
         seconds = math.inf if deadline is None else float(deadline)
         torch = sys.modules.get("torch")
-        if torch is not None and torch.compiler.is_compiling():
-            # The compiler runs this import itself, which defines the operators.
-            from . import _compiled
-
-            _compiled.launch(launcher, leaves, shape, seconds, wait)
-        else:
+        if torch is None or not is_watched(torch):
             launcher.launch(leaves, shape, seconds, wait)
+        elif [isinstance(it, torch.Tensor) for it in leaves] == [it.group <= WRITTEN for it in launcher.slots]:
+            from . import _operators
+
+            _operators.launch(launcher, leaves, shape, seconds, wait)
+        else:
+            _launch_outside_graphs(launcher, leaves, shape, seconds, wait)
 
 
 class Kernels:
@@ -95,34 +97,7 @@ class Kernels:
 
 
 #: Loaded code is never unloaded, so each build is loaded once.
-_loaded: dict[object, Kernels] = {}
-
-
-def _current(crate: Path, cached: Path) -> Built | None:
-    try:
-        built = Built(cached)
-    except (BuildError, FileNotFoundError):
-        return None
-    return built if _cargo.is_current(crate, built.sources) else None
-
-
-def _ensure(crate: Path) -> tuple[Path, Built]:
-    """The crate's build, which is made if there is no current one."""
-    if not (crate / "Cargo.toml").is_file():
-        raise FileNotFoundError(f"{crate} is neither a crate, with a Cargo.toml, nor a built file")
-    work = crate / "target" / "gridsync"
-    cached = work / f"kernels{_built.SUFFIX}"
-    if built := _current(crate, cached):
-        return cached, built
-    work.mkdir(parents=True, exist_ok=True)
-    (work / ".gitignore").write_text("*\n")
-    # The ranks of a distributed job all come here at once.
-    with (work / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if built := _current(crate, cached):
-            return cached, built
-        _cargo.build(crate, work, cached)
-        return cached, Built(cached)
+_loaded: dict[str, Kernels] = {}
 
 
 def build(crate: str | os.PathLike[str], output: str | os.PathLike[str]) -> None:
@@ -134,17 +109,17 @@ def build(crate: str | os.PathLike[str], output: str | os.PathLike[str]) -> None
         raise ValueError(f"the name of a built file ends in {_built.SUFFIX}, and {output} does not")
     if not Path(output).parent.is_dir():
         raise FileNotFoundError(f"there is no folder {Path(output).parent} to write {Path(output).name} in")
-    _built.replace(Path(output), _ensure(Path(crate).resolve())[0].read_bytes())
+    _cargo.build(Path(crate).resolve()).write(Path(output))
 
 
 def load(path: str | os.PathLike[str]) -> Kernels:
     """The kernels of the Rust crate in the folder `path`, or of a file from `build`.
 
-    A crate is built the first time, which needs Rust, and again when its sources have changed. Like any module, it
+    A crate needs Rust: cargo builds whatever has changed, and its warnings become Python's. Like any module, either
     runs code in this process: load only what you trust.
     """
     path = Path(path).resolve()
-    built = Built(path) if path.is_file() else _ensure(path)[1]
-    if built.identity not in _loaded:
-        _loaded[built.identity] = Kernels(built)
-    return _loaded[built.identity]
+    built = _built.read(path) if path.is_file() else _cargo.build(path)
+    if built.digest not in _loaded:
+        _loaded[built.digest] = Kernels(built)
+    return _loaded[built.digest]

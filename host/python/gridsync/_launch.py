@@ -1,19 +1,28 @@
 """Launches one kernel of a built crate."""
 
 import struct
-import threading
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 from . import _native, _place, _signature
 from ._built import Built
+from ._errors import Error
 from ._place import Place
-from ._signature import WRITTEN as WRITTEN
+from ._signature import WRITTEN
 
-#: By their numbers, which stand for them in PyTorch's graphs.
-LAUNCHERS: list["Launcher"] = []
-_numbering = threading.Lock()
+_by_name: dict[str, "Launcher"] = {}
+
+
+def named(name: str) -> "Launcher":
+    """The launcher that a graph of PyTorch's names."""
+    if name not in _by_name:
+        kernel, _, build = name.partition("@")
+        raise Error(
+            f"the graph calls the kernel `{kernel}` of the build {build}, which is not loaded. First call "
+            "gridsync.load on the same file, or unchanged crate, as when the graph was made"
+        )
+    return _by_name[name]
 
 
 class Launcher:
@@ -22,9 +31,9 @@ class Launcher:
         self.signature = _signature.of(self.facts["name"], self.facts["parameters"])
         self.slots = tuple(self.signature.slots())
         self.buffers = [slot for slot in self.slots if slot.group <= WRITTEN]
-        with _numbering:
-            self.number = len(LAUNCHERS)
-            LAUNCHERS.append(self)
+        #: The same in every process that loads this build, and no other kernel's.
+        self.name = f"{self.facts['name']}@{built.digest}"
+        _by_name[self.name] = self
 
     @cached_property
     def entry(self) -> _native.Entry:

@@ -7,38 +7,12 @@ from typing import Any
 import numpy
 
 from ._array import Array
+from ._tensors import view_of_tensor
 from ._view import DEFAULT_STREAM, View, from_cuda_interface, from_dlpack, name_of
 
 
 def _is(x: object, module: str, name: str) -> bool:
     return isinstance(x, getattr(sys.modules.get(module), name, ()))
-
-
-def check_gradients(x: Any, label: str) -> None:
-    if x.requires_grad and sys.modules["torch"].is_grad_enabled():
-        raise ValueError(f"{label} needs gradients, which gridsync does not give: detach it, or use torch.no_grad()")
-
-
-def _of_tensor(x: Any, label: str, written: bool) -> View:
-    torch = sys.modules["torch"]
-    check_gradients(x, label)
-    if x.layout != torch.strided or x.is_nested or x.is_quantized:
-        raise TypeError(f"{label} is not a plain dense tensor")
-    if not (x.is_cuda or x.is_cpu):
-        raise ValueError(f"{label} is on the device '{x.device}', which is neither CUDA nor the host")
-    if not written:
-        x = x.resolve_neg().contiguous()
-    elif x.is_neg():
-        raise ValueError(f"{label} is a negated view, which cannot be written")
-    view = View(x, x.data_ptr(), tuple(x.shape), str(x.dtype).removeprefix("torch."), x.element_size())
-    view.contiguous = x.is_contiguous()
-    if x.is_cuda:
-        view.card, view.follows_stream = x.get_device(), True
-        view.stream = torch._C._cuda_getCurrentRawStream(view.card) or DEFAULT_STREAM
-    if written:
-        # So that autograd notices if it has saved the old contents.
-        torch.autograd.graph.increment_version(x)
-    return view
 
 
 def _of_numpy(x: Any, label: str, written: bool) -> View:
@@ -64,13 +38,15 @@ def _of_cupy(x: Any, written: bool) -> View:
 def view_of(x: Any, label: str, *, written: bool = False) -> View:
     """The contiguous memory of the argument that messages call `label`. It may be a copy, unless it is `written`."""
     if _is(x, "torch", "Tensor"):
-        view = _of_tensor(x, label, written)
+        view = view_of_tensor(x, label, written)
     elif isinstance(x, numpy.ndarray):
         view = _of_numpy(x, label, written)
     elif _is(x, "cupy", "ndarray"):
         view = _of_cupy(x, written)
     elif isinstance(x, Array):
         view = x._view
+    elif _is(x, "torch.fx", "Proxy"):
+        raise TypeError(f"{label} is a proxy of torch.fx.symbolic_trace: use make_fx or torch.export")
     elif hasattr(x, "__dlpack__") and not hasattr(x, "__cuda_ndarray__"):
         view = from_dlpack(x, label)
         # Its arrays never change, though its capsules do not say so.
@@ -105,6 +81,21 @@ def empty(like: Any, card: int | None, shape: tuple[int, ...], dtype: str) -> An
 
 def deliver(like: Any, result: Any) -> Any:
     """A result of `empty`, as an array of the same library as `like` if that can be."""
-    if isinstance(result, Array) and hasattr(like, "__array_namespace__"):
-        return like.__array_namespace__().from_dlpack(result)
-    return result
+    if not (isinstance(result, Array) and hasattr(like, "__array_namespace__")):
+        return result
+    library = like.__array_namespace__()
+    delivered = library.from_dlpack(result)
+    if delivered.dtype != getattr(library, result.dtype, delivered.dtype):
+        way_out = ': set jax.config.update("jax_enable_x64", True)' if _is(like, "jax", "Array") else ""
+        raise TypeError(f"the result is {result.dtype}, which {library.__name__} turns into {delivered.dtype}{way_out}")
+    return delivered
+
+
+def empty_caches() -> None:
+    """Has the libraries give back the card's memory that they hold and do not use. The native module calls this."""
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    # Freeing memory would spoil a capture.
+    if torch is not None and torch.cuda.is_initialized() and not torch.cuda.is_current_stream_capturing():
+        torch.cuda.empty_cache()
+    if cupy is not None and cupy.is_available() and not cupy.cuda.get_current_stream().is_capturing():
+        cupy.get_default_memory_pool().free_all_blocks()

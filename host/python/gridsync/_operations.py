@@ -5,22 +5,27 @@ from typing import Any, TypeVar
 
 from . import _eager
 from ._place import count
+from ._tensors import is_watched, outside_graphs
 
 ArrayT = TypeVar("ArrayT")
+
+_operate_outside_graphs = outside_graphs(_eager.operate)
 
 
 def _apply(name: str, x: Any, out: Any, iterations: int, free: int) -> Any:
     if free != 0:
         free = count(free, "leave_free", 32)
     torch = sys.modules.get("torch")
-    if torch is None or not isinstance(x, torch.Tensor):
+    if torch is None:
         return _eager.operate(name, x, out, iterations, free)
-    if torch.compiler.is_compiling():
-        # The compiler runs this import itself, which defines the operators.
-        from . import _compiled
+    is_tensor = isinstance(x, torch.Tensor)
+    if not is_watched(torch):
+        return (_eager.on_tensor if is_tensor else _eager.operate)(name, x, out, iterations, free)
+    if not is_tensor or not (out is None or isinstance(out, torch.Tensor)):
+        return _operate_outside_graphs(name, x, out, iterations, free)
+    from . import _operators
 
-        return _compiled.operate(name, x, out, iterations, free)
-    return _eager.on_tensor(name, x, out, iterations, free)
+    return _operators.operate(name, x, out, iterations, free)
 
 
 def center(x: ArrayT, *, out: ArrayT | None = None, leave_free: int = 0) -> ArrayT:

@@ -1,6 +1,5 @@
 """Which device and stream a call runs on, and getting its arrays there."""
 
-import operator
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,10 +9,15 @@ from itertools import combinations
 from typing import NamedTuple
 
 from . import _native
+from ._errors import Error
+from ._tensors import whole_number
 from ._view import DEFAULT_STREAM, View
 
 #: A card and a stream on it, or None and the simulator's seed.
 Place = tuple[int | None, int]
+
+#: Takes the arrays' addresses, the place, and whether to wait.
+Launch = Callable[[list[int], Place, bool], None]
 
 _seed: ContextVar[int | None] = ContextVar("seed", default=None)
 
@@ -42,34 +46,36 @@ def simulator(seed: int = 0) -> Iterator[None]:
 def synchronize() -> None:
     """Waits for all the work on the cards that gridsync has used, and raises the first failure of a kernel in it.
 
-    That includes launches that were not waited for, and replays of graphs. Ctrl-C cancels them.
+    That includes launches that were not waited for, and replays of graphs. Their failure has ended the card's
+    context, as that of PyTorch's own assertions does. Ctrl-C cancels them, and keeps the context.
     """
     _native.synchronize()
 
 
 def count(value: int, name: str, bits: int, least: int = 0) -> int:
     """`value`, if it is a whole number from `least` that fits in so many bits."""
-    try:
-        value = operator.index(value)
-    except TypeError:
-        raise TypeError(f"{name} must be a whole number, not {type(value).__name__}") from None
+    if type(value) is not int:
+        value = whole_number(value, name)
     if not least <= value < 1 << bits:
         raise ValueError(f"{name} is {value}, and must be from {least} to {(1 << bits) - 1}")
     return value
 
 
 @cache
-def _has_gpu() -> bool:
-    return _native.default_card() is not None
+def _lacks_gpu() -> bool:
+    """Looking for a driver that is not there is slow."""
+    return _native.default_card() is None
 
 
 def for_host_arrays() -> Place:
     seed = _seed.get()
     if seed is not None:
         return None, seed
-    if _has_gpu():
-        return _native.default_card(), DEFAULT_STREAM
-    return None, int(os.environ.get("GRIDSYNC_SEED", "0"))
+    try:
+        card = None if _lacks_gpu() else _native.default_card()
+    except Error as error:
+        raise Error(f"{error}. To run on the CPU instead, slowly, use `with gridsync.simulator()`") from None
+    return card, int(os.environ.get("GRIDSYNC_SEED", "0")) if card is None else DEFAULT_STREAM
 
 
 def check(arguments: Sequence[Argument]) -> None:
@@ -86,14 +92,23 @@ def check(arguments: Sequence[Argument]) -> None:
             raise ValueError(f"{other.label} overlaps {one.label}, and the call writes one of them")
 
 
-def run(
-    arguments: Sequence[Argument], launch: Callable[[list[int], Place, bool], None], *, wait: bool, keep: bool
-) -> None:
-    """Checks the arrays, and calls `launch` with their addresses, the place, and whether to wait.
-
-    With `keep`, what a written array holds beforehand matters.
-    """
+def run(arguments: Sequence[Argument], launch: Launch, *, wait: bool, keep: bool) -> None:
+    """Checks the arrays, and launches on them. With `keep`, what a written array holds beforehand matters."""
     check(arguments)
+    refused = False
+    try:
+        _run(arguments, launch, wait, keep)
+    except Exception as error:
+        # Any other exception may leave an array partly written.
+        refused = type(error) in (Error, MemoryError, TypeError, ValueError)
+        raise
+    finally:
+        if not refused:
+            for argument in arguments:
+                argument.view.commit()
+
+
+def _run(arguments: Sequence[Argument], launch: Launch, wait: bool, keep: bool) -> None:
     views = [argument.view for argument in arguments]
     addresses = [view.address for view in views]
     if views and (card := views[0].card) is not None:

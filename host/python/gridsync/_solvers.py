@@ -9,8 +9,9 @@ import numpy
 from numpy.typing import NDArray
 
 from . import _native, _place
-from ._libraries import check_gradients, deliver, empty, view_of
+from ._libraries import deliver, empty, view_of
 from ._place import Argument, Place, count
+from ._tensors import check_gradients, outside_graphs
 from ._view import DEFAULT_STREAM, View
 
 ArrayT = TypeVar("ArrayT")
@@ -125,9 +126,11 @@ def _iterate(matrix: _Matrix, b: View | None, out: View, tolerance: float, itera
     eigenvalue = _native.iterate(rows, source, target, goal, place, free)
     if card is not None and out.card is None:
         _native.copy(card, DEFAULT_STREAM, out.address, target, out.nbytes)
+    out.commit()
     return eigenvalue
 
 
+@outside_graphs
 def solve(
     a: Any,
     b: ArrayT,
@@ -151,6 +154,7 @@ def solve(
     return answer
 
 
+@outside_graphs
 def power(
     a: Any, *, tolerance: float = 1e-10, max_iterations: int = 100_000, out: Any = None, leave_free: int = 0
 ) -> tuple[float, Any]:

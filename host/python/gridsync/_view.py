@@ -1,6 +1,6 @@
 """What a launch needs to know of an array, and the two protocols by which any library gives it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -36,6 +36,8 @@ class View:
     follows_stream: bool = False
     contiguous: bool = True
     writable: bool = True
+    #: Tells its library that the memory has been written. A call that is refused leaves this out.
+    commit: Callable[[], object] = lambda: None
 
     @property
     def size(self) -> int:

@@ -2,11 +2,12 @@
 
 #![allow(non_snake_case, reason = "the driver's names")]
 
+use gridsync_bridge::Failure;
 use gridsync_launch::{__find_in_driver as find, Error, Result};
 use std::{
     ffi::{CStr, c_char, c_void},
     ptr,
-    sync::{Arc, Mutex, OnceLock, PoisonError},
+    sync::{Mutex, OnceLock, PoisonError},
 };
 
 /// A context, stream, event or graph.
@@ -15,9 +16,13 @@ pub(crate) type Handle = usize;
 // The members of the enums in `cuda.h`, less their prefixes.
 const INVALID_VALUE: u32 = 1;
 const OUT_OF_MEMORY: u32 = 2;
+const NOT_INITIALIZED: u32 = 3;
+const STUB_LIBRARY: u32 = 34;
+const NO_DEVICE: u32 = 100;
 const NOT_FOUND: u32 = 500;
 const NOT_READY: u32 = 600;
 const DEVICE_ORDINAL: u32 = 9;
+const PER_THREAD: Handle = 2;
 const NON_BLOCKING: u32 = 1;
 const DISABLE_TIMING: u32 = 2;
 const CAPTURE_MODE_RELAXED: u32 = 2;
@@ -44,6 +49,7 @@ functions! {
     cuGetErrorString(status: u32, text: &mut *const c_char);
     cuDeviceGet(device: &mut i32, ordinal: i32);
     cuDevicePrimaryCtxRetain(context: &mut Handle, device: i32);
+    cuCtxGetCurrent(context: &mut Handle);
     cuCtxGetDevice(device: &mut i32);
     cuCtxPushCurrent_v2(context: Handle);
     cuCtxPopCurrent_v2(context: &mut Handle);
@@ -54,11 +60,13 @@ functions! {
     cuMemFree_v2(address: u64);
     cuMemcpyAsync(to: u64, from: u64, bytes: usize, stream: Handle);
     cuStreamCreate(stream: &mut Handle, flags: u32);
+    cuStreamGetCtx(stream: Handle, context: &mut Handle);
     cuStreamGetId(stream: Handle, id: &mut u64);
     cuStreamSynchronize(stream: Handle);
     cuStreamGetCaptureInfo_v2(stream: Handle, status: &mut u32, id: &mut u64, graph: &mut Handle,
         dependencies: *mut c_void, count: *mut usize);
     cuEventCreate(event: &mut Handle, flags: u32);
+    cuEventDestroy_v2(event: Handle);
     cuEventRecord(event: Handle, stream: Handle);
     cuEventQuery(event: Handle);
     cuEventSynchronize(event: Handle);
@@ -77,7 +85,21 @@ fn check(code: u32, action: &'static str) -> Result<()> {
         cuGetErrorString(code, &mut text);
         if text.is_null() { c"unknown error" } else { CStr::from_ptr(text) }
     };
-    Err(Error::Driver { action, code, description: description.to_string_lossy().into_owned() })
+    let mut description = description.to_string_lossy().into_owned();
+    if code == NOT_INITIALIZED {
+        description += ". A process cannot use CUDA if it was forked from one that had: start workers, such as a \
+                        DataLoader's, with the method \"spawn\"";
+    }
+    Err(Error::Driver { action, code, description })
+}
+
+/// Starts the driver. False if the machine has no driver, or no visible card.
+pub(crate) fn start() -> Result<bool> {
+    // SAFETY: the flags must be zero.
+    match unsafe { cuInit(0) } {
+        NOT_FOUND | STUB_LIBRARY | NO_DEVICE => Ok(false),
+        status => check(status, "start the driver").map(|()| true),
+    }
 }
 
 /// The card of the calling thread's context, if it has one.
@@ -112,29 +134,60 @@ pub(crate) struct Capture {
 /// capture. The caller's own context and capture mode then come back.
 pub(crate) struct Entered {
     pub(crate) card: u32,
+    home: Home,
     mode: u32,
+    /// Whether the primary context was not current already.
+    pushed: bool,
+    /// Whether another context of this card was, to which the caller's default streams then belong.
+    displaced: bool,
+}
+
+/// What is kept of a card for good.
+#[derive(Clone, Copy)]
+struct Home {
+    primary: Handle,
+    /// A stream that is given no work.
+    idle: Handle,
 }
 
 impl Entered {
     pub(crate) fn new(card: u32) -> Result<Self> {
-        /// Each is retained for good.
-        static CONTEXTS: Mutex<Vec<(u32, Handle)>> = Mutex::new(Vec::new());
-        let mut contexts = CONTEXTS.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = contexts.iter().find(|known| known.0 == card).map(|known| known.1);
-        let (mut device, mut context, action) = (0, known.unwrap_or(0), "use the card");
-        let mut mode = CAPTURE_MODE_RELAXED;
+        static HOMES: Mutex<Vec<(u32, Home)>> = Mutex::new(Vec::new());
+        let mut homes = HOMES.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(&(_, home)) = homes.iter().find(|known| known.0 == card) {
+            return Self::at(card, home);
+        }
+        let (mut device, mut primary, action) = (0, 0, "use the card");
+        // SAFETY: each call writes only through its references.
+        unsafe {
+            check(cuInit(0), action)?;
+            check(cuDeviceGet(&mut device, card as i32), action)?;
+            check(cuDevicePrimaryCtxRetain(&mut primary, device), action)?;
+        }
+        let mut entered = Self::at(card, Home { primary, idle: 0 })?;
+        entered.home.idle = entered.new_stream()?;
+        homes.push((card, entered.home));
+        Ok(entered)
+    }
+
+    fn at(card: u32, home: Home) -> Result<Self> {
+        let (mut current, mut mode, action) = (0, CAPTURE_MODE_RELAXED, "use the card");
         // SAFETY: each call writes only through its references, and the context is retained.
         unsafe {
-            if known.is_none() {
-                check(cuInit(0), action)?;
-                check(cuDeviceGet(&mut device, card as i32), action)?;
-                check(cuDevicePrimaryCtxRetain(&mut context, device), action)?;
-                contexts.push((card, context));
+            check(cuCtxGetCurrent(&mut current), action)?;
+            let pushed = current != home.primary;
+            let displaced = pushed && current_card() == Some(card);
+            if pushed {
+                check(cuCtxPushCurrent_v2(home.primary), action)?;
             }
-            check(cuCtxPushCurrent_v2(context), action)?;
             cuThreadExchangeStreamCaptureMode(&mut mode);
+            Ok(Self { card, home, mode, pushed, displaced })
         }
-        Ok(Self { card, mode })
+    }
+
+    /// A stream that lives for good, for a device whose work all goes to other streams.
+    pub(crate) fn idle_stream(&self) -> Handle {
+        self.home.idle
     }
 
     /// Waits for every stream of the card.
@@ -169,7 +222,6 @@ impl Entered {
             .map(|()| stream)
     }
 
-    /// An event that lives for good.
     pub(crate) fn new_event(&self) -> Result<Event> {
         let mut event = 0;
         // SAFETY: writes one handle.
@@ -177,19 +229,39 @@ impl Entered {
         Ok(Event(event))
     }
 
+    /// The caller's stream, unless it is of another context than the primary one, where the kernels are loaded.
+    ///
     /// # Safety
-    /// The handle is a stream of this context, which outlives the result.
-    pub(crate) unsafe fn stream(&self, handle: Handle) -> Stream<'_> {
-        Stream { handle, entered: self }
+    /// The handle is a stream, which outlives the result.
+    pub(crate) unsafe fn stream(&self, handle: Handle) -> Result<Stream<'_>, Failure> {
+        let is_foreign = if handle <= PER_THREAD {
+            self.displaced
+        } else {
+            let mut context = 0;
+            // SAFETY: the caller's contract, and it writes one handle.
+            check(unsafe { cuStreamGetCtx(handle, &mut context) }, "use the stream")?;
+            context != self.home.primary
+        };
+        if is_foreign {
+            let message = format!(
+                "the call's stream belongs to a green context, or to another that is not the primary context of \
+                 card {}. gridsync runs only in that one. To share the card, pass `leave_free`",
+                self.card
+            );
+            return Err(Failure::new("Error", message));
+        }
+        Ok(Stream { handle, entered: self })
     }
 }
 
 impl Drop for Entered {
     fn drop(&mut self) {
-        // SAFETY: undoes `new`.
+        // SAFETY: undoes `at`.
         unsafe {
             cuThreadExchangeStreamCaptureMode(&mut self.mode);
-            cuCtxPopCurrent_v2(&mut 0);
+            if self.pushed {
+                cuCtxPopCurrent_v2(&mut 0);
+            }
         }
     }
 }
@@ -206,7 +278,6 @@ impl Stream<'_> {
     /// per-thread stream is the same in every thread, so it serves only before CUDA 12.
     /// To ask this of a stream that is being captured spoils the capture.
     pub(crate) fn id(self) -> Result<u64> {
-        const PER_THREAD: Handle = 2;
         thread_local!(static THREAD: u8 = const { 0 });
         let mut id = 0;
         // SAFETY: the stream is live, and it writes one number.
@@ -237,18 +308,22 @@ impl Stream<'_> {
         Ok((status == CAPTURE_STATUS_ACTIVE).then_some(Capture { id, graph }))
     }
 
-    /// Has the graph of this stream's `capture`, and every copy of it, hold a reference to `token`. The driver
+    /// Has the graph of this stream's `capture`, and every copy of it, hold `token`. A thread of the driver's
     /// drops it when they are all destroyed and their runs have ended.
-    pub(crate) fn tie(self, capture: Capture, token: Arc<()>) -> Result<()> {
-        unsafe extern "C" fn release(token: *const ()) {
-            // SAFETY: from `into_raw` below, and the driver calls this once.
-            drop(unsafe { Arc::from_raw(token) });
+    ///
+    /// # Safety
+    /// Dropping it calls nothing in the driver.
+    pub(crate) unsafe fn tie<T: Send + 'static>(self, capture: Capture, token: T) -> Result<()> {
+        unsafe extern "C" fn release<T>(token: *const ()) {
+            // SAFETY: from `into_raw` below, and this is called once.
+            drop(unsafe { Box::from_raw(token.cast::<T>().cast_mut()) });
         }
         let (mut object, action) = (0, "join the graph");
-        // SAFETY: the graph lives until its capture ends. `release` calls nothing in the driver.
+        let token = Box::into_raw(Box::new(token)).cast();
+        // SAFETY: the graph lives until its capture ends, and the caller's contract is that of a user object.
         unsafe {
-            let token = Arc::into_raw(token);
-            check(cuUserObjectCreate(&mut object, token, release, 1, NO_DESTRUCTOR_SYNC), action)?;
+            let made = cuUserObjectCreate(&mut object, token, release::<T>, 1, NO_DESTRUCTOR_SYNC);
+            check(made, action)?;
             check(cuGraphRetainUserObject(capture.graph, object, 1, USER_OBJECT_MOVE), action)
         }
     }
@@ -279,13 +354,20 @@ pub(crate) struct Event(Handle);
 impl Event {
     /// Whether the work before its last recording is over, well or not.
     pub(crate) fn has_passed(&self) -> bool {
-        // SAFETY: it is never destroyed.
+        // SAFETY: it is live.
         unsafe { cuEventQuery(self.0) != NOT_READY }
     }
 
     /// Waits for that work. The driver then prints what its kernels printed.
     pub(crate) fn synchronize(&self) -> Result<()> {
-        // SAFETY: it is never destroyed.
+        // SAFETY: it is live.
         check(unsafe { cuEventSynchronize(self.0) }, "finish the launch")
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: destroyed once. If that fails, the context has gone and taken it along.
+        unsafe { cuEventDestroy_v2(self.0) };
     }
 }

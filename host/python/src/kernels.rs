@@ -108,7 +108,7 @@ impl Entry {
         all.bytes.get_mut(..values.len()).ok_or_else(refused)?.copy_from_slice(values);
         // SAFETY: the module's contract, and the slots are all the kernel's buffers.
         detached(py, |signals| unsafe {
-            lanes::launch(Entered::new(place.0)?.stream(place.1), wait, signals, |kit, run| {
+            lanes::launch(Entered::new(place.0)?.stream(place.1)?, wait, signals, |kit, run| {
                 let launcher =
                     shape(settings).apply(kit.module(self.ptx, free)?.kernel(self.kernel)?);
                 let arguments = Untyped::new(all, Values::pointers, buffers(&self.slots, values));

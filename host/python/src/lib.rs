@@ -7,12 +7,14 @@
 mod dlpack;
 mod driver;
 mod kernels;
+mod kit;
 mod lanes;
 mod memory;
 mod operations;
 mod place;
 mod simulation;
 mod solvers;
+mod sweeper;
 mod waiting;
 
 #[pyo3::pymodule]
@@ -26,6 +28,7 @@ mod _native {
         place::{default_card, synchronize, wait_for, workspaces},
         simulation::Simulation,
         solvers::iterate,
+        sweeper::stop_sweeping,
     };
 
     #[pymodule_export]

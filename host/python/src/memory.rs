@@ -80,5 +80,5 @@ pub(crate) fn copy(
     size: usize,
 ) -> PyResult<()> {
     // SAFETY: the module's contract.
-    detached(py, |_| Ok(unsafe { Entered::new(card)?.stream(stream).copy(to, source, size) }?))
+    detached(py, |_| Ok(unsafe { Entered::new(card)?.stream(stream)?.copy(to, source, size) }?))
 }

@@ -2,7 +2,8 @@
 
 use crate::{
     driver::Entered,
-    lanes::{self, Kit, Run},
+    kit::Kit,
+    lanes::{self, Run},
     place::{self, Place, blocking, failure},
     waiting::{Outcome, detached},
 };
@@ -33,7 +34,7 @@ pub(crate) fn operate(
     detached(py, |signals| match place {
         // SAFETY: the module's contract.
         (Some(card), stream) => unsafe {
-            lanes::launch(Entered::new(card)?.stream(stream as _), wait, signals, make)
+            lanes::launch(Entered::new(card)?.stream(stream as _)?, wait, signals, make)
         },
         (None, seed) => {
             let device = place::simulator(seed)?;

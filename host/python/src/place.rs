@@ -2,11 +2,11 @@
 
 use crate::{
     driver::{self, Entered, Handle},
-    lanes::{Lane, Owner},
+    lanes::Lane,
     waiting::{Outcome, Signals, detached},
 };
 use gridsync_bridge::{Failure, interruptible};
-use gridsync_launch::{Device, Error, Result};
+use gridsync_launch::{Device, Result};
 use gridsync_ops::Simulator;
 use pyo3::prelude::*;
 
@@ -38,21 +38,11 @@ pub(crate) fn failure(error: gridsync_ops::Error) -> Failure {
     }
 }
 
-/// The card for arrays that are on the host: the calling thread's, or else the first. None if there is no GPU.
+/// The card for arrays that are on the host: the calling thread's, or else the first. None if there is no GPU, and an
+/// error if there is one that cannot be used.
 #[pyfunction]
 pub(crate) fn default_card(py: Python<'_>) -> PyResult<Option<u32>> {
-    detached(py, |_| {
-        let card = driver::current_card().unwrap_or(0);
-        // Without a driver or a card this fails. `gpu_at` then tells that from a card that is only unusable.
-        let opened = match Entered::new(card) {
-            Ok(entered) => Lane::of(&entered, Owner::Itself).map(drop),
-            Err(_) => Device::gpu_at(card).map(drop),
-        };
-        match opened {
-            Err(Error::NoGpu { .. }) => Ok(None),
-            opened => Ok(opened.map(|()| Some(card))?),
-        }
-    })
+    detached(py, |_| Ok(driver::start()?.then(|| driver::current_card().unwrap_or(0))))
 }
 
 /// How many workspaces there are, for tests.
@@ -65,7 +55,7 @@ pub(crate) fn workspaces(py: Python<'_>) -> usize {
 #[pyfunction]
 pub(crate) fn wait_for(py: Python<'_>, card: u32, stream: Handle) -> PyResult<()> {
     // SAFETY: the module's contract.
-    detached(py, |_| Ok(unsafe { Entered::new(card)?.stream(stream).synchronize() }?))
+    detached(py, |_| Ok(unsafe { Entered::new(card)?.stream(stream)?.synchronize() }?))
 }
 
 /// Waits for every card that has been used, and raises the first failure that is not yet reported.

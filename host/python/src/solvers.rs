@@ -2,7 +2,7 @@
 
 use crate::{
     driver::Entered,
-    lanes::{Lane, Owner},
+    lanes::Lane,
     place::{self, Place, blocking, failure},
     waiting::detached,
 };
@@ -49,7 +49,7 @@ pub(crate) fn iterate(
     };
     detached(py, |signals| match place {
         (Some(card), _) => {
-            let lane = Lane::of(&Entered::new(card)?, Owner::Itself)?;
+            let lane = Lane::own(&Entered::new(card)?)?;
             let mut kit = signals.lock(&lane.kit)?;
             let ops = kit.ops(free).map_err(failure)?;
             blocking(&lane.device, signals, || run(&ops).map_err(failure))

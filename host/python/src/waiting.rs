@@ -15,12 +15,19 @@ pub(crate) type Outcome<T = ()> = Result<T, Failure>;
 pub(crate) struct Signals(Option<PyErr>);
 
 /// Runs `work` without the GIL. A handler's exception comes before the work's own outcome.
+///
+/// Work that runs out of memory has launched nothing that writes the caller's arrays. It gets a second try, with what
+/// the caller's libraries had cached.
 pub(crate) fn detached<T: Send>(
     py: Python<'_>,
-    work: impl FnOnce(&mut Signals) -> Outcome<T> + Send,
+    mut work: impl FnMut(&mut Signals) -> Outcome<T> + Send,
 ) -> PyResult<T> {
     let mut signals = Signals::default();
-    let outcome = py.detach(|| work(&mut signals));
+    let mut outcome = py.detach(|| work(&mut signals));
+    if signals.0.is_none() && outcome.as_ref().is_err_and(|it| it.class == "MemoryError") {
+        py.import("gridsync._libraries")?.call_method0("empty_caches")?;
+        outcome = py.detach(|| work(&mut signals));
+    }
     match (signals.0, outcome) {
         (Some(raised), _) => Err(raised),
         (None, Ok(value)) => Ok(value),

@@ -6,6 +6,9 @@ GRIDSYNC_TEST_KERNELS names a file that was built from `kernels`, for a machine 
 import importlib
 import os
 import signal
+import subprocess
+import sys
+import textwrap
 import threading
 from collections.abc import Callable
 from contextlib import contextmanager, nullcontext
@@ -93,9 +96,32 @@ waiter = libraries(["numpy-simulator", "torch-gpu"])
 tensors = libraries(["torch-simulator", "torch-gpu"])
 
 
+@pytest.fixture
+def x(tensors):
+    return tensors.put(samples((4, 50)))
+
+
 @pytest.fixture(scope="session")
-def kernels():
-    return gridsync.load(os.environ.get("GRIDSYNC_TEST_KERNELS") or Path(__file__).parent / "kernels")
+def built(tmp_path_factory):
+    """The file of the test kernels."""
+    if path := os.environ.get("GRIDSYNC_TEST_KERNELS"):
+        return Path(path).resolve()
+    path = tmp_path_factory.mktemp("built") / "kernels.gridsync"
+    gridsync.build(Path(__file__).parent / "kernels", path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def kernels(built):
+    return gridsync.load(built)
+
+
+def alone(program, *arguments, **variables):
+    """Runs a program in a process of its own, where it must end well, and gives its standard error."""
+    command = [sys.executable, "-c", textwrap.dedent(program), *map(str, arguments)]
+    done = subprocess.run(command, env={**os.environ, **variables}, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stderr
 
 
 def samples(shape, dtype="float32"):

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import warnings
 import zipfile
 from pathlib import Path
 
@@ -31,7 +32,8 @@ def filled(path):
     return y[0]
 
 
-def test_a_crate_is_built_again_only_when_it_changes(tmp_path, monkeypatch):
+@pytest.fixture
+def crate(tmp_path, monkeypatch):
     # With the same dependencies and target folder as the other test kernels, little is compiled.
     monkeypatch.setenv("CARGO_TARGET_DIR", os.environ.get("CARGO_TARGET_DIR", str(HERE / "kernels/target")))
     crate = tmp_path / 'my "kernels" é'
@@ -40,8 +42,11 @@ def test_a_crate_is_built_again_only_when_it_changes(tmp_path, monkeypatch):
     (crate / "Cargo.toml").write_text(manifest.replace("../../../..", str(HERE.parents[2])))
     for lock in HERE.glob("kernels/Cargo.lock"):
         shutil.copy(lock, crate)
-    source = crate / "src/lib.rs"
+    return crate
 
+
+def test_a_crate_is_built_again_only_when_it_changes(crate, tmp_path, monkeypatch):
+    source = crate / "src/lib.rs"
     source.write_text(SOURCE.replace("VALUE", "1"))
     assert filled(crate) == 1
     source.write_text(SOURCE)
@@ -49,19 +54,38 @@ def test_a_crate_is_built_again_only_when_it_changes(tmp_path, monkeypatch):
         gridsync.load(crate)
     source.write_text(SOURCE.replace("VALUE", "2"))
     gridsync.build(crate, tmp_path / "two.gridsync")
+    assert gridsync.load(crate) is gridsync.load(tmp_path / "two.gridsync")
 
     monkeypatch.setenv("PATH", "")
     monkeypatch.delenv("CARGO", raising=False)
-    assert filled(crate) == filled(tmp_path / "two.gridsync") == 2
-    assert gridsync.load(crate) is gridsync.load(crate)
-    source.write_text(SOURCE.replace("VALUE", "3"))
+    assert filled(tmp_path / "two.gridsync") == 2
     with pytest.raises(gridsync.BuildError, match="needs Rust"):
         gridsync.load(crate)
 
 
-def test_a_file_that_cannot_be_used_is_refused(tmp_path):
-    path = tmp_path / "kernels.gridsync"
-    gridsync.build(HERE / "kernels", path)
+def test_cargo_decides_what_is_fresh_and_its_warnings_are_shown(crate, monkeypatch):
+    # A flag that comes by a variable, as those of RUSTFLAGS do, but does not build every dependency again.
+    (crate / "build.rs").write_text("""fn main() {
+        println!("cargo::rerun-if-env-changed=LOUD");
+        println!("cargo::rustc-check-cfg=cfg(loud)");
+        if std::env::var("LOUD").is_ok() {
+            println!("cargo::rustc-cfg=loud");
+            println!("cargo::warning=mind the gap");
+        }
+    }""")
+    (crate / "src/lib.rs").write_text(SOURCE.replace("VALUE", "cfg!(loud) as u32"))
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert filled(crate) == 0
+    monkeypatch.setenv("LOUD", "")
+    for _ in range(2):
+        with pytest.warns(UserWarning, match="mind the gap") as shown:
+            assert filled(crate) == 1
+        assert shown[0].filename == __file__ and "Finished" not in str(shown[0].message)
+
+
+def test_a_file_that_cannot_be_used_is_refused(tmp_path, built):
+    path = Path(shutil.copy(built, tmp_path))
     path.write_bytes(path.read_bytes()[:-100])
     with pytest.raises(gridsync.BuildError, match="not a whole file"):
         gridsync.load(path)

@@ -11,7 +11,7 @@ import gridsync
 
 
 def test_every_public_kernel_is_found(kernels):
-    names = "census deserted double_f16 double_f32 echo endless mails picky racy spread"
+    names = "census deserted double_f16 double_f32 echo endless flood lift mails picky positive racy spread tally"
     assert sorted(kernels) == names.split()
     assert repr(kernels.spread) == "<kernel spread(x: Input<f32>, y: Output<f32>, factor: f32)>"
     with pytest.raises(AttributeError, match="no public kernel `absent`; it has .*census"):

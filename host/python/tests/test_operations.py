@@ -7,39 +7,20 @@ import numpy
 import pytest
 from conftest import OnlyDlpack, interrupted, need, samples
 from numpy.testing import assert_allclose, assert_array_equal
+from test_precision import CASES, OPERATIONS, assert_precise, rescaled
 
 import gridsync
 
 
-def rescaled(x):
-    for _ in range(3):
-        x = x / x.max() * 0.75 + 0.5
-    return x
-
-
-OPERATIONS = {
-    "center": (gridsync.center, lambda x: x - x.mean()),
-    "rescale": (lambda x, **options: gridsync.rescale(x, 3, **options), rescaled),
-    "softmax": (gridsync.softmax, lambda x: numpy.exp(x) / numpy.exp(x).sum(-1, keepdims=True)),
-    "cumsum": (gridsync.cumsum, lambda x: x.cumsum().reshape(x.shape)),
-    "normalize": (gridsync.normalize, lambda x: (x - x.mean()) / x.std()),
-}
-CASES = [(name, "float32") for name in OPERATIONS]
-CASES += [(name, "float64") for name in OPERATIONS if name != "normalize"]
-CASES += [(name, "float16") for name in OPERATIONS if name != "rescale"] + [("cumsum", "int64")]
-
-
-@pytest.mark.parametrize(("name", "dtype"), CASES)
+@pytest.mark.parametrize(("name", "dtype"), [case for case in CASES if case[1] != "bfloat16"])
 def test_each_operation_matches_numpy(library, name, dtype):
-    ours, theirs = OPERATIONS[name]
     large = library.name.endswith("gpu") and dtype != "float16"
     values = samples((3, 100_001 if large else 37), dtype)
     x = library.put(values)
-    y = ours(x)
+    y = OPERATIONS[name](x)
     assert type(y) is (library.result or type(x))
     assert library.get(y).dtype == dtype
-    tolerance = 2 * numpy.finfo(dtype).resolution if dtype != "int64" else 0
-    assert_allclose(library.get(y), theirs(values.astype("float64")), rtol=50 * tolerance, atol=tolerance)
+    assert_precise(name, dtype, values, library.get(y))
     assert_array_equal(library.get(x), values)
 
 
@@ -56,7 +37,7 @@ def test_a_result_can_be_the_next_input(library):
 
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_an_empty_array_gives_an_empty_one(library, name):
-    assert library.get(OPERATIONS[name][0](library.put(samples((0,))))).shape == (0,)
+    assert library.get(OPERATIONS[name](library.put(samples((0,))))).shape == (0,)
 
 
 def test_wrong_arguments_are_named(mutable):

@@ -52,6 +52,14 @@ def test_the_answer_is_of_the_right_hand_sides_library(library):
     assert_allclose(A @ library.get(x), B, rtol=1e-6)
 
 
+def test_jax_never_rounds_the_answer():
+    jax = need("jax", gpu=False)
+    with jax.enable_x64(False), pytest.raises(TypeError, match="float64, which jax.numpy turns into float32.*x64"):
+        gridsync.solve(A, jax.numpy.array(B))
+    with jax.enable_x64(True):
+        assert_allclose(A @ numpy.asarray(gridsync.solve(A, jax.numpy.array(B))), B, rtol=1e-8)
+
+
 def test_the_answer_can_replace_the_right_hand_side():
     b = B.copy()
     assert gridsync.solve(A, b, out=b) is b

@@ -1,11 +1,11 @@
 """The caller's streams and graphs, which only a card has."""
 
-import gc
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy
 import pytest
-from conftest import interrupted, need
+from conftest import alone, interrupted, need
 
 import gridsync
 
@@ -76,53 +76,135 @@ def test_two_graphs_replay_at_once_on_two_streams(torch):
     assert all((torch.stack(results) == expected).all() for *_, results in runs)
 
 
-def test_graphs_and_streams_that_are_gone_give_back_their_workspaces(torch):
-    cupy, x = need("cupy"), torch.ones(100, device="cuda")
+def test_streams_that_are_gone_give_back_their_workspaces():
+    cupy = need("cupy")
 
     def churn():
         for _ in range(45):
-            graph, stream = torch.cuda.CUDAGraph(), cupy.cuda.Stream(non_blocking=True)
-            with torch.cuda.stream(capturing):
-                graph.capture_begin()
-                gridsync.center(x, out=y)
-                graph.capture_end()
-            with stream:
-                gridsync.center(cupy.from_dlpack(x))
+            with cupy.cuda.Stream(non_blocking=True) as stream:
+                gridsync.center(cupy.ones(100))
             stream.synchronize()
-        gc.collect()
         return gridsync._native.workspaces()
 
-    capturing, y = torch.cuda.Stream(), x.clone()
     before = churn()
-    assert churn() - before < 10
+    assert churn() <= before
 
 
-def test_compiling_into_graphs(torch):
-    compiled = torch.compile(lambda x: gridsync.center(x * 2) + 1, fullgraph=True, mode="reduce-overhead")
+def test_busy_streams_never_share_a_workspace(torch):
+    cupy, gate = need("cupy"), torch.cuda.Event()
+    streams = [cupy.cuda.Stream(non_blocking=True) for _ in range(100)]
+    x = torch.arange(12_000.0, device="cuda") + torch.arange(100.0, device="cuda")[:, None]
+    y = torch.zeros(20, *x.shape, device="cuda")
+    gridsync.center(x[0]), torch.cuda.synchronize()
+    # All wait behind one kernel, and then run together.
+    torch.cuda._sleep(4_000_000_000)
+    gate.record()
+    for index, stream in enumerate(map(torch.cuda.ExternalStream, [it.ptr for it in streams])):
+        stream.wait_event(gate)
+        with torch.cuda.stream(stream):
+            for out in y[:, index]:
+                gridsync.center(x[index], out=out)
+    assert gate.query() or gridsync._native.workspaces() >= len(streams)
+    gridsync.synchronize()
+    assert (y == torch.arange(12_000.0, device="cuda") - 5999.5).all()
+
+
+def test_new_streams_and_dying_graphs_leave_another_threads_capture_alone(torch):
+    cupy, x = need("cupy"), torch.tensor([1.0, 2.0, 6.0], device="cuda")
+    streams = [cupy.cuda.Stream(non_blocking=True) for _ in range(60)]
+    graph, doomed, y = torch.cuda.CUDAGraph(), cupy.cuda.Stream(non_blocking=True), x.clone()
+
+    def on(stream):
+        with torch.cuda.stream(torch.cuda.ExternalStream(stream.ptr)):
+            gridsync.center(x, out=y)
+
+    doomed.begin_capture()
+    on(doomed)
+    graphs = [doomed.end_capture()]
+    with torch.cuda.graph(graph), ThreadPoolExecutor(1) as pool:
+        result = gridsync.center(x * 2)
+        list(pool.map(on, streams))
+        before = gridsync._native.workspaces()
+        graphs.clear()
+        for _ in range(1000):
+            time.sleep(0.01)
+            if gridsync._native.workspaces() < before:
+                break
+        assert gridsync._native.workspaces() < before
+    graph.replay()
+    assert result.tolist() == [-4, -2, 6]
+
+
+@pytest.mark.parametrize("non_blocking", [False, True])
+def test_a_static_has_one_copy_which_outlives_graphs(built, non_blocking):
+    need("cupy")
+    program = f"""
+        import cupy, gridsync, sys, time
+        kernels, y = gridsync.load(sys.argv[1]), cupy.zeros(1, "int32")
+        cupy.cuda.Device().synchronize()
+        with cupy.cuda.Stream(non_blocking={non_blocking}) as stream:
+            stream.begin_capture()
+            kernels.tally(y)
+            graph = stream.end_capture()
+            graph.launch(stream), graph.launch(stream)
+            assert y.get() == 2
+        del graph
+        while gridsync._native.workspaces():
+            time.sleep(0.01)
+        for count in [3, 4]:
+            with cupy.cuda.Stream():
+                kernels.tally(y)
+                assert y.get() == count
+    """
+    alone(program, built)
+
+
+def test_compiling_into_graphs(torch, kernels):
+    def model(x):
+        y = gridsync.center(x * 2)
+        kernels.double_f32(y)
+        return y + 1
+
+    compiled, counters = torch.compile(model, fullgraph=True, mode="reduce-overhead"), torch._dynamo.utils.counters
+    counters.clear()
     for _ in range(4):
         x = torch.rand(LONG, device="cuda")
-        torch.testing.assert_close(compiled(x), (x - x.mean()) * 2 + 1)
+        torch.testing.assert_close(compiled(x), (x - x.mean()) * 4 + 1)
+    assert not counters["inductor"]["cudagraph_skips"]
 
 
-def test_a_failure_that_was_not_waited_for_is_raised_later(torch, kernels):
-    two, x = torch.zeros(2, dtype=torch.uint32, device="cuda"), torch.tensor([1.0, 2.0, 6.0], device="cuda")
-    kernels.picky(two, wait=False)
-    torch.cuda.synchronize()
-    with pytest.raises(gridsync.Panic, match="earlier launch .* one element, please"):
-        gridsync.center(x)
-    assert gridsync.center(x).tolist() == [-2, -1, 3]
-
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        kernels.picky(two)
-    graph.replay()
-    with pytest.raises(gridsync.Panic, match="one element, please"):
-        gridsync.synchronize()
-
-    kernels.endless(two, blocks=2, wait=False)
+def test_ctrl_c_ends_a_launch_that_was_not_waited_for(torch, kernels):
+    kernels.endless(torch.zeros(1, dtype=torch.uint32, device="cuda"), blocks=2, wait=False)
     with interrupted():
         gridsync.synchronize()
     gridsync.synchronize()
+    assert gridsync.center(torch.tensor([1.0, 2.0, 6.0], device="cuda")).tolist() == [-2, -1, 3]
+
+
+@pytest.mark.parametrize("kind", ["green", "plain"])
+def test_another_context_is_refused(torch, kind):
+    driver, x = need("cuda.bindings.driver"), torch.tensor([1.0, 2.0, 6.0], device="cuda")
+    y = gridsync.center(x)
+
+    def checked(status, value=None):
+        assert status == 0
+        return value
+
+    if kind == "green":
+        green = torch.cuda.green_contexts.GreenContext.create(16, 0)
+        green.set_context()
+    else:
+        context = checked(*driver.cuCtxCreate(None, 0, 0))
+    try:
+        stream = torch.cuda.ExternalStream(int(checked(*driver.cuStreamCreate(1))))
+        with pytest.raises(gridsync.Error, match="not the primary context"):
+            gridsync.center(x, out=y)
+    finally:
+        green.pop_context() if kind == "green" else checked(*driver.cuCtxPopCurrent())
+    with torch.cuda.stream(stream), pytest.raises(gridsync.Error, match="not the primary context"):
+        gridsync.center(x, out=y)
+    if kind == "plain":
+        checked(*driver.cuCtxDestroy(context))
     assert gridsync.center(x).tolist() == [-2, -1, 3]
 
 

@@ -1,10 +1,8 @@
-"""What is particular to PyTorch: gradients, bfloat16, and the compiler."""
-
-import subprocess
-import sys
+"""What is particular to PyTorch: gradients, and its kinds of tensor."""
 
 import pytest
-from conftest import need, samples
+import scipy.sparse
+from conftest import need
 
 import gridsync
 
@@ -12,17 +10,6 @@ import gridsync
 @pytest.fixture
 def torch(tensors):
     return need("torch", gpu=False)
-
-
-@pytest.fixture
-def x(tensors):
-    return tensors.put(samples((4, 50)))
-
-
-@pytest.fixture
-def backend(x):
-    """The default one needs a C++ compiler for tensors on the host."""
-    return "inductor" if x.is_cuda else "aot_eager"
 
 
 def test_awkward_tensors_give_the_right_result(torch, x):
@@ -58,28 +45,71 @@ def test_other_devices_and_layouts_are_refused(torch, x):
             gridsync.center(x, out=x.cpu())
 
 
-def test_compiling_keeps_one_graph(torch, x, backend, kernels):
-    spread = kernels.spread
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
+def test_a_tangent_is_never_silently_lost(torch, x, kernels):
+    dual = torch.autograd.forward_ad
+    gridsync.center(x)
+    with dual.dual_level():
+        both, y = dual.make_dual(x.clone(), torch.ones_like(x)), torch.zeros_like(x)
+        for call in [
+            lambda: gridsync.center(both),
+            lambda: gridsync.center(x, out=both),
+            lambda: kernels.spread(both, y, 1),
+            lambda: kernels.spread(x, both, 1),
+            lambda: kernels.spread(x, y, both[0, 0]),
+            lambda: gridsync.solve(scipy.sparse.eye(50), both[0]),
+        ]:
+            with torch.no_grad(), pytest.raises(ValueError, match="is a dual tensor"):
+                call()
+        torch.testing.assert_close(gridsync.center(x), x - x.mean())
 
-    def model(x, out):
-        y = torch.empty_like(x)
-        spread(gridsync.cumsum(x.sin()), y, 0.5)
-        kernels.double_f32(y, blocks=2)
-        gridsync.normalize(gridsync.rescale(y.abs(), 2), out=out)
-        return gridsync.softmax(gridsync.center(y.T + 1), leave_free=1)
 
-    torch.compiler.reset()
-    compiled = torch.compile(model, fullgraph=True, backend=backend)
-    for it in [x, x * 2, x[:3]]:
-        outs = torch.zeros_like(it), torch.zeros_like(it)
-        torch.testing.assert_close(compiled(it, outs[0]), model(it, outs[1]), rtol=1e-3, atol=1e-4)
-        torch.testing.assert_close(*outs, rtol=1e-3, atol=1e-4)
+def test_a_refused_call_leaves_the_gradient_alone(torch, x, kernels):
+    out, vector = x.clone(), x[0].double()
+    weights, a = x.clone().requires_grad_(), scipy.sparse.diags([1.0, 3.0, 1.0], [-1, 0, 1], (50, 50))
+    loss = (weights * out).sum() + (weights[0].double() * vector).sum()
+    for call in [
+        lambda: gridsync.center(x.double(), out=out),
+        lambda: gridsync.center(x[1:], out=out),
+        lambda: gridsync.center(out[:3], out=out[1:]),
+        lambda: gridsync.center(x.T, out=out.T),
+        lambda: gridsync.center(x, out=out, leave_free=1000),
+        lambda: kernels.spread(x, out, 1e39),
+        lambda: kernels.spread(x, out, 1, threads=65),
+        lambda: gridsync.solve(a, x[0], out=vector, tolerance=0),
+        lambda: gridsync.solve(a, x[0], out=vector, max_iterations=1),
+    ]:
+        with pytest.raises((TypeError, ValueError, gridsync.Unsolved)):
+            call()
+    loss.backward()
+    torch.testing.assert_close(weights.grad[1:], x[1:])
 
 
-def test_the_first_call_can_be_a_compiled_one(x):
-    program = f"""
-import gridsync, torch
-center = torch.compile(lambda x: gridsync.center(x) * 2, fullgraph=True, backend="aot_eager")
-assert center(torch.tensor([1.0, 2.0, 6.0], device="{x.device}")).tolist() == [-4, -2, 6]
-"""
-    subprocess.run([sys.executable, "-c", program], check=True)
+def test_autograd_hears_of_every_write(torch, x, kernels):
+    vector, two = x[0].double(), torch.zeros(2, dtype=torch.uint32, device=x.device)
+    before = vector._version, two._version
+    gridsync.solve(scipy.sparse.eye(50), x[1], out=vector)
+    with pytest.raises(gridsync.Panic):
+        kernels.picky(two)
+    assert vector._version > before[0] and two._version > before[1]
+
+
+def test_conjugated_and_negated_views_have_their_own_values(torch, x, kernels):
+    z = torch.complex(x, x + 1)
+    for view in [torch.conj, torch._neg_view, lambda it: torch._neg_view(it.conj())]:
+        y = torch.zeros_like(z)
+        kernels.lift(view(z), y)
+        torch.testing.assert_close(y.imag, view(z).imag)
+        y = view(z.clone())
+        kernels.lift(z, y)
+        torch.testing.assert_close(y, view(z) + 1j * z.imag)
+
+
+def test_a_tensor_that_stands_for_others_is_refused(torch, x):
+    class Wrapper(torch.Tensor):
+        @classmethod
+        def __torch_dispatch__(cls, *arguments):
+            raise NotImplementedError
+
+    with pytest.raises(TypeError, match="x is not a plain dense tensor"):
+        gridsync.center(torch.Tensor._make_wrapper_subclass(Wrapper, x.shape, device=x.device))

@@ -20,15 +20,19 @@ impl Failure {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        let class = match &error {
-            Error::Panic(_) => "Panic",
-            Error::Timeout(_) => "Hang",
-            Error::Simulation(it) if matches!(it.kind, FindingKind::Deadlock { .. }) => "Hang",
-            Error::Simulation(_) => "Finding",
-            Error::OutOfMemory { .. } => "MemoryError",
-            Error::Plan { .. } | Error::Argument { .. } | Error::NoneLeft { .. } => "ValueError",
-            _ => "Error",
-        };
-        Self::new(class, error)
+        Self::new(class_of(&error), error)
+    }
+}
+
+fn class_of(error: &Error) -> &'static str {
+    match error {
+        Error::Trapped(cause) => class_of(cause),
+        Error::Panic(_) => "Panic",
+        Error::Timeout(_) => "Hang",
+        Error::Simulation(it) if matches!(it.kind, FindingKind::Deadlock { .. }) => "Hang",
+        Error::Simulation(_) => "Finding",
+        Error::Plan { .. } | Error::Argument { .. } | Error::NoneLeft { .. } => "ValueError",
+        _ if error.is_out_of_memory() => "MemoryError",
+        _ => "Error",
     }
 }

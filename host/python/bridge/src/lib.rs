@@ -16,4 +16,4 @@ pub use interrupt::{PATIENCE, interruptible};
 pub use request::{Shape, buffers};
 
 /// The version of the built-kernel format: the description, and the types that cross between the libraries.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;

@@ -49,6 +49,42 @@ pub unsafe fn echo(_: Block, a: i8, mixed: Mixed, b: bf16, c: [f64; 2], y: Outpu
     });
 }
 
+/// Gives `value` to each element.
+#[kernel(threads = 32)]
+pub unsafe fn flood(_: Block, value: u64, y: Output<u64>) {
+    y.fill(|_| value);
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+pub struct Complex {
+    real: f32,
+    imaginary: f32,
+}
+
+/// Adds the imaginary parts of `x` to those of `y`.
+#[kernel(threads = 32)]
+pub unsafe fn lift(_: Block, x: Input<Complex>, y: Output<Complex>) {
+    y.update(|i, old| Complex { imaginary: old.imaginary + x.get(i).imaginary, ..old });
+}
+
+/// Writes nothing, and panics unless `x` starts with a positive number.
+#[kernel(threads = 32)]
+pub unsafe fn positive(_: Block, x: Input<f32>) {
+    assert!(x.get(0) > 0.0, "not positive");
+}
+
+/// Gives the number of its launches so far. `y` has one element.
+#[kernel(threads = 32)]
+pub unsafe fn tally(_: Block, y: Output<i32>) {
+    static mut LAUNCHES: i32 = 0;
+    // SAFETY: one thread fills the one element.
+    y.fill(|_| unsafe {
+        LAUNCHES += 1;
+        LAUNCHES
+    });
+}
+
 #[kernel]
 pub unsafe fn mails(_: Block, _outbox: Outbox) {}
 

@@ -1,0 +1,74 @@
+"""The card's memory. These tests fill it or measure it, so they need the card to themselves."""
+
+import pytest
+from conftest import alone, need
+
+
+def test_graphs_take_little_memory_and_give_it_back():
+    need("torch")
+    alone("""
+        import gridsync, time, torch
+        x, stream = torch.ones(100, device="cuda"), torch.cuda.Stream()
+        y = x.clone()
+
+        def capture():
+            graph = torch.cuda.CUDAGraph()
+            with torch.cuda.stream(stream):
+                graph.capture_begin()
+                gridsync.center(x, out=y)
+                graph.capture_end()
+            graph.replay()
+            return graph
+
+        def taken():
+            torch.cuda.synchronize()
+            return (free - torch.cuda.mem_get_info()[0]) >> 20
+
+        first = capture()
+        free = torch.cuda.mem_get_info()[0]
+        graphs = [capture() for _ in range(200)]
+        assert gridsync._native.workspaces() == 201
+        assert 0 < taken() < 400, taken()
+        del graphs
+        for _ in range(1000):
+            if gridsync._native.workspaces() == 1 and taken() < 20:
+                break
+            time.sleep(0.01)
+        assert taken() < 20, taken()
+        # Those that die as the program ends must not disturb that.
+        graphs = [capture() for _ in range(50)]
+    """)
+
+
+@pytest.mark.parametrize("allocate", ["torch.empty(size, dtype=torch.uint8, device='cuda')", "cupy.empty(size, 'u1')"])
+def test_a_library_gives_back_its_cache_when_memory_runs_out(built, allocate):
+    need("torch"), need("cupy")
+    program = f"""
+        import cupy, gridsync, numpy, pytest, scipy.sparse, sys, torch
+        kernels, x = gridsync.load(sys.argv[1]), torch.tensor([1.0, 2.0, 6.0], device="cuda")
+        y, host = x.clone(), numpy.ones(1 << 22)
+        y.tolist()
+
+        def fill():
+            held = []
+            for size in [1 << 32, 1 << 28, 1 << 24, 1 << 20]:
+                with pytest.raises((torch.OutOfMemoryError, MemoryError)):
+                    while True:
+                        held.append({allocate})
+            return held
+
+        held = fill()
+        with pytest.raises(MemoryError):
+            gridsync.cumsum(host)
+        del held
+        for call in [
+            lambda: gridsync.center(x, out=y).tolist() == [-2, -1, 3],
+            lambda: kernels.double_f32(y) or y.tolist() == [-4, -2, 6],
+            lambda: gridsync.cumsum(host)[-1] == host.size,
+            lambda: gridsync.solve(scipy.sparse.eye(host.size) * 2, host)[-1] == pytest.approx(0.5),
+        ]:
+            fill()
+            assert torch.cuda.mem_get_info()[0] < 1 << 24
+            assert call()
+    """
+    alone(program, built)
