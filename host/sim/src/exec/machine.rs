@@ -202,7 +202,10 @@ impl Machine for Simulation {
 
     fn use_share(&self, how: ShareUse, address: u64, runs: usize, site: Site, within: Site) {
         self.serve(|state, me| {
-            state.use_share(me, how, (address, runs), site, within);
+            let (now, each) = (state.threads[me].observer.now, state.threads_per_block);
+            let rank = now.block as usize * each + now.thread as usize;
+            let threads = state.plan.blocks.count() as usize * each;
+            state.shares.note((rank, threads), how, (address, runs), (site, within));
             Ok(())
         });
     }

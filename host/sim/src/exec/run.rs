@@ -180,7 +180,7 @@ impl Run<'_> {
                 drop(state);
                 self.resume(thread, settings)?;
             } else if state.blocks.iter().all(|block| block.running == 0) {
-                return state.check_outputs().and_then(|()| state.check_shares());
+                return state.check_outputs();
             } else if !(state.retry_loops()
                 || settings.deadlines_pass && state.pass_deadline(self.job.launch.deadline_ns))
             {

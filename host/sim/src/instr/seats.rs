@@ -139,7 +139,7 @@ impl State {
         Ok(())
     }
 
-    /// Checks, when every block has ended, that each output has a value throughout.
+    /// Checks, when every block has ended, that each output has a value throughout, and that no share was left out.
     pub(crate) fn check_outputs(&self) -> Step<()> {
         for Watched { area, .. } in self.global.iter().filter(|all| all.area.role == Role::Output) {
             if let Some(offset) = area.unwritten.first_in(0..area.bytes) {
@@ -152,6 +152,6 @@ impl State {
                 return fault(FindingKind::Rule, &[], report);
             }
         }
-        Ok(())
+        self.shares.check(self.threads_per_block, self.global.iter().map(|buffer| &buffer.area))
     }
 }

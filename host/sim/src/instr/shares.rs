@@ -1,8 +1,7 @@
 //! Buffers that are dealt to all the threads of the grid, which a part of them can cover only in part.
 
-use super::state::State;
 use crate::{
-    memory::Place,
+    memory::{Area, Place},
     report::{Step, describe, fault},
 };
 use gridsync_device::__machine::{ShareUse, Site};
@@ -15,14 +14,14 @@ use std::panic::Location;
 type Key = (u64, usize, bool, &'static Location<'static>);
 
 #[derive(Default)]
-pub(super) struct Shares(FxHashMap<Key, Deal>);
+pub(crate) struct Shares(FxHashMap<Key, Deal>);
 
 struct Deal {
     /// A bit for each thread that owns a run, set until it has used its share.
     absent: Vec<u64>,
     owners: usize,
-    /// The first call that was meant for the whole buffer, and its step.
-    first: Option<(u64, Site)>,
+    /// The first call that was meant for the whole buffer, and how many deals had been begun by then.
+    first: Option<(usize, Site)>,
 }
 
 impl Deal {
@@ -31,40 +30,42 @@ impl Deal {
     }
 }
 
-impl State {
-    pub(crate) fn use_share(
+impl Shares {
+    /// Notes a call by the thread `rank` of a grid of `threads`.
+    pub(crate) fn note(
         &mut self,
-        me: usize,
+        (rank, threads): (usize, usize),
         how: ShareUse,
         (address, runs): (u64, usize),
-        site: Site,
-        within: Site,
+        (site, within): (Site, Site),
     ) {
-        let now = self.threads[me].observer.now;
-        let rank = now.block as usize * self.threads_per_block + now.thread as usize;
-        let owners = runs.min(self.plan.blocks.count() as usize * self.threads_per_block);
+        let (owners, begun) = (runs.min(threads), self.0.len());
         let new = || Deal { absent: vec![u64::MAX; owners.div_ceil(64)], owners, first: None };
         let key = (address, runs, how == ShareUse::Reads, within.location);
-        let deal = self.shares.0.entry(key).or_insert_with(new);
+        let deal = self.0.entry(key).or_insert_with(new);
         if rank < owners {
             deal.absent[rank / 64] &= !(1 << (rank % 64));
         }
         if how != ShareUse::WritesSome {
-            deal.first.get_or_insert((self.steps, site));
+            deal.first.get_or_insert((begun, site));
         }
     }
 
-    /// Checks, when every block has ended, that no thread has left its share out.
-    pub(crate) fn check_shares(&self) -> Step<()> {
-        let partial = self.shares.0.iter().filter(|(_, deal)| deal.absentees().next().is_some());
+    /// Checks, when every block has ended, that no thread has left out its share of any of `areas`.
+    pub(super) fn check<'a>(
+        &self,
+        threads_per_block: usize,
+        mut areas: impl Iterator<Item = &'a Area>,
+    ) -> Step<()> {
+        let partial = self.0.iter().filter(|(_, deal)| deal.absentees().next().is_some());
         let begun = partial.filter_map(|(key, deal)| Some((deal.first?, key.0 as Place, deal)));
         // The earliest, as the map's order follows the host's addresses.
-        let earliest = begun.min_by_key(|&((step, site), ..)| (step, site.location));
+        let earliest = begun.min_by_key(|&((begun, site), ..)| (begun, site.location));
         let Some(((_, site), start, deal)) = earliest else { return Ok(()) };
-        let area = self.global.iter().map(|buffer| &buffer.area).find(|area| area.holds(start, 1));
+        let area = areas.find(|area| area.holds(start, 1));
         let absent: Vec<_> = deal.absentees().collect();
-        let block = absent[0] / self.threads_per_block;
-        let of_block = absent.iter().take_while(|&rank| rank / self.threads_per_block == block);
+        let block = absent[0] / threads_per_block;
+        let of_block = absent.iter().take_while(|&rank| rank / threads_per_block == block);
         let report = format!(
             "{} covers only part of {}. That is dealt to all the threads of the grid, and {} that have a \
              share did not make the call, first {} of block {block}. In a crew, a task or any other part \
@@ -72,7 +73,7 @@ impl State {
             describe(site),
             area.map_or("a buffer", |area| &area.name),
             absent.len(),
-            ranges("thread", of_block.map(|rank| (rank % self.threads_per_block) as u32)),
+            ranges("thread", of_block.map(|rank| (rank % threads_per_block) as u32)),
         );
         fault(FindingKind::Rule, &[site], report)
     }

@@ -38,7 +38,7 @@ pub(crate) struct State {
     /// The waits so far.
     pub(super) waits: u64,
     pub(super) calls: Ledger,
-    pub(super) shares: Shares,
+    pub(crate) shares: Shares,
     /// The buffers of the launches that this one could overlap.
     pub(super) earlier: Vec<Use>,
     /// Whether a thread has let the next launch start before it had waited for those.
