@@ -11,5 +11,6 @@ fn main() {
             .architectures([75, 80, 90])
             .build();
         Builder::new("arithmetic").build();
+        Builder::new("bare").build();
     }
 }

@@ -27,14 +27,20 @@ mod math;
 mod memory;
 mod observed;
 mod ops;
+mod patience;
 mod plain;
+#[cfg(not(feature = "nvvm"))]
+mod printing;
+mod raw;
 mod reduce;
 mod rig;
 mod rows;
+mod sharing;
 mod solvers;
 mod soundness;
 mod specialised;
 mod tasks;
+mod unattended;
 mod vectors;
 
 use libtest_mimic::{Arguments, Trial};
@@ -96,13 +102,18 @@ const MODULES: &[&[Case]] = &[
     memory::CASES,
     observed::CASES,
     ops::CASES,
+    patience::CASES,
     plain::CASES,
+    #[cfg(not(feature = "nvvm"))]
+    printing::CASES,
     reduce::CASES,
     rows::CASES,
+    sharing::CASES,
     solvers::CASES,
     soundness::CASES,
     specialised::CASES,
     tasks::CASES,
+    unattended::CASES,
     vectors::CASES,
 ];
 

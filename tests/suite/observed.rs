@@ -7,7 +7,7 @@ use gridsync_test_kernels::observed::*;
 
 cases! {
     Both: a_timeline_has_every_span_and_wait, a_full_timeline_is_reported, only_a_marked_kernel_is_traced,
-        an_inbox_fills_while_the_kernel_runs;
+        spans_that_cross_get_rows_of_their_own, an_inbox_fills_while_the_kernel_runs;
 }
 
 const ALL: &str = "all \"of\"\\ it\n";
@@ -59,6 +59,22 @@ fn a_timeline_has_every_span_and_wait(rig: &Rig) -> Result<()> {
     let trace: serde_json::Value = serde_json::from_slice(&text)?;
     let events = trace["traceEvents"].as_array().unwrap();
     assert_eq!((events.len(), events[3]["name"].as_str()), (3 + 27, Some(ALL)));
+    Ok(())
+}
+
+fn spans_that_cross_get_rows_of_their_own(rig: &Rig) -> Result<()> {
+    let mut text = Vec::new();
+    rig.kernel(replaces_spans())?.blocks(2).threads(32).trace((), 20)?.write_trace(&mut text)?;
+    let trace: serde_json::Value = serde_json::from_slice(&text)?;
+    let events = trace["traceEvents"].as_array().unwrap().iter().filter(|event| event["ph"] == "X");
+    let ns = |time: &serde_json::Value| (time.as_f64().unwrap() * 1e3).round() as u64;
+    let spans: Vec<_> = events
+        .map(|it| (it["tid"].as_u64(), ns(&it["ts"]), ns(&it["ts"]) + ns(&it["dur"])))
+        .collect();
+    assert_eq!(spans.len(), 2 * (5 + 7));
+    for (a, b) in spans.iter().flat_map(|a| spans.iter().map(move |b| (a, b))) {
+        assert!(!(a.0 == b.0 && a.1 < b.1 && b.1 < a.2 && a.2 < b.2), "{a:?} crosses {b:?}");
+    }
     Ok(())
 }
 

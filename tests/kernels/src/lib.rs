@@ -13,6 +13,7 @@ pub mod groups;
 pub mod instructions;
 pub mod memory;
 pub mod observed;
+pub mod patience;
 pub mod plain;
 pub mod reduce;
 pub mod relay;
@@ -27,3 +28,7 @@ pub use gridsync_kernels::hash;
 /// For sm_75, sm_80 and sm_90.
 #[cfg(feature = "ptx")]
 pub static PTX: gridsync_launch::Ptx = gridsync_launch::include_ptx!("gridsync-test-kernels");
+
+/// That of `../bare`.
+#[cfg(feature = "ptx")]
+pub static BARE_PTX: gridsync_launch::Ptx = gridsync_launch::include_ptx!("gridsync-bare");

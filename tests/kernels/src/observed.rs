@@ -17,6 +17,21 @@ pub unsafe fn spans(grid: &mut Grid, rounds: u32, late: u32) {
     }
 }
 
+/// Each span begins before the last has ended.
+#[kernel(timeline)]
+#[allow(unused_assignments, unused_variables, reason = "a span does its work when it is dropped")]
+pub unsafe fn replaces_spans(grid: &mut Grid) {
+    let _all = grid.span("all");
+    let mut span = grid.span("a");
+    for name in ["b", "c", "d"] {
+        grid.sync();
+        let next = grid.span(name);
+        grid.sync();
+        span = next;
+    }
+    grid.sync();
+}
+
 /// Fills `outbox` with the numbers from 1, and then never ends.
 #[kernel]
 pub unsafe fn posts(grid: &mut Grid, outbox: Outbox) {

@@ -1,0 +1,70 @@
+//! Calls to the driver, as another library would make them.
+
+use anyhow::Result;
+use gridsync::Device;
+use std::{ffi::c_void, ptr};
+
+pub type Handle = *mut c_void;
+
+/// Calls the driver's function of this name, and gives its `CUresult`. The types must be those in `cuda.h`.
+macro_rules! try_driver {
+    ($name:ident($($argument:expr => $type:ty),*)) => {
+        gridsync::launch::__find_in_driver::<unsafe extern "C" fn($($type),*) -> u32>(stringify!($name))
+            .expect(stringify!($name))($($argument),*)
+    };
+}
+
+/// The same, for a call that must succeed.
+macro_rules! driver {
+    ($name:ident $arguments:tt) => {
+        assert_eq!($crate::raw::try_driver!($name $arguments), 0, stringify!($name))
+    };
+}
+pub(crate) use {driver, try_driver};
+
+/// A stream of the current context, which holds up the default one, and lives for good.
+#[derive(Clone, Copy)]
+pub struct Stream(pub Handle);
+
+impl Stream {
+    pub fn new() -> Self {
+        let mut stream = ptr::null_mut();
+        // SAFETY: writes one handle.
+        unsafe { driver!(cuStreamCreate(&mut stream => *mut Handle, 0 => u32)) };
+        Self(stream)
+    }
+
+    pub fn device(self) -> gridsync::launch::Result<Device> {
+        // SAFETY: the stream lives for good.
+        unsafe { Device::gpu_on_raw_stream(0, self.0) }
+    }
+
+    /// Captures what `work` queues, in the mode that forbids most. Gives a function that runs the graph, waits, and
+    /// tells whether that succeeded.
+    pub fn capture(self, work: impl FnOnce() -> Result<()>) -> Result<impl Fn() -> bool> {
+        let (mut graph, mut runnable) = (ptr::null_mut(), ptr::null_mut());
+        // SAFETY: the stream is live, and each call writes at most one handle.
+        unsafe {
+            driver!(cuStreamBeginCapture_v2(self.0 => Handle, 0 => u32));
+            let outcome = work();
+            let ended =
+                try_driver!(cuStreamEndCapture(self.0 => Handle, &mut graph => *mut Handle));
+            outcome?;
+            assert_eq!(ended, 0, "the capture was spoiled");
+            driver!(cuGraphInstantiateWithFlags(&mut runnable => *mut Handle, graph => Handle, 0 => u64));
+        }
+        // SAFETY: both live for good, and the test keeps what the graph uses.
+        Ok(move || unsafe {
+            driver!(cuGraphLaunch(runnable => Handle, self.0 => Handle));
+            try_driver!(cuStreamSynchronize(self.0 => Handle)) == 0
+        })
+    }
+}
+
+/// The bytes of the card that are free.
+pub fn free_memory() -> usize {
+    let (mut free, mut all) = (0, 0);
+    // SAFETY: writes two sizes.
+    unsafe { driver!(cuMemGetInfo_v2(&mut free => *mut usize, &mut all => *mut usize)) };
+    free
+}
