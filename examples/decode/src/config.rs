@@ -121,8 +121,9 @@ impl Config {
     pub fn from_json(text: &str) -> Result<Self> {
         let file: Value = serde_json::from_str(text)?;
         refuse_other_models(&file)?;
+        let file = with_defaults(file);
         let required =
-            |name| field::<u32>(&file, name)?.with_context(|| format!("`{name}` is missing"));
+            |name| field::<u32>(&file, name)?.with_context(|| format!("`{name}` is null"));
         let (hidden, heads) = (required("hidden_size")?, required("num_attention_heads")?);
         // Since version 5, `transformers` writes the base and the scaling together, as `rope_parameters`.
         let rope = if file["rope_scaling"].is_null() {
@@ -138,7 +139,7 @@ impl Config {
             kv_heads: field(&file, "num_key_value_heads")?.unwrap_or(heads) as usize,
             head_dim: field(&file, "head_dim")?.unwrap_or(hidden / heads.max(1)) as usize,
             vocabulary: required("vocab_size")? as usize,
-            trained_positions: field(&file, "max_position_embeddings")?.unwrap_or(2048),
+            trained_positions: required("max_position_embeddings")? as usize,
             tied: field(&file, "tie_word_embeddings")?.unwrap_or(false),
             rope_theta: field(rope, "rope_theta")?
                 .or(field(&file, "rope_theta")?)
@@ -203,6 +204,26 @@ impl Config {
         );
         Ok(())
     }
+}
+
+/// Gives absent fields the values that `transformers` does for the type of model.
+fn with_defaults(mut file: Value) -> Value {
+    let mistral = file["model_type"] == "mistral";
+    for (name, value) in [
+        ("vocab_size", Some(32_000)),
+        ("hidden_size", Some(4096)),
+        ("intermediate_size", Some(if mistral { 14_336 } else { 11_008 })),
+        ("num_hidden_layers", Some(32)),
+        ("num_attention_heads", Some(32)),
+        ("num_key_value_heads", mistral.then_some(8)),
+        ("max_position_embeddings", Some(if mistral { 131_072 } else { 2048 })),
+        ("eos_token_id", Some(2)),
+    ] {
+        if file.get(name).is_none() {
+            file[name] = json!(value);
+        }
+    }
+    file
 }
 
 /// A field of a JSON object, or `None` if it is absent or null.

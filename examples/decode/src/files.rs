@@ -7,8 +7,8 @@ use anyhow::{Context, Result, ensure};
 
 /// The files of one model.
 pub struct Files {
-    /// The folder, or the model's name on the hub.
-    place: PathBuf,
+    folder: PathBuf,
+    /// Where to get those that the folder lacks.
     #[cfg(feature = "hub")]
     hub: Option<crate::hub::Hub>,
 }
@@ -16,7 +16,7 @@ pub struct Files {
 impl Files {
     pub fn in_folder(folder: impl Into<PathBuf>) -> Self {
         Self {
-            place: folder.into(),
+            folder: folder.into(),
             #[cfg(feature = "hub")]
             hub: None,
         }
@@ -28,7 +28,7 @@ impl Files {
             return Ok(Self::in_folder(name));
         }
         #[cfg(feature = "hub")]
-        return Ok(Self { place: name.into(), hub: Some(crate::hub::Hub::new(name)?) });
+        return crate::hub::Hub::open(name).map(|(folder, hub)| Self { folder, hub });
         #[cfg(not(feature = "hub"))]
         anyhow::bail!("{name:?} is no folder, and this program was built without the feature `hub`")
     }
@@ -38,11 +38,12 @@ impl Files {
         // An index of shards names files, and may come from anyone.
         let inside = Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
         ensure!(inside, "the file {name:?} is outside the model's folder");
+        let path = self.folder.join(name);
         #[cfg(feature = "hub")]
-        if let Some(hub) = &self.hub {
-            return hub.fetch(name);
+        if let Some(hub) = self.hub.as_ref().filter(|_| !path.exists()) {
+            hub.fetch(name, &path)?;
         }
-        Ok(Some(self.place.join(name)).filter(|path| path.exists()))
+        Ok(Some(path).filter(|path| path.exists()))
     }
 
     /// Gives the path of a file to `read`, and names the file in any error. `None` if the model has no such file.
@@ -63,7 +64,7 @@ impl Files {
         read: impl FnOnce(&Path) -> Result<T>,
     ) -> Result<T> {
         self.optional(name, read)?
-            .with_context(|| format!("{} has no {name}", self.place.display()))
+            .with_context(|| format!("{} has no {name}", self.folder.display()))
     }
 }
 

@@ -20,9 +20,13 @@ struct Options {
     /// A folder, or a name on the Hugging Face hub.
     #[arg(long, default_value = "HuggingFaceTB/SmolLM2-135M-Instruct")]
     model: String,
-    /// Continues the prompt as it stands, without the model's chat template.
+    /// Continues the prompt as it stands, without the model's chat template. The name of a special token in it
+    /// becomes that token.
     #[arg(long)]
     plain: bool,
+    /// Prints the ids of the tokens that the model would read, and runs nothing.
+    #[arg(long)]
+    show_prompt: bool,
     /// The most tokens in the answer. With --trace, the default is 4.
     #[arg(long, default_value = "512", default_value_if("trace", IsPresent, "4"))]
     tokens: usize,
@@ -54,15 +58,18 @@ fn main() -> ExitCode {
 }
 
 fn answer(options: &Options) -> Result<()> {
-    let device = match options.simulate {
-        true => Simulator::new().device()?,
-        false => Device::gpu().context("there is no GPU to use (--simulate needs none)")?,
-    };
     // All that can be refused without the weights is refused before they are fetched.
     let files = Files::named(&options.model)?;
     let (config, text) = (Config::load(&files)?, Text::load(&files)?);
     let prompt =
         if options.plain { text.plain(&options.prompt) } else { text.question(&options.prompt) }?;
+    if options.show_prompt {
+        return Ok(writeln!(io::stdout(), "{prompt:?}")?);
+    }
+    let device = match options.simulate {
+        true => Simulator::new().device()?,
+        false => Device::gpu().context("there is no GPU to use (--simulate needs none)")?,
+    };
     let trained = config.trained_positions;
     let positions = options.positions.unwrap_or(trained.min(2048));
     ensure!(

@@ -14,6 +14,8 @@ use crate::files::{Files, read_json};
 use crate::model::Model;
 
 const WEIGHTS: &str = "model.safetensors";
+const EMBEDDING: &str = "model.embed_tokens.weight";
+const HEAD: &str = "lm_head.weight";
 
 /// Each tensor's shape and values, by name.
 type Tensors = BTreeMap<String, (Vec<usize>, Vec<bf16>)>;
@@ -40,6 +42,11 @@ impl Model {
             Some(tensors) => tensors,
             None => read_shards(files)?,
         };
+        // A tied model may store its one matrix under either name.
+        if config.tied && !tensors.contains_key(EMBEDDING) {
+            let head = tensors.remove(HEAD);
+            tensors.extend(head.map(|head| (EMBEDDING.into(), head)));
+        }
         let model = Self::assemble(config, |(name, expected)| {
             let (shape, values) =
                 tensors.remove(name).with_context(|| format!("the weights lack `{name}`"))?;
@@ -50,7 +57,7 @@ impl Model {
             Ok(values)
         })?;
         // Some tied models store the embedding twice.
-        tensors.retain(|name, (_, values)| name != "lm_head.weight" || *values != model.embedding);
+        tensors.retain(|name, (_, values)| name != HEAD || *values != model.embedding);
         if let Some(name) = tensors.keys().next() {
             bail!(
                 "the weights include `{name}`, which the plain Llama model of config.json would leave unused"

@@ -130,6 +130,46 @@ fn weights_must_be_those_of_the_config() {
 }
 
 #[test]
+fn a_tied_model_may_store_only_its_head() {
+    let saved = Saved::new(Config::tiny());
+    let bytes = fs::read(saved.path("model.safetensors")).unwrap();
+    let tensors = SafeTensors::deserialize(&bytes).unwrap().tensors().into_iter();
+    let renamed = tensors.map(|(name, it)| (name.replace("model.embed_tokens", "lm_head"), it));
+    safetensors::serialize_to_file(renamed, None, &saved.path("model.safetensors")).unwrap();
+    assert!(saved.load().unwrap() == saved.model);
+
+    fs::write(saved.path("config.json"), Config { tied: false, ..Config::tiny() }.to_json())
+        .unwrap();
+    assert_says(&refusal(saved.load()), &["lack `model.embed_tokens.weight`"]);
+}
+
+#[test]
+fn absent_fields_take_the_defaults_of_transformers() {
+    let llama = Config {
+        hidden: 4096,
+        intermediate: 11_008,
+        layers: 32,
+        heads: 32,
+        kv_heads: 32,
+        head_dim: 128,
+        vocabulary: 32_000,
+        trained_positions: 2048,
+        tied: false,
+        rope_theta: 10_000.0,
+        rope_scaling: RopeScaling::Default,
+        norm_epsilon: 1e-6,
+        end_tokens: vec![2],
+    };
+    let read = |file: Value| Config::from_json(&file.to_string()).unwrap();
+    assert_eq!(read(json!({"model_type": "llama"})), llama);
+    assert_eq!(read(json!({"model_type": "llama", "eos_token_id": null})).end_tokens, [0; 0]);
+    assert_eq!(
+        read(json!({"model_type": "mistral", "sliding_window": null})),
+        Config { intermediate: 14_336, kv_heads: 8, trained_positions: 131_072, ..llama }
+    );
+}
+
+#[test]
 fn the_generation_config_gives_the_end_tokens() {
     let saved = Saved::new(Config::tiny());
     for (given, ends) in [(json!(7), vec![7]), (json!([5, 9]), vec![5, 9]), (Value::Null, vec![2])]
@@ -157,7 +197,7 @@ fn other_models_are_refused() {
         (json!({"num_attention_heads": 0}), "`num_attention_heads` is 0"),
         (json!({"head_dim": 15}), "even"),
         (json!({"hidden_size": "64"}), "`hidden_size` is \"64\""),
-        (json!({"vocab_size": null}), "`vocab_size` is missing"),
+        (json!({"vocab_size": null}), "`vocab_size` is null"),
     ] {
         assert_says(&refusal(tiny_with(changes)), &[cause]);
     }

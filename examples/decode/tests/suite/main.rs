@@ -1,6 +1,8 @@
 //! One program for all tests, as linking takes longer than running them.
 
 mod files;
+#[cfg(all(feature = "hub", feature = "text"))]
+mod hub;
 mod kernel;
 mod reference;
 #[cfg(feature = "text")]

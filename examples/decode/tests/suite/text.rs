@@ -4,14 +4,14 @@ use std::fs;
 use std::process::Command;
 
 use decode::{Config, Files, Text};
-use serde_json::{Map, json};
+use serde_json::{Map, Value, json};
 
 use crate::files::Saved;
 use crate::{assert_says, refusal};
 
 const START: u32 = 256;
 
-fn byte_model() -> Saved {
+pub fn byte_model() -> Saved {
     let saved = Saved::new(Config { vocabulary: 257, layers: 1, ..Config::tiny() });
     // A byte-level tokenizer spells the bytes that do not print as the characters from 256 on.
     let mut stand_ins = '\u{100}'..;
@@ -66,6 +66,54 @@ fn the_template_surrounds_the_question_which_stays_text() {
     assert_says(&refusal(question()), &["chat template", "no users"]);
 }
 
+/// `checks/prompts.py` shows that `transformers` gives the same.
+#[test]
+fn prompts_get_the_tokens_that_transformers_gives() {
+    let tokenizer: Value = serde_json::from_str(include_str!("../prompts/tokenizer.json")).unwrap();
+    let cases: Vec<Value> = serde_json::from_str(include_str!("../prompts/cases.json")).unwrap();
+    let vocabulary = tokenizer["model"]["vocab"].as_object().unwrap();
+    let spell = |id: &u32| vocabulary.iter().find(|it| it.1 == id).unwrap().0.as_str();
+    let faults = cases.iter().filter_map(|case| {
+        let saved = Saved::new(Config { layers: 1, ..Config::tiny() });
+        saved.write("tokenizer.json", tokenizer.clone());
+        for (name, content) in case["files"].as_object().unwrap() {
+            let content = content.as_str().map_or(content.to_string(), String::from);
+            fs::write(saved.path(name), content).unwrap();
+        }
+        let ids = text(&saved).and_then(|text| match case["plain"].as_str() {
+            Some(plain) => text.plain(plain),
+            None => text.question(case["question"].as_str().unwrap()),
+        });
+        let tokens = ids.map_or_else(
+            |error| format!("{error:#}"),
+            |ids| Vec::from_iter(ids.iter().map(spell)).join(" "),
+        );
+        (tokens != case["tokens"]).then(|| format!("{}: {tokens}\n", case["name"]))
+    });
+    let faults: String = faults.collect();
+    assert!(faults.is_empty(), "{faults}");
+}
+
+#[test]
+fn a_template_is_told_todays_date() {
+    let saved = byte_model();
+    fs::write(saved.path("chat_template.jinja"), "{{ strftime_now('%d %b %Y') }}\n\n").unwrap();
+    let today =
+        || Command::new("date").arg("+%d %b %Y").env("LC_ALL", "C").output().unwrap().stdout;
+    let (before, told, after) = (today(), text(&saved).unwrap().question("").unwrap(), today());
+    assert!([before, after].iter().any(|date| told == bytes(str::from_utf8(date).unwrap())));
+}
+
+#[test]
+fn templates_with_no_default_are_refused() {
+    let saved = byte_model();
+    saved.write(
+        "tokenizer_config.json",
+        json!({"chat_template": [{"name": "rag", "template": ""}]}),
+    );
+    assert_says(&refusal(text(&saved)), &["none is called `default`"]);
+}
+
 #[test]
 fn the_command_answers_traces_and_refuses() {
     let saved = byte_model();
@@ -90,6 +138,9 @@ fn the_command_answers_traces_and_refuses() {
         &report,
         &["cut short by --tokens 4", "2 tokens read and 4 made", "tokens a second"],
     );
+
+    assert_eq!(run(&["<s>", "--show-prompt"]).1, "[60, 115, 62]\n");
+    assert_eq!(run(&["<s>", "--show-prompt", "--plain"]).1, "[256]\n");
 
     let trace = saved.path("trace.json");
     let (passed, traced_answer, table) = run(&["Hi", "--trace", trace.to_str().unwrap()]);
