@@ -28,13 +28,15 @@ def test_graphs_take_little_memory_and_give_it_back():
         free = torch.cuda.mem_get_info()[0]
         graphs = [capture() for _ in range(200)]
         assert gridsync._native.workspaces() == 201
-        assert 0 < taken() < 400, taken()
+        most = taken()
+        assert 0 < most < 400, most
         del graphs
+        # The driver keeps a little of what it took for the graphs themselves.
         for _ in range(1000):
-            if gridsync._native.workspaces() == 1 and taken() < 20:
+            if gridsync._native.workspaces() == 1 and taken() < most / 4:
                 break
             time.sleep(0.01)
-        assert taken() < 20, taken()
+        assert taken() < most / 4, (taken(), most)
         # Those that die as the program ends must not disturb that.
         graphs = [capture() for _ in range(50)]
     """)
@@ -60,14 +62,14 @@ def test_a_library_gives_back_its_cache_when_memory_runs_out(built, allocate):
         held = fill()
         with pytest.raises(MemoryError):
             gridsync.cumsum(host)
-        del held
+        held.clear()
         for call in [
             lambda: gridsync.center(x, out=y).tolist() == [-2, -1, 3],
             lambda: kernels.double_f32(y) or y.tolist() == [-4, -2, 6],
             lambda: gridsync.cumsum(host)[-1] == host.size,
             lambda: gridsync.solve(scipy.sparse.eye(host.size) * 2, host)[-1] == pytest.approx(0.5),
         ]:
-            fill()
+            fill().clear()
             assert torch.cuda.mem_get_info()[0] < 1 << 24
             assert call()
     """

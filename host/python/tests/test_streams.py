@@ -76,47 +76,44 @@ def test_two_graphs_replay_at_once_on_two_streams(torch):
     assert all((torch.stack(results) == expected).all() for *_, results in runs)
 
 
-def test_streams_that_are_gone_give_back_their_workspaces():
-    cupy = need("cupy")
+def test_a_later_stream_takes_only_a_workspace_whose_work_has_ended():
+    need("cupy")
+    alone("""
+        import cupy, gridsync
+        spin = 'extern "C" __global__ void spin() { for (auto end = clock64() + 3000000000; clock64() < end;); }'
+        spin, x = cupy.RawKernel(spin, "spin"), cupy.array([1.0, 2.0, 6.0])
+        spin.compile()
+        results = []
 
-    def churn():
-        for _ in range(45):
+        def on_new_stream(busy=False):
             with cupy.cuda.Stream(non_blocking=True) as stream:
-                gridsync.center(cupy.ones(100))
-            stream.synchronize()
-        return gridsync._native.workspaces()
+                if busy:
+                    spin((1,), (1,), ())
+                results.append((stream, gridsync.center(x)))
+                if not busy:
+                    stream.synchronize()
+            return gridsync._native.workspaces()
 
-    before = churn()
-    assert churn() <= before
-
-
-def test_busy_streams_never_share_a_workspace(torch):
-    cupy, gate = need("cupy"), torch.cuda.Event()
-    streams = [cupy.cuda.Stream(non_blocking=True) for _ in range(100)]
-    x = torch.arange(12_000.0, device="cuda") + torch.arange(100.0, device="cuda")[:, None]
-    y = torch.zeros(20, *x.shape, device="cuda")
-    gridsync.center(x[0]), torch.cuda.synchronize()
-    # All wait behind one kernel, and then run together.
-    torch.cuda._sleep(4_000_000_000)
-    gate.record()
-    for index, stream in enumerate(map(torch.cuda.ExternalStream, [it.ptr for it in streams])):
-        stream.wait_event(gate)
-        with torch.cuda.stream(stream):
-            for out in y[:, index]:
-                gridsync.center(x[index], out=out)
-    assert gate.query() or gridsync._native.workspaces() >= len(streams)
-    gridsync.synchronize()
-    assert (y == torch.arange(12_000.0, device="cuda") - 5999.5).all()
+        assert [on_new_stream() for _ in range(45)] == [*range(1, 42), 41, 41, 41, 41]
+        assert [on_new_stream(busy=True), on_new_stream(), on_new_stream()] == [41, 42, 42]
+        gridsync.synchronize()
+        assert all(y.tolist() == [-2, -1, 3] for _, y in results)
+    """)
 
 
 def test_new_streams_and_dying_graphs_leave_another_threads_capture_alone(torch):
-    cupy, x = need("cupy"), torch.tensor([1.0, 2.0, 6.0], device="cuda")
+    cupy, driver, x = need("cupy"), need("cuda.bindings.driver"), torch.tensor([1.0, 2.0, 6.0], device="cuda")
     streams = [cupy.cuda.Stream(non_blocking=True) for _ in range(60)]
     graph, doomed, y = torch.cuda.CUDAGraph(), cupy.cuda.Stream(non_blocking=True), x.clone()
 
     def on(stream):
         with torch.cuda.stream(torch.cuda.ExternalStream(stream.ptr)):
             gridsync.center(x, out=y)
+
+    def destroy():
+        # Only a thread in this mode may destroy a graph during another's capture.
+        driver.cuThreadExchangeStreamCaptureMode(driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)
+        graphs.clear()
 
     doomed.begin_capture()
     on(doomed)
@@ -125,7 +122,7 @@ def test_new_streams_and_dying_graphs_leave_another_threads_capture_alone(torch)
         result = gridsync.center(x * 2)
         list(pool.map(on, streams))
         before = gridsync._native.workspaces()
-        graphs.clear()
+        pool.submit(destroy).result()
         for _ in range(1000):
             time.sleep(0.01)
             if gridsync._native.workspaces() < before:
