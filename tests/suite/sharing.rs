@@ -120,8 +120,8 @@ fn streams_share_a_variable(rig: &Rig) -> Result<()> {
 fn loading_spoils_no_capture(rig: &Rig) -> Result<()> {
     for (ptx, count) in [counter(OURS, &mark()), counter(OURS, "")] {
         let (stream, out, mut kept) = (Stream::new(), rig.device.zeros::<u32>(1)?, None);
+        let device = stream.device()?;
         let replay = stream.capture(|| {
-            let device = stream.device()?;
             device.load(&PTX)?.kernel(slow_readers())?;
             let launcher = device.load(&ptx)?.kernel(count)?.blocks(1).threads(1);
             // SAFETY: the call and the buffer outlive the graph's runs.

@@ -339,9 +339,7 @@ impl Text {
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct Mailbox {
-    /// The address of [`Annex::Vectors`], or zero. Whichever kernel runs out of tags must clear those there too.
-    pub vectors: u64,
-    /// Set by the host to end the launch.
+    /// Set by the host to end the launch. It comes first, as waits would keep any other address in registers.
     pub cancel: u32,
     /// The round or the task at the last heartbeat that reported.
     pub progress: u32,
@@ -367,12 +365,18 @@ pub struct Mailbox {
     pub what: Text,
     /// One for each block.
     pub notes: [BlockNote; MAX_BLOCKS as usize],
+    /// The address of [`Annex::Vectors`], or zero. Whichever kernel runs out of tags must clear those there too.
+    pub vectors: u64,
 }
 
-// SAFETY: integers alone, in `repr(C)`; the first is the widest, and the size a multiple of 8, so no padding.
+// SAFETY: integers alone, in `repr(C)`; every field's size is a multiple of 4, and the last is on one of 8, so no padding.
 unsafe impl Zeroable for Mailbox {}
 // SAFETY: as above.
 unsafe impl Pod for Mailbox {}
+const _: () = assert!(
+    core::mem::offset_of!(Mailbox, notes) + size_of::<[BlockNote; MAX_BLOCKS as usize]>()
+        == core::mem::offset_of!(Mailbox, vectors)
+);
 
 /// The module variable through which the panic handler finds the workspace and the mailbox: two
 /// `u64`, which the launcher sets when it loads the module.

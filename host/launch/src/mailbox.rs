@@ -15,8 +15,8 @@ use std::{
     time::Duration,
 };
 
-/// Where the `u32` words begin, which belong to one launch and those queued behind it.
-const WORDS: usize = offset_of!(Mailbox, cancel);
+/// The number of `u32` words that it begins with. They belong to one launch and those queued behind it.
+const WORDS: usize = offset_of!(Mailbox, vectors) / 4;
 
 /// A [`Mailbox`] that a device reaches. Unless a method says so, its words order nothing: waiting for the queue does.
 pub(crate) struct MappedMailbox(Box<dyn Memory>);
@@ -30,14 +30,14 @@ impl MappedMailbox {
         self.0.address()
     }
 
-    fn words(&self) -> &[AtomicU32; (size_of::<Mailbox>() - WORDS) / 4] {
+    fn words(&self) -> &[AtomicU32; WORDS] {
         // SAFETY: host memory of this size, which lives as long as `self`, and which the host only
         // accesses atomically.
-        unsafe { &*((self.address() as usize + WORDS) as *const _) }
+        unsafe { &*(self.address() as *const _) }
     }
 
     fn word(&self, offset: usize) -> &AtomicU32 {
-        &self.words()[(offset - WORDS) / 4]
+        &self.words()[offset / 4]
     }
 
     /// Sets [`Mailbox::vectors`], unless it has been.
@@ -82,8 +82,7 @@ impl MappedMailbox {
     /// The report, of which there is one.
     pub(crate) fn report(&self) -> Error {
         let mut copy = Mailbox::zeroed();
-        let words: &mut [u32] =
-            bytemuck::cast_slice_mut(&mut bytemuck::bytes_of_mut(&mut copy)[WORDS..]);
+        let words: &mut [u32] = bytemuck::cast_slice_mut(bytemuck::bytes_of_mut(&mut copy));
         words.iter_mut().zip(self.words()).for_each(|(copy, word)| *copy = word.load(Relaxed));
         decode(&copy)
     }

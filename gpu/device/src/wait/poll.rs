@@ -212,7 +212,8 @@ impl Waiter {
         let ask_host = due != *started & 255 && asks();
         *started = *started & !255 | due;
         let stays = patient && waited >> ASK_HOST_LOG2 == 0;
-        (waited <= self.launch.deadline_ns || pulse::is_recent(&self.launch, now))
-            && (stays || !failure::is_ending(&self.launch, ask_host))
+        let in_time = waited <= self.launch.deadline_ns;
+        (stays || !failure::is_ending(&self.launch, ask_host))
+            && (in_time || pulse::is_recent(&self.launch))
     }
 }

@@ -8,7 +8,7 @@
 
 use crate::{
     abi::{Launch, workspace},
-    instr::Relaxed,
+    instr::{self, Relaxed},
     memory::Atomic,
 };
 
@@ -32,11 +32,12 @@ pub(super) fn beat(launch: &Launch, now: impl FnOnce() -> u64) {
 /// Whether there has been a beat within a little under the deadline. So of waits that began at about one time, the
 /// first still gives up first, and is the one that is reported.
 #[cfg_attr(gpu, inline(always))]
-pub(super) fn is_recent(launch: &Launch, now: u64) -> bool {
+pub(super) fn is_recent(launch: &Launch) -> bool {
     if cfg!(not(gpu)) {
         return false;
     }
-    // The beat may have come after `now`.
+    // The clock is read anew, which spares the wait two registers. The beat may still come after it.
+    let now = instr::nanoseconds();
     let age =
         (((now / TICK) as u32).wrapping_sub(word(launch).read::<Relaxed>()) as i32).unsigned_abs();
     // The age is scaled and not the deadline, which LLVM would do once, and keep in two registers.
