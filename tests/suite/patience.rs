@@ -15,7 +15,8 @@ const DEADLINE: Duration = Duration::from_millis(100);
 const ROUNDS: u32 = 1000;
 
 fn a_producer_waits_for_busy_consumers(rig: &Rig) -> Result<()> {
-    let launcher = rig.kernel(slow_consumers())?.blocks(2).dynamic_shared(256).deadline(DEADLINE);
+    let launcher =
+        rig.kernel(crew_holds_a_tile())?.blocks(2).dynamic_shared(256).deadline(DEADLINE);
     Ok(launcher.launch((&rig.device.zeros(1000)?, ROUNDS))?)
 }
 

@@ -9,7 +9,7 @@ const WORK: u32 = 500_000;
 
 /// The crews cross `rounds` barriers while they hold their first tile, and the producer waits for its slot.
 #[kernel(min_arch = 90, threads = 64)]
-pub unsafe fn slow_consumers(
+pub unsafe fn crew_holds_a_tile(
     grid: &mut Grid,
     x: Input<u32>,
     rounds: u32,
