@@ -15,6 +15,8 @@ from ._operations import center, cumsum, normalize, rescale, softmax
 from ._place import simulator, synchronize
 from ._solvers import power, solve
 
+__version__: str = _native.VERSION
+
 __all__ = [
     "Array",
     "BuildError",

@@ -6,6 +6,7 @@ from typing import Any
 from . import _native, _place
 from ._libraries import deliver, empty, view_of
 from ._place import Argument, Place
+from ._view import View
 
 _FLOATS = ("float16", "bfloat16", "float32", "float64")
 
@@ -17,40 +18,67 @@ _OPERATIONS = {
     "softmax": (_FLOATS, 1 << 22),
     "cumsum": ((*_FLOATS, "int64"), 1 << 22),
 }
+_OPERATIONS["row_cumsum"] = _OPERATIONS["cumsum"]
+
+#: Those that take each row of the last axis by itself.
+_BY_ROWS = ("softmax", "row_cumsum")
 
 #: The name of each of PyTorch's types that an operation has accepted.
 _accepted: dict[tuple[str, object], str] = {}
 
 
 def on_tensor(name: str, x: Any, out: Any, iterations: int, free: int) -> Any:
-    """As `operate`, with a short way for the common case: the host's time matters most to small tensors."""
+    """As `operate`, with a short way for the common case: the host's time matters most to small tensors.
+
+    `x` has no derivative, unless there is an `out`.
+    """
     dtype = _accepted.get((name, x.dtype))
     torch = sys.modules["torch"]
     plain = type(x) is torch.Tensor and x.is_cuda and x.layout is torch.strided and x.is_contiguous()
-    derived = x.requires_grad or torch.autograd.forward_ad._current_level >= 0
-    if dtype is None or out is not None or not plain or derived or x.is_neg() or x.is_nested:
+    if dtype is None or out is not None or not plain or x.is_neg() or x.is_nested:
         result = operate(name, x, out, iterations, free)
         _accepted[name, x.dtype] = str(x.dtype).removeprefix("torch.")
         return result
     y, size, card = torch.empty_like(x), x.numel(), x.get_device()
     if size:
-        number = (x.shape or (1,))[-1] if name == "softmax" else iterations
+        number = (x.shape or (1,))[-1] if name in _BY_ROWS else iterations
         place = (card, torch._C._cuda_getCurrentRawStream(card))
         _native.operate(name, dtype, x.data_ptr(), y.data_ptr(), size, number, place, free, name == "rescale")
     return y
 
 
-def operate(name: str, x: Any, out: Any, iterations: int, free: int) -> Any:
-    source, (dtypes, most_simulated) = view_of(x, "x"), _OPERATIONS[name]
-    if source.dtype not in dtypes:
-        raise TypeError(f"{name} takes {', '.join(dtypes[:-1])} or {dtypes[-1]}, and x is {source.dtype}")
-    result = empty(x, source.card, source.shape, source.dtype) if out is None else out
-    target = view_of(result, "out", written=True)
+def _target(out: Any, source: View) -> View:
+    target = view_of(out, "out", written=True)
     if target.dtype != source.dtype:
         raise TypeError(f"out is {target.dtype}, and x is {source.dtype}")
     if target.shape != source.shape:
         raise ValueError(f"out has the shape {target.shape}, and x has {source.shape}")
-    size, number = source.size, (source.shape or (1,))[-1] if name == "softmax" else iterations
+    return target
+
+
+def _arguments(source: View, target: View) -> tuple[Argument, Argument]:
+    return Argument("x", source, False, source.itemsize), Argument("out", target, True, source.itemsize)
+
+
+def store(result: Any, out: Any) -> Any:
+    """Copies the result of an operation to where it was asked for."""
+    source = view_of(result, "x")
+    _place.copy(*_arguments(source, _target(out, source)))
+    return out
+
+
+def operate(name: str, x: Any, out: Any, iterations: int, free: int) -> Any:
+    source, (dtypes, most_simulated) = view_of(x, "x"), _OPERATIONS[name]
+    if source.dtype not in dtypes:
+        raise TypeError(
+            f"{name.removeprefix('row_')} takes {', '.join(dtypes[:-1])} or {dtypes[-1]}, and x is {source.dtype}"
+        )
+    result = empty(x, source.card, source.shape, source.dtype) if out is None else out
+    target = _target(result, source)
+    if out is not None and source.overlaps(target):
+        # A kernel may read any element at any time.
+        return store(operate(name, x, None, iterations, free), out)
+    size, number = source.size, (source.shape or (1,))[-1] if name in _BY_ROWS else iterations
 
     def launch(addresses: list[int], place: Place, wait: bool) -> None:
         if place[0] is None and size > most_simulated:
@@ -58,7 +86,6 @@ def operate(name: str, x: Any, out: Any, iterations: int, free: int) -> Any:
         _native.operate(name, source.dtype, addresses[0], addresses[1], size, number, place, free, wait)
 
     if size:
-        arguments = Argument("x", source, False, source.itemsize), Argument("out", target, True, source.itemsize)
         # Only `rescale` can run for long, and Ctrl-C can end only a call that waits.
-        _place.run(arguments, launch, wait=name == "rescale", keep=False)
+        _place.run(_arguments(source, target), launch, wait=name == "rescale", keep=False)
     return deliver(x, result) if out is None else out

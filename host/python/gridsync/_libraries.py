@@ -45,6 +45,8 @@ def view_of(x: Any, label: str, *, written: bool = False) -> View:
         view = _of_cupy(x, written)
     elif isinstance(x, Array):
         view = x._view
+    elif _is(x, "jax.core", "Tracer"):
+        raise TypeError(f"{label} is being traced by JAX, and has no memory: call gridsync outside jit, vmap and grad")
     elif _is(x, "torch.fx", "Proxy"):
         raise TypeError(f"{label} is a proxy of torch.fx.symbolic_trace: use make_fx or torch.export")
     elif hasattr(x, "__dlpack__") and not hasattr(x, "__cuda_ndarray__"):
@@ -60,6 +62,14 @@ def view_of(x: Any, label: str, *, written: bool = False) -> View:
     if not view.contiguous:
         raise ValueError(f"{label} is strided: it must be contiguous, in row-major order")
     return view
+
+
+def swapped(x: Any, axis: int) -> Any:
+    """A contiguous array of the same library, in which this axis and the last have changed places."""
+    if not hasattr(x, "swapaxes"):
+        raise TypeError(f"x is a {type(x).__name__}, which has no `swapaxes`, so only its last axis can be taken")
+    x = x.swapaxes(axis, -1)
+    return x.contiguous() if _is(x, "torch", "Tensor") else x.copy()
 
 
 def empty(like: Any, card: int | None, shape: tuple[int, ...], dtype: str) -> Any:

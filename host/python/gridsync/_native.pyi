@@ -5,6 +5,7 @@ from typing import final
 __all__ = [
     "ABI",
     "FORMAT",
+    "VERSION",
     "Code",
     "Entry",
     "Memory",
@@ -24,6 +25,7 @@ __all__ = [
 
 FORMAT: int
 ABI: int
+VERSION: str
 
 _Place = tuple[int | None, int]
 _Rows = tuple[int, int, int, int, int]
@@ -58,7 +60,7 @@ class Simulation:
     def launch(self, index: int, values: bytes, settings: _Settings, seed: int, free: int) -> None: ...
 
 def card_of(address: int) -> int | None: ...
-def copy(card: int, stream: int, to: int, source: int, size: int) -> None: ...
+def copy(card: int, stream: int, to: int, source: int, size: int, wait: bool = True) -> None: ...
 def default_card() -> int | None: ...
 def export_dlpack(memory: Memory, shape: Sequence[int], code: int, bits: int) -> object: ...
 def read_dlpack(capsule: object) -> tuple[int, tuple[int, int, int], list[int], list[int] | None, bool]: ...

@@ -4,12 +4,14 @@ import sys
 from typing import Any, TypeVar
 
 from . import _eager
+from ._libraries import swapped, view_of
 from ._place import count
-from ._tensors import is_watched, outside_graphs
+from ._tensors import has_derivative, is_watched, outside_graphs, whole_number
 
 ArrayT = TypeVar("ArrayT")
 
 _operate_outside_graphs = outside_graphs(_eager.operate)
+_store_outside_graphs = outside_graphs(_eager.store)
 
 
 def _apply(name: str, x: Any, out: Any, iterations: int, free: int) -> Any:
@@ -19,7 +21,7 @@ def _apply(name: str, x: Any, out: Any, iterations: int, free: int) -> Any:
     if torch is None:
         return _eager.operate(name, x, out, iterations, free)
     is_tensor = isinstance(x, torch.Tensor)
-    if not is_watched(torch):
+    if not (is_watched(torch) or (is_tensor and has_derivative(x))):
         return (_eager.on_tensor if is_tensor else _eager.operate)(name, x, out, iterations, free)
     if not is_tensor or not (out is None or isinstance(out, torch.Tensor)):
         return _operate_outside_graphs(name, x, out, iterations, free)
@@ -28,11 +30,38 @@ def _apply(name: str, x: Any, out: Any, iterations: int, free: int) -> Any:
     return _operators.operate(name, x, out, iterations, free)
 
 
+def _store(result: Any, out: Any) -> Any:
+    torch = sys.modules.get("torch")
+    if torch is None or not (is_watched(torch) and isinstance(result, torch.Tensor) and isinstance(out, torch.Tensor)):
+        return _store_outside_graphs(result, out)
+    from . import _operators
+
+    return _operators.store(result, out)
+
+
+def _along(name: str, x: Any, axis: int | None, dim: int | None, out: Any, free: int) -> Any:
+    """Applies an operation on rows along the axis that one of `axis` and `dim` names."""
+    if axis is not None and dim is not None:
+        raise TypeError("`axis` and `dim` mean the same: give only one")
+    label, axis = ("dim", dim) if axis is None else ("axis", axis)
+    index = axis if type(axis) is int else whole_number(axis, label)
+    if index == -1:
+        return _apply(name, x, out, 0, free)
+    # As in PyTorch, a lone number has one axis.
+    rank = max(x.ndim if hasattr(x, "ndim") else len(view_of(x, "x").shape), 1)
+    if not -rank <= index < rank:
+        raise ValueError(f"{label} is {index}, and for this x must be from {-rank} to {rank - 1}")
+    if index == rank - 1:
+        return _apply(name, x, out, 0, free)
+    result = swapped(_apply(name, swapped(x, index), None, 0, free), index)
+    return result if out is None else _store(result, out)
+
+
 def center(x: ArrayT, *, out: ArrayT | None = None, leave_free: int = 0) -> ArrayT:
     """`x - x.mean()`, for float16, bfloat16, float32 or float64.
 
     As in every operation, the result has the kind, shape and element type of `x`. It goes in `out` if that is given,
-    and `leave_free` is a number of multiprocessors to leave to other kernels.
+    which may be `x`, and `leave_free` is a number of multiprocessors to leave to other kernels.
     """
     result: ArrayT = _apply("center", x, out, 0, leave_free)
     return result
@@ -47,18 +76,34 @@ def rescale(x: ArrayT, iterations: int, *, out: ArrayT | None = None, leave_free
     return result
 
 
-def softmax(x: ArrayT, *, out: ArrayT | None = None, leave_free: int = 0) -> ArrayT:
-    """`exp(x) / exp(x).sum(-1)` along the last axis, without overflow, for float16, bfloat16, float32 or float64."""
-    result: ArrayT = _apply("softmax", x, out, 0, leave_free)
+def softmax(
+    x: ArrayT, dim: int | None = None, *, axis: int | None = None, out: ArrayT | None = None, leave_free: int = 0
+) -> ArrayT:
+    """`exp(x) / exp(x).sum(dim)`, without overflow, for float16, bfloat16, float32 or float64.
+
+    `dim`, or by its other name `axis`, is the last by default. Any other costs two copies.
+    """
+    result: ArrayT
+    if dim is None and axis is None:
+        result = _apply("softmax", x, out, 0, leave_free)
+    else:
+        result = _along("softmax", x, axis, dim, out, leave_free)
     return result
 
 
-def cumsum(x: ArrayT, *, out: ArrayT | None = None, leave_free: int = 0) -> ArrayT:
+def cumsum(
+    x: ArrayT, dim: int | None = None, *, axis: int | None = None, out: ArrayT | None = None, leave_free: int = 0
+) -> ArrayT:
     """The running sums of all the elements in row-major order, for int64, float16, bfloat16, float32 or float64.
 
+    With `dim`, or by its other name `axis`, each row along that axis is summed by itself, in a launch of its own.
     Floats are summed in float64, in an order that is the same on every run.
     """
-    result: ArrayT = _apply("cumsum", x, out, 0, leave_free)
+    result: ArrayT
+    if dim is None and axis is None:
+        result = _apply("cumsum", x, out, 0, leave_free)
+    else:
+        result = _along("row_cumsum", x, axis, dim, out, leave_free)
     return result
 
 

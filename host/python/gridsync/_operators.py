@@ -8,12 +8,14 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._functorch.utils import enable_single_level_autograd_function
 from torch._higher_order_ops.effects import _EffectType, _register_effectful_op
-from torch.library import Library, register_fake
+from torch.autograd import forward_ad
+from torch.library import Library, register_fake, register_vmap
 
-from . import _eager, _launch
+from . import _derivatives, _eager, _launch
 from ._signature import FLOAT, INTEGER, Slot
-from ._tensors import check_gradients, whole_number
+from ._tensors import check_gradients, has_derivative, whole_number
 
 _library = Library("gridsync", "DEF")
 
@@ -50,7 +52,7 @@ def _from_operand(slot: Slot, value: Any) -> Any:
 
 
 def _run_operation(name: str, x: Tensor, iterations: int, free: int) -> Any:
-    return _eager.operate(name, x, None, iterations, free)
+    return _eager.on_tensor(name, x.detach(), None, iterations, free)
 
 
 def _run_kernel(
@@ -93,15 +95,71 @@ _register_effectful_op(_begin, _EffectType.ORDERED)
 _register_effectful_op(_end, _EffectType.ORDERED)
 
 
+def _runner(iterations: int, free: int) -> _derivatives.Run:
+    return lambda name, x: _operate(name, x, iterations, free)
+
+
+class _Derived(torch.autograd.function._SingleLevelFunction):  # type: ignore[misc]
+    """A node of autograd's graph. PyTorch's public way to give an operator one drops tangents.
+
+    Like that of a built-in operator, it serves one level of `torch.func`'s transforms.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, name: str, x: Tensor, free: int, modes: tuple[bool, bool]) -> Any:
+        # PyTorch has turned both off, and the levels beneath need them as they were.
+        with torch.set_grad_enabled(modes[0]), forward_ad._set_fwd_grad_enabled(modes[1]):
+            y = _below_autograd(name, x, 0, free)
+        ctx.operation, ctx.run = name, _runner(0, free)
+        ctx.save_for_backward(*_derivatives.saved(name, x, y))
+        ctx.save_for_forward(*_derivatives.saved(name, x, y))
+        return y
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor, None, None]:
+        return None, _derivatives.derivative(ctx.run, ctx.operation, ctx.saved_tensors, gradient, True), None, None
+
+    @staticmethod
+    def jvp(ctx: Any, _name: None, tangent: Tensor, *_: None) -> Tensor:
+        # Here too the levels beneath need it on, or the tangent of a tangent is zero. This level's must be left out.
+        with forward_ad._set_fwd_grad_enabled(True):
+            kept = tuple(forward_ad.unpack_dual(it).primal for it in ctx.saved_tensors)
+            return _derivatives.derivative(ctx.run, ctx.operation, kept, tangent, False)
+
+
+def _below_autograd(name: str, x: Tensor, iterations: int, free: int) -> Any:
+    with torch._C._AutoDispatchBelowAutograd():
+        return _operate(name, x, iterations, free)
+
+
+def _with_autograd(name: str, x: Tensor, iterations: int, free: int) -> Any:
+    if name == "rescale":
+        check_gradients(x, "x")
+    if not has_derivative(x):
+        return _below_autograd(name, x, iterations, free)
+    with enable_single_level_autograd_function():
+        return _Derived.apply(name, x, free, (torch.is_grad_enabled(), torch._C._is_fwd_grad_enabled()))
+
+
+def _with_batch(_: object, axes: Sequence[int], name: str, x: Tensor, iterations: int, free: int) -> tuple[Tensor, int]:
+    return _derivatives.batched(_runner(iterations, free), name, x.movedim(axes[1], 0)), 0
+
+
+_library.impl("operate", _with_autograd, "Autograd")
+register_vmap(_operate, _with_batch, lib=_library)
+
+
 def operate(name: str, x: Tensor, out: Tensor | None, iterations: int, free: int) -> Tensor:
-    check_gradients(x, "x")
     result: Tensor = _operate(name, x, iterations, free)
-    if out is None:
-        return result
+    return result if out is None else store(result, out)
+
+
+def store(result: Tensor, out: Tensor) -> Tensor:
+    check_gradients(result, "x")
     check_gradients(out, "out")
-    if out.dtype != x.dtype:
-        raise TypeError(f"out is {out.dtype}, and x is {x.dtype}")
-    if out.shape != x.shape or out.device != x.device:
+    if out.dtype != result.dtype:
+        raise TypeError(f"out is {out.dtype}, and x is {result.dtype}")
+    if out.shape != result.shape or out.device != result.device:
         raise ValueError("out has another shape than x, or is on another device")
     return out.copy_(result)
 

@@ -1,5 +1,6 @@
 """Which device and stream a call runs on, and getting its arrays there."""
 
+import ctypes
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -87,8 +88,7 @@ def check(arguments: Sequence[Argument]) -> None:
         a, b = one.view, other.view
         if a.card != b.card:
             raise ValueError(f"{one.label} is on {a.where}, and {other.label} on {b.where}: a call runs on one device")
-        shared = min(a.address + a.nbytes, b.address + b.nbytes) - max(a.address, b.address)
-        if shared > 0 and (one.written or other.written):
+        if (one.written or other.written) and a.overlaps(b):
             raise ValueError(f"{other.label} overlaps {one.label}, and the call writes one of them")
 
 
@@ -130,3 +130,20 @@ def _run(arguments: Sequence[Argument], launch: Launch, wait: bool, keep: bool) 
     for (_, view, written, _), copy in zip(arguments, copies, strict=True):
         if view.size and written:
             _native.copy(card, stream, view.address, copy.address, view.nbytes)
+
+
+def copy(source: Argument, target: Argument) -> None:
+    """Copies an array to another of its size and device, as a launch would."""
+    size = source.view.nbytes
+    if size and source.view.card is not None:
+        card = source.view.card
+        run(
+            (source, target),
+            lambda at, place, wait: _native.copy(card, place[1], at[1], at[0], size, wait),
+            wait=False,
+            keep=False,
+        )
+        return
+    check((source, target))
+    ctypes.memmove(target.view.address, source.view.address, size)
+    target.view.commit()

@@ -62,13 +62,21 @@ def whole_number(value: Any, label: str) -> Any:
         raise TypeError(f"{label} must be a whole number, not {type(value).__name__}") from None
 
 
-def check_gradients(x: Any, label: str) -> None:
+def has_derivative(x: Any) -> bool:
+    """Whether autograd follows this tensor, in either direction."""
     torch = sys.modules["torch"]
     if x.requires_grad and torch.is_grad_enabled():
-        raise ValueError(f"{label} needs gradients, which gridsync does not give: detach it, or use torch.no_grad()")
+        return True
     dual = torch.autograd.forward_ad
-    if dual._current_level >= 0 and dual.unpack_dual(x).tangent is not None:
-        raise ValueError(f"{label} is a dual tensor, whose tangent gridsync does not carry: detach it")
+    return dual._current_level >= 0 and dual.unpack_dual(x).tangent is not None
+
+
+def check_gradients(x: Any, label: str) -> None:
+    if has_derivative(x):
+        what = "needs gradients" if x.requires_grad else "is a dual tensor"
+        raise ValueError(
+            f"{label} {what}, and only center, softmax, cumsum and normalize have derivatives, without `out`: detach it"
+        )
 
 
 def view_of_tensor(x: Any, label: str, written: bool) -> View:

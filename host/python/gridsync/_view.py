@@ -47,6 +47,10 @@ class View:
     def nbytes(self) -> int:
         return prod(self.shape) * self.itemsize
 
+    def overlaps(self, other: "View") -> bool:
+        end = min(self.address + self.nbytes, other.address + other.nbytes)
+        return self.card == other.card and end > max(self.address, other.address)
+
     @property
     def where(self) -> str:
         return "the host" if self.card is None else f"card {self.card}"

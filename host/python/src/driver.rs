@@ -328,14 +328,14 @@ impl Stream<'_> {
         }
     }
 
-    /// Copies between any two kinds of memory, after the stream's earlier work, and waits.
+    /// Copies between any two kinds of memory, after the stream's earlier work. If `wait`, it waits.
     ///
     /// # Safety
-    /// Both hold that many bytes.
-    pub(crate) unsafe fn copy(self, to: u64, from: u64, bytes: usize) -> Result<()> {
+    /// Both hold that many bytes, until the copy has ended.
+    pub(crate) unsafe fn copy(self, to: u64, from: u64, bytes: usize, wait: bool) -> Result<()> {
         // SAFETY: the caller's contract, and the stream is live.
         check(unsafe { cuMemcpyAsync(to, from, bytes, self.handle) }, "copy an array")?;
-        self.synchronize()
+        if wait { self.synchronize() } else { Ok(()) }
     }
 
     pub(crate) fn synchronize(self) -> Result<()> {

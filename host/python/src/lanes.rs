@@ -126,7 +126,7 @@ impl Lane {
 /// Takes a call that is ready, and queues or runs it.
 pub(crate) type Run<'a> = &'a mut dyn FnMut(Call<'_>) -> Result<()>;
 
-/// Queues on `stream` the call that `make` passes on, and if `wait` and the stream is not being captured, waits.
+/// Queues on `stream` the calls that `make` passes on, and if `wait` and the stream is not being captured, waits.
 /// If it does not wait, a failure is printed and ends the context.
 ///
 /// # Safety
@@ -159,16 +159,17 @@ pub(crate) unsafe fn launch(
     let wait = wait && capture.is_none();
     // SAFETY: the caller's contract. Until they have ended, all of the lane's launches go to this stream, its kit
     // keeps their code and scratch, and its device is neither waited for nor dropped.
-    make(&mut kit, &mut |call| unsafe {
+    let made = make(&mut kit, &mut |call| unsafe {
         match wait {
             true => call.enqueue_awaited_on(stream.handle as _),
             false => call.enqueue_on(stream.handle as _),
         }
-    })?;
+    });
+    // Even after an error, as some may have been queued.
     if wait {
         lane.finish(stream, signals)?;
     } else if lane.is_borrowed {
         stream.record(&lane.ended)?;
     }
-    Ok(())
+    made
 }

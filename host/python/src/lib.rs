@@ -36,4 +36,7 @@ mod _native {
 
     #[pymodule_export]
     const ABI: u32 = gridsync_device::abi::VERSION;
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
 }

@@ -69,8 +69,9 @@ pub(crate) fn card_of(py: Python<'_>, address: u64) -> PyResult<Option<u32>> {
     detached(py, |_| Ok(driver::card_of(address)?))
 }
 
-/// Copies to or from a card, after the stream's earlier work, and waits.
+/// Copies to or from a card, after the stream's earlier work.
 #[pyfunction]
+#[pyo3(signature = (card, stream, to, source, size, wait = true))]
 pub(crate) fn copy(
     py: Python<'_>,
     card: u32,
@@ -78,7 +79,10 @@ pub(crate) fn copy(
     to: u64,
     source: u64,
     size: usize,
+    wait: bool,
 ) -> PyResult<()> {
     // SAFETY: the module's contract.
-    detached(py, |_| Ok(unsafe { Entered::new(card)?.stream(stream)?.copy(to, source, size) }?))
+    detached(py, |_| {
+        Ok(unsafe { Entered::new(card)?.stream(stream)?.copy(to, source, size, wait) }?)
+    })
 }

@@ -14,7 +14,7 @@ use gridsync_ops::{bf16, f16};
 use pyo3::prelude::*;
 
 /// Runs the operation `name` from the `len` elements at `x` to those at `y`. `number` is the iterations of
-/// `rescale`, or the width of `softmax`.
+/// `rescale`, or the width of `softmax` and `row_cumsum`.
 #[pyfunction]
 #[allow(clippy::too_many_arguments, reason = "an object for them would take time to make")]
 pub(crate) fn operate(
@@ -29,8 +29,13 @@ pub(crate) fn operate(
     free: u32,
     wait: bool,
 ) -> PyResult<()> {
-    let job = Job { name, dtype, x, y, len, number, free };
-    let make = |kit: &mut Kit, run: Run<'_>| job.make(kit, run);
+    let job = Job { name, dtype, x, y, start: 0, len, number, free };
+    let make = |kit: &mut Kit, run: Run<'_>| match name {
+        "row_cumsum" => (0..len).step_by(number as usize).try_for_each(|start| {
+            Job { name: "cumsum", start, len: number as usize, ..job }.make(kit, run)
+        }),
+        _ => job.make(kit, run),
+    };
     detached(py, |signals| match place {
         // SAFETY: the module's contract.
         (Some(card), stream) => unsafe {
@@ -45,11 +50,14 @@ pub(crate) fn operate(
     })
 }
 
+#[derive(Clone, Copy)]
 struct Job<'a> {
     name: &'a str,
     dtype: &'a str,
     x: u64,
     y: u64,
+    /// The first element of each array that it takes.
+    start: usize,
     len: usize,
     number: u64,
     free: u32,
@@ -98,7 +106,10 @@ impl Job<'_> {
     }
 
     fn buffers<T: Pod>(&self) -> (RawBuffer<T>, RawBuffer<T>) {
+        let offset = (self.start * size_of::<T>()) as u64;
         // SAFETY: the module's contract.
-        unsafe { (RawBuffer::new(self.x, self.len), RawBuffer::new(self.y, self.len)) }
+        unsafe {
+            (RawBuffer::new(self.x + offset, self.len), RawBuffer::new(self.y + offset, self.len))
+        }
     }
 }

@@ -1,5 +1,6 @@
 """The operations on every library's arrays, against NumPy."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 
@@ -30,6 +31,69 @@ def test_out_takes_the_result(mutable):
     assert_array_equal(mutable.get(out), [-2, -1, 3])
 
 
+@pytest.mark.parametrize("name", OPERATIONS)
+def test_out_can_be_x(mutable, name):
+    values = samples((3, 100_001 if mutable.name.endswith("gpu") else 37))
+    x = mutable.put(values)
+    assert OPERATIONS[name](x, out=x) is x
+    assert_precise(name, "float32", values, mutable.get(x))
+
+
+def test_out_can_overlap_x(waiter):
+    both = waiter.put(numpy.ones(9, "int64"))
+    gridsync.cumsum(both[:6], out=both[3:])
+    assert_array_equal(waiter.get(both), [1, 1, 1, 1, 2, 3, 4, 5, 6])
+
+
+@pytest.mark.parametrize("axis", [0, 1, 2, -1, -3])
+def test_softmax_and_cumsum_take_an_axis(library, axis):
+    values = samples((2, 3, 5001 if library.name.endswith("gpu") and axis in (2, -1) else 5), "float64")
+    x, powers = library.put(values), numpy.exp(values)
+    if axis not in (2, -1) and not hasattr(x, "swapaxes"):
+        with pytest.raises(TypeError, match="only its last axis"):
+            gridsync.softmax(x, axis)
+        return
+    for ours, right in [
+        (gridsync.softmax, powers / powers.sum(axis, keepdims=True)),
+        (gridsync.cumsum, values.cumsum(axis)),
+    ]:
+        for y in [ours(x, axis), ours(x, dim=axis), ours(x, axis=numpy.int8(axis))]:
+            assert type(y) is (library.result or type(x))
+            assert_allclose(library.get(y), right, rtol=1e-13)
+        if library.name != "jax-gpu":
+            out = library.put(values)
+            assert ours(out, axis, out=out) is out
+            assert_allclose(library.get(out), right, rtol=1e-13)
+
+
+@pytest.mark.parametrize("operation", [gridsync.softmax, gridsync.cumsum])
+def test_awkward_axes(operation):
+    for shape, axis in [((), 0), ((), -1), ((0, 3), 0), ((0, 3), 1), ((3, 0), 0), ((1, 4), 0)]:
+        assert_array_equal(operation(numpy.ones(shape), axis), numpy.ones(shape), strict=True)
+    assert operation(samples((2, 3)), 0).flags.c_contiguous
+    for options, error, cause in [
+        ({"dim": 2}, ValueError, "dim is 2, .* from -2 to 1"),
+        ({"axis": -3}, ValueError, "axis is -3"),
+        ({"axis": (0, 1)}, TypeError, "axis must be a whole number"),
+        ({"axis": 0, "dim": 0}, TypeError, "only one"),
+        ({"axis": 0, "out": samples((3, 2))}, ValueError, "out has the shape"),
+    ]:
+        with pytest.raises(error, match=cause):
+            operation(samples((2, 3)), **options)
+
+
+def test_jax_transforms_are_refused_by_name():
+    jax = need("jax", gpu=False)
+    for transform in [jax.jit, jax.vmap, jax.grad]:
+        for function in [gridsync.center, lambda x: gridsync.softmax(x, 0)]:
+            with pytest.raises(TypeError, match="x is being traced by JAX"):
+                transform(function)(jax.numpy.ones((2, 3)))
+
+
+def test_the_package_has_its_version():
+    assert re.fullmatch(r"\d+\.\d+\.\d+.*", gridsync.__version__)
+
+
 def test_a_result_can_be_the_next_input(library):
     y = gridsync.cumsum(gridsync.cumsum(library.put(numpy.ones(4, "int64"))))
     assert_array_equal(library.get(y), [1, 3, 6, 10])
@@ -48,8 +112,6 @@ def test_wrong_arguments_are_named(mutable):
         gridsync.center(x, out=mutable.put(samples(4, "float64")))
     with pytest.raises(ValueError, match=r"out has the shape \(5,\)"):
         gridsync.center(x, out=mutable.put(samples(5)))
-    with pytest.raises(ValueError, match="out overlaps x"):
-        gridsync.center(x, out=x)
     with pytest.raises(ValueError, match="iterations is -1"):
         gridsync.rescale(x, -1)
     with pytest.raises(ValueError, match="cannot leave 1000 multiprocessors free"):
@@ -67,14 +129,12 @@ def test_awkward_inputs_give_the_right_result():
 def test_awkward_arrays_are_refused_with_the_cause():
     x, read_only = samples(6), samples(6)
     read_only.flags.writeable = False
-    both = samples(9)
     for source, out, error, cause in [
         (x, read_only, ValueError, "out is read-only"),
         (x, OnlyDlpack(read_only), ValueError, "out is read-only"),
         (x, samples(12)[::2], ValueError, "out is strided"),
         (OnlyDlpack(samples(12)[::2]), None, ValueError, "x is strided"),
         (x, numpy.frombuffer(bytearray(25), "float32", offset=1), ValueError, "out is misaligned"),
-        (both[:6], both[3:], ValueError, "out overlaps x"),
         (x.astype(">f4"), None, TypeError, "x is byte-swapped"),
         (numpy.ma.array(x), None, ValueError, "x has a mask"),
         (x.astype(object), None, TypeError, "Python objects"),

@@ -11,7 +11,7 @@ import gridsync
 
 OPERATIONS = {
     "center": gridsync.center,
-    "rescale": lambda x: gridsync.rescale(x, 3),
+    "rescale": lambda x, **options: gridsync.rescale(x, 3, **options),
     "softmax": gridsync.softmax,
     "cumsum": gridsync.cumsum,
     "normalize": gridsync.normalize,

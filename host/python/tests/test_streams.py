@@ -48,7 +48,13 @@ def test_every_call_works_in_a_graph_with_no_warm_up(torch, kernels):
     def calls():
         kernels.spread(wide, spread, 2.0)
         others = (gridsync.center, gridsync.softmax, gridsync.cumsum, gridsync.normalize)
-        return [spread.clone(), gridsync.rescale(wide, 5), *(operation(x) for operation in others)]
+        rows = gridsync.cumsum(x, -1)
+        return [
+            spread.clone(),
+            gridsync.softmax(rows, 0, out=rows),
+            gridsync.rescale(wide, 5),
+            *(operation(x) for operation in others),
+        ]
 
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):

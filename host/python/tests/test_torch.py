@@ -20,8 +20,13 @@ def test_awkward_tensors_give_the_right_result(torch, x):
 def test_gradients_are_never_silently_lost(torch, x):
     gridsync.center(x)
     weights = x.clone().requires_grad_()
-    with pytest.raises(ValueError, match="x needs gradients"):
-        gridsync.center(weights)
+    for call in [
+        lambda: gridsync.rescale(weights, 1),
+        lambda: gridsync.center(weights, out=x),
+        lambda: gridsync.softmax(weights, 0, out=x),
+    ]:
+        with pytest.raises(ValueError, match="x needs gradients"):
+            call()
     with pytest.raises(ValueError, match="out needs gradients"):
         gridsync.center(x, out=weights)
     with torch.no_grad():
@@ -52,7 +57,8 @@ def test_a_tangent_is_never_silently_lost(torch, x, kernels):
     with dual.dual_level():
         both, y = dual.make_dual(x.clone(), torch.ones_like(x)), torch.zeros_like(x)
         for call in [
-            lambda: gridsync.center(both),
+            lambda: gridsync.rescale(both, 1),
+            lambda: gridsync.center(both, out=y),
             lambda: gridsync.center(x, out=both),
             lambda: kernels.spread(both, y, 1),
             lambda: kernels.spread(x, both, 1),
@@ -71,7 +77,7 @@ def test_a_refused_call_leaves_the_gradient_alone(torch, x, kernels):
     for call in [
         lambda: gridsync.center(x.double(), out=out),
         lambda: gridsync.center(x[1:], out=out),
-        lambda: gridsync.center(out[:3], out=out[1:]),
+        lambda: kernels.spread(out[:3], out[1:], 1),
         lambda: gridsync.center(x.T, out=out.T),
         lambda: gridsync.center(x, out=out, leave_free=1000),
         lambda: kernels.spread(x, out, 1e39),

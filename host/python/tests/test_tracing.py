@@ -64,7 +64,8 @@ def test_every_call_is_recorded(torch, x, kernels, record):
         kernels.spread(gridsync.cumsum(x.sin()), y, 0.5)
         kernels.double_f32(y, blocks=2, deadline=None)
         gridsync.normalize(gridsync.rescale(y.abs(), 2), out=out)
-        return gridsync.softmax(gridsync.center(y.T + 1), leave_free=1)
+        gridsync.cumsum(out, 0, out=out)
+        return gridsync.softmax(gridsync.center(y.T + 1), dim=0, leave_free=1)
 
     # Eager calls come first, as they open a shorter way for the later ones.
     expected = [(it, out, model(it, out)) for it in [x * 2, x * 3] for out in [torch.zeros_like(x)]]
@@ -88,11 +89,19 @@ def test_a_kernel_runs_though_nothing_uses_what_it_writes(torch, x, kernels, rec
         graph(-x)
 
 
+def test_a_graph_has_gradients(torch, x, record):
+    def model(x):
+        return gridsync.softmax(gridsync.normalize(gridsync.cumsum(gridsync.center(x), 1)))
+
+    graph, weights = record(model, x), x.clone().requires_grad_()
+    torch.testing.assert_close(*(torch.autograd.grad(it(weights), weights, x) for it in (graph, model)))
+
+
 def test_a_graph_never_silently_loses_a_derivative(torch, x, kernels):
     from torch.fx.experimental.proxy_tensor import make_fx
 
     dual = torch.autograd.forward_ad
-    for function in [lambda x: gridsync.center(x), lambda x: kernels.positive(x)]:
+    for function in [lambda x: gridsync.rescale(x, 1), lambda x: kernels.positive(x)]:
         graph = make_fx(function)(x)
         with pytest.raises(ValueError, match="needs gradients"):
             graph(x.clone().requires_grad_())
