@@ -48,6 +48,8 @@ def record(request, torch, backend):
                 program = torch.export.export(Model(), arguments).run_decompositions()
                 return saved(torch.export.save, torch.export.load, program).module()
             case "jit":
+                if not hasattr(torch.jit, "save"):
+                    pytest.skip("this PyTorch has no TorchScript")
                 return saved(torch.jit.save, torch.jit.load, torch.jit.trace(function, arguments))
         options = {"symbolic": {"tracing_mode": "symbolic"}, "pre_dispatch": {"pre_dispatch": True}}
         graph = make_fx(function, **options.get(request.param, {}))(*arguments)
