@@ -81,8 +81,8 @@ pub(crate) fn copy(
     size: usize,
     wait: bool,
 ) -> PyResult<()> {
-    // SAFETY: the module's contract.
     detached(py, |_| {
+        // SAFETY: the module's contract.
         Ok(unsafe { Entered::new(card)?.stream(stream)?.copy(to, source, size, wait) }?)
     })
 }
