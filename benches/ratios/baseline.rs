@@ -1,8 +1,8 @@
 //! The CUDA C++ baselines, from the libraries that `./x bench` compiles.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use gridsync::sparse::Matrix;
-use libloading::Library;
+use libloading::{Library, Symbol};
 use std::path::Path;
 
 /// The `Request` of `baselines/common.cuh`.
@@ -48,14 +48,32 @@ impl Baselines {
         Ok(())
     }
 
+    /// Gives the rival of a job the addresses of its buffers, which stay alive while it runs.
+    pub fn set_buffers(&self, addresses: &[u64]) -> Result<()> {
+        // SAFETY: that is the variable's type, and no baseline is running.
+        let buffers = unsafe { &mut **self.0.get::<*mut [u64; 8]>(b"job_buffers")? };
+        buffers[..addresses.len()].copy_from_slice(addresses);
+        Ok(())
+    }
+
+    /// Runs the first variant of the baseline `name`, for its result.
+    pub fn run_once(&self, name: &str, request: Request) -> Result<()> {
+        ensure!(self.function(name)?(request) > 0.0, "`{name}` does not suit this card");
+        Ok(())
+    }
+
+    fn function(&self, name: &str) -> Result<Symbol<'_, extern "C" fn(Request) -> f32>> {
+        // SAFETY: every baseline has this signature, and checks the request for itself.
+        Ok(unsafe { self.0.get(name.as_bytes()) }?)
+    }
+
     /// The fastest variant of the baseline `name`, as a function that gives microseconds a round.
     pub fn fastest(
         &self,
         name: &str,
         request: Request,
     ) -> Result<impl Fn() -> Result<f64> + use<'_>> {
-        // SAFETY: every baseline has this signature, and checks the request for itself.
-        let run = unsafe { self.0.get::<extern "C" fn(Request) -> f32>(name.as_bytes()) }?;
+        let run = self.function(name)?;
         let best_of_three = |variant| {
             [(); 3]
                 .map(|()| run(Request { variant, ..request }))

@@ -32,7 +32,9 @@ const COPY: Baseline = ("device_copy", "device copy");
 pub struct Bench<'a> {
     pub device: &'a Device,
     pub ops: Ops,
+    /// The test kernels, and those of `benches/jobs`.
     pub module: Module,
+    pub jobs: Module,
     pub baselines: &'a Baselines,
     pub filters: Vec<String>,
     pub table: &'a mut Table,
@@ -75,6 +77,7 @@ impl Bench<'_> {
         self.center(1 << 28, 5, 1.65, COPY)?;
         self.operations()?;
         self.plain()?;
+        self.jobs()?;
 
         self.within_blocks("named-barrier", timed::named_rounds(), 1, "named_barrier")?;
         if self.device.info().architecture >= 90 {

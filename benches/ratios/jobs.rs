@@ -1,110 +1,181 @@
-//! Whole jobs: the ready operations beside libraries, and plain kernels beside tuned ones. Each side runs in a graph.
+//! The first drafts of `benches/jobs`, beside CUDA C++. Both sides work on the same data, and must agree.
 
 use crate::{
     baseline::Request,
-    cases::{Bench, ROUNDS, timer},
+    cases::{Bench, timer},
 };
-use anyhow::Result;
-use gridsync::{bf16, launch::Call};
-use gridsync_test_kernels::plain::*;
+use anyhow::{Result, ensure};
+use bytemuck::Pod;
+use gridsync::{
+    Buffer, f16,
+    launch::{Call, RawBuffer},
+};
+use gridsync_jobs::{attention::*, gru::*, heat::*};
 
-/// Launches in a graph.
-const LAUNCHES: u32 = 50;
+/// Steps in one launch of a persistent kernel.
+const STEPS: u32 = 1000;
+
+/// One row, with its data ready.
+struct Job<'a> {
+    case: String,
+    target: f64,
+    /// The forms that a user would try. The fastest counts.
+    ours: Vec<Call<'a>>,
+    /// The name in the library, what it is asked for, and the addresses of its buffers.
+    rival: (&'static str, Request, Vec<u64>),
+    /// Our result, and the rival's.
+    results: [&'a Buffer<f32>; 2],
+}
 
 impl Bench<'_> {
-    fn repeated<'a>(&self, call: Call<'a>) -> Result<Call<'a>> {
-        Ok(self.device.graph(vec![call; LAUNCHES as usize])?)
-    }
-
-    fn launches(
-        &mut self,
-        case: &str,
-        target: f64,
-        call: Call,
-        baseline: (&'static str, &'static str),
-        size: usize,
-    ) -> Result<()> {
-        let request = Request { size: size as i64, rounds: LAUNCHES, ..Request::default() };
-        self.compare(case, target, (&self.repeated(call)?, LAUNCHES), baseline, request)
-    }
-
-    pub fn operations(&mut self) -> Result<()> {
-        let (x, mut y) = self.arrays(1 << 25)?;
-        let call = self.ops.cumsum_call(&x, &mut y)?;
-        self.launches(
-            "cumsum/33554432",
-            1.1,
-            call,
-            ("cumsum_cub", "CUB's InclusiveSum, in f32"),
-            x.len(),
-        )?;
-        let (x, mut y) = self.arrays(8 << 17)?;
-        let call = self.ops.softmax_call(&x, &mut y, 1 << 17)?;
-        self.launches(
-            "softmax/8x131072",
-            0.9,
-            call,
-            ("softmax", "two fused kernels, dependent"),
-            x.len(),
-        )
-    }
-
-    pub fn plain(&mut self) -> Result<()> {
-        for len in [1 << 20, 1 << 25] {
-            let (x, mut y) = self.arrays(len)?;
-            let y = self.device.lend(&mut y);
-            let ours =
-                self.repeated(self.module.kernel(plain_center())?.overlapping().call((&x, y))?)?;
-            let shipped = self.repeated(self.ops.center_call(&x, y)?)?;
-            self.beside(
-                &format!("plain-center/{len}"),
-                1.2,
-                [&ours, &shipped],
-                LAUNCHES,
-                "the shipped center",
-            );
+    pub fn jobs(&mut self) -> Result<()> {
+        for (hidden, batch, target) in
+            [(512, 1, 0.85), (1024, 1, 0.95), (512, 8, 1.2), (1024, 8, 1.2)]
+        {
+            self.gru(hidden, batch, target)?;
         }
-        for len in [67_584, 1_081_344] {
-            let (x, mut y) = self.arrays(len)?;
-            let y = self.device.lend(&mut y);
-            let ours = self.module.kernel(plain_rescale())?.call((&x, y, ROUNDS))?;
-            let shipped = self.ops.rescale_call(&x, y, ROUNDS.into())?;
-            self.beside(
-                &format!("plain-rescale/{len}"),
-                1.1,
-                [&ours, &shipped],
-                ROUNDS,
-                "the shipped rescale",
-            );
-        }
+        self.heat(1024, 1.1)?;
+        self.heat(2048, 1.2)?;
+        self.attention(1024, 1.35)?;
+        self.attention(8192, 1.2)
+    }
 
-        let (device, width, mut random) = (self.device, 2048, fastrand::Rng::with_seed(1));
-        let mut noise = |len| {
-            device.upload(&(0..len).map(|_| bf16::from_f32(random.f32() - 0.5)).collect::<Vec<_>>())
+    /// Evenly spread over a range of this `width` around zero. The same `seed` gives the same values.
+    fn noise<T: Pod>(
+        &self,
+        seed: u64,
+        len: usize,
+        width: f32,
+        cast: fn(f32) -> T,
+    ) -> Result<Buffer<T>> {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let values: Vec<_> = (0..len).map(|_| cast((random.f32() - 0.5) * width)).collect();
+        Ok(self.device.upload(&values)?)
+    }
+
+    fn job(&mut self, Job { case, target, ours, rival, results }: Job) -> Result<()> {
+        let (name, request, buffers) = rival;
+        self.baselines.set_buffers(&buffers)?;
+        self.baselines.run_once(name, request)?;
+        let expected = results[1].to_vec()?;
+        let scale = expected.iter().fold(0.0, |most, value| value.abs().max(most));
+        let mut times = Vec::new();
+        for call in &ours {
+            call.run()?;
+            let agree = |(a, b): (&f32, &f32)| approx::abs_diff_eq!(a, b, epsilon = 1e-3 * scale);
+            ensure!(
+                scale > 0.0 && results[0].to_vec()?.iter().zip(&expected).all(agree),
+                "{case} differs from its rival"
+            );
+            times.push((timer(self.device, call, request.rounds)()?, call));
+        }
+        let (_, fastest) =
+            times.iter().min_by(|a, b| a.0.total_cmp(&b.0)).expect("a job has a form");
+        let baseline = (name, "CUDA C++: the best of grid.sync() and dependent launch");
+        self.compare(&case, target, (fastest, request.rounds), baseline, request)
+    }
+
+    fn gru(&mut self, hidden: usize, batch: usize, target: f64) -> Result<()> {
+        let case = format!("job/gru-{hidden}-b{batch}");
+        if !self.wants(&case) {
+            return Ok(());
+        }
+        let kernel = match (hidden, batch) {
+            (512, 1) => gru_512_1(),
+            (512, _) => gru_512_8(),
+            (_, 1) => gru_1024_1(),
+            _ => gru_1024_8(),
         };
-        let (up, down, x) = (noise(4 * width * width)?, noise(4 * width * width)?, noise(width)?);
-        let arguments = ((&up, &down), &x, device.scratch(4 * width)?, device.scratch(width)?);
-        let call = self.module.kernel(plain_mlp())?.call(arguments)?;
-        self.launches(
-            "plain-mlp",
-            1.0,
-            call,
-            ("plain_mlp", "the same plain loop in CUDA C++"),
-            width,
-        )
+        let (device, len, blocks) = (self.device, hidden * batch, hidden as u32 / 8);
+        let weights =
+            self.noise(1, 3 * hidden * hidden, 4.0 / (hidden as f32).sqrt(), f32::from)?;
+        let gates = self.noise(2, (STEPS as usize + 1) * 3 * len, 2.0, f32::from)?;
+        let (ours, theirs) =
+            (device.zeros(STEPS as usize * len)?, device.zeros(STEPS as usize * len)?);
+        let mut out = writable(&ours);
+        let request = Request { size: len as i64, blocks, rounds: STEPS, ..Request::default() };
+        self.job(Job {
+            case,
+            target,
+            ours: vec![
+                self.jobs
+                    .kernel(kernel)?
+                    .blocks(blocks)
+                    .call((&weights, &gates, &mut out, STEPS))?,
+            ],
+            rival: ("job_gru", request, vec![weights.address(), gates.address(), theirs.address()]),
+            results: [&ours, &theirs],
+        })
     }
 
-    fn beside(
-        &mut self,
-        case: &str,
-        target: f64,
-        calls: [&Call; 2],
-        rounds: u32,
-        baseline: &'static str,
-    ) {
-        if self.wants(case) {
-            let [ours, theirs] = calls.map(|call| timer(self.device, call, rounds));
-            self.table.measure(case, target, &ours, (baseline, &theirs));
+    fn heat(&mut self, width: usize, target: f64) -> Result<()> {
+        let case = format!("job/heat-{width}");
+        if !self.wants(&case) {
+            return Ok(());
         }
+        let (device, field) = (self.device, || self.noise(4, width * width, 1.0, f32::from));
+        let (ours, theirs, spare) = (field()?, field()?, field()?);
+        let (mut out, other) = (writable(&ours), device.scratch(width * width)?);
+        let call = if width == 1024 {
+            let arguments = (&mut out, other, device.scratch(1)?, device.scratch(1)?, STEPS);
+            self.jobs.kernel(heat_barrier())?.blocks(128).call(arguments)?
+        } else {
+            self.jobs.kernel(heat_plain())?.call((&mut out, other, width as u32, STEPS))?
+        };
+        let request = Request { size: width as i64, rounds: STEPS, ..Request::default() };
+        self.job(Job {
+            case,
+            target,
+            ours: vec![call],
+            rival: ("job_heat", request, vec![theirs.address(), spare.address()]),
+            results: [&ours, &theirs],
+        })
     }
+
+    fn attention(&mut self, length: u32, target: f64) -> Result<()> {
+        let (case, device, rounds) = (format!("job/attention-{length}"), self.device, 50);
+        if !self.wants(&case) {
+            return Ok(());
+        }
+        let halves =
+            |seed, rows: u32| self.noise(seed, 32 * 128 * rows as usize, 4.0, f16::from_f32);
+        let (queries, keys, values) = (halves(10, 1)?, halves(11, length)?, halves(12, length)?);
+        let (ours, theirs) = (device.zeros(32 * 128)?, device.zeros(32 * 128)?);
+        let (mut parts, mut out) = (device.zeros::<f32>(32 * 8 * 132)?, writable(&ours));
+        let buffers = vec![
+            queries.address(),
+            keys.address(),
+            values.address(),
+            parts.address(),
+            theirs.address(),
+        ];
+        let (parts, out, mut forms) = (device.lend(&mut parts), device.lend(&mut out), Vec::new());
+        for (kernel, splits) in
+            [attend_grid(), attend_groups()].into_iter().flat_map(|it| [(it, 4), (it, 8)])
+        {
+            let launcher = self.jobs.kernel(kernel)?.blocks(32 * splits).overlapping();
+            if launcher.plan().is_ok() {
+                let call =
+                    launcher.call(((&queries, &keys, &values, length, splits), parts, out))?;
+                forms.push(device.graph(vec![call; rounds as usize])?);
+            }
+        }
+        self.job(Job {
+            case,
+            target,
+            ours: forms,
+            rival: (
+                "job_attention",
+                Request { size: length.into(), rounds, ..Request::default() },
+                buffers,
+            ),
+            results: [&ours, &theirs],
+        })
+    }
+}
+
+/// A second handle on `result`, for calls to hold while the result is read between their runs.
+fn writable(result: &Buffer<f32>) -> RawBuffer<f32> {
+    // SAFETY: each job's result outlives its calls, and is read only when they have ended.
+    unsafe { RawBuffer::new(result.address(), result.len()) }
 }

@@ -7,6 +7,7 @@
 mod baseline;
 mod cases;
 mod jobs;
+mod operations;
 mod scaling;
 mod solvers;
 mod stages;
@@ -45,17 +46,20 @@ fn main() -> Result<()> {
 
     let (baselines, mut table) = (Baselines::open("baselines")?, Table::new());
     let (ops, module) = (Ops::new(&device)?, device.load(&gridsync_test_kernels::PTX)?);
-    cases::Bench {
+    let outcome = cases::Bench {
         device: &device,
         ops,
         module,
+        jobs: device.load(&gridsync_jobs::PTX)?,
         baselines: &baselines,
         filters,
         table: &mut table,
     }
-    .run()?;
+    .run();
 
     let card = &device.info().name;
     let json = flags.iter().any(|flag| flag == "--json");
-    Ok(writeln!(out, "{}", if json { table.json(card) } else { table.text(card) })?)
+    // The rows before a failure are still worth having.
+    writeln!(out, "{}", if json { table.json(card) } else { table.text(card) })?;
+    outcome
 }
