@@ -4,7 +4,7 @@ use crate::{error::Result, info::DeviceInfo, plan::Plan, ptx::Ptx};
 use gridsync_device::{__entry::BufferUse, Launch, abi::Annex};
 use std::{any::Any, ffi::c_void, ptr, sync::Arc, time::Duration};
 
-pub use crate::report::ranges;
+pub use crate::{report::ranges, shape::Shape};
 
 /// One in-order queue of work on one device.
 ///
@@ -122,11 +122,13 @@ pub trait Memory: Send + Sync {
 
 /// Loaded code.
 pub trait Program: Send + Sync {
-    /// Finds a kernel. `signature` is absent for one that `#[kernel]` did not make.
+    /// Finds a kernel. `signature` is absent for one that `#[kernel]` did not make. The result may be fit only
+    /// for launches of this `shape`.
     fn function(
         self: Arc<Self>,
         name: &'static str,
         signature: Option<u32>,
+        shape: Shape,
     ) -> Result<Arc<dyn Function>>;
 }
 

@@ -9,6 +9,7 @@ use crate::{
     features, foreign,
     plan::{Blocks, Dim, Limits, Plan, Request},
     ptx::Ptx,
+    shape::Shape,
     work::{Ready, Work},
 };
 use gridsync_device::{
@@ -58,29 +59,53 @@ impl Module {
             return Err(Error::OldCard { kernel: kernel.name(), card, needs });
         }
         features::check(self.ptx.text(card).unwrap_or_default(), &kernel)?;
-        let function = self.program.clone().function(kernel.name(), kernel.signature())?;
-        function.declare_shared(kernel.shared_arrays())?;
-        let annexes = self.device.annexes_for(&*function)?;
-        let threads = kernel
-            .threads()
-            .unwrap_or(function.max_threads().min(kernel.max_threads()).min(256))
-            .into();
+        let threads = kernel.threads().unwrap_or(kernel.max_threads().min(256));
+        let mut request = Request {
+            blocks: Blocks::AtMost(u32::MAX),
+            threads: threads.into(),
+            cluster: 1,
+            dynamic_shared: 0,
+        };
+        let form = Form::find(
+            &self.program,
+            &kernel,
+            kernel.name(),
+            Shape::requested(&request, kernel.threads()),
+        )?;
+        request.threads =
+            kernel.threads().unwrap_or(threads.min(form.function.max_threads())).into();
         Ok(Launcher {
             device: self.device.clone(),
             program: self.program.clone(),
-            function,
-            annexes,
+            annexes: self.device.annexes_for(&*form.function)?,
+            form,
             kernel,
-            request: Request {
-                blocks: Blocks::AtMost(u32::MAX),
-                threads,
-                cluster: 1,
-                dynamic_shared: 0,
-            },
+            request,
             deadline: Some(Duration::from_secs(10)),
             method: None,
             overlapping: false,
         })
+    }
+}
+
+/// One of a kernel's entries, as compiled for a shape.
+#[derive(Clone)]
+struct Form {
+    entry: &'static str,
+    shape: Shape,
+    function: Arc<dyn Function>,
+}
+
+impl Form {
+    fn find<P>(
+        program: &Arc<dyn Program>,
+        kernel: &Kernel<P>,
+        entry: &'static str,
+        shape: Shape,
+    ) -> Result<Self> {
+        let function = program.clone().function(entry, kernel.signature(), shape)?;
+        function.declare_shared(kernel.shared_arrays())?;
+        Ok(Self { entry, shape, function })
     }
 }
 
@@ -92,7 +117,8 @@ impl Module {
 pub struct Launcher<P> {
     pub(crate) device: Device,
     program: Arc<dyn Program>,
-    function: Arc<dyn Function>,
+    /// For the shape that it had at first.
+    form: Form,
     annexes: [u64; Annex::ALL.len()],
     kernel: Kernel<P>,
     request: Request,
@@ -169,25 +195,41 @@ impl<P: Copy + 'static> Launcher<P> {
 
     /// The most bytes that [`dynamic_shared`](Self::dynamic_shared) accepts.
     pub fn max_dynamic_shared(&self) -> usize {
-        self.device.info().shared_per_block.saturating_sub(self.function.static_shared())
+        self.device.info().shared_per_block.saturating_sub(self.form.function.static_shared())
     }
 
     /// The shape that a launch would have, or why it would be refused.
     pub fn plan(&self) -> Result<Plan> {
+        self.plan_for(&*self.function()?)
+    }
+
+    /// The machine code for the shape that it has now.
+    fn function(&self) -> Result<Arc<dyn Function>> {
+        let shape = Shape::requested(&self.request, self.kernel.threads());
+        // A block that will be refused is not worth compiling for.
+        if shape == self.form.shape
+            || !(1..=self.kernel.max_threads()).contains(&self.request.threads.count())
+        {
+            return Ok(self.form.function.clone());
+        }
+        Ok(Form::find(&self.program, &self.kernel, self.form.entry, shape)?.function)
+    }
+
+    fn plan_for(&self, function: &dyn Function) -> Result<Plan> {
         let limits = Limits {
             device: self.device.info(),
-            max_threads: self.function.max_threads().min(self.kernel.max_threads()),
-            static_shared: self.function.static_shared(),
+            max_threads: function.max_threads().min(self.kernel.max_threads()),
+            static_shared: function.static_shared(),
             cooperative: self.kernel.is_cooperative(),
         };
         let refused = |problem| Error::Plan { kernel: self.kernel.name(), problem };
         let Request { threads, dynamic_shared, cluster, .. } = self.request;
         self.request.check_block(&limits).map_err(refused)?;
-        let resident = self.function.resident_blocks(threads.count(), dynamic_shared, cluster)?;
+        let resident = function.resident_blocks(threads.count(), dynamic_shared, cluster)?;
         let resident = resident.min(self.device.most_blocks());
         let plan = self.request.plan(&limits, resident).map_err(refused)?;
-        let overlapping = self.overlapping && self.function.may_overlap();
-        let (registers, local_bytes) = self.function.footprint().unzip();
+        let overlapping = self.overlapping && function.may_overlap();
+        let (registers, local_bytes) = function.footprint().unzip();
         Ok(Plan { overlapping, registers, local_bytes, ..plan })
     }
 
@@ -206,9 +248,13 @@ impl<P: Copy + 'static> Launcher<P> {
         let reason = "it records no timeline. Mark it `#[kernel(timeline)]`";
         let absent = Error::UnknownKernel { kernel: self.kernel.name(), reason };
         let entry = self.kernel.timeline().ok_or(absent)?;
-        let function = self.program.clone().function(entry, self.kernel.signature())?;
-        function.declare_shared(self.kernel.shared_arrays())?;
-        Ok(Self { annexes: self.device.annexes_for(&*function)?, function, ..self.clone() })
+        let form = Form::find(
+            &self.program,
+            &self.kernel,
+            entry,
+            Shape::requested(&self.request, self.kernel.threads()),
+        )?;
+        Ok(Self { annexes: self.device.annexes_for(&*form.function)?, form, ..self.clone() })
     }
 
     /// As [`call`](Self::call). `records` is the memory of the `timeline`, which outlives the call.
@@ -218,7 +264,8 @@ impl<P: Copy + 'static> Launcher<P> {
         timeline: Tape,
         records: Option<BoundBuffer>,
     ) -> Result<Call<'a>> {
-        let plan = self.plan()?;
+        let function = self.function()?;
+        let plan = self.plan_for(&*function)?;
         let (device, kernel) = (&self.device, self.kernel.name());
         let mut binder = Binder::new(device.id(), device.place(), self.kernel.parameters());
         let mut params = args.bind(&mut binder);
@@ -235,7 +282,7 @@ impl<P: Copy + 'static> Launcher<P> {
         let foreign = !binder.foreign.is_empty();
         binder.buffers.extend(records);
         params.thread = self.kernel.thread();
-        self.function.reserve_stack()?;
+        function.reserve_stack()?;
 
         let (blocks, threads) = (plan.blocks.count(), plan.threads.count());
         let chosen = self.method.filter(|method| method.suits(blocks, threads));
@@ -246,11 +293,11 @@ impl<P: Copy + 'static> Launcher<P> {
             mailbox,
             deadline_ns: nanoseconds.unwrap_or(u64::MAX),
             method: chosen.unwrap_or_else(|| Method::for_shape(blocks, threads)),
-            must_trap: if self.function.counts_threads() { COUNTS_THREADS } else { 0 },
+            must_trap: if function.counts_threads() { COUNTS_THREADS } else { 0 },
             timeline,
             annexes: self.annexes,
         };
-        let (function, params) = (self.function.clone(), Box::new(params));
+        let params = Box::new(params);
         let ready =
             Ready { function, plan, launch, params, buffers: binder.buffers, owned: binder.owned };
         let tracked = binder.tracked.into_iter().map(|(_, tracked)| tracked).collect();

@@ -50,6 +50,7 @@ mod printer;
 mod ptx;
 mod region;
 mod report;
+mod shape;
 mod tracked;
 mod untyped;
 mod view;

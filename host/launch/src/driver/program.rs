@@ -8,7 +8,7 @@ use super::{
     memory, version,
 };
 use crate::{
-    backend::{Function, Program},
+    backend::{Function, Program, Shape},
     error::{Error, Result},
     listing::{self, Entry},
     ptx::Ptx,
@@ -33,12 +33,12 @@ struct Code {
     modules: Modules,
     entries: HashMap<&'static str, Entry>,
     /// The kernels that have been looked up.
-    functions: Mutex<HashMap<&'static str, Arc<CardFunction>>>,
+    functions: Mutex<HashMap<(&'static str, Shape), Arc<CardFunction>>>,
 }
 
 enum Modules {
     Whole(Arc<Owned>),
-    /// One for each kernel, loaded when that is first looked up.
+    /// One for each kernel and shape, loaded when that is first looked up.
     Apart(Division),
 }
 
@@ -91,12 +91,12 @@ impl CardProgram {
 
 impl Code {
     /// The module that has this entry.
-    fn module(&self, name: &'static str) -> Result<Arc<Owned>> {
+    fn module(&self, name: &'static str, shape: Shape) -> Result<Arc<Owned>> {
         match &self.modules {
             Modules::Whole(module) => Ok(module.clone()),
             Modules::Apart(division) => {
                 let text = division.alone(name).expect("the listing has found the same entries");
-                compile(&self.card, &with_addresses_of_launch(&text))
+                compile(&self.card, &with_addresses_of_launch(&shape.written_into(&text)))
             }
         }
     }
@@ -139,6 +139,7 @@ impl Program for CardProgram {
         self: Arc<Self>,
         name: &'static str,
         signature: Option<u32>,
+        shape: Shape,
     ) -> Result<Arc<dyn Function>> {
         let unknown = |reason| Error::UnknownKernel { kernel: name, reason };
         let (code, driver) = (&*self.0, self.0.card.driver);
@@ -157,13 +158,15 @@ impl Program for CardProgram {
         if entry.declares_late {
             return Err(Error::LateSharedArray { kernel: name });
         }
+        // Kernels that share a module are compiled once, for every shape.
+        let shape = if let Modules::Apart(_) = code.modules { shape } else { Shape::default() };
         let functions = || code.functions.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(function) = functions().get(name) {
+        if let Some(function) = functions().get(&(name, shape)) {
             return Ok(function.clone());
         }
         // Not under the lock, which would hold up other threads' launches while the driver compiles.
         let symbol = CString::new(name).expect("a text with a zero byte has been refused");
-        let function = Arc::new(CardFunction::find(&code.module(name)?, &symbol, entry)?);
-        Ok(functions().entry(name).or_insert(function).clone())
+        let function = Arc::new(CardFunction::find(&code.module(name, shape)?, &symbol, entry)?);
+        Ok(functions().entry((name, shape)).or_insert(function).clone())
     }
 }

@@ -7,7 +7,7 @@ use crate::{
 };
 use gridsync_launch::{
     DeviceInfo, Error, Ptx, Result,
-    backend::{Backend, Function, Job, Memory, Program, Recording},
+    backend::{Backend, Function, Job, Memory, Program, Recording, Shape},
 };
 use std::{
     ffi::c_void,
@@ -99,6 +99,7 @@ impl Program for Simulated {
         self: Arc<Self>,
         name: &'static str,
         signature: Option<u32>,
+        _: Shape,
     ) -> Result<Arc<dyn Function>> {
         let reason = "the simulator runs only kernels made by gridsync's `#[kernel]`";
         signature.ok_or(Error::UnknownKernel { kernel: name, reason })?;
