@@ -2,5 +2,5 @@
 
 fn main() {
     let kernels = gridsync_build::Builder::new(gridsync_kernels::SOURCE);
-    kernels.exact_features(["entries"]).architectures([75, 80, 90]).build();
+    kernels.exact_features(["entries"]).architectures([75, 80, 90]).allow_local_memory().build();
 }

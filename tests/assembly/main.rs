@@ -1,11 +1,16 @@
 //! What the compilers emit, checked without a GPU: orderings and scopes in the PTX, and for each
 //! architecture, that everything assembles and what the machine code does.
 
+mod drafts;
 mod instructions;
 mod toolkit;
 
 use anyhow::Result;
-use gridsync::PTX as SHIPPED;
+use drafts::jobs_assemble;
+use gridsync::{
+    PTX as SHIPPED,
+    launch::{Dim, backend::Shape},
+};
 use gridsync_device::abi::{CREW_BARRIER_MARK, CREWS_MARK};
 use gridsync_test_kernels::PTX as TESTS;
 use libtest_mimic::{Arguments, Trial};
@@ -152,15 +157,20 @@ fn shipped_kernels_share_no_variable(sm: u32) -> Result<()> {
     Ok(())
 }
 
-fn only_inputs_use_the_read_only_cache(sm: u32) -> Result<()> {
+/// From sm_90 none may: ptxas would move it above the wait for the last launch, in which `waits_itself` puts its trust.
+fn only_inputs_of_older_cards_use_the_read_only_cache(sm: u32) -> Result<()> {
     assert_eq!(entry(sm, "ring").count("ld.global.nc"), 0);
     assert_eq!(entry(sm, "to_bytes").count("ld.local"), 0, "a run has left the registers");
+    let input = if sm >= 90 { "ld.weak.global.v2.b64" } else { "ld.global.nc.v2.b64" };
     let code = entry(sm, "vector_reverse");
     assert!(
-        ["ld.global.nc.v2.b64", "ld.global.v2.b64", "st.global.v2.b64"]
-            .iter()
-            .all(|start| code.count(start) > 0)
+        [input, "ld.global.v2.b64", "st.global.v2.b64"].iter().all(|start| code.count(start) > 0)
     );
+    for text in [SHIPPED, TESTS].map(|ptx| ptx.text(sm).unwrap()) {
+        // LLVM puts a tab after an opcode of its own, such as one that reads a constant.
+        let ours = text.lines().filter(|line| line.contains(".nc.") && !line.trim().contains('\t'));
+        assert_eq!(ours.count() == 0, sm >= 90);
+    }
     Ok(())
 }
 
@@ -292,7 +302,13 @@ fn test_kernels_are_not_shipped(sm: u32) -> Result<()> {
 
 fn shipped_kernels_assemble(sm: u32) -> Result<()> {
     let mut over = Vec::new();
-    for (name, kernel) in assemble(SHIPPED.text(sm).unwrap(), sm)? {
+    // As they are launched: in rows of whole warps.
+    let text = Shape::of(32.into(), Dim([1; 3]), None).written_into(SHIPPED.text(sm).unwrap());
+    let kernels = assemble(&text, sm)?;
+    if sm >= 90 {
+        drafts::check_waits(&kernels);
+    }
+    for (name, kernel) in kernels {
         // A panic's report takes a few words of stack. An array that left the registers takes more.
         // The stress kernels take blocks of any size, so have few registers, and their speed does not matter.
         // Kernels that fill their registers spill a few words. They are tuned for sm_90.
@@ -327,6 +343,9 @@ fn shipped_kernels_assemble(sm: u32) -> Result<()> {
 fn test_kernels_assemble(sm: u32) -> Result<()> {
     let kernels = assemble(TESTS.text(sm).unwrap(), sm)?;
     instructions::check(&kernels, sm);
+    if !cfg!(feature = "nvvm") {
+        drafts::check(&kernels, sm);
+    }
     for name in ["barriers", "payload", "sums", "maxima"] {
         assert!(kernels[name].spilled_bytes <= if sm >= 90 { 0 } else { 4 }, "{name}");
     }
@@ -362,14 +381,13 @@ fn test_kernels_assemble(sm: u32) -> Result<()> {
         assert!(
             ["REDUX.MAX", "CREDUX.MAX"].iter().any(|name| kernels["maxima"].code.count(name) > 0)
         );
-        // The plain loops have their loads in flight together, and none goes before the wait for the last launch.
-        for (name, load, count, add) in [
-            ("plain_center", "LDG.E.CONSTANT", 8, "FADD"),
-            ("plain_mlp", "LDG.E.128.CONSTANT", 8, "FFMA"),
-        ] {
+        drafts::check_waits(&kernels);
+        // The plain loops have their loads in flight together.
+        for (name, load, count, add) in
+            [("plain_center", "LDG.E R", 8, "FADD"), ("plain_mlp", "LDG.E.128 R", 8, "FFMA")]
+        {
             let code = &kernels[name].code;
             assert!(code.positions(load).nth(count - 1) < code.positions(add).next(), "{name}");
-            assert!(code.positions("ACQBULK").next() < code.positions("LDG").next(), "{name}");
         }
     }
     Ok(())
@@ -387,7 +405,7 @@ fn main() {
         only_kernels_with_crews_count_as_having_their_barriers,
         only_the_default_back_end_aligns_block_barriers,
         shipped_kernels_share_no_variable,
-        only_inputs_use_the_read_only_cache,
+        only_inputs_of_older_cards_use_the_read_only_cache,
         named_barriers_are_aligned_only_when_asked,
         mbarriers_and_copies_have_their_fences,
         the_other_protocols_release_and_acquire,
@@ -396,13 +414,14 @@ fn main() {
         only_a_traced_entry_records,
         test_kernels_are_not_shipped
     ];
-    let by_toolkit = named![test_kernels_assemble, shipped_kernels_assemble];
+    let by_toolkit = named![test_kernels_assemble, shipped_kernels_assemble, jobs_assemble];
 
     // rust-cuda has no aligned barriers, and spills more.
     let default_only = named![
         a_guarded_barrier_has_one_copy,
         named_barriers_are_aligned_only_when_asked,
-        shipped_kernels_assemble
+        shipped_kernels_assemble,
+        jobs_assemble
     ];
 
     let mut trials = Vec::new();

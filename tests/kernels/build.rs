@@ -9,8 +9,9 @@ fn main() {
             .exact_features(["default"])
             .host_only(["ptx"])
             .architectures([75, 80, 90])
+            .allow_local_memory()
             .build();
-        Builder::new("arithmetic").build();
-        Builder::new("bare").build();
+        Builder::new("arithmetic").allow_local_memory().build();
+        Builder::new("bare").allow_local_memory().build();
     }
 }

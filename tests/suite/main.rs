@@ -12,6 +12,7 @@ mod arithmetic;
 mod atomics;
 mod barrier;
 mod crews;
+mod drafts;
 #[cfg(feature = "cuda")]
 mod driver;
 mod failure;
@@ -89,6 +90,7 @@ const MODULES: &[&[Case]] = &[
     atomics::CASES,
     barrier::CASES,
     crews::CASES,
+    drafts::CASES,
     failure::CASES,
     features::CASES,
     findings::CASES,

@@ -2,7 +2,7 @@
 
 use crate::{
     abi::{Launch, Tape},
-    instr::Sole,
+    instr::{Sole, position},
     memory::{Global, Input, Outbox, Output, Shared, Slice, Span},
     patterns::{
         last_block::LastBlock,
@@ -373,9 +373,21 @@ pub const fn with_layout<P: Param>(mut hash: u32, primitive: u32) -> u32 {
     hash
 }
 
-/// Leaves the entry's signature and launch bounds in its PTX.
+/// Leaves the entry's signature and launch bounds in its PTX, and tells the compiler how far a thread's rank can go,
+/// which settles many a bounds check.
+///
+/// # Safety
+/// The block has at most `THREADS` threads, unless that is zero.
 #[inline(always)]
-pub fn mark<const SIGNATURE: u32, const THREADS: u32, const BLOCKS: u32>() {
+pub unsafe fn mark<const SIGNATURE: u32, const THREADS: u32, const BLOCKS: u32>() {
+    if cfg!(gpu) {
+        let most = if THREADS == 0 { 1024 } else { THREADS };
+        // SAFETY: the caller's contract, and no card has a larger block.
+        unsafe {
+            core::hint::assert_unchecked(position::thread() < most);
+            core::hint::assert_unchecked(position::threads().wrapping_sub(1) < most);
+        }
+    }
     crate::instr::mark_entry::<SIGNATURE, THREADS, BLOCKS>();
 }
 

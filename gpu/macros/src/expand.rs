@@ -81,10 +81,11 @@ pub(crate) fn kernel(function: &ItemFn, signature: &Signature) -> TokenStream {
     };
     let run = |records: bool| {
         quote! {
-            ::gridsync_device::__entry::mark::<__GRIDSYNC_SIGNATURE, { #threads }, { #blocks }>();
             let launch = ::gridsync_device::__entry::launch::<#records>(launch);
-            // SAFETY: this is the top of the entry, and the author has accepted the kernel contract.
+            // SAFETY: this is the top of the entry, and the author has accepted the kernel contract. The driver
+            // refuses a block that is past the launch bounds.
             unsafe {
+                ::gridsync_device::__entry::mark::<__GRIDSYNC_SIGNATURE, { #threads }, { #blocks }>();
                 let block = ::gridsync_device::__entry::block::<#waits>(launch);
                 #(#arrays)*
                 ::gridsync_device::__entry::rewind(launch);

@@ -66,8 +66,9 @@ fn compile_one(
     let mut flags = vec![
         format!("-Ctarget-cpu={cpu}"),
         format!("-Ctarget-feature=+ptx{version}"),
-        // All optimising is left to `link`, which first has to mark the functions.
+        // All optimising is left to `link`, which first has to mark the functions, and replace some.
         "-Cno-prepopulate-passes".into(),
+        "-Zinline-mir=no".into(),
         format!("--remap-path-prefix={}=", rust.sysroot.join(SOURCE).display()),
     ];
     // For a kernel crate that is a `cdylib` too, which cargo links although nothing uses that.
@@ -90,6 +91,10 @@ fn compile_one(
     // again for each workspace.
     let remap = format!("--remap-path-prefix={}=", kernels.workspace.display());
     let mut own = vec![remap];
+    // A `--cfg` for the host's build must hold here too, or the two would be of different source.
+    let hosts =
+        env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default().replace("--cfg\x1f", "--cfg=");
+    own.extend(hosts.split('\x1f').filter(|flag| flag.starts_with("--cfg=")).map(String::from));
     if builder.source_lines {
         // The tools open a source by its recorded path, which must therefore stay whole.
         own.push("--remap-path-scope=macro".into());
@@ -110,6 +115,8 @@ fn compile_one(
         .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
         .env("RUSTC", &rust.rustc)
         .env("RUSTC_BOOTSTRAP", "1"))?;
+    let inspects =
+        builder.warns_of_local_memory && builder.architectures.last() == Some(&architecture);
     let architecture = architecture.number;
     let refused = |messages| Error::Compile { name: kernels.name.clone(), architecture, messages };
     if !output.status.success() {
@@ -119,9 +126,11 @@ fn compile_one(
     let library = work.join(TARGET).join("release").join(format!("lib{}.a", kernels.library()));
     let target = [format!("--mcpu={cpu}"), format!("--mattr=+ptx{version}")];
     let tool = |name: &str| command(&rust.tools.join(name));
-    link::to_ptx(&library, &tool, &target, builder.source_lines).map_err(|failure| match failure {
-        Failure::Refused(messages) => refused(messages),
-        Failure::Other(error) => error,
+    link::to_ptx(&library, &tool, &target, builder.source_lines, inspects).map_err(|failure| {
+        match failure {
+            Failure::Refused(messages) => refused(messages),
+            Failure::Other(error) => error,
+        }
     })
 }
 

@@ -26,7 +26,11 @@ mod lines;
 #[cfg(not(feature = "nvvm"))]
 mod link;
 #[cfg(not(feature = "nvvm"))]
+mod local;
+#[cfg(not(feature = "nvvm"))]
 mod lower;
+#[cfg(not(feature = "nvvm"))]
+mod optimise;
 #[cfg(not(feature = "nvvm"))]
 mod orderings;
 mod ptx;
@@ -70,6 +74,8 @@ pub struct Builder {
     #[cfg_attr(feature = "nvvm", allow(dead_code))]
     panic_handler: bool,
     source_lines: bool,
+    #[cfg_attr(feature = "nvvm", allow(dead_code))]
+    warns_of_local_memory: bool,
 }
 
 impl Builder {
@@ -85,6 +91,7 @@ impl Builder {
             host_only: Vec::new(),
             panic_handler: true,
             source_lines: false,
+            warns_of_local_memory: true,
         }
     }
 
@@ -155,6 +162,14 @@ impl Builder {
         self
     }
 
+    /// Gives no warning for a kernel that keeps an array in local memory, or spills registers. Looking for those takes
+    /// a part of the build's time too.
+    #[must_use]
+    pub fn allow_local_memory(mut self) -> Self {
+        self.warns_of_local_memory = false;
+        self
+    }
+
     /// Compiles the crate, and has cargo run the build script again when its sources change. On an
     /// error, prints it and ends the build script.
     pub fn build(&self) {
@@ -211,11 +226,15 @@ impl Builder {
             None => features::on_host(&kernels, &self.host_only, &out)?,
         };
         let compiled = self.compile_with(&kernels, &shared, &work)?;
+        #[cfg(not(feature = "nvvm"))]
+        self.warn_of_local_memory(&compiled, &|builder| {
+            builder.compile_with(&kernels, &shared, &work)
+        })?;
         let record = features::record(&kernels, &shared, &self.features, &self.host_only, &out)?;
 
         let mut names = Vec::new();
         for (&architecture, artifact) in &compiled {
-            let text = ptx::with_wrapping_negation(&ptx::with_launch_bounds(&read(artifact)?));
+            let text = ptx::with_wide_arithmetic(&ptx::with_launch_bounds(&read(artifact)?));
             let symbols = ptx::undefined_symbols(&text);
             if !symbols.is_empty() {
                 let architecture = architecture.number;
@@ -233,6 +252,24 @@ impl Builder {
         let files = names.iter().map(|name| out.join(name)).collect();
         index::add(&out, &kernels.name, names)?;
         Ok(files)
+    }
+
+    /// Warns of what the newest of the `compiled` texts has in local memory.
+    #[cfg(not(feature = "nvvm"))]
+    fn warn_of_local_memory(
+        &self,
+        compiled: &Compiled,
+        compile: &dyn Fn(&Self) -> Result<Compiled, Error>,
+    ) -> Result<(), Error> {
+        let Some((&newest, file)) = compiled.last_key_value() else { return Ok(()) };
+        let findings = local::findings(&read(file)?);
+        if !findings.is_empty() && !self.source_lines {
+            // Only now is it worth the time to learn their lines.
+            let with_lines = self.clone().architectures([newest]).source_lines();
+            return with_lines.warn_of_local_memory(&compile(&with_lines)?, compile);
+        }
+        findings.iter().for_each(|finding| println!("cargo::warning={finding}"));
+        Ok(())
     }
 
     fn compile_with(

@@ -11,7 +11,7 @@ const LIBRARIES: [&str; 2] = ["core", "gridsync_device"];
 
 /// The module `ir`, with each place in a library moved to its caller.
 pub(crate) fn at_callers(ir: &str) -> String {
-    let mut nodes = Nodes { texts: ir.lines().filter_map(node).collect(), ..Nodes::default() };
+    let mut nodes = Places::of(ir);
     let mut moved = String::with_capacity(ir.len());
     for line in ir.lines() {
         let place = node(line).filter(|(_, text)| text.starts_with("!DILocation("));
@@ -39,13 +39,26 @@ fn node(line: &str) -> Option<(&str, &str)> {
 
 /// A module's metadata nodes by name, and what has been worked out about them.
 #[derive(Default)]
-struct Nodes<'a> {
+pub(crate) struct Places<'a> {
     texts: HashMap<&'a str, &'a str>,
     in_library: HashMap<&'a str, bool>,
     outside: HashMap<&'a str, Option<&'a str>>,
 }
 
-impl<'a> Nodes<'a> {
+impl<'a> Places<'a> {
+    pub(crate) fn of(ir: &'a str) -> Self {
+        Self { texts: ir.lines().filter_map(node).collect(), ..Self::default() }
+    }
+
+    /// The file and the line of a place or a function, as in `src/lib.rs:7`.
+    pub(crate) fn describe(&self, name: &str) -> Option<String> {
+        let file = self
+            .field(name, "file: ")
+            .or_else(|| self.field(self.field(name, "scope: ")?, "file: "))?;
+        let path = self.texts.get(file)?.split('"').nth(1)?;
+        Some(format!("{path}:{}", self.field(name, "line: ").filter(|&line| line != "0")?))
+    }
+
     /// What follows `label` in the node `name`.
     fn field(&self, name: &str, label: &str) -> Option<&'a str> {
         self.texts.get(name)?.split_once(label)?.1.split([',', ')']).next()

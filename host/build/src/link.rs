@@ -3,7 +3,13 @@
 //! rustc's own linker for this target is not used. It leaves no place to correct the arithmetic (see
 //! [`lower`]) or to mark the functions that may hold a barrier, and it optimises all of `core` before it drops what no kernel calls.
 
-use crate::{lines, lower, orderings, read, wrapper::digest, write};
+use crate::{
+    lines, local, lower,
+    optimise::{self, halves},
+    orderings, read,
+    wrapper::digest,
+    write,
+};
 use std::{
     fs,
     path::{Path, PathBuf},
@@ -28,12 +34,14 @@ impl From<crate::Error> for Failure {
 const MEMORY_FUNCTIONS: [&str; 6] = ["bcmp", "memcmp", "memcpy", "memmove", "memset", "strlen"];
 
 /// Writes the PTX beside `library`, unless it is there already, and returns its path. `tool` gives the
-/// command for one of LLVM's programs, and `target` is `llc`'s choice of processor.
+/// command for one of LLVM's programs, and `target` is `llc`'s choice of processor. If it `inspects`, the PTX opens with
+/// [`local::notes`].
 pub(crate) fn to_ptx(
     library: &Path,
     tool: &dyn Fn(&str) -> Command,
     target: &[String; 2],
     source_lines: bool,
+    inspects: bool,
 ) -> Result<PathBuf, Failure> {
     let failed = |source| crate::Error::File { path: library.into(), source };
     let written = fs::metadata(library).and_then(|file| file.modified()).map_err(failed)?;
@@ -41,9 +49,13 @@ pub(crate) fn to_ptx(
         include_str!("link.rs"),
         include_str!("lower.rs"),
         include_str!("lines.rs"),
+        include_str!("local.rs"),
         include_str!("orderings.rs"),
     ];
-    let stamp = format!("// from {}\n", digest((written, recipe, target)));
+    let stamp = format!(
+        "// from {}\n",
+        digest((written, recipe, optimise::RECIPE, target, inspects.then(local::assembler)))
+    );
     let ptx = library.with_extension("ptx");
     if read(&ptx).is_ok_and(|text| text.starts_with(&stamp)) {
         return Ok(ptx);
@@ -52,8 +64,9 @@ pub(crate) fn to_ptx(
     // Build scripts that share a folder may be here at once, so each has its own, and ends with a rename.
     let folder = library.with_extension(process::id().to_string());
     fs::create_dir_all(&folder).map_err(failed)?;
-    let outcome =
-        Link { folder: &folder, tool, source_lines }.run(library, target).and_then(|text| {
+    let outcome = Link { folder: &folder, tool, source_lines, inspects }
+        .run(library, target)
+        .and_then(|text| {
             write(&folder.join("kernels.ptx"), &(stamp + &text))?;
             Ok(fs::rename(folder.join("kernels.ptx"), &ptx).map_err(failed)?)
         });
@@ -65,6 +78,7 @@ struct Link<'a> {
     folder: &'a Path,
     tool: &'a dyn Fn(&str) -> Command,
     source_lines: bool,
+    inspects: bool,
 }
 
 impl Link<'_> {
@@ -74,7 +88,6 @@ impl Link<'_> {
         let symbols = self.call("llvm-nm", &["--extern-only", "--defined-only", "all.bc"])?;
         let exports: Vec<_> = symbols.lines().filter_map(export).collect();
 
-        // What is in use keeps its linkage until it is optimised, as the inliner goes by that.
         let roots = [&exports[..], &MEMORY_FUNCTIONS, &lower::LIBRARY_FUNCTIONS].concat();
         self.keep(&roots, "", &["all.bc", "-o=used.bc"])?;
         let used = self.call("llvm-nm", &["--format=just-symbols", "used.bc"])?;
@@ -82,13 +95,35 @@ impl Link<'_> {
         let strip = if self.source_lines { &[][..] } else { &["--strip-debug"] };
         // LLVM may copy a call into both sides of a divergent branch, unless the function is `convergent`. rustc
         // marks none so, though any may hold a barrier. The optimiser takes the mark off those that do not.
-        let marks: String = used.iter().map(|name| format!("{name},convergent\n")).collect();
+        let mut marks: String = used.iter().map(|name| format!("{name},convergent\n")).collect();
+        // Formatting is never in a hurry, and that of a float alone would come to 30,000 instructions.
+        let formats = |name: &&str| {
+            ["4core3fmt", "7flt2dec", "6bignum"].iter().any(|part| name.contains(part))
+        };
+        let names = symbols.lines().filter_map(|line| line.rsplit(' ').next());
+        marks.extend(
+            names
+                .filter(formats)
+                .filter(|name| used.contains(name))
+                .map(|name| format!("{name},noinline\n")),
+        );
         write(&self.folder.join("marks.csv"), &marks)?;
-        let arguments =
-            [&["all.bc", "-S", "--discard-value-names", "--forceattrs-csv-path=marks.csv"], strip]
-                .concat();
-        // Twice, as for each crate and then for the whole of an ordinary build with link-time optimisation.
-        let mut ir = self.keep(&used, ",forceattrs,default<O3>,default<O3>", &arguments)?;
+        let mark =
+            ["--passes=forceattrs", "used.bc", "--forceattrs-csv-path=marks.csv", "-o=marked"];
+        self.call("opt", &[&mark, strip].concat())?;
+        if used.iter().any(|symbol| halves::is_conversion(symbol)) {
+            let ir = self.call("llvm-dis", &["marked", "-o=-"])?;
+            write(&self.folder.join("halves.ll"), &halves::in_hardware(&ir))?;
+            self.call("llvm-as", &["halves.ll", "-o=marked"])?;
+        }
+        self.call(
+            "opt",
+            &[&optimise::INLINE[..], &["marked", "--discard-value-names", "-o=module"]].concat(),
+        )?;
+        let mut ir = optimise::module(|text, arguments| {
+            text.map(|text| write(&self.folder.join("module"), text)).transpose()?;
+            self.call("opt", &[arguments, &["module", "-S"]].concat())
+        })?;
         if self.source_lines {
             ir = lines::at_callers(&ir);
         }
@@ -99,9 +134,19 @@ impl Link<'_> {
         }
         write(&self.folder.join("lowered.ll"), &lower::arithmetic(&ir).map_err(Failure::Refused)?)?;
         self.keep(&exports, "", &["lowered.ll", "-S", "-o=kernels.ll"])?;
-        orderings::check(&read(&self.folder.join("kernels.ll"))?).map_err(Failure::Refused)?;
-        let ptx = self.call("llc", &[&target[0], &target[1], "kernels.ll", "-o=-"])?;
-        Ok(if self.source_lines { lines::without_labels(&ptx) } else { ptx })
+        let ir = read(&self.folder.join("kernels.ll"))?;
+        orderings::check(&ir).map_err(Failure::Refused)?;
+        let mut ptx = self.call("llc", &[&target[0], &target[1], "kernels.ll", "-o=-"])?;
+        if self.source_lines {
+            ptx = lines::without_labels(&ptx);
+        }
+        if self.inspects {
+            ptx.insert_str(
+                0,
+                &local::notes(&ir, &ptx, target[0].trim_start_matches("--mcpu="), self.folder)?,
+            );
+        }
+        Ok(ptx)
     }
 
     /// Drops all that `symbols` do not need, and then runs `passes`.

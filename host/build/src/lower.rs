@@ -123,7 +123,9 @@ impl<'a> Instruction<'a> {
     }
 
     fn library_call(&self) -> Option<String> {
-        if self.operation != "frem" && !(is_cast(self.operation) && self.rest.contains("i128")) {
+        let is_wide =
+            || words(self.rest).any(|word| !word.starts_with('%') && word.starts_with("i128"));
+        if self.operation != "frem" && !(is_cast(self.operation) && is_wide()) {
             return None;
         }
         let (from, operands) = self.operands()?;
@@ -271,7 +273,7 @@ mod tests {
 
     #[test]
     fn what_the_card_does_right_stays() {
-        let ir = "  %2 = sitofp i64 %1 to float\n  %3 = call i64 @llvm.fptosi.sat.i64.f32(float %2)\n  \
+        let ir = "  %5 = fptosi float %i128 to i32\n  %2 = sitofp i64 %1 to float\n  %3 = call i64 @llvm.fptosi.sat.i64.f32(float %2)\n  \
                   %4 = fneg float %2\n  %5 = fmul float %4, %4\n  ret float %5\n}\n  ret float %4\n";
         assert_eq!(arithmetic(ir), ir);
         assert!(!needs_scalars(ir) && needs_scalars("  %3 = frem <2 x float> %1, %2"));

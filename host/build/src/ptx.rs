@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 /// Opens the comment that `#[kernel]` leaves in an entry. Its last two numbers are the bounds.
-const ENTRY_MARK: &str = "// gridsync entry";
+pub(crate) const ENTRY_MARK: &str = "// gridsync entry";
 
 /// The names of the kernels.
 pub(crate) fn entries(ptx: &str) -> BTreeSet<String> {
@@ -35,16 +35,23 @@ pub(crate) fn with_launch_bounds(ptx: &str) -> String {
     lines.join("\n") + "\n"
 }
 
-/// Does `neg.s16` and `abs.s16` in 32 bits. The driver's compiler takes their results to be in range, so that
-/// `i16::MIN.wrapping_neg()` would widen to +32768.
-pub(crate) fn with_wrapping_negation(ptx: &str) -> String {
+/// Does 16-bit negation and division in 32 bits. The driver's compiler takes the results of `neg.s16` and `abs.s16` to be
+/// in range, so that `i16::MIN.wrapping_neg()` would widen to +32768. For a division, which LLVM narrows wherever it can,
+/// it calls a slow function, even with a constant divisor.
+pub(crate) fn with_wide_arithmetic(ptx: &str) -> String {
     let widened = |line: &str| {
-        let (name, operands) = line.trim().strip_suffix(';')?.split_once(".s16")?;
-        let (to, from) = operands.split_once(',').filter(|_| matches!(name, "neg" | "abs"))?;
-        let (to, from) = (to.trim(), from.trim());
-        Some(format!(
-            "\t{{ .reg .b32 wide; cvt.s32.s16 wide, {from}; {name}.s32 wide, wide; cvt.u16.u32 {to}, wide; }}\n"
-        ))
+        let (opcode, operands) = line.trim().strip_suffix(';')?.split_once(char::is_whitespace)?;
+        let (name, sign) = opcode.strip_suffix("16")?.split_once('.')?;
+        if !matches!((name, sign), ("neg" | "abs" | "div" | "rem", "s" | "u")) {
+            return None;
+        }
+        let (to, from) = operands.trim().split_once(", ")?;
+        let (mut text, mut wide) = (String::from("\t{ .reg .b32 wide<2>;"), String::new());
+        for (index, operand) in from.split(", ").enumerate() {
+            text += &format!(" cvt.{sign}32.{sign}16 wide{index}, {operand};");
+            wide += &format!(", wide{index}");
+        }
+        Some(format!("{text} {name}.{sign}32 wide0{wide}; cvt.u16.u32 {to}, wide0; }}\n"))
     };
     ptx.lines().map(|line| widened(line).unwrap_or_else(|| format!("{line}\n"))).collect()
 }
@@ -135,13 +142,16 @@ mod tests {
     }
 
     #[test]
-    fn only_16_bit_negation_is_widened() {
-        let others = "\tneg.s32 %r1, %r2;\n\tadd.s16 %rs1, %rs2, 1;\n\tcvt.s32.s16 %r1, %rs2;\n";
-        assert_eq!(with_wrapping_negation(others), others);
+    fn only_16_bit_negation_and_division_are_widened() {
+        let others = "\tneg.s32 \t%r1, %r2;\n\tadd.s16 \t%rs1, %rs2, 1;\n\tneg.f16 \t%rs1, %rs2;\n";
+        assert_eq!(with_wide_arithmetic(others), others);
         assert_eq!(
-            with_wrapping_negation("\tabs.s16 \t%rs1, %rs2;"),
-            "\t{ .reg .b32 wide; cvt.s32.s16 wide, %rs2; abs.s32 wide, wide; cvt.u16.u32 %rs1, wide; }\n"
+            with_wide_arithmetic("\tabs.s16 \t%rs1, %rs2;"),
+            "\t{ .reg .b32 wide<2>; cvt.s32.s16 wide0, %rs2; abs.s32 wide0, wide0; cvt.u16.u32 %rs1, wide0; }\n"
         );
+        let rest =
+            "cvt.u32.u16 wide1, 7; rem.u32 wide0, wide0, wide1; cvt.u16.u32 %rs1, wide0; }\n";
+        assert!(with_wide_arithmetic("\trem.u16 \t%rs1, %rs2, 7;").ends_with(rest));
     }
 
     #[test]

@@ -147,12 +147,29 @@ impl KernelCrate {
         Ok(patches)
     }
 
-    /// Has cargo watch every source that went into `artifact`, and the manifests.
+    /// Has cargo watch every source that went into `artifact`, the manifests, and each variable that an `env!` reads.
     pub(crate) fn watch(&self, artifact: &Path) {
         let listed = read(&artifact.with_extension("d")).unwrap_or_default();
         let manifests = [self.folder.join("Cargo.toml"), self.workspace.join("Cargo.lock")];
         for path in self.sources(&listed).chain(manifests).filter(|path| path.exists()) {
             println!("cargo::rerun-if-changed={}", path.display());
+        }
+        // Only rustc's own rules name the variables. Those of other crates in the folder do no harm.
+        let files = artifact
+            .with_file_name("deps")
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|it| it.path());
+        let rules: String = files
+            .filter(|path| path.extension() == Some("d".as_ref()))
+            .flat_map(|it| read(&it))
+            .collect();
+        let variables =
+            rules.lines().filter_map(|line| line.strip_prefix("# env-dep:")?.split('=').next());
+        for variable in std::collections::BTreeSet::from_iter(variables) {
+            println!("cargo::rerun-if-env-changed={variable}");
         }
     }
 

@@ -25,28 +25,23 @@ pub unsafe fn crew_rounds(
         wrong |= grid.all_reduce_and_sync(1, Sum) != grid.threads();
         // Updates, since racecheck takes an atomic load or store of shared memory for an ordinary one.
         let others = || wait_until(|| done.atomic(0).compare_exchange(1, 1, Relaxed).is_ok());
-        let made = grid.crews_after(
-            warps,
-            others,
-            #[inline(always)]
-            |crews| {
-                let (me, all, crew) = (crews.thread_rank(), crews.threads(), crews.group());
-                for round in turn * rounds..(turn + 1) * rounds {
-                    if (block.rank(), crew.thread_rank()) == (round % blocks, crew.threads() - 1) {
-                        sleep(2000);
-                    }
-                    slots.set(me, round);
-                    crews.sync();
-                    wrong |= slots.get((me + crew.threads() as usize + 1) % all) != round;
-                    wrong |= crews.all_reduce_and_sync(1, Sum) != all;
-                    wrong |= crews.scan(1, Sum).inclusive != me + 1;
-                    crews.all_gather(*vector, |index| round + index as u32);
-                    crews.all_reduce_vector(*vector, Sum);
-                    wrong |= vector.get(me % 37) != blocks * (round + me as u32 % 37);
+        let made = grid.crews_after(warps, others, |crews| {
+            let (me, all, crew) = (crews.thread_rank(), crews.threads(), crews.group());
+            for round in turn * rounds..(turn + 1) * rounds {
+                if (block.rank(), crew.thread_rank()) == (round % blocks, crew.threads() - 1) {
+                    sleep(2000);
                 }
-                done.atomic(0).max(1, Relaxed);
-            },
-        );
+                slots.set(me, round);
+                crews.sync();
+                wrong |= slots.get((me + crew.threads() as usize + 1) % all) != round;
+                wrong |= crews.all_reduce_and_sync(1, Sum) != all;
+                wrong |= crews.scan(1, Sum).inclusive != me + 1;
+                crews.all_gather(*vector, |index| round + index as u32);
+                crews.all_reduce_vector(*vector, Sum);
+                wrong |= vector.get(me % 37) != blocks * (round + me as u32 % 37);
+            }
+            done.atomic(0).max(1, Relaxed);
+        });
         wrong |= made.is_some() != (block.warp().rank() >= warps);
         grid.sync();
     }
@@ -76,7 +71,6 @@ pub unsafe fn crew_pipeline(
             meet();
             producer.stream(x);
         },
-        #[inline(always)]
         |tiles, crews| {
             for round in 0..sums.len() {
                 if (block.rank(), round) == (leaver, 1) {

@@ -8,6 +8,7 @@ pub mod arithmetic;
 pub mod atomics;
 pub mod barrier;
 pub mod crews;
+pub mod drafts;
 pub mod failure;
 pub mod groups;
 pub mod instructions;

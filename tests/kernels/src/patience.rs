@@ -18,7 +18,6 @@ pub unsafe fn crew_holds_a_tile(
     pipeline.run_with_crews(
         grid,
         |producer| producer.stream(x),
-        #[inline(always)]
         |tiles, crews| {
             let _held = tiles.receive();
             for _ in 0..rounds {

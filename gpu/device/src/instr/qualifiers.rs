@@ -9,7 +9,8 @@ pub enum Order {
     Constant,
     /// The same, of data that will not be read again, so the caches drop it first.
     LastUse,
-    /// Relaxed on the card, so a race only gives a stale value; the simulator reports the race.
+    /// Relaxed on the card, so a race only gives a stale value; the simulator reports the race. A load has the block's
+    /// scope, so that the L1 cache serves it. Whatever orders another block's write before it has emptied that cache.
     Guarded,
     /// See [`Relaxed`].
     Relaxed,
@@ -110,8 +111,15 @@ markers! { Region:
     GlobalSpace = Global;
     /// The shared memory of the caller's block.
     SharedSpace = Shared;
-    /// The shared memory of any block of the caller's cluster. Needs sm_90.
-    ClusterSpace = Cluster;
+}
+
+/// Shared memory that every block of the caller's cluster reaches. If `OWN`, it is that of the caller's block, which
+/// takes the quicker instructions. Needs sm_90.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ClusterSpace<const OWN: bool = false>;
+
+impl<const OWN: bool> Selects<Region> for ClusterSpace<OWN> {
+    const VALUE: Region = if OWN { Region::Shared } else { Region::Cluster };
 }
 
 /// [`Relaxed`], [`Acquire`], [`Release`] or [`AcqRel`].
@@ -169,6 +177,6 @@ impl Space for SharedSpace {
     type Scope = BlockScope;
 }
 
-impl Space for ClusterSpace {
+impl<const OWN: bool> Space for ClusterSpace<OWN> {
     type Scope = ClusterScope;
 }

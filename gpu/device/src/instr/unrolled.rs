@@ -28,8 +28,8 @@ pub(crate) use each_below;
 
 /// Calls `body` with each number below `N`, which is at most 16, in code with no loop.
 ///
-/// An array stays in registers only if every index into it is a constant, and the compiler unrolls only
-/// short loops by itself.
+/// `gridsync-build` unrolls a loop of a constant length by itself, if it is short or goes over an array. This is for the
+/// others, and for rust-cuda.
 ///
 /// ```
 /// let (values, mut sum) = ([1, 2, 3, 4], 0);

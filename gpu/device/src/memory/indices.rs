@@ -69,6 +69,9 @@ impl Indices {
             return None;
         }
         let (mut batch, mut count) = ([R::zeroed(); N], 0);
+        // Zeros that LLVM does not know of. Otherwise it would convert each result where it is loaded, and wait there.
+        // SAFETY: they are still zeros.
+        unsafe { batch.as_mut_ptr().write_bytes(instr::opaque(0) as u8, N) };
         each_below!(turn in N => if self.next < self.len {
             (batch[turn], count) = (load(self.next), turn as u32 + 1);
             self.next += self.step as usize;
@@ -79,7 +82,7 @@ impl Indices {
 
     /// Calls `visit` with each index and what `load` gave for it, after `N` calls of `load` (at most 16) at a
     /// time. A thread waits for a load only where it uses the value. So if `load` only loads, `N` loads are in
-    /// flight together, where a plain loop has one.
+    /// flight together. A plain loop has only one, if it stores and its loads are not of an `Input`.
     ///
     /// ```
     /// use gridsync_device::{Global, Grid, Input, kernel};
@@ -116,17 +119,5 @@ impl Iterator for Indices {
             self.next += self.step as usize;
             index
         })
-    }
-
-    /// Four steps at a time, so that their loads can be in flight together.
-    #[cfg_attr(gpu, inline(always))]
-    fn fold<A, F: FnMut(A, usize) -> A>(mut self, mut so_far: A, mut fold: F) -> A {
-        while let Some(indices) = self.next_whole::<4>() {
-            each_below!(turn in 4 => so_far = fold(so_far, indices[turn]));
-        }
-        for index in self {
-            so_far = fold(so_far, index);
-        }
-        so_far
     }
 }

@@ -6,7 +6,7 @@ use bytemuck::Pod;
 
 /// A kernel parameter: a buffer that nobody writes during the launch. The host passes `&buffer`.
 ///
-/// Any thread reads any element, alone, through the read-only cache.
+/// Any thread reads any element, alone.
 #[repr(transparent)]
 #[derive(Clone, Copy, Debug)]
 pub struct Input<T>(pub(crate) Span<T>);

@@ -15,7 +15,7 @@ pub type Global<T> = Slice<T, GlobalSpace>;
 /// Elements in global or shared memory that other threads write. Any thread calls any method alone.
 ///
 /// [`get`](Self::get) and [`set`](Self::set) are relaxed atomics underneath, so no copy in a
-/// register or cache outlives a barrier, and a missing barrier gives a stale value (or, for an
+/// register or in the L1 cache outlives a barrier, and a missing barrier gives a stale value (or, for an
 /// element of several words, a mix of values) rather than undefined behaviour. The simulator
 /// reports it as a race. For accesses that are meant to race, use [`atomic`](Self::atomic).
 #[repr(transparent)]
@@ -121,6 +121,7 @@ impl<T: Pod, M: Space> Slice<T, M> {
         const { assert!(N <= 16, "a run has at most 16 elements") };
         let (_at, mut values) = (instr::attribute(Site::here("whole_run_or")), otherwise);
         if run >= if N == 1 { self.len() } else { self.whole_runs::<N>() } {
+            instr::rarely();
             return values;
         }
         // SAFETY: in bounds and aligned, by `whole_runs`. Each element is read as by `get`.
@@ -149,7 +150,14 @@ impl<T: Pod, M: Space> Slice<T, M> {
     pub fn set_run<const N: usize>(self, run: usize, values: [T; N]) {
         const { assert!(N <= 16, "a run has at most 16 elements") };
         let _at = instr::attribute(Site::here("set_run"));
-        if const { Self::VECTOR > 1 && N % Self::VECTOR == 0 } && run < self.whole_runs::<N>() {
+        let is_wide = const { Self::VECTOR > 1 && N % Self::VECTOR == 0 };
+        if run >= if is_wide { self.whole_runs::<N>() } else { self.len() / N } {
+            instr::rarely();
+            each_below!(offset in N => if run < self.len().div_ceil(N) && run * N + offset < self.len() {
+                // SAFETY: in bounds.
+                unsafe { self.set_unchecked(run * N + offset, values[offset]) };
+            });
+        } else if is_wide {
             each_below!(piece in N / Self::VECTOR => {
                 let (first, mut bits) = (piece * Self::VECTOR, [0u64; 2]);
                 let bytes = bytemuck::must_cast_slice::<T, u8>(&values[first..][..Self::VECTOR]);
@@ -157,11 +165,9 @@ impl<T: Pod, M: Space> Slice<T, M> {
                 // SAFETY: in bounds and aligned, by `whole_runs`. Each element is written as by `set`.
                 unsafe { instr::store_vector::<M, Guarded, M::Scope>(self.0.address_of(run * N + first), size_of::<T>(), bits) };
             });
-        } else if run < self.len().div_ceil(N) {
-            each_below!(offset in N => if run * N + offset < self.len() {
-                // SAFETY: in bounds.
-                unsafe { self.set_unchecked(run * N + offset, values[offset]) };
-            });
+        } else {
+            // SAFETY: the run is in bounds.
+            each_below!(offset in N => unsafe { self.set_unchecked(run * N + offset, values[offset]) });
         }
     }
 
@@ -215,6 +221,7 @@ impl<T: Pod, M: Space> Slice<T, M> {
         let _at = instr::attribute(Site::here("whole_run_plain"));
         let (unit, whole) = self.0.wide_runs::<N>();
         if run >= whole {
+            instr::rarely();
             return None;
         }
         // SAFETY: in bounds and aligned, by `wide_runs`; the caller rules out a race.

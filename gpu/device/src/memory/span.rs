@@ -41,7 +41,7 @@ impl<T: Pod> Span<T> {
     #[track_caller]
     pub(crate) fn checked(self, index: usize) -> u64 {
         if index >= self.len {
-            out_of_bounds(index, self.len);
+            beyond(index, self.len);
         }
         self.address_of(index)
     }
@@ -51,7 +51,7 @@ impl<T: Pod> Span<T> {
     #[track_caller]
     pub(crate) fn part(self, start: usize, len: usize) -> Self {
         if start > self.len || len > self.len - start {
-            out_of_bounds(start.saturating_add(len.saturating_sub(1)), self.len);
+            beyond(start.saturating_add(len.saturating_sub(1)), self.len);
         }
         Self::new(self.address_of(start), len)
     }
@@ -62,7 +62,8 @@ impl<T: Pod> Span<T> {
     pub(crate) fn wide_runs<const N: usize>(self) -> (usize, usize) {
         const { assert!(N > 0, "a run holds at least one element") };
         let unit = const { unit_for(size_of::<[T; N]>()) };
-        (unit, if self.address % unit as u64 == 0 { self.len / N } else { 0 })
+        // With no branch, so that an access has only one way to miss, which is marked as rare.
+        (unit, self.len / N * usize::from(self.address % unit as u64 == 0))
     }
 
     /// The global memory of run number `run`, if the widest access reaches it.
@@ -76,6 +77,7 @@ impl<T: Pod> Span<T> {
     ) -> Option<[T; N]> {
         let (unit, wide) = self.wide_runs::<N>();
         if run >= wide {
+            instr::rarely();
             return None;
         }
         // SAFETY: in bounds and aligned, by `wide_runs`.
@@ -93,11 +95,13 @@ impl<T: Pod> Span<T> {
         values: [T; N],
     ) -> bool {
         let (unit, wide) = self.wide_runs::<N>();
-        if run < wide {
-            // SAFETY: in bounds and aligned, by `wide_runs`.
-            unsafe { instr::write::<_, GlobalSpace, O>(self.address_of(run * N), unit, values) };
+        if run >= wide {
+            instr::rarely();
+            return false;
         }
-        run < wide
+        // SAFETY: in bounds and aligned, by `wide_runs`.
+        unsafe { instr::write::<_, GlobalSpace, O>(self.address_of(run * N), unit, values) };
+        true
     }
 
     /// The global memory of run number `run`, with `padding` for what lies past the end.
@@ -221,19 +225,28 @@ impl<T: Pod> Span<T> {
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub(crate) fn row(self, row: usize, width: usize) -> Self {
-        // Within 32 bits each, the product cannot overflow, and that test is the cheaper.
-        let start = if (row | width) >> 32 == 0 { row * width } else { row.saturating_mul(width) };
+        let Some(start) = row.checked_mul(width) else { beyond(usize::MAX, self.len) };
         self.part(start, width)
     }
 }
 
-#[cfg_attr(gpu, inline(always))]
+#[cfg(not(gpu))]
 #[track_caller]
-fn out_of_bounds(index: usize, len: usize) -> ! {
-    // Formatting numbers would cost every kernel a stack frame.
-    if cfg!(gpu) {
+fn beyond(index: usize, len: usize) -> ! {
+    panic!("index out of bounds: the length is {len} but the index is {index}")
+}
+
+/// Formatting the numbers would cost every kernel a stack frame.
+#[cfg(gpu)]
+#[inline(always)]
+#[track_caller]
+fn beyond(_index: usize, _len: usize) -> ! {
+    /// `gridsync-build` knows a bounds check by this name.
+    #[cold]
+    #[inline(never)]
+    #[track_caller]
+    fn out_of_bounds() -> ! {
         panic!("index out of bounds")
-    } else {
-        panic!("index out of bounds: the length is {len} but the index is {index}")
     }
+    out_of_bounds()
 }

@@ -194,7 +194,7 @@ impl Drop for ClusterArrival<'_> {
 /// A kernel parameter: as [`Shared`](crate::Shared), and the cluster's other blocks can reach it
 /// too. It derefs to the caller's own block's array. Needs sm_90.
 #[derive(Clone, Copy, Debug)]
-pub struct ClusterShared<T, const N: usize>(Slice<T, ClusterSpace>);
+pub struct ClusterShared<T, const N: usize>(Slice<T, ClusterSpace<true>>);
 
 impl<T: Pod, const N: usize> ClusterShared<T, N> {
     /// The array for a kernel that [`#[kernel]`](crate::kernel) did not make.
@@ -220,7 +220,7 @@ impl<T: Pod, const N: usize> ClusterShared<T, N> {
 }
 
 impl<T, const N: usize> Deref for ClusterShared<T, N> {
-    type Target = Slice<T, ClusterSpace>;
+    type Target = Slice<T, ClusterSpace<true>>;
 
     #[cfg_attr(gpu, inline(always))]
     fn deref(&self) -> &Self::Target {

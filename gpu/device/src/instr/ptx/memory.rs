@@ -33,11 +33,24 @@ macro_rules! choose {
     };
 }
 
+/// How a load of memory that nobody writes begins, with any hint for the caches. From sm_90 a launch may start while
+/// the last one still writes its input, and ptxas moves an `ld.global.nc` above the wait for that. A weak load stays
+/// below it, and goes through the same L1 cache. `gridsync-build` knows these loads by `.weak` or `.nc`.
+#[cfg(sm_90)]
+macro_rules! ld_constant {
+    ($($hint:literal)?) => { concat!("ld.weak.global", $($hint)?) };
+}
+
+#[cfg(not(sm_90))]
+macro_rules! ld_constant {
+    ($($hint:literal)?) => { concat!("ld.global", $($hint,)? ".nc") };
+}
+
 /// Loads `bytes` bytes: 1, 2, 4, 8, or 16 as two separate words.
 ///
 /// # Safety
 /// The address is readable and a multiple of `bytes`. Any write that races with the load has the
-/// same size, and both are atomic in scopes that hold each other's thread.
+/// same size, and both are atomic: in scopes that hold each other's thread, unless the load is [`Order::Guarded`].
 #[inline(always)]
 pub(crate) unsafe fn load<M: Space, O: Selects<Order>, S: Scope>(
     address: u64,
@@ -48,16 +61,17 @@ pub(crate) unsafe fn load<M: Space, O: Selects<Order>, S: Scope>(
             if const { matches!(O::VALUE, Order::Plain) } {
                 choose!("ld", [space], $tail, ($($value)*, in(reg64) address,))
             } else if const { O::PURE } {
-                asm!(concat!("ld.global.nc", $tail), $($value)*, in(reg64) address,
+                asm!(concat!(ld_constant!(), $tail), $($value)*, in(reg64) address,
                     options(pure, readonly, nostack))
             } else if const { matches!(O::VALUE, Order::Constant) } {
-                choose!("ld.global.nc", [], $tail, ($($value)*, in(reg64) address,))
+                choose!(ld_constant!(), [], $tail, ($($value)*, in(reg64) address,))
             } else if const { matches!(O::VALUE, Order::LastUse) } {
-                choose!("ld.global.cs.nc", [], $tail, ($($value)*, in(reg64) address,))
+                choose!(ld_constant!(".cs"), [], $tail, ($($value)*, in(reg64) address,))
+            } else if const { matches!(O::VALUE, Order::Guarded) } {
+                choose!("ld.relaxed.cta", [space], $tail, ($($value)*, in(reg64) address,))
             } else {
                 choose!("ld", [
-                    {O: Order::Guarded | Order::Relaxed => ".relaxed", Order::Acquire => ".acquire"}
-                    scope space
+                    {O: Order::Relaxed => ".relaxed", Order::Acquire => ".acquire"} scope space
                 ], $tail, ($($value)*, in(reg64) address,))
             }
         };
@@ -138,8 +152,13 @@ pub(crate) unsafe fn load_vector<M: Space, O: Selects<Order>, S: Scope>(
     let (mut half, mut narrow, mut wide) = ([0u16; 4], [0u32; 4], [0u64; 2]);
     macro_rules! ld {
         ($type:literal, $list:literal, $($value:tt)*) => {
-            choose!("ld", [{O: Order::Guarded | Order::Relaxed => ".relaxed"} scope space],
-                concat!($type, " ", $list, ", [{}];"), ($($value)*, in(reg64) address,))
+            if const { matches!(O::VALUE, Order::Guarded) } {
+                choose!("ld.relaxed.cta", [space],
+                    concat!($type, " ", $list, ", [{}];"), ($($value)*, in(reg64) address,))
+            } else {
+                choose!("ld", [{O: Order::Relaxed => ".relaxed"} scope space],
+                    concat!($type, " ", $list, ", [{}];"), ($($value)*, in(reg64) address,))
+            }
         };
     }
     // SAFETY: the caller's contract.

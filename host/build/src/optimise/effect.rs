@@ -1,0 +1,115 @@
+//! What an instruction does, as far as that decides what may be moved past it.
+
+use super::ir::{binary, callee, opcode};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Effect {
+    /// It only computes, and is harmless with any operands.
+    None,
+    /// It divides, perhaps by zero.
+    Divides,
+    /// It reads this many 32-bit words, and orders nothing. If `constant`, nobody writes them during the launch.
+    Loads { constant: bool, words: usize },
+    /// It writes memory, and orders nothing.
+    Stores,
+    /// It does nothing on the card, but means something only where it stands.
+    Marks,
+    /// The lanes of a warp exchange registers. They may do so from different copies of the instruction, but slowly.
+    Shuffles,
+    /// Anything else, such as a barrier, a fence or a poll. Nothing moves past it.
+    Other,
+}
+
+const ARITHMETIC: &str = "add sub mul shl lshr ashr and or xor icmp fcmp select freeze zext sext trunc bitcast fadd \
+    fsub fmul fdiv frem fneg fpext fptrunc fptosi fptoui sitofp uitofp extractvalue insertvalue extractelement \
+    insertelement shufflevector getelementptr ptrtoint inttoptr addrspacecast";
+
+impl Effect {
+    pub(super) fn of(line: &str) -> Self {
+        match opcode(line) {
+            "udiv" | "urem" | "sdiv" | "srem" => {
+                match binary(line).map(|(.., by)| by.parse::<u64>()) {
+                    Some(Ok(1..)) => Self::None,
+                    _ => Self::Divides,
+                }
+            }
+            "load" | "store" if line.contains(" volatile ") || line.contains(" atomic ") => {
+                Self::Other
+            }
+            "load" => Self::Loads { constant: false, words: 1 },
+            "store" => Self::Stores,
+            "call" if line.contains(" asm ") => Self::of_assembly(line),
+            "call" => callee(line)
+                .and_then(|name| name.strip_prefix("llvm."))
+                .map_or(Self::Other, Self::of_intrinsic),
+            name if ARITHMETIC.split(' ').any(|it| it == name) => Self::None,
+            _ => Self::Other,
+        }
+    }
+
+    fn of_intrinsic(name: &str) -> Self {
+        const ARITHMETIC: &str = "abs smin smax umin umax uadd usub umul sadd ssub smul scmp ucmp fshl fshr ctpop ctlz \
+            cttz bswap bitreverse fabs copysign fma fmuladd sqrt floor ceil trunc round roundeven rint minnum maxnum \
+            minimum maximum minimumnum maximumnum fptosi fptoui is";
+        match name.split('.').next().unwrap_or(name) {
+            "assume" | "lifetime" => Self::Marks,
+            "memcpy" | "memset" => Self::Stores,
+            name if ARITHMETIC.split(' ').any(|it| it == name) => Self::None,
+            _ => Self::Other,
+        }
+    }
+
+    /// `gridsync-device` spells the load of an `Input` with `.weak` or `.nc`, and that of a `Global` or a shared
+    /// array with `.relaxed.cta`.
+    fn of_assembly(line: &str) -> Self {
+        let text = line.split('"').nth(1).unwrap_or_default();
+        let parts: Vec<_> = text.split(' ').next().unwrap_or(text).split('.').collect();
+        let has = |part| parts.contains(&part);
+        let lanes = if has("v4") { 4 } else { 1 + usize::from(has("v2")) };
+        let words = lanes * (1 + usize::from(has("b64")));
+        match parts[..] {
+            _ if !line.contains(" asm sideeffect ") && !text.contains('[') => Self::None,
+            _ if text.matches(';').count() != 1 => Self::Other,
+            ["shfl" | "redux", "sync", ..] => Self::Shuffles,
+            ["ld", "weak", ..] => Self::Loads { constant: true, words },
+            ["ld", "relaxed", "cta", ..] | ["ld", "global" | "shared", ..] => {
+                Self::Loads { constant: has("nc"), words }
+            }
+            ["st", "global" | "shared", ..]
+            | ["st" | "red" | "atom", "relaxed", "cta" | "cluster" | "gpu", ..] => Self::Stores,
+            _ => Self::Other,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Effect;
+
+    #[test]
+    fn nothing_moves_past_what_orders_memory() {
+        let effect = |text| {
+            Effect::of(&format!("%a = tail call i32 asm sideeffect \"{text}\", \"=r,l\"(i64 %b)"))
+        };
+        for text in [
+            "ld.acquire.cta.shared.b32 $0, [$1];",
+            "ld.relaxed.gpu.global.b32 $0, [$1];",
+            "st.release.gpu.global.b32 [$1], 0;",
+            "st.relaxed.sys.global.b32 [$1], 0;",
+            "atom.acq_rel.gpu.global.add.u32 $0, [$1], 1;",
+            "ld.global.b32 $0, [$1]; fence.sc.gpu;",
+            "bar.warp.sync -1;",
+            "griddepcontrol.wait;",
+        ] {
+            assert_eq!(effect(text), Effect::Other, "{text}");
+        }
+        assert_eq!(
+            Effect::of("tail call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)"),
+            Effect::Other
+        );
+        assert_eq!(
+            effect("ld.weak.global.v2.b64 {$0, $1}, [$2];"),
+            Effect::Loads { constant: true, words: 4 }
+        );
+    }
+}

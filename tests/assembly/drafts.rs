@@ -1,0 +1,62 @@
+//! The machine code of first drafts: each reason that one could be slower than CUDA C++.
+
+use crate::toolkit::{Assembled, Code, assemble};
+use anyhow::Result;
+use gridsync::launch::{Dim, backend::Shape};
+use std::collections::BTreeMap;
+
+type Kernels = BTreeMap<String, Assembled>;
+
+/// `kernels` are the test kernels, assembled for `sm`.
+pub fn check(kernels: &Kernels, sm: u32) {
+    let code = |name: &str| &kernels[name].code;
+    assert_eq!(kernels["fixed_arrays"].stack_bytes, 0);
+    assert_eq!(code("fixed_arrays").count("CALL"), 1, "only its panic is a call");
+    assert_eq!(code("turns_round").count("CALL.REL"), 0, "no index can be out of bounds");
+    assert!(most_in_flight(code("plain_sum"), "LDG") >= 4);
+    assert_eq!(most_in_flight(code("reads_eight"), "LDG"), 16);
+    assert!(code("reads_eight").count("ISETP") <= 12);
+    assert!(code("conversions").count("FLO") == 0 && code("conversions").count("F2F") > 0);
+    if sm >= 90 {
+        let own = code("counts_at_home");
+        assert!(
+            own.count("ATOMS") == 1
+                && own.count("LDS") > 0
+                && own.count("ATOM.") + own.count("LD.") == 0
+        );
+    }
+}
+
+/// No kernel touches global memory before its wait for the last launch, unless its author has it do so.
+pub fn check_waits(kernels: &Kernels) {
+    for (name, Assembled { code, .. }) in kernels {
+        let first = ["LDG", "LD.", "STG", "ST.", "RED", "ATOM.", "ATOMG"]
+            .map(|start| code.positions(start).next());
+        let (wait, first) = (code.positions("ACQBULK").next(), first.into_iter().flatten().min());
+        assert!(wait.is_some() && first.is_none_or(|first| Some(first) > wait), "{name}");
+    }
+}
+
+/// The jobs of the benchmark, as the launcher has them compiled.
+pub fn jobs_assemble(sm: u32) -> Result<()> {
+    let text = gridsync_jobs::PTX.text(sm).unwrap();
+    let kernels = assemble(&Shape::of(256.into(), Dim([1; 3]), Some(256)).written_into(text), sm)?;
+    for (name, kernel) in &kernels {
+        assert_eq!([kernel.stack_bytes as usize, kernel.code.count("MATCH")], [0, 0], "{name}");
+    }
+    // Its rival has as many. Each may have a second copy, for a warp that has diverged.
+    assert!([15, 30].contains(&kernels["gru_512_1"].code.count("SHFL")));
+    assert!(most_in_flight(&kernels["heat_plain"].code, "LDG") >= 5);
+    let attention = &kernels["attend_grid"].code;
+    assert!(most_in_flight(attention, "LDG.E.128") >= 8 && attention.count("HADD2.F32") >= 64);
+    Ok(())
+}
+
+/// The most loads with no branch between them.
+fn most_in_flight(code: &Code, load: &str) -> usize {
+    let branches: Vec<_> = code.positions("BRA").chain(code.positions("EXIT")).collect();
+    let stretches = Vec::from_iter(
+        code.positions(load).map(|at| branches.iter().filter(|&&it| it < at).count()),
+    );
+    stretches.chunk_by(|a, b| a == b).map(<[_]>::len).max().unwrap_or(0)
+}
