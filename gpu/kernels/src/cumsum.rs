@@ -7,7 +7,6 @@
 
 use gridsync_device::{
     Block, Global, Input, Numeric, Operator, Pod, Scalar, Shared, Sum, Tasks, bf16, f16, kernel,
-    unrolled,
 };
 
 /// The threads in a block.
@@ -74,9 +73,7 @@ pub unsafe fn cumsum<T: Term, const RUN: usize>(
     totals: Global<<T as Term>::Total>,
     kept: Shared<[T; RUN], { TILE + THREADS as usize }>,
 ) {
-    // The compiler then drops the code for partial warps, and the bounds checks between a thread's turns.
-    assert!(block.threads() == THREADS, "a block has THREADS threads");
-    let (tiles, thread, warp) = (totals.len() / 2, block.thread_rank() % THREADS, block.warp());
+    let (tiles, thread, warp) = (totals.len() / 2, block.thread_rank(), block.warp());
     let (of_tile, so_far, nothing) =
         (totals.part(0, tiles), totals.part(tiles, tiles), T::NOTHING.total());
     // A warp takes a stretch of the tile. Its lanes load and store neighbouring runs, but each sums consecutive ones.
@@ -84,77 +81,74 @@ pub unsafe fn cumsum<T: Term, const RUN: usize>(
     // In shared memory a gap follows each thread's runs. So either way, eight lanes use different banks.
     let place = |turn: usize| dealt(0) + dealt(0) / TURNS + turn * (32 + 32 / TURNS);
     let own = |turn: usize| thread as usize * (TURNS + 1) + turn;
-    tasks.run(
-        tiles as u32,
-        #[inline(always)]
-        |task| {
-            let (tile, mut mine) = (task.number(), nothing);
-            let run_at = |turn| tile as usize * TILE + dealt(turn);
-            if (tile as usize + 1) * TILE <= x.whole_runs::<RUN>() {
-                let mut runs = [[T::NOTHING; RUN]; TURNS];
-                unrolled::<TURNS>(|turn| {
-                    runs[turn] = x.whole_run_once(run_at(turn)).unwrap_or(runs[turn])
-                });
-                unrolled::<TURNS>(|turn| kept.set(place(turn), runs[turn]));
-            } else {
-                for turn in 0..TURNS {
-                    kept.set(place(turn), x.run(run_at(turn), T::NOTHING));
-                }
-            }
-            warp.sync();
+    tasks.run(tiles as u32, |task| {
+        let (tile, mut mine) = (task.number(), nothing);
+        let run_at = |turn| tile as usize * TILE + dealt(turn);
+        if (tile as usize + 1) * TILE <= x.whole_runs::<RUN>() {
+            let mut runs = [[T::NOTHING; RUN]; TURNS];
             for turn in 0..TURNS {
-                mine = Sum.combine(mine, running(kept.get(own(turn)))[RUN - 1]);
+                runs[turn] = x.whole_run_once(run_at(turn)).unwrap_or(runs[turn])
             }
-            let scan = block.scan(mine, Sum);
+            for turn in 0..TURNS {
+                kept.set(place(turn), runs[turn]);
+            }
+        } else {
+            for turn in 0..TURNS {
+                kept.set(place(turn), x.run(run_at(turn), T::NOTHING));
+            }
+        }
+        warp.sync();
+        for turn in 0..TURNS {
+            mine = Sum.combine(mine, running(kept.get(own(turn)))[RUN - 1]);
+        }
+        let scan = block.scan(mine, Sum);
+        if thread == 0 {
+            of_tile.set(tile as usize, scan.total);
+        }
+        task.publish();
+
+        let (first, within) = (tile - tile % WINDOW, tile % WINDOW);
+        task.wait_for_published(first..tile, 1);
+        let mut earlier =
+            if thread < within { of_tile.get((first + thread) as usize) } else { nothing };
+        if first > 0 {
+            task.wait_for_published(first - 1..first, 2);
+            if thread == WINDOW - 1 {
+                earlier = so_far.get(first as usize - 1);
+            }
+        }
+        let offset = block.all_reduce(earlier, Sum);
+        if within == WINDOW - 1 {
             if thread == 0 {
-                of_tile.set(tile as usize, scan.total);
+                so_far.set(tile as usize, Sum.combine(offset, scan.total));
             }
             task.publish();
+        }
 
-            let (first, within) = (tile - tile % WINDOW, tile % WINDOW);
-            task.wait_for_published(first..tile, 1);
-            let mut earlier =
-                if thread < within { of_tile.get((first + thread) as usize) } else { nothing };
-            if first > 0 {
-                task.wait_for_published(first - 1..first, 2);
-                if thread == WINDOW - 1 {
-                    earlier = so_far.get(first as usize - 1);
-                }
+        let mut before = Sum.combine(offset, scan.exclusive.unwrap_or(nothing));
+        for turn in 0..TURNS {
+            let (sums, mut results) = (running(kept.get(own(turn))), [T::NOTHING; RUN]);
+            for i in 0..RUN {
+                results[i] = T::nearest(Sum.combine(before, sums[i]));
             }
-            let offset = block.all_reduce(earlier, Sum);
-            if within == WINDOW - 1 {
-                if thread == 0 {
-                    so_far.set(tile as usize, Sum.combine(offset, scan.total));
-                }
-                task.publish();
-            }
-
-            let mut before = Sum.combine(offset, scan.exclusive.unwrap_or(nothing));
-            unrolled::<TURNS>(
-                #[inline(always)]
-                |turn| {
-                    let (sums, mut results) = (running(kept.get(own(turn))), [T::NOTHING; RUN]);
-                    unrolled::<RUN>(|i| results[i] = T::nearest(Sum.combine(before, sums[i])));
-                    kept.set(own(turn), results);
-                    before = Sum.combine(before, sums[RUN - 1]);
-                },
-            );
-            warp.sync();
-            for turn in 0..TURNS {
-                y.set_run(run_at(turn), kept.get(place(turn)));
-            }
-        },
-    );
+            kept.set(own(turn), results);
+            before = Sum.combine(before, sums[RUN - 1]);
+        }
+        warp.sync();
+        for turn in 0..TURNS {
+            y.set_run(run_at(turn), kept.get(place(turn)));
+        }
+    });
 }
 
 /// The running sums within a run.
 #[inline(always)]
 fn running<T: Term, const RUN: usize>(run: [T; RUN]) -> [T::Total; RUN] {
     let mut sums = [run[0].total(); RUN];
-    unrolled::<RUN>(|i| {
+    for i in 0..RUN {
         if i > 0 {
             sums[i] = Sum.combine(sums[i - 1], run[i].total())
         }
-    });
+    }
     sums
 }

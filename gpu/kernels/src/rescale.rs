@@ -90,14 +90,11 @@ pub fn repeat<T: Float, const RUN: usize, const HELD: usize>(
         let largest = grid.all_reduce(mine, Max);
         // Four maxima take turns, which shortens the chain of dependent instructions.
         let mut tops = (lowest, lowest, lowest, lowest);
-        array.map(
-            #[inline(always)]
-            |value| {
-                let value = update(value, largest);
-                tops = (tops.1, tops.2, tops.3, Max.combine(tops.0, value));
-                value
-            },
-        );
+        array.map(|value| {
+            let value = update(value, largest);
+            tops = (tops.1, tops.2, tops.3, Max.combine(tops.0, value));
+            value
+        });
         mine = Max.combine(Max.combine(tops.0, tops.1), Max.combine(tops.2, tops.3));
     }
     array.store();

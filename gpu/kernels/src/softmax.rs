@@ -8,7 +8,7 @@ use gridsync_device::{
     Block, Global, Grid, Input, Max, Numeric, Operator, Shared, SharedSpace, Slice, Sum, Warp,
     bf16, f16, kernel,
     math::{Float, exp},
-    overlap, unrolled,
+    overlap,
 };
 
 /// The threads in a block, for narrow rows.
@@ -45,26 +45,21 @@ impl<F: Float> Partial<F> {
     #[inline(always)]
     fn add<const RUNS: usize, const RUN: usize>(&mut self, values: &mut [[F; RUN]; RUNS]) {
         let mut largest = self.largest;
-        unrolled::<RUNS>(
-            #[inline(always)]
-            |run| unrolled::<RUN>(|i| largest = Max.combine(largest, values[run][i])),
-        );
+        for run in 0..RUNS {
+            for i in 0..RUN {
+                largest = Max.combine(largest, values[run][i]);
+            }
+        }
         *self = Self { largest, sum: self.against(largest) };
         let mut of_batch = F::from(-0.0);
-        unrolled::<RUNS>(
-            #[inline(always)]
-            |run| {
-                let mut sum = F::from(-0.0);
-                unrolled::<RUN>(
-                    #[inline(always)]
-                    |i| {
-                        values[run][i] = exp(values[run][i] - largest);
-                        sum = sum + values[run][i];
-                    },
-                );
-                of_batch = of_batch + sum;
-            },
-        );
+        for run in 0..RUNS {
+            let mut sum = F::from(-0.0);
+            for i in 0..RUN {
+                values[run][i] = exp(values[run][i] - largest);
+                sum = sum + values[run][i];
+            }
+            of_batch = of_batch + sum;
+        }
         self.sum += of_batch.into();
     }
 
@@ -120,23 +115,19 @@ pub unsafe fn narrow_softmax<T: Numeric<Wide: Float>, const HELD: usize>(
             Partial { largest, sum: lanes::all_reduce(warp, lanes, mine.against(largest), Sum) }
                 .scale(mine.largest);
         loop {
-            unrolled::<HELD>(
-                #[inline(always)]
-                |i| {
-                    if at + i * step < len {
-                        y.set(at + i * step, T::narrow(values[0][i] * scale))
-                    }
-                },
-            );
+            for i in 0..HELD {
+                if at + i * step < len {
+                    y.set(at + i * step, T::narrow(values[0][i] * scale))
+                }
+            }
             at += HELD * step;
             if at >= len {
                 break;
             }
             values = load(at);
-            unrolled::<HELD>(
-                #[inline(always)]
-                |i| values[0][i] = exp(values[0][i] - mine.largest),
-            );
+            for i in 0..HELD {
+                values[0][i] = exp(values[0][i] - mine.largest);
+            }
         }
     }
 }
@@ -167,7 +158,6 @@ pub unsafe fn wide_softmax<
     partials: Shared<<T as Numeric>::Wide, { 2 * SHARERS }>,
 ) {
     overlap::let_next_launch_start();
-    assert!(grid.block().threads() % 32 == 0, "a block is whole warps");
     let (block, width, sharers) =
         (grid.block(), width as usize, if SHARED { sharers.max(1) } else { 1 });
     let (first_row, place) = (block.rank() / sharers, block.rank() % sharers);
@@ -228,15 +218,11 @@ pub unsafe fn wide_softmax<
                 break;
             }
             values = row.load(at);
-            unrolled::<BATCH>(
-                #[inline(always)]
-                |run| {
-                    unrolled::<RUN>(
-                        #[inline(always)]
-                        |i| values[run][i] = exp(values[run][i] - mine.largest),
-                    );
-                },
-            );
+            for run in 0..BATCH {
+                for i in 0..RUN {
+                    values[run][i] = exp(values[run][i] - mine.largest);
+                }
+            }
         }
         if SHARED {
             break;
@@ -295,21 +281,15 @@ impl<T: Numeric<Wide: Float>, const RUN: usize, const BATCH: usize> Row<T, RUN, 
         if (self.start % RUN == 0) & (self.end <= whole * RUN) & (self.end % RUN == 0) {
             return;
         }
-        unrolled::<BATCH>(
-            #[inline(always)]
-            |turn| {
-                let run = self.run(first, turn);
-                if !self.is_whole(run, whole) && run * RUN < self.end {
-                    unrolled::<RUN>(
-                        #[inline(always)]
-                        |i| {
-                            let index = run * RUN + i;
-                            visit(turn, i, (self.start..self.end).contains(&index).then_some(index))
-                        },
-                    );
+        for turn in 0..BATCH {
+            let run = self.run(first, turn);
+            if !self.is_whole(run, whole) && run * RUN < self.end {
+                for i in 0..RUN {
+                    let index = run * RUN + i;
+                    visit(turn, i, (self.start..self.end).contains(&index).then_some(index))
                 }
-            },
-        );
+            }
+        }
     }
 
     /// A batch of runs from `first`, with −∞ outside the row.
@@ -319,53 +299,44 @@ impl<T: Numeric<Wide: Float>, const RUN: usize, const BATCH: usize> Row<T, RUN, 
         // The first run may bring elements from before the row, which are then replaced.
         let x = self.x.part(0, self.end);
         let (mut runs, mut values) = ([[nothing; RUN]; BATCH], [[nothing.widen(); RUN]; BATCH]);
-        unrolled::<BATCH>(
-            #[inline(always)]
-            |turn| runs[turn] = x.whole_run(self.run(first, turn)).unwrap_or([nothing; RUN]),
-        );
-        self.edges(
-            first,
-            whole,
-            #[inline(always)]
-            |turn, i, index| runs[turn][i] = index.map_or(nothing, |index| x.get(index)),
-        );
-        unrolled::<BATCH>(
-            #[inline(always)]
-            |turn| values[turn] = widened(runs[turn]),
-        );
+        for turn in 0..BATCH {
+            runs[turn] = x.whole_run(self.run(first, turn)).unwrap_or([nothing; RUN]);
+        }
+        self.edges(first, whole, |turn, i, index| {
+            runs[turn][i] = index.map_or(nothing, |index| x.get(index))
+        });
+        for turn in 0..BATCH {
+            values[turn] = widened(runs[turn]);
+        }
         values
     }
 
     #[inline(always)]
     fn store(self, first: usize, values: [[T::Wide; RUN]; BATCH], scale: T::Wide) {
         let (mut results, whole) = ([[T::zeroed(); RUN]; BATCH], self.y.whole_runs::<RUN>());
-        unrolled::<BATCH>(
-            #[inline(always)]
-            |turn| {
-                let run = self.run(first, turn);
-                unrolled::<RUN>(|i| results[turn][i] = T::narrow(values[turn][i] * scale));
-                if self.is_whole(run, whole) & (run < whole) {
-                    self.y.set_run(run, results[turn]);
-                }
-            },
-        );
-        self.edges(
-            first,
-            whole,
-            #[inline(always)]
-            |turn, i, index| {
-                if let Some(index) = index {
-                    self.y.set(index, results[turn][i])
-                }
-            },
-        );
+        for turn in 0..BATCH {
+            let run = self.run(first, turn);
+            for i in 0..RUN {
+                results[turn][i] = T::narrow(values[turn][i] * scale);
+            }
+            if self.is_whole(run, whole) & (run < whole) {
+                self.y.set_run(run, results[turn]);
+            }
+        }
+        self.edges(first, whole, |turn, i, index| {
+            if let Some(index) = index {
+                self.y.set(index, results[turn][i])
+            }
+        });
     }
 }
 
 #[inline(always)]
 fn widened<T: Numeric, const N: usize>(values: [T; N]) -> [T::Wide; N] {
     let mut wide = [values[0].widen(); N];
-    unrolled::<N>(|i| wide[i] = values[i].widen());
+    for i in 0..N {
+        wide[i] = values[i].widen();
+    }
     wide
 }
 
@@ -377,10 +348,10 @@ fn strided<T: Numeric<Wide: Float>, const N: usize>(
     step: usize,
 ) -> [T; N] {
     let mut values = [T::narrow(f32::NEG_INFINITY.into()); N];
-    unrolled::<N>(|i| {
+    for i in 0..N {
         if first + i * step < row.len() {
             values[i] = row.get(first + i * step)
         }
-    });
+    }
     values
 }

@@ -1,4 +1,4 @@
-use gridsync_device::{Grid, Input, Output, Relaxed, Shared, Sum, kernel, unrolled};
+use gridsync_device::{Grid, Input, Output, Relaxed, Shared, Sum, kernel};
 
 pub const CLUSTERS: usize = 8;
 /// The bytes in a point.
@@ -29,7 +29,9 @@ pub unsafe fn kmeans(
         for index in grid.indices(points.len() / FEATURES) {
             let point = points.run::<FEATURES>(index, 0);
             let totals = totals.row(nearest(point, |i| centres.get(i)), FEATURES + 1);
-            unrolled::<FEATURES>(|i| totals.atomic(i).add(point[i].into(), Relaxed));
+            for i in 0..FEATURES {
+                totals.atomic(i).add(point[i].into(), Relaxed);
+            }
             totals.atomic(FEATURES).add(1, Relaxed);
         }
 
@@ -60,10 +62,10 @@ pub fn nearest(point: [u8; FEATURES], centres: impl Fn(usize) -> f32) -> usize {
     let (mut best, mut least) = (0, f32::INFINITY);
     for cluster in 0..CLUSTERS {
         let mut distance = 0.0;
-        unrolled::<FEATURES>(|i| {
+        for i in 0..FEATURES {
             let gap = f32::from(point[i]) - centres(cluster * FEATURES + i);
             distance = gridsync_device::math::fma(gap, gap, distance);
-        });
+        }
         if distance < least {
             (best, least) = (cluster, distance);
         }

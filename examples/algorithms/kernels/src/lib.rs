@@ -1,4 +1,5 @@
 #![no_std]
+#![allow(clippy::needless_range_loop, reason = "an index often serves several arrays")]
 
 pub mod bfs;
 pub mod gru;

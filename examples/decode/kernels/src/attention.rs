@@ -13,7 +13,6 @@ use core::ops::Range;
 use gridsync_device::{
     Max, SharedSpace, Slice, WarpGroup,
     math::{fast_exp, fast_recip, fma},
-    unrolled,
 };
 
 const PART: usize = 8;
@@ -145,7 +144,9 @@ impl Part {
             return;
         }
         let (row, mut own) = (scores.whole_run_or(0, [0.0; ROW]), [mean.highest; 2]);
-        unrolled::<WORKERS>(|i| own[i % 2] = own[i % 2].max(row[i]));
+        for i in 0..WORKERS {
+            own[i % 2] = own[i % 2].max(row[i]);
+        }
         let present = present.map(|value| value.whole_run_or(self.pair() as usize / 2, [0.0; 4]));
         if present.is_some() {
             own[0] = own[0].max(row[WORKERS]);
@@ -159,7 +160,9 @@ impl Part {
             let weight = fast_exp(score - highest);
             sums = [fma(weight, a, sums[0]), fma(weight, b, sums[1]), sums[2] + weight];
         };
-        unrolled::<WORKERS>(|i| add(row[i], halves(values[i])));
+        for i in 0..WORKERS {
+            add(row[i], halves(values[i]));
+        }
         if let Some([a, b, c, d]) = present {
             add(row[WORKERS], if place.worker % 2 == 0 { [a, b] } else { [c, d] });
         }
@@ -191,11 +194,11 @@ impl Shape {
 #[inline(always)]
 fn dot(query: Floats, key: [Unit; UNITS]) -> f32 {
     let mut sums = [-0.0; 4];
-    unrolled::<UNITS>(|unit| {
+    for unit in 0..UNITS {
         let query = query.whole_run_or(unit, [0.0; PART]);
-        unrolled::<PART>(|i| {
+        for i in 0..PART {
             sums[i % 4] = fma(query[i], halves(key[unit][i / 2])[i % 2], sums[i % 4])
-        });
-    });
+        }
+    }
     (sums[0] + sums[1]) + (sums[2] + sums[3])
 }

@@ -1,7 +1,7 @@
 //! Rotary positions, and the cache of keys and values.
 
 use crate::{MOST_HEAD_DIM, Model, Shape, Unit};
-use gridsync_device::{Block, Global, Numeric, SharedSpace, Slice, bf16, math::fma, unrolled};
+use gridsync_device::{Block, Global, Numeric, SharedSpace, Slice, bf16, math::fma};
 
 /// One layer's cache at one position. It is in *pages* of 32 positions, and each key head has its own of each.
 ///
@@ -41,7 +41,9 @@ impl Cache {
         if position < self.position {
             let start = self.page(kv_head, position / 32) + 4 * (position % 32);
             let words = self.words.part(start as usize, 16 * self.shape.head_dim as usize);
-            unrolled::<UNITS>(|unit| key[unit] = words.whole_run_or(32 * unit, [0; 4]));
+            for unit in 0..UNITS {
+                key[unit] = words.whole_run_or(32 * unit, [0; 4]);
+            }
         }
         key
     }
@@ -60,7 +62,9 @@ impl Cache {
         let (stride, pages) = (self.page(0, 1), (self.position - within).div_ceil(32));
         let words =
             self.words.part(start as usize, (pages * stride).saturating_sub(stride - 1) as usize);
-        unrolled::<PAGES>(|page| [values[page]] = words.whole_run_or(page * stride as usize, [0]));
+        for page in 0..PAGES {
+            [values[page]] = words.whole_run_or(page * stride as usize, [0]);
+        }
         values
     }
 

@@ -5,6 +5,7 @@
 //! the crews put the next vector together by an all-gather. A layer takes five of those.
 
 #![no_std]
+#![allow(clippy::needless_range_loop, reason = "an index often serves several arrays")]
 
 mod attention;
 mod cache;
@@ -118,7 +119,6 @@ pub unsafe fn decode<const FIXED: bool, const GATHERED: usize, const HIDDEN: usi
 
     pipeline.run_with_crews(
         grid,
-        #[inline(always)]
         |producer| {
             for position in positions.clone() {
                 for layer in 0..shape.layers {
@@ -135,7 +135,6 @@ pub unsafe fn decode<const FIXED: bool, const GATHERED: usize, const HIDDEN: usi
                 }
             }
         },
-        #[inline(always)]
         |tiles, crews| {
             let (residual, turns) = (
                 residual.part(0, shape.hidden as usize),
@@ -300,13 +299,9 @@ impl Stages<'_> {
                 });
             }
             let ahead;
-            (ahead, span) = gather.receive_after(
-                0,
-                attended,
-                HOLD[1],
-                #[inline(always)]
-                || (output.ahead(place, &feed), place.next(span, "output")),
-            );
+            (ahead, span) = gather.receive_after(0, attended, HOLD[1], || {
+                (output.ahead(place, &feed), place.next(span, "output"))
+            });
 
             let mut gather = crews.begin_gather(residual.len());
             let emit = |row, so_far, product, _| gather.send(row, so_far + product);
@@ -322,13 +317,9 @@ impl Stages<'_> {
             };
             gate_up.multiply(place, &mut feed, ahead, residual, |_| (), emit);
             let ahead;
-            (ahead, span) = gather.receive_after(
-                0,
-                inner,
-                HOLD[3],
-                #[inline(always)]
-                || (down.ahead(place, &feed), place.next(span, "down")),
-            );
+            (ahead, span) = gather.receive_after(0, inner, HOLD[3], || {
+                (down.ahead(place, &feed), place.next(span, "down"))
+            });
 
             let mut gather = crews.begin_gather(residual.len());
             let emit = |row, so_far, product, _| gather.send(row, so_far + product);

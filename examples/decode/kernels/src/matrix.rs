@@ -5,7 +5,6 @@ use core::ops::Range;
 use gridsync_device::{
     SharedSpace, Slice, TilePart, Warp,
     math::{fma, rsqrt},
-    unrolled,
 };
 
 /// Eight `bf16`, two to a word. Four gains of a norm, as `f32`, are a unit too.
@@ -78,17 +77,17 @@ impl<const NORMED: bool, const BATCH: usize, const WEAVE: u32> Matrix<NORMED, BA
         let gains = tile.part(0, self.gains_len() as usize);
         let line = tile.part((self.gains_len() + job * self.width) as usize, self.width as usize);
         let mut held = [[[0.0; 2]; 4]; BATCH];
-        unrolled::<BATCH>(|i| {
+        for i in 0..BATCH {
             let unit = (start + place.block.warp().lane()) as usize + 32 * i;
             let ([words], [gains]) = (
                 line.whole_run_or(unit, [[0; 4]]),
                 gains.whole_run_or(unit / WEAVE as usize, [[0; 4]]),
             );
-            unrolled::<4>(|column| {
+            for column in 0..4 {
                 let ([low, high], gain) = (halves(words[column]), f32::from_bits(gains[column]));
                 held[i][column] = if NORMED { [gain * low, gain * high] } else { [low, high] };
-            });
-        });
+            }
+        }
         held
     }
 
@@ -110,49 +109,42 @@ impl<const NORMED: bool, const BATCH: usize, const WEAVE: u32> Matrix<NORMED, BA
         // Each of the first lanes finishes a row of its strand.
         let (rows, lane) = (if NORMED { 2 * WEAVE } else { WEAVE }, warp.lane());
         let (strand, half) = (lane % WEAVE, lane % rows / WEAVE);
-        feed.for_each_tile(
-            self,
-            #[inline(always)]
-            |tile, first, jobs| {
-                let mut job = Self::first_job(place);
-                if job >= jobs {
-                    return;
-                }
-                let mut held = ahead.unwrap_or_else(
-                    #[inline(always)]
-                    || self.load(place, tile, job, 0),
-                );
+        feed.for_each_tile(self, |tile, first, jobs| {
+            let mut job = Self::first_job(place);
+            if job >= jobs {
+                return;
+            }
+            let mut held = ahead.unwrap_or_else(|| self.load(place, tile, job, 0));
+            loop {
+                let (mut sums, mut start, line) = ([-0.0; 3], 0, first + job);
+                let row = (rows * line + rows / WEAVE * strand + half) as usize;
+                let prepared = before(row);
                 loop {
-                    let (mut sums, mut start, line) = ([-0.0; 3], 0, first + job);
-                    let row = (rows * line + rows / WEAVE * strand + half) as usize;
-                    let prepared = before(row);
-                    loop {
-                        Self::accumulate(&mut sums, held, sides, (start + lane) / WEAVE);
-                        start += 32 * BATCH as u32;
-                        if start >= self.width {
-                            break;
-                        }
-                        held = self.load(place, tile, job, start);
-                    }
-                    let (own, other) = if NORMED {
-                        // Each warp works the norm out beside its products, which is quicker than one more barrier.
-                        let [a, b, squares] = add_lanes(warp, WEAVE, sums);
-                        let scale = rsqrt(fma(squares, 1.0 / len as f32, place.norm_epsilon));
-                        if half == 0 { (scale * a, scale * b) } else { (scale * b, scale * a) }
-                    } else {
-                        (add_lanes(warp, WEAVE, [sums[0] + sums[1]])[0], 0.0)
-                    };
-                    if (lane < rows) & (line < self.lines) {
-                        emit(row, prepared, own, other);
-                    }
-                    job += place.workers;
-                    if job >= jobs {
+                    Self::accumulate(&mut sums, held, sides, (start + lane) / WEAVE);
+                    start += 32 * BATCH as u32;
+                    if start >= self.width {
                         break;
                     }
-                    held = self.load(place, tile, job, 0);
+                    held = self.load(place, tile, job, start);
                 }
-            },
-        );
+                let (own, other) = if NORMED {
+                    // Each warp works the norm out beside its products, which is quicker than one more barrier.
+                    let [a, b, squares] = add_lanes(warp, WEAVE, sums);
+                    let scale = rsqrt(fma(squares, 1.0 / len as f32, place.norm_epsilon));
+                    if half == 0 { (scale * a, scale * b) } else { (scale * b, scale * a) }
+                } else {
+                    (add_lanes(warp, WEAVE, [sums[0] + sums[1]])[0], 0.0)
+                };
+                if (lane < rows) & (line < self.lines) {
+                    emit(row, prepared, own, other);
+                }
+                job += place.workers;
+                if job >= jobs {
+                    break;
+                }
+                held = self.load(place, tile, job, 0);
+            }
+        });
     }
 
     /// Adds the products of a batch's low halves to the first sum, those of its high halves to the second, and the
@@ -164,27 +156,29 @@ impl<const NORMED: bool, const BATCH: usize, const WEAVE: u32> Matrix<NORMED, BA
         sides: [Slice<f32, SharedSpace>; 2],
         unit: u32,
     ) {
-        unrolled::<BATCH>(|i| {
+        for i in 0..BATCH {
             let load = |side: usize| {
                 sides[side].whole_run_or(unit as usize + 32 / WEAVE as usize * i, [0.0; 4])
             };
             let left = load(0);
             let right = if NORMED { left } else { load(1) };
-            unrolled::<4>(|column| {
+            for column in 0..4 {
                 let ([low, high], x, [a, b, squares]) = (held[i][column], left[column], *sums);
                 *sums = [fma(low, x, a), fma(high, right[column], b), fma(x, x, squares)];
-            })
-        });
+            }
+        }
     }
 }
 
 /// Gives each lane the sums over every `apart`-th lane, itself among them. That is a power of two.
 #[inline(always)]
 pub(crate) fn add_lanes<const N: usize>(warp: Warp, apart: u32, mut values: [f32; N]) -> [f32; N] {
-    unrolled::<5>(|step| {
+    for step in 0..5 {
         if 1 << step >= apart {
-            unrolled::<N>(|i| values[i] += warp.shuffle(values[i], warp.lane() ^ 1 << step));
+            for i in 0..N {
+                values[i] += warp.shuffle(values[i], warp.lane() ^ 1 << step);
+            }
         }
-    });
+    }
     values
 }

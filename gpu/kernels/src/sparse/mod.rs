@@ -13,7 +13,7 @@ mod rows;
 
 use bytemuck::{Pod, Zeroable};
 use core::ops::Range;
-use gridsync_device::{DynamicShared, Global, Grid, Input, Sum, Warp, math::fma, unrolled};
+use gridsync_device::{DynamicShared, Global, Grid, Input, Sum, Warp, math::fma};
 
 /// The most threads in a block. It leaves each 128 registers. A spill would be costly, as every
 /// ordering wait empties the L1 cache.
@@ -223,15 +223,12 @@ impl Batch {
     #[inline(always)]
     fn load(lane: u32, len: usize, entry: impl Fn(usize) -> (u32, f64)) -> Self {
         let Self { mut columns, mut values } = Self::EMPTY;
-        unrolled::<BATCH>(
-            #[inline(always)]
-            |i| {
-                let place = (32 * i as u32 + lane) as usize;
-                if place < len {
-                    (columns[i], values[i]) = entry(place);
-                }
-            },
-        );
+        for i in 0..BATCH {
+            let place = (32 * i as u32 + lane) as usize;
+            if place < len {
+                (columns[i], values[i]) = entry(place);
+            }
+        }
         Self { columns, values }
     }
 
@@ -245,16 +242,14 @@ impl Batch {
         operand: impl Fn(L) -> f64,
     ) -> f64 {
         let mut loaded = [L::zeroed(); BATCH];
-        unrolled::<BATCH>(
-            #[inline(always)]
-            |i| loaded[i] = load(self.columns[i] as usize),
-        );
+        for i in 0..BATCH {
+            loaded[i] = load(self.columns[i] as usize);
+        }
         // All the loads go out before any is used. Without this, ptxas holds some back to save registers.
         warp.sync();
-        unrolled::<BATCH>(
-            #[inline(always)]
-            |i| sum = fma(self.values[i], operand(loaded[i]), sum),
-        );
+        for i in 0..BATCH {
+            sum = fma(self.values[i], operand(loaded[i]), sum);
+        }
         sum
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Band, Batch, Part, gather};
 use crate::lanes;
-use gridsync_device::{Global, Grid, Input, Pod, Relaxed, Sum, math::fma, unrolled};
+use gridsync_device::{Global, Grid, Input, Pod, Relaxed, Sum, math::fma};
 
 /// The block's part of `Ax = b`.
 pub(super) struct System {
@@ -88,25 +88,19 @@ impl Rows for Streamed {
             let row =
                 |turn: usize| Some(first + turn as u32 * step).filter(|&row| row < a.rows.end);
             let mut loaded = [[0.0; 4]; 4];
-            unrolled::<4>(
-                #[inline(always)]
-                |turn| {
-                    // A short batch repeats a load. With a branch, LLVM would leave only one in flight.
-                    let i = row(turn).unwrap_or(first) as usize;
-                    let [z, p] = pairs.read(i);
-                    loaded[turn] = [z, p, q.get(i), diagonal.get(i)];
-                },
-            );
-            unrolled::<4>(
-                #[inline(always)]
-                |turn| {
-                    if let (Some(i), [z, p, q, d]) = (row(turn), loaded[turn]) {
-                        let (z, p) = (fma(-alpha, q / d, z), direction([z, p], beta));
-                        self.0.move_x(i as usize, alpha * p);
-                        pairs.write_next(i as usize, [z, p], d * z, &mut sums);
-                    }
-                },
-            );
+            for turn in 0..4 {
+                // A short batch repeats a load. With a branch, LLVM would leave only one in flight.
+                let i = row(turn).unwrap_or(first) as usize;
+                let [z, p] = pairs.read(i);
+                loaded[turn] = [z, p, q.get(i), diagonal.get(i)];
+            }
+            for turn in 0..4 {
+                if let (Some(i), [z, p, q, d]) = (row(turn), loaded[turn]) {
+                    let (z, p) = (fma(-alpha, q / d, z), direction([z, p], beta));
+                    self.0.move_x(i as usize, alpha * p);
+                    pairs.write_next(i as usize, [z, p], d * z, &mut sums);
+                }
+            }
             first += 4 * step;
         }
         sums
