@@ -21,8 +21,8 @@ pub trait Real: Numeric + Kernels {}
 /// `f32` or `f64`.
 pub trait Element: Float + Real + Rescales {}
 
-/// `f16` or `bf16`.
-pub trait Half: Real + Normalizes {}
+/// `f16`, `bf16` or `f32`.
+pub trait Narrow: Real + Normalizes {}
 
 /// A [`Real`] or `i64`.
 pub trait Summand: Pod + Cumsum {}
@@ -100,6 +100,8 @@ pub trait Normalizes: Pod {
 
 macro_rules! normalizes {
     ($($type:ty: $kernel:ident, $plain:ident;)*) => {$(
+        impl Narrow for $type {}
+
         impl Normalizes for $type {
             const NORMALIZE: Kernel<(Input<Self>, TileOutput<Self>)> = $kernel();
             const PLAIN_NORMALIZE: Kernel<(Input<Self>, Output<Self>)> = $plain();
@@ -112,9 +114,6 @@ normalizes! {
     bf16: normalize_bf16, plain_normalize_bf16;
     f32: normalize_f32, plain_normalize_f32;
 }
-
-impl Half for f16 {}
-impl Half for bf16 {}
 
 pub trait Cumsum: Pod {
     type Total: Pod;

@@ -1,7 +1,7 @@
 //! Operations that would take many launches, each done in one.
 //!
 //! ```
-//! use gridsync_ops::{Ops, Simulator};
+//! use gridsync::{Ops, Simulator};
 //!
 //! let device = Simulator::new().device()?; // or `Device::gpu()?`
 //! let ops = Ops::new(&device)?;
@@ -9,8 +9,15 @@
 //! let mut y = device.zeros(3)?;
 //! ops.center(&x, &mut y)?;
 //! assert_eq!(y.to_vec()?, [-2.0, -1.0, 3.0]);
-//! # Ok::<(), gridsync_ops::Error>(())
+//! # Ok::<(), gridsync::Error>(())
 //! ```
+//!
+//! | feature | gives |
+//! |---|---|
+//! | `driver` (default) | The GPU. It needs no CUDA toolkit. |
+//! | `cli` (default) | The `gridsync` command. A program that only uses the library can leave it out. |
+//! | `cust`, `cudarc` | The GPU, and that crate's buffers and streams. |
+//! | `nvvm` | Kernels compiled by rust-cuda. |
 //!
 //! To write kernels of your own, see `gridsync-device`.
 
@@ -23,7 +30,7 @@ mod resident;
 mod softmax;
 pub mod sparse;
 
-pub use element::{Element, Half, Real, Summand};
+pub use element::{Element, Narrow, Real, Summand};
 pub use error::{Error, Result};
 pub use gridsync_device::{bf16, f16};
 pub use gridsync_launch as launch;
@@ -58,4 +65,29 @@ impl Ops {
 /// A block for each piece of work, as far as a grid's size goes.
 fn blocks_for(pieces: usize) -> u32 {
     u32::try_from(pieces.max(1)).unwrap_or(u32::MAX)
+}
+
+/// Runs the examples in the README and the manual as doc tests.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../../README.md")]
+    struct Readme;
+    #[doc = include_str!("../../docs/back-ends.md")]
+    struct BackEnds;
+    #[doc = include_str!("../../docs/debugging.md")]
+    struct Debugging;
+    #[doc = include_str!("../../docs/first-kernel.md")]
+    struct FirstKernel;
+    #[doc = include_str!("../../docs/instructions.md")]
+    struct Instructions;
+    #[doc = include_str!("../../docs/launching.md")]
+    struct Launching;
+    #[doc = include_str!("../../docs/primitives.md")]
+    struct Primitives;
+    #[doc = include_str!("../../docs/solvers.md")]
+    struct Solvers;
+    #[doc = include_str!("../../docs/timeline.md")]
+    struct Timeline;
+    #[doc = include_str!("../../docs/warp-specialisation.md")]
+    struct WarpSpecialisation;
 }

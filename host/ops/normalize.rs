@@ -1,6 +1,6 @@
 //! The operation that streams through a pipeline.
 
-use crate::{Half, Ops, Result, blocks_for, element::Normalizes, error::check_length};
+use crate::{Narrow, Ops, Result, blocks_for, error::check_length};
 use gridsync_kernels::normalize::STAGES;
 use gridsync_launch::{Call, Error, Readable, Writable};
 
@@ -10,34 +10,12 @@ const TILE: usize = 32 << 10;
 impl Ops {
     /// `y = (x − mean(x)) / std(x)`, with the statistics in `f64`. Equal values give NaN, as in
     /// NumPy. From sm_90 on, the array streams through a pipeline.
-    pub fn normalize(&self, x: impl Readable<f32>, y: impl Writable<f32>) -> Result<()> {
+    pub fn normalize<T: Narrow>(&self, x: impl Readable<T>, y: impl Writable<T>) -> Result<()> {
         Ok(self.normalize_call(x, y)?.run()?)
     }
 
     /// [`normalize`](Self::normalize), ready to run.
-    pub fn normalize_call<'a>(
-        &self,
-        x: impl Readable<f32> + 'a,
-        y: impl Writable<f32> + 'a,
-    ) -> Result<Call<'a>> {
-        self.normalize_any(x, y)
-    }
-
-    /// [`normalize`](Self::normalize) for `f16` and `bf16`.
-    pub fn normalize_half<T: Half>(&self, x: impl Readable<T>, y: impl Writable<T>) -> Result<()> {
-        Ok(self.normalize_half_call(x, y)?.run()?)
-    }
-
-    /// [`normalize_half`](Self::normalize_half), ready to run.
-    pub fn normalize_half_call<'a, T: Half>(
-        &self,
-        x: impl Readable<T> + 'a,
-        y: impl Writable<T> + 'a,
-    ) -> Result<Call<'a>> {
-        self.normalize_any(x, y)
-    }
-
-    fn normalize_any<'a, T: Normalizes>(
+    pub fn normalize_call<'a, T: Narrow>(
         &self,
         x: impl Readable<T> + 'a,
         y: impl Writable<T> + 'a,

@@ -13,14 +13,12 @@ mod atomics;
 mod barrier;
 mod crews;
 mod drafts;
-#[cfg(feature = "cuda")]
 mod driver;
 mod failure;
 mod features;
 mod findings;
 mod groups;
 mod instructions;
-#[cfg(feature = "cuda")]
 mod interop;
 mod launch;
 #[cfg(not(feature = "nvvm"))]
@@ -96,7 +94,6 @@ const MODULES: &[&[Case]] = &[
     findings::CASES,
     groups::CASES,
     instructions::CASES,
-    #[cfg(feature = "cuda")]
     interop::CASES,
     launch::CASES,
     #[cfg(not(feature = "nvvm"))]

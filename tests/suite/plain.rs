@@ -7,7 +7,7 @@ use crate::{
 };
 use anyhow::Result;
 use gridsync::{
-    Half, Summand, bf16, f16,
+    Narrow, Summand, bf16, f16,
     launch::{ArgumentProblem, Error},
     reference,
 };
@@ -123,7 +123,7 @@ fn assert_rounded<T: Numeric<Wide = f32>>(actual: &[T], expected: &[f64]) {
     }
 }
 
-fn operations_on<T: Half<Wide = f32> + Summand>(rig: &Rig) -> Result<()> {
+fn operations_on<T: Narrow<Wide = f32> + Summand>(rig: &Rig) -> Result<()> {
     for (rows, width) in [(0, 1), (3, 7), (2, 4101), rig.size((3, 99_999), (1, 17_003))] {
         let (x, wide) = halves::<T>(rows * width);
         let (x, mut y) = (rig.device.upload(&x)?, rig.device.zeros(x.len())?);
@@ -143,10 +143,10 @@ fn operations_take_halves(rig: &Rig) -> Result<()> {
 }
 
 fn normalize_takes_halves(rig: &Rig) -> Result<()> {
-    fn check<T: Half<Wide = f32>>(rig: &Rig) -> Result<()> {
+    fn check<T: Narrow<Wide = f32>>(rig: &Rig) -> Result<()> {
         let (x, wide) = halves::<T>(rig.size(3_000_001, 1001));
         let mut y = rig.device.zeros(x.len())?;
-        rig.ops.normalize_half(&rig.device.upload(&x)?, &mut y)?;
+        rig.ops.normalize(&rig.device.upload(&x)?, &mut y)?;
         assert_rounded(&y.to_vec()?, &reference::normalize(&wide));
         Ok(())
     }

@@ -61,7 +61,6 @@ impl Rig {
 
     /// In bytes, on a card.
     pub fn free_device_memory(&self) -> anyhow::Result<Option<usize>> {
-        #[cfg(feature = "cuda")]
         if self.simulator.is_none() {
             return Ok(Some(gridsync::launch::cust::memory::mem_get_info()?.0));
         }

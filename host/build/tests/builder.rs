@@ -220,7 +220,7 @@ fn a_build_for_the_simulator_needs_no_compiler() {
 /// its crate.
 fn complaints_on_including(name: &str) -> String {
     let out = Path::new(env!("CARGO_TARGET_TMPDIR"));
-    let launch = Path::new(env!("CARGO_MANIFEST_DIR")).join("../launch/src/ptx.rs");
+    let launch = Path::new(env!("CARGO_MANIFEST_DIR")).join("../launch/src/code/ptx.rs");
     let source = format!(
         "#[path = {launch:?}] mod ptx; pub use ptx::Ptx; pub static PTX: Ptx = include_ptx!({name:?});"
     );

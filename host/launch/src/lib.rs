@@ -22,57 +22,40 @@
 //!
 //! | feature | gives |
 //! |---|---|
-//! | `driver` | The GPU. It needs no CUDA toolkit, and opens the driver when a card is first asked for. |
-//! | `cuda` (default) | That, and `cust`'s buffers and streams. It needs a toolkit to build. |
+//! | `driver` (default) | The GPU. It needs no CUDA toolkit, and opens the driver when a card is first asked for. |
+//! | `cust` | The GPU, and `cust`'s buffers and streams. It needs a toolkit to build. |
 //! | `cudarc` | The GPU, and cudarc's slices and streams. |
 
-mod args;
-#[doc(hidden)]
-pub mod backend;
-mod buffer;
-mod call;
+mod arguments;
+mod code;
 mod device;
 #[cfg(feature = "driver")]
 mod driver;
-mod error;
-mod features;
-mod foreign;
-mod info;
+mod failure;
 mod interop;
-mod launcher;
-mod left;
-#[cfg(feature = "driver")]
-mod listing;
-mod mailbox;
+mod launch;
+mod memory;
 mod observe;
 mod plan;
-mod printer;
-mod ptx;
-mod region;
-mod report;
-mod shape;
-mod tracked;
-mod untyped;
-mod view;
-mod work;
-mod workspace;
 
-pub use args::{Arg, Args, Readable, Writable};
-pub use buffer::{Buffer, Lent, RawBuffer, Scratch};
-pub use call::{Call, Queue};
-#[cfg(feature = "cuda")]
+pub use arguments::typed::{Arg, Args, Readable, Writable};
+#[doc(hidden)]
+pub use arguments::untyped::Untyped as __Untyped;
+pub use code::ptx::Ptx;
+#[cfg(feature = "cust")]
 pub use cust;
-pub use device::Device;
+#[doc(hidden)]
+pub use device::backend;
+pub use device::handle::Device;
+pub use device::info::DeviceInfo;
 #[cfg(feature = "driver")]
 #[doc(hidden)]
 pub use driver::api::find as __find_in_driver;
-pub use error::{ArgumentProblem, Error, Result};
-pub use info::DeviceInfo;
-pub use launcher::{Launcher, Module};
+pub use failure::error::{ArgumentProblem, Error, Result};
+pub use failure::report::{Finding, FindingKind, Panic, SourceLine, Timeout};
+pub use launch::call::{Call, Queue};
+pub use launch::launcher::{Launcher, Module};
+pub use memory::buffer::{Buffer, Lent, RawBuffer, Scratch};
+pub use memory::view::{View, ViewMut};
 pub use observe::{Inbox, RecordedSpan, Timeline};
 pub use plan::{Dim, Plan, PlanError};
-pub use ptx::Ptx;
-pub use report::{Finding, FindingKind, Panic, SourceLine, Timeout};
-#[doc(hidden)]
-pub use untyped::Untyped as __Untyped;
-pub use view::{View, ViewMut};

@@ -1,7 +1,7 @@
 //! Sparse matrices, and iterative methods that run in one launch.
 //!
 //! ```
-//! use gridsync_ops::{Ops, Simulator, sparse::{Matrix, Stop}};
+//! use gridsync::{Ops, Simulator, sparse::{Matrix, Stop}};
 //!
 //! let ops = Ops::new(&Simulator::new().device()?)?;
 //! let a = Matrix::from_entries(2, 2, [(0, 0, 2.0), (0, 1, 1.0), (1, 0, 1.0), (1, 1, 2.0)])?;

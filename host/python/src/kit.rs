@@ -1,7 +1,7 @@
 //! The code and the working memory of one device.
 
+use gridsync::Ops;
 use gridsync_launch::{Buffer, Device, Module, Ptx, RawBuffer, Result};
-use gridsync_ops::Ops;
 use std::{
     collections::{BTreeMap, HashMap, hash_map::Entry},
     ptr,
@@ -24,7 +24,7 @@ impl Kit {
         Self { device, ops: HashMap::new(), modules: HashMap::new(), scratch: Vec::new() }
     }
 
-    pub(crate) fn ops(&mut self, free: u32) -> gridsync_ops::Result<Ops> {
+    pub(crate) fn ops(&mut self, free: u32) -> gridsync::Result<Ops> {
         Ok(match self.ops.entry(free) {
             Entry::Occupied(known) => known.get().clone(),
             Entry::Vacant(new) => {

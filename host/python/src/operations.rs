@@ -7,10 +7,10 @@ use crate::{
     place::{self, Place, blocking, failure},
     waiting::{Outcome, detached},
 };
+use gridsync::{bf16, f16};
 use gridsync_bridge::Failure;
 use gridsync_device::Pod;
 use gridsync_launch::{Call, RawBuffer};
-use gridsync_ops::{bf16, f16};
 use pyo3::prelude::*;
 
 /// Runs the operation `name` from the `len` elements at `x` to those at `y`. `number` is the iterations of
@@ -87,15 +87,15 @@ impl Job<'_> {
                 }
             };
         }
-        let mut go = |call: gridsync_ops::Result<Call<'_>>| Ok(run(call?)?);
-        let outcome: gridsync_ops::Result<()> = table! {
+        let mut go = |call: gridsync::Result<Call<'_>>| Ok(run(call?)?);
+        let outcome: gridsync::Result<()> = table! {
             "center": "float32" f32, "float64" f64, "float16" f16, "bfloat16" bf16
                 => |x, y| go(ops.center_call(x, y));
             "softmax": "float32" f32, "float64" f64, "float16" f16, "bfloat16" bf16
                 => |x, y| go(ops.softmax_call(x, y, number as usize));
             "rescale": "float32" f32, "float64" f64 => |x, y| go(ops.rescale_call(x, y, number));
             "normalize": "float32" f32 => |x, y| go(ops.normalize_call(x, y));
-            "normalize": "float16" f16, "bfloat16" bf16 => |x, y| go(ops.normalize_half_call(x, y));
+            "normalize": "float16" f16, "bfloat16" bf16 => |x, y| go(ops.normalize_call(x, y));
             "cumsum": "float32" f32, "float64" f64, "float16" f16, "bfloat16" bf16, "int64" i64 => |x, y| {
                 let mut totals = None;
                 let (totals, kit) = (&mut totals, &mut *kit);

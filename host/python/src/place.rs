@@ -5,9 +5,9 @@ use crate::{
     lanes::Lane,
     waiting::{Outcome, Signals, detached},
 };
+use gridsync::Simulator;
 use gridsync_bridge::{Failure, interruptible};
 use gridsync_launch::{Device, Result};
-use gridsync_ops::Simulator;
 use pyo3::prelude::*;
 
 /// A card and a stream on it, or with no card, a simulator's seed.
@@ -30,10 +30,10 @@ pub(crate) fn blocking<T: Send>(
 }
 
 /// The failure of an operation.
-pub(crate) fn failure(error: gridsync_ops::Error) -> Failure {
+pub(crate) fn failure(error: gridsync::Error) -> Failure {
     match error {
-        gridsync_ops::Error::Launch(error) => error.into(),
-        gridsync_ops::Error::Unsolved(_) => Failure::new("Unsolved", error),
+        gridsync::Error::Launch(error) => error.into(),
+        gridsync::Error::Unsolved(_) => Failure::new("Unsolved", error),
         _ => Failure::new("ValueError", error),
     }
 }

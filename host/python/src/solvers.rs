@@ -6,8 +6,8 @@ use crate::{
     place::{self, Place, blocking, failure},
     waiting::detached,
 };
+use gridsync::{Ops, sparse::Stop};
 use gridsync_launch::RawBuffer;
-use gridsync_ops::{Ops, sparse::Stop};
 use pyo3::prelude::*;
 use std::slice;
 

@@ -6,7 +6,7 @@
 
 #![allow(non_snake_case, reason = "the driver's names")]
 
-use crate::error::{Error, Result};
+use crate::{Error, Result};
 use libloading::Library;
 use std::{
     ffi::{CStr, c_char, c_void},

@@ -1,10 +1,7 @@
 //! A card's primary context, and the objects that live in it.
 
 use super::api::{self, Handle, Status};
-use crate::{
-    error::{Error, Result},
-    info::DeviceInfo,
-};
+use crate::{DeviceInfo, Error, Result};
 use std::{env, ffi::CStr, sync::Arc};
 
 pub(super) struct Card {

@@ -5,9 +5,9 @@ use super::{
     card::Owned,
 };
 use crate::{
+    Result,
     backend::{Function, Job},
-    error::Result,
-    listing::{Entry, Needs},
+    code::listing::{Entry, Needs},
 };
 use gridsync_device::abi::Annex;
 use std::{

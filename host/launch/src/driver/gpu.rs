@@ -9,12 +9,9 @@ use super::{
     stream::Stream,
 };
 use crate::{
+    Device, DeviceInfo, Ptx, Result,
+    arguments::tracked::Keeper,
     backend::{Backend, Marker, Memory, Program, Recording},
-    device::Device,
-    error::Result,
-    info::DeviceInfo,
-    ptx::Ptx,
-    tracked::Keeper,
 };
 use std::{ffi::c_void, ptr, sync::Arc, time::Duration};
 

@@ -4,7 +4,7 @@ use super::{
     api::{self, Handle},
     card::{Card, Owned},
 };
-use crate::{backend::Recording, error::Result};
+use crate::{Result, backend::Recording};
 use std::{ffi::c_void, sync::Arc};
 
 /// A graph that is ready to run. The driver defers its destruction while it runs.

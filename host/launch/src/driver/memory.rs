@@ -4,10 +4,7 @@ use super::{
     api::{self, Handle, Status},
     card::{Card, Owned},
 };
-use crate::{
-    backend::Memory,
-    error::{Error, Result},
-};
+use crate::{Error, Result, backend::Memory};
 use std::{ffi::c_void, sync::Arc};
 
 /// Copies go through the default stream. A kernel on another stream may follow at once,

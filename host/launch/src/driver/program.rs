@@ -8,10 +8,9 @@ use super::{
     memory, version,
 };
 use crate::{
+    Error, Ptx, Result,
     backend::{Function, Program, Shape},
-    error::{Error, Result},
-    listing::{self, Entry},
-    ptx::Ptx,
+    code::listing::{self, Entry},
 };
 use gridsync_device::abi::{ADDRESSES_OF_LAUNCH, PANIC_ADDRESSES};
 use std::{

@@ -4,11 +4,7 @@ use super::{
     api::{self, Handle, Status},
     card::{Card, Owned},
 };
-use crate::{
-    backend::Marker,
-    error::{Error, Result},
-    tracked::Keeper,
-};
+use crate::{Error, Result, arguments::tracked::Keeper, backend::Marker};
 use std::{sync::Arc, time::Duration};
 
 /// `CU_STREAM_LEGACY`, the default stream's other name.

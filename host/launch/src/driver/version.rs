@@ -1,9 +1,6 @@
 //! Which PTX a driver can compile. It refuses a text from a later release of CUDA, with error 222.
 
-use crate::{
-    error::{Error, Result},
-    ptx::Ptx,
-};
+use crate::{Error, Ptx, Result};
 
 /// The text to load on a card under this `driver`, and the release that the card's best text needs.
 pub(super) fn choose(ptx: &Ptx, card: u32, driver: u32) -> Result<(&'static str, u32)> {

@@ -7,12 +7,13 @@
 //! on any stream, records over it without waiting. So such a launch counts as a write of all its slices.
 
 use crate::{
-    args::{Readable, Writable, sealed::Located},
-    device::Device,
+    Device, Error, Readable, Result, Writable,
+    arguments::{
+        region::{Place, Region},
+        tracked::{Keeper, Moment, Tracked},
+        typed::sealed::Located,
+    },
     driver::gpu,
-    error::{Error, Result},
-    region::{Place, Region},
-    tracked::{Keeper, Moment, Tracked},
 };
 use bytemuck::Pod;
 use cudarc::driver::{

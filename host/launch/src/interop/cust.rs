@@ -7,11 +7,12 @@
 //! allocated nor keeps others from it.
 
 use crate::{
-    args::owner,
-    device::Device,
+    Device, Result,
+    arguments::{
+        region::{Place, Region},
+        typed::owner,
+    },
     driver::gpu,
-    error::Result,
-    region::{Place, Region},
 };
 use bytemuck::Pod;
 use cust::{

@@ -2,5 +2,5 @@
 
 #[cfg(feature = "cudarc")]
 mod cudarc;
-#[cfg(feature = "cuda")]
+#[cfg(feature = "cust")]
 mod cust;

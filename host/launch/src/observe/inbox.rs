@@ -1,14 +1,15 @@
 //! Words that a kernel writes and the host reads at the same time.
 
 use crate::{
-    args::{
-        Binder,
-        sealed::{Bind, Located},
+    Device, Error, Result,
+    arguments::{
+        region::Region,
+        typed::{
+            Binder,
+            sealed::{Bind, Located},
+        },
     },
     backend::Memory,
-    device::Device,
-    error::{Error, Result},
-    region::Region,
 };
 use gridsync_device::{__entry::Sent, Outbox};
 use std::{

@@ -1,10 +1,8 @@
 //! A launch that records a timeline, and what it recorded.
 
 use crate::{
-    args::Args,
+    Args, Launcher, Result,
     backend::{Backend, BoundBuffer},
-    error::Result,
-    launcher::Launcher,
 };
 use gridsync_device::{
     __entry::BufferUse,

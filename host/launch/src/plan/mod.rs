@@ -1,6 +1,6 @@
 //! The shape of a launch, and the checks on it. All pure functions.
 
-use crate::info::DeviceInfo;
+use crate::DeviceInfo;
 use gridsync_device::abi::MAX_BLOCKS;
 use std::fmt;
 

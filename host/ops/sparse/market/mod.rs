@@ -51,13 +51,13 @@ impl Matrix {
 /// A Matrix Market file of which only the header has been read, so that its size can be checked first.
 ///
 /// ```
-/// use gridsync_ops::sparse::MarketFile;
+/// use gridsync::sparse::MarketFile;
 ///
 /// let text = "%%MatrixMarket matrix coordinate real symmetric\n3 3 1\n2 1 0.5\n";
 /// let file = MarketFile::from_stream(text.as_bytes())?;
 /// assert_eq!((file.rows(), file.columns(), file.entries()), (3, 3, 1));
 /// assert_eq!(file.read()?.nonzeros(), 2);
-/// # Ok::<(), gridsync_ops::sparse::ReadError>(())
+/// # Ok::<(), gridsync::sparse::ReadError>(())
 /// ```
 pub struct MarketFile<'a> {
     lines: Lines<'a>,

@@ -7,7 +7,7 @@
 //! // gridsync features my-kernels must=double may=double,fast,std
 //! ```
 
-use crate::error::{Error, Result};
+use crate::{Error, Result};
 use gridsync_device::Kernel;
 
 /// Fails if `text` was compiled from `kernel`'s package with other features. PTX that the builder did not make lists

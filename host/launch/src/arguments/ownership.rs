@@ -1,11 +1,11 @@
 //! The check of another crate's buffer that does not know its own card.
 
 use crate::{
+    ArgumentProblem, Error, Result,
     backend::{Backend, BoundBuffer},
-    error::{ArgumentProblem, Error, Result},
 };
 
-/// Fails unless `buffer`, an argument in [`Place::Foreign`](crate::region::Place::Foreign), is on the device's card.
+/// Fails unless `buffer`, an argument in [`Place::Foreign`](crate::arguments::region::Place::Foreign), is on the device's card.
 ///
 /// Once is enough: the call borrows the buffer, and a card that has been opened keeps its context.
 pub(crate) fn check(

@@ -1,10 +1,10 @@
 //! Work that is ready, and the ways to run it.
 
 use crate::{
-    device::{Device, Turn},
-    error::{Error, Result},
-    tracked::Moment,
-    work::{Attendance, Work},
+    Device, Error, Result,
+    arguments::tracked::Moment,
+    device::handle::Turn,
+    launch::work::{Attendance, Work},
 };
 use std::{cell::RefCell, ffi::c_void, fmt, marker::PhantomData, sync::Arc, time::Duration};
 

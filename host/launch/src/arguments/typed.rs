@@ -1,11 +1,12 @@
 //! Which host values can stand for which kernel parameters.
 
 use crate::{
+    ArgumentProblem, Buffer, Lent, RawBuffer, Scratch,
+    arguments::{
+        region::{Place, Region},
+        tracked::Tracked,
+    },
     backend::{BoundBuffer, Memory, Params},
-    buffer::{Buffer, Lent, RawBuffer, Scratch},
-    error::ArgumentProblem,
-    region::{Place, Region},
-    tracked::Tracked,
 };
 use bytemuck::Pod;
 use gridsync_device::{
@@ -60,16 +61,16 @@ macro_rules! owner {
     ($type:ty, [$($bound:tt)*], |$this:ident| $region:expr) => {
         owner!(@readable &$type, [$($bound)*], |$this| $region);
         owner!(@readable &mut $type, [$($bound)*], |$this| $region);
-        impl<T: $($bound)*> $crate::args::Writable<T> for &mut $type {}
+        impl<T: $($bound)*> $crate::Writable<T> for &mut $type {}
     };
     (@readable $type:ty, [$($bound:tt)*], |$this:ident| $region:expr) => {
-        impl<T: $($bound)*> $crate::args::sealed::Located<T> for $type {
-            fn region(&self) -> $crate::region::Region {
+        impl<T: $($bound)*> $crate::arguments::typed::sealed::Located<T> for $type {
+            fn region(&self) -> $crate::arguments::region::Region {
                 let $this = self;
                 $region
             }
         }
-        impl<T: $($bound)*> $crate::args::Readable<T> for $type {}
+        impl<T: $($bound)*> $crate::Readable<T> for $type {}
     };
 }
 pub(crate) use owner;

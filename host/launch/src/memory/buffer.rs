@@ -1,9 +1,9 @@
 //! Memory to pass to kernels.
 
 use crate::{
+    Result,
+    arguments::region::{Place, Region},
     backend::Memory,
-    error::Result,
-    region::{Place, Region},
 };
 use bytemuck::Pod;
 use std::{fmt, marker::PhantomData, ops::RangeBounds};

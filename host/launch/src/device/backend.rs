@@ -1,10 +1,10 @@
 //! What a GPU or a simulator provides. Not a stable interface.
 
-use crate::{error::Result, info::DeviceInfo, plan::Plan, ptx::Ptx};
+use crate::{DeviceInfo, Plan, Ptx, Result};
 use gridsync_device::{__entry::BufferUse, Launch, abi::Annex};
 use std::{any::Any, ffi::c_void, ptr, sync::Arc, time::Duration};
 
-pub use crate::{report::ranges, shape::Shape};
+pub use crate::{code::shape::Shape, failure::report::ranges};
 
 /// One in-order queue of work on one device.
 ///

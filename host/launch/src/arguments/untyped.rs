@@ -1,9 +1,12 @@
 //! Arguments whose types are known only at run time, for bindings to other languages.
 
 use crate::{
-    args::{Args, Binder, Packed, sealed::Bind},
+    Args,
+    arguments::{
+        region::{Place, Region},
+        typed::{Binder, Packed, sealed::Bind},
+    },
     backend::BoundBuffer,
-    region::{Place, Region},
 };
 use std::ffi::c_void;
 

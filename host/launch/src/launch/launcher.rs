@@ -1,16 +1,12 @@
 //! Loaded kernels, and the settings for launching one.
 
 use crate::{
-    args::{Args, Binder},
+    Args, Call, Device, Dim, Error, Plan, Ptx, Result,
+    arguments::{ownership, typed::Binder},
     backend::{BoundBuffer, Function, Program},
-    call::Call,
-    device::Device,
-    error::{Error, Result},
-    features, foreign,
-    plan::{Blocks, Dim, Limits, Plan, Request},
-    ptx::Ptx,
-    shape::Shape,
-    work::{Ready, Work},
+    code::{features, shape::Shape},
+    launch::work::{Ready, Work},
+    plan::{Blocks, Limits, Request},
 };
 use gridsync_device::{
     Kernel, Launch,
@@ -278,7 +274,7 @@ impl<P: Copy + 'static> Launcher<P> {
                 return Err(Error::Argument { kernel, argument, problem });
             }
         }
-        binder.foreign.iter().try_for_each(|it| foreign::check(device.backend(), kernel, it))?;
+        binder.foreign.iter().try_for_each(|it| ownership::check(device.backend(), kernel, it))?;
         let foreign = !binder.foreign.is_empty();
         binder.buffers.extend(records);
         params.thread = self.kernel.thread();

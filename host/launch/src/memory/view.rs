@@ -1,10 +1,11 @@
 //! Parts of a buffer, as arguments.
 
 use crate::{
-    args::{Readable, Writable, owner, sealed::Located},
-    buffer::Buffer,
-    error::Result,
-    region::Region,
+    Buffer, Readable, Result, Writable,
+    arguments::{
+        region::Region,
+        typed::{owner, sealed::Located},
+    },
 };
 use bytemuck::Pod;
 use std::{marker::PhantomData, ops::RangeBounds};

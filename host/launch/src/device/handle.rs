@@ -1,15 +1,11 @@
 //! A card or a simulator, with a queue and a workspace.
 
 use crate::{
-    args::{Writable, sealed::Located},
+    Buffer, DeviceInfo, Error, Lent, Result, Scratch, Writable,
+    arguments::{region::Place, typed::sealed::Located},
     backend::Backend,
-    buffer::{Buffer, Lent, Scratch},
-    error::{Error, Result},
-    info::DeviceInfo,
-    left::Left,
-    region::Place,
-    work::Work,
-    workspace::Workspace,
+    device::workspace::Workspace,
+    launch::{pending::Left, work::Work},
 };
 use bytemuck::Pod;
 use std::{
@@ -91,10 +87,10 @@ impl Device {
         Ok(Self(Arc::new(Inner { backend, workspace, turn, left }), None))
     }
 
-    /// Gives [`Error::NoGpu`], as this build has neither the `cuda` nor the `driver` feature.
+    /// Gives [`Error::NoGpu`], as this build lacks the feature `driver`.
     #[cfg(not(feature = "driver"))]
     pub fn gpu() -> Result<Self> {
-        Err(Error::NoGpu { reason: "this program was built without the `cuda` feature".into() })
+        Err(Error::NoGpu { reason: "this program was built without the `driver` feature".into() })
     }
 
     /// Describes the device.

@@ -1,9 +1,6 @@
 //! Everything that can go wrong.
 
-use crate::{
-    plan::PlanError,
-    report::{Finding, Panic, Timeout},
-};
+use crate::{Finding, Panic, PlanError, Timeout};
 
 /// The result of anything in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -4,7 +4,7 @@
 //! the mailboxes of the devices that have made such launches, and the kernel holds its trap back until that thread
 //! has printed the report. It ends with the last of those devices.
 
-use crate::mailbox::MappedMailbox;
+use crate::failure::mailbox::MappedMailbox;
 use std::{
     io::{self, Write},
     sync::{Arc, Mutex, MutexGuard, PoisonError},

@@ -1,9 +1,6 @@
 //! What a launch needs to know of any kind of buffer.
 
-use crate::{
-    error::{Error, Result},
-    tracked::Tracked,
-};
+use crate::{Error, Result, arguments::tracked::Tracked};
 use std::ops::{Bound, RangeBounds};
 
 /// Where memory is, as far as is known.

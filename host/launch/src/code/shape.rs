@@ -4,7 +4,10 @@
 //! three axes. The driver compiles it only when a kernel is looked up. By then the shape is known, and takes the place of
 //! the registers that hold it.
 
-use crate::plan::{Blocks, Dim, Request};
+use crate::{
+    Dim,
+    plan::{Blocks, Request},
+};
 
 /// What holds for every launch of one compiled form of a kernel.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -1,10 +1,9 @@
 //! A launch or a graph, with its types and borrows erased.
 
 use crate::{
+    Plan, Result,
+    arguments::tracked::{Moment, Tracked},
     backend::{Backend, BoundBuffer, Function, Job, Memory, Params, Recording},
-    error::Result,
-    plan::Plan,
-    tracked::{Moment, Tracked},
 };
 use gridsync_device::{Launch, abi::UNATTENDED};
 use std::{

@@ -3,8 +3,7 @@
 use crate::{
     Error, Result,
     backend::{Backend, Memory},
-    mailbox::MappedMailbox,
-    printer::Printer,
+    failure::{mailbox::MappedMailbox, printer::Printer},
 };
 use gridsync_device::abi::{Annex, workspace};
 use std::sync::{Arc, OnceLock};

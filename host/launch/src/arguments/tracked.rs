@@ -2,7 +2,7 @@
 
 #![cfg_attr(not(feature = "cudarc"), allow(dead_code))]
 
-use crate::error::{ArgumentProblem, Result};
+use crate::{ArgumentProblem, Result};
 use std::any::Any;
 
 /// Whatever keeps another library's stream alive, and stands for it.

@@ -1,9 +1,9 @@
 //! Work that was left on a stream, whose code and scratch memory must last until it has ended.
 
 use crate::{
+    Result,
     backend::{Backend, Marker},
-    error::Result,
-    work::Work,
+    launch::work::Work,
 };
 use std::{collections::VecDeque, mem, sync::Arc};
 

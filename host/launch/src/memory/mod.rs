@@ -1,0 +1,4 @@
+//! Memory to pass to kernels.
+
+pub(crate) mod buffer;
+pub(crate) mod view;
