@@ -10,7 +10,7 @@ use gridsync::{
     Buffer, f16,
     launch::{Call, RawBuffer},
 };
-use gridsync_jobs::{attention::*, gru::*, heat::*};
+use gridsync_jobs::{attention::*, gru::*, heat::*, nbody::*, sort::*};
 
 /// Steps in one launch of a persistent kernel.
 const STEPS: u32 = 1000;
@@ -37,7 +37,9 @@ impl Bench<'_> {
         self.heat(1024, 1.1)?;
         self.heat(2048, 1.2)?;
         self.attention(1024, 1.35)?;
-        self.attention(8192, 1.2)
+        self.attention(8192, 1.2)?;
+        self.nbody(8192, 1.2)?;
+        self.sort(128 * KEYS, 1.2)
     }
 
     /// Evenly spread over a range of this `width` around zero. The same `seed` gives the same values.
@@ -171,6 +173,66 @@ impl Bench<'_> {
             ),
             results: [&ours, &theirs],
         })
+    }
+
+    fn nbody(&mut self, count: usize, target: f64) -> Result<()> {
+        // Few steps, as rounding errors grow with each.
+        let (case, device, rounds) = (format!("job/nbody-{count}"), self.device, 50);
+        if !self.wants(&case) {
+            return Ok(());
+        }
+        // At rest in a unit cube, with a mass of about 1 together.
+        let mut bodies = self.noise(20, 4 * count, 1.0, f32::from)?.to_vec()?;
+        bodies.iter_mut().skip(3).step_by(4).for_each(|mass| *mass = (*mass + 1.0) / count as f32);
+        let (ours, theirs) = (device.upload(&bodies)?, device.upload(&bodies)?);
+        let zeros = || device.zeros::<f32>(4 * count);
+        let (mut velocities, their_velocities, accelerations) = (zeros()?, zeros()?, zeros()?);
+        let (mut out, launcher) =
+            (writable(&ours), self.jobs.kernel(nbody())?.blocks((count / BODIES) as u32));
+        let buffers = vec![theirs.address(), their_velocities.address(), accelerations.address()];
+        self.job(Job {
+            case,
+            target,
+            ours: vec![launcher.call((&mut out, &mut velocities, rounds))?],
+            rival: (
+                "job_nbody",
+                Request { size: count as i64, rounds, ..Request::default() },
+                buffers,
+            ),
+            results: [&ours, &theirs],
+        })
+    }
+
+    fn sort(&mut self, len: usize, target: f64) -> Result<()> {
+        let (case, device, rounds) = (format!("job/sort-{len}"), self.device, 50);
+        if !self.wants(&case) {
+            return Ok(());
+        }
+        let (mut keys, blocks) = (self.noise(30, len, 2.0, f32::abs)?, len / KEYS);
+        let (mut spare, mut table) =
+            (device.zeros::<f32>(len)?, device.zeros::<u32>(256 * blocks)?);
+        let (ours, theirs) = (device.zeros(len)?, device.zeros(len)?);
+        let buffers = vec![keys.address(), spare.address(), theirs.address(), table.address()];
+        let (mut out, launcher) =
+            (writable(&ours), self.jobs.kernel(sort())?.blocks(blocks as u32));
+        self.job(Job {
+            case,
+            target,
+            ours: vec![launcher.call((&mut keys, &mut spare, &mut out, &mut table, rounds))?],
+            rival: (
+                "job_sort",
+                Request { size: len as i64, rounds, ..Request::default() },
+                buffers,
+            ),
+            results: [&ours, &theirs],
+        })?;
+        // A fault in the low bytes is too small for `job` to see.
+        let sorted = ours.to_vec()?;
+        ensure!(
+            sorted.is_sorted() && sorted == theirs.to_vec()?,
+            "the sort differs from its rival"
+        );
+        Ok(())
     }
 }
 

@@ -42,7 +42,9 @@ pub fn jobs_assemble(sm: u32) -> Result<()> {
     let text = gridsync_jobs::PTX.text(sm).unwrap();
     let kernels = assemble(&Shape::of(256.into(), Dim([1; 3]), Some(256)).written_into(text), sm)?;
     for (name, kernel) in &kernels {
-        assert_eq!([kernel.stack_bytes as usize, kernel.code.count("MATCH")], [0, 0], "{name}");
+        assert_eq!(kernel.stack_bytes, 0, "{name}");
+        // The sort asks for that instruction itself.
+        assert!(kernel.code.count("MATCH") == 0 || name == "sort", "{name}");
     }
     // Its rival has as many. Each may have a second copy, for a warp that has diverged.
     assert!([15, 30].contains(&kernels["gru_512_1"].code.count("SHFL")));

@@ -12,6 +12,8 @@
 pub mod attention;
 pub mod gru;
 pub mod heat;
+pub mod nbody;
+pub mod sort;
 
 use gridsync_device::Warp;
 
