@@ -4,10 +4,10 @@
 //! that innermost place. A tool would then blame `ptr::write` for every bad store. So such a place is
 //! replaced by the nearest caller in another crate.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, path::Path};
 
 /// The crates whose lines count as their callers'.
-const LIBRARIES: [&str; 2] = ["core", "gridsync_device"];
+const LIBRARIES: [&str; 3] = ["core", "gridsync_device", "libm"];
 
 /// The module `ir`, with each place in a library moved to its caller.
 pub(crate) fn at_callers(ir: &str) -> String {
@@ -55,8 +55,13 @@ impl<'a> Places<'a> {
         let file = self
             .field(name, "file: ")
             .or_else(|| self.field(self.field(name, "scope: ")?, "file: "))?;
-        let path = self.texts.get(file)?.split('"').nth(1)?;
-        Some(format!("{path}:{}", self.field(name, "line: ").filter(|&line| line != "0")?))
+        let mut quoted = self.texts.get(file)?.split('"').skip(1).step_by(2);
+        let (file, folder) = (quoted.next()?, quoted.next()?);
+        Some(format!(
+            "{}:{}",
+            Path::new(folder).join(file).display(),
+            self.field(name, "line: ").filter(|&line| line != "0")?
+        ))
     }
 
     /// What follows `label` in the node `name`.

@@ -96,17 +96,16 @@ impl Link<'_> {
         // LLVM may copy a call into both sides of a divergent branch, unless the function is `convergent`. rustc
         // marks none so, though any may hold a barrier. The optimiser takes the mark off those that do not.
         let mut marks: String = used.iter().map(|name| format!("{name},convergent\n")).collect();
-        // Formatting is never in a hurry, and that of a float alone would come to 30,000 instructions.
-        let formats = |name: &&str| {
+        // Formatting is never in a hurry, and that of a float alone would come to 30,000 instructions. Nor is `libm`'s
+        // reduction of a huge angle, which has arrays. What must be inlined is not among the library's `symbols`.
+        let formats = |name: &str| {
             ["4core3fmt", "7flt2dec", "6bignum"].iter().any(|part| name.contains(part))
         };
-        let names = symbols.lines().filter_map(|line| line.rsplit(' ').next());
-        marks.extend(
-            names
-                .filter(formats)
-                .filter(|name| used.contains(name))
-                .map(|name| format!("{name},noinline\n")),
-        );
+        let is_slow = |name: &&&str| {
+            formats(name) && symbols.contains(&format!(" {name}\n"))
+                || name.contains("14rem_pio2_large14rem_pio2_large")
+        };
+        marks.extend(used.iter().filter(is_slow).map(|name| format!("{name},noinline\n")));
         write(&self.folder.join("marks.csv"), &marks)?;
         let mark =
             ["--passes=forceattrs", "used.bc", "--forceattrs-csv-path=marks.csv", "-o=marked"];

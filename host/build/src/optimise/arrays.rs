@@ -119,13 +119,19 @@ pub(crate) struct Local {
     pub(crate) arrays: Vec<Option<String>>,
 }
 
+/// Whether this is the symbol of a function that every kernel can call, such as one that formats.
+fn is_of_library(symbol: &str) -> bool {
+    ["4core", "17compiler_builtins", "4libm", "15gridsync_device", "vprintf"]
+        .iter()
+        .any(|name| symbol.contains(name))
+}
+
 /// That of each function in the module `ir`, but for those of the libraries under every kernel.
 pub(crate) fn in_local_memory(ir: &str) -> Vec<Local> {
-    const LIBRARIES: [&str; 4] = ["4core", "17compiler_builtins", "4libm", "15gridsync_device"];
     let (mut found, node) = (Vec::new(), |line: &str| ir::attached(line, "dbg").map(String::from));
     ir::each_function(ir, |function| {
         let kernel = function.is_kernel().then(|| function.name().to_owned());
-        if kernel.is_some() || !LIBRARIES.iter().any(|name| function.name().contains(name)) {
+        if kernel.is_some() || !is_of_library(function.name()) {
             let arrays = causes(function).into_iter().map(node).collect();
             // The entry's own place is within a macro of the library.
             let mark = function.lines().find(|line| line.contains(ENTRY_MARK));
@@ -153,14 +159,12 @@ fn causes(function: &Function) -> Vec<&str> {
             picked.extend(name.filter(|name| is_picked && pointers.contains_key(name)));
             let mut arrays = names(rest).filter_map(|name| pointers.get(name).copied());
             match (opcode(line), callee(line).unwrap_or_default()) {
-                (_, name) if name.starts_with("llvm.lifetime") => {}
-                ("call", name)
-                    if block.is_fatal() || name.contains("3fmt") || name == "vprintf" =>
-                {
-                    named.extend(arrays)
-                }
+                (_, name) if name.starts_with("llvm.lifetime") || line.contains(" volatile ") => {}
+                ("call", name) if block.is_fatal() || is_of_library(name) => named.extend(arrays),
                 ("store", _) if line.starts_with("store ptr %") => named.extend(arrays.next()),
-                ("call", _) => uses.extend(arrays.map(|array| (false, array, &**line))),
+                ("call", name) => {
+                    uses.extend(arrays.map(|array| (name.starts_with("llvm."), array, &**line)))
+                }
                 ("load" | "store", _) => {
                     uses.extend(arrays.map(|array| (!is_picked, array, &**line)))
                 }

@@ -27,13 +27,14 @@ pub(crate) const RECIPE: [&str; 9] = [
 ///
 /// This step names no target. For a card LLVM threads no jumps, and without that the `Option` of each `for` stays in
 /// the way, so that it cannot count a loop's turns. It copies no barrier in threading, as those are `convergent`.
-/// Nothing here turns a branch into a `select`, which would hide it from threading, or merges the loads on its two sides,
-/// which would give an array an index that is no constant.
+/// No branch becomes a `select`, which would hide it from threading. `instcombine` comes only after the unrolling, as it
+/// merges the loads on the two sides of a branch, and so gives an array an index that is no constant.
 pub(crate) const INLINE: [&str; 6] = [
     "--passes=function(lower-expect),cgscc(inline,function-attrs,function<eager-inv>(sroa,early-cse,\
      simplifycfg<no-speculate-blocks>,jump-threading,instsimplify,simplifycfg<no-speculate-blocks>,\
      loop-mssa(licm,loop-rotate),loop(indvars,loop-unroll-full),sroa,early-cse,\
-     simplifycfg<no-speculate-blocks>)),globaldce",
+     simplifycfg<no-speculate-blocks>)),globaldce,\
+     function(instcombine<no-verify-fixpoint>,jump-threading,correlated-propagation,simplifycfg<no-speculate-blocks>)",
     NO_TARGET,
     "--disable-simplify-libcalls",
     "--inline-all-viable-calls",
