@@ -21,10 +21,11 @@ pub trait Runs<T>: Copy {
     /// The address and the number of the elements.
     fn extent(self) -> (u64, usize);
 
-    /// The `N` elements from `start`, by one load.
+    /// The `N` elements from `start`, by one load, or by two if that is twice `WIDEST`.
     ///
     /// # Safety
-    /// They are in bounds and aligned to their size together. `N` is a power of two, up to `WIDEST`.
+    /// They are in bounds and aligned to their size together. `N` is a power of two, and they
+    /// take at most 16 bytes.
     unsafe fn wide<const N: usize>(self, start: usize) -> [T; N];
 
     /// # Safety
@@ -95,12 +96,13 @@ impl<T: Pod, M: Space> Runs<T> for Slice<T, M> {
         // SAFETY: the caller's contract. Each element is read atomically at its own size, as by `get`, and
         // `N` of them fit in the bits.
         unsafe {
-            if const { N == Self::VECTOR && N > 1 } {
-                let bits = instr::load_vector::<M, Guarded, M::Scope>(
-                    self.0.address_of(start),
-                    size_of::<T>(),
-                );
-                return bits.as_ptr().cast::<[T; N]>().read_unaligned();
+            if const { N >= Self::VECTOR && Self::VECTOR > 1 } {
+                each_below!(piece in N / Self::VECTOR => {
+                    let first = piece * Self::VECTOR;
+                    let bits = instr::load_vector::<M, Guarded, M::Scope>(self.0.address_of(start + first), size_of::<T>());
+                    values.as_mut_ptr().add(first).cast::<u8>().copy_from(bits.as_ptr().cast(), Self::VECTOR * size_of::<T>());
+                });
+                return values;
             }
             each_below!(offset in N => values[offset] = self.one(start + offset));
         }

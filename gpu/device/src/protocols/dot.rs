@@ -17,7 +17,8 @@ where
     A: Source<Element: Numeric<Wide = F>>,
     B: Source<Element: Numeric<Wide = F>>,
 {
-    if const { A::WIDEST >= 8 && B::WIDEST >= 8 } {
+    // Eight halves of a `Global` take two loads, and those of an `Input` beside them only one.
+    if const { A::WIDEST * B::WIDEST >= 32 && size_of::<(A::Element, B::Element)>() <= 4 } {
         in_runs::<F, A, B, 8, 4>(a, b, lane, lanes)
     } else if const { A::WIDEST >= 4 && B::WIDEST >= 4 && size_of::<(A::Element, B::Element)>() <= 4 }
     {

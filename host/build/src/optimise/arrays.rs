@@ -159,7 +159,8 @@ fn causes(function: &Function) -> Vec<&str> {
             picked.extend(name.filter(|name| is_picked && pointers.contains_key(name)));
             let mut arrays = names(rest).filter_map(|name| pointers.get(name).copied());
             match (opcode(line), callee(line).unwrap_or_default()) {
-                (_, name) if name.starts_with("llvm.lifetime") || line.contains(" volatile ") => {}
+                (_, name) if name.starts_with("llvm.lifetime") => {}
+                ("load", _) if line.contains(" volatile ") => named.extend(arrays),
                 ("call", name) if block.is_fatal() || is_of_library(name) => named.extend(arrays),
                 ("store", _) if line.starts_with("store ptr %") => named.extend(arrays.next()),
                 ("call", name) => {

@@ -59,8 +59,8 @@ impl Effect {
         }
     }
 
-    /// `gridsync-device` spells the load of an `Input` with `.weak` or `.nc`, and that of a `Global` or a shared
-    /// array with `.relaxed.cta`.
+    /// `gridsync-device` gives the load of an `Input` the comment `input`, and that of a `Global` or a shared array the
+    /// comment `get`. Any other relaxed load is an atomic, which must keep its place among others.
     fn of_assembly(line: &str) -> Self {
         let text = line.split('"').nth(1).unwrap_or_default();
         let parts: Vec<_> = text.split(' ').next().unwrap_or(text).split('.').collect();
@@ -71,12 +71,15 @@ impl Effect {
             _ if !line.contains(" asm sideeffect ") && !text.contains('[') => Self::None,
             _ if text.matches(';').count() != 1 => Self::Other,
             ["shfl" | "redux", "sync", ..] => Self::Shuffles,
-            ["ld", "weak", ..] => Self::Loads { constant: true, words },
-            ["ld", "relaxed", "cta", ..] | ["ld", "global" | "shared", ..] => {
-                Self::Loads { constant: has("nc"), words }
+            _ if ["acquire", "release", "acq_rel", "volatile", "mmio", "sys"]
+                .into_iter()
+                .any(has) =>
+            {
+                Self::Other
             }
-            ["st", "global" | "shared", ..]
-            | ["st" | "red" | "atom", "relaxed", "cta" | "cluster" | "gpu", ..] => Self::Stores,
+            ["ld", ..] if has("relaxed") && !text.ends_with("// get") => Self::Other,
+            ["ld", ..] => Self::Loads { constant: text.ends_with("// input"), words },
+            ["st" | "red" | "atom", ..] if !has("async") => Self::Stores,
             _ => Self::Other,
         }
     }
@@ -94,6 +97,8 @@ mod tests {
         for text in [
             "ld.acquire.cta.shared.b32 $0, [$1];",
             "ld.relaxed.gpu.global.b32 $0, [$1];",
+            "ld.relaxed.cta.shared.b32 $0, [$1];",
+            "ld.global.acquire.gpu.b32 $0, [$1];",
             "st.release.gpu.global.b32 [$1], 0;",
             "st.relaxed.sys.global.b32 [$1], 0;",
             "atom.acq_rel.gpu.global.add.u32 $0, [$1], 1;",
@@ -108,7 +113,7 @@ mod tests {
             Effect::Other
         );
         assert_eq!(
-            effect("ld.weak.global.v2.b64 {$0, $1}, [$2];"),
+            effect("ld.weak.global.v2.b64 {$0, $1}, [$2]; // input"),
             Effect::Loads { constant: true, words: 4 }
         );
     }

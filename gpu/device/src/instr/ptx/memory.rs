@@ -35,7 +35,7 @@ macro_rules! choose {
 
 /// How a load of memory that nobody writes begins, with any hint for the caches. From sm_90 a launch may start while
 /// the last one still writes its input, and ptxas moves an `ld.global.nc` above the wait for that. A weak load stays
-/// below it, and goes through the same L1 cache. `gridsync-build` knows these loads by `.weak` or `.nc`.
+/// below it, and goes through the same L1 cache.
 #[cfg(sm_90)]
 macro_rules! ld_constant {
     ($($hint:literal)?) => { concat!("ld.weak.global", $($hint)?) };
@@ -46,7 +46,8 @@ macro_rules! ld_constant {
     ($($hint:literal)?) => { concat!("ld.global", $($hint,)? ".nc") };
 }
 
-/// Loads `bytes` bytes: 1, 2, 4, 8, or 16 as two separate words.
+/// Loads `bytes` bytes: 1, 2, 4, 8, or 16 as two separate words. The comments `input` and `get` tell
+/// `gridsync-build` which loads it may start early.
 ///
 /// # Safety
 /// The address is readable and a multiple of `bytes`. Any write that races with the load has the
@@ -61,14 +62,14 @@ pub(crate) unsafe fn load<M: Space, O: Selects<Order>, S: Scope>(
             if const { matches!(O::VALUE, Order::Plain) } {
                 choose!("ld", [space], $tail, ($($value)*, in(reg64) address,))
             } else if const { O::PURE } {
-                asm!(concat!(ld_constant!(), $tail), $($value)*, in(reg64) address,
+                asm!(concat!(ld_constant!(), $tail, " // input"), $($value)*, in(reg64) address,
                     options(pure, readonly, nostack))
             } else if const { matches!(O::VALUE, Order::Constant) } {
-                choose!(ld_constant!(), [], $tail, ($($value)*, in(reg64) address,))
+                choose!(ld_constant!(), [], concat!($tail, " // input"), ($($value)*, in(reg64) address,))
             } else if const { matches!(O::VALUE, Order::LastUse) } {
-                choose!(ld_constant!(".cs"), [], $tail, ($($value)*, in(reg64) address,))
+                choose!(ld_constant!(".cs"), [], concat!($tail, " // input"), ($($value)*, in(reg64) address,))
             } else if const { matches!(O::VALUE, Order::Guarded) } {
-                choose!("ld.relaxed.cta", [space], $tail, ($($value)*, in(reg64) address,))
+                choose!("ld.relaxed.cta", [space], concat!($tail, " // get"), ($($value)*, in(reg64) address,))
             } else {
                 choose!("ld", [
                     {O: Order::Relaxed => ".relaxed", Order::Acquire => ".acquire"} scope space
@@ -154,7 +155,7 @@ pub(crate) unsafe fn load_vector<M: Space, O: Selects<Order>, S: Scope>(
         ($type:literal, $list:literal, $($value:tt)*) => {
             if const { matches!(O::VALUE, Order::Guarded) } {
                 choose!("ld.relaxed.cta", [space],
-                    concat!($type, " ", $list, ", [{}];"), ($($value)*, in(reg64) address,))
+                    concat!($type, " ", $list, ", [{}]; // get"), ($($value)*, in(reg64) address,))
             } else {
                 choose!("ld", [{O: Order::Relaxed => ".relaxed"} scope space],
                     concat!($type, " ", $list, ", [{}];"), ($($value)*, in(reg64) address,))
