@@ -78,6 +78,8 @@ mod manual {
     struct Debugging;
     #[doc = include_str!("../../docs/first-kernel.md")]
     struct FirstKernel;
+    #[doc = include_str!("../../docs/grid-barrier.md")]
+    struct GridBarrier;
     #[doc = include_str!("../../docs/instructions.md")]
     struct Instructions;
     #[doc = include_str!("../../docs/launching.md")]

@@ -17,6 +17,7 @@ mod driver;
 mod failure;
 mod features;
 mod findings;
+mod grid_barrier;
 mod groups;
 mod instructions;
 mod interop;
@@ -92,6 +93,7 @@ const MODULES: &[&[Case]] = &[
     failure::CASES,
     features::CASES,
     findings::CASES,
+    grid_barrier::CASES,
     groups::CASES,
     instructions::CASES,
     interop::CASES,
@@ -131,6 +133,21 @@ fn output_alone(name: &str) -> anyhow::Result<String> {
     let text = String::from_utf8([output.stdout, output.stderr].concat())?;
     anyhow::ensure!(output.status.success() && text.contains(" 1 passed"), text);
     Ok(text)
+}
+
+/// Runs `case` on the GPU in a process of its own, which must print one report, with these words.
+fn prints(
+    name: &str,
+    words: &[&str],
+    case: impl FnOnce() -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    if is_set(ALONE) {
+        return case();
+    }
+    let output = output_alone(&format!("gpu::{name}"))?;
+    assert_eq!(output.matches("gridsync: ").count(), 1, "{output}");
+    assert!(words.iter().all(|words| output.contains(words)), "{output}");
+    Ok(())
 }
 
 fn main() {

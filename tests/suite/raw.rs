@@ -2,7 +2,11 @@
 
 use anyhow::Result;
 use gridsync::Device;
-use std::{ffi::c_void, ptr};
+use gridsync_test_kernels::BARE_PTX;
+use std::{
+    ffi::{CStr, CString, c_char, c_void},
+    ptr,
+};
 
 pub type Handle = *mut c_void;
 
@@ -67,4 +71,28 @@ pub fn free_memory() -> usize {
     // SAFETY: writes two sizes.
     unsafe { driver!(cuMemGetInfo_v2(&mut free => *mut usize, &mut all => *mut usize)) };
     free
+}
+
+/// Launches an entry of `tests/kernels/bare` cooperatively, on the default stream of the current context.
+///
+/// # Safety
+/// `params` are the bytes of its parameters, and the memory that they name outlives the launch.
+pub unsafe fn launch_bare(
+    device: &Device,
+    name: &CStr,
+    (blocks, threads): (u32, u32),
+    params: &[&[u8]],
+) {
+    let text = CString::new(BARE_PTX.text(device.info().architecture).unwrap()).unwrap();
+    let params: Vec<*const u8> = params.iter().map(|bytes| bytes.as_ptr()).collect();
+    let (mut module, mut function) = (ptr::null_mut(), ptr::null_mut());
+    // SAFETY: the caller's contract. The first two calls each write one handle.
+    unsafe {
+        driver!(cuModuleLoadData(&mut module => *mut Handle, text.as_ptr() => *const c_char));
+        driver!(cuModuleGetFunction(&mut function => *mut Handle, module => Handle, name.as_ptr() => *const c_char));
+        driver!(cuLaunchCooperativeKernel(
+            function => Handle, blocks => u32, 1 => u32, 1 => u32, threads => u32, 1 => u32, 1 => u32, 0 => u32,
+            ptr::null_mut() => Handle, params.as_ptr() => *const *const u8
+        ));
+    }
 }

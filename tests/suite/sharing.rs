@@ -2,19 +2,17 @@
 
 use crate::{
     Rig, cases,
-    raw::{Handle, Stream, driver, free_memory},
+    raw::{Handle, Stream, driver, free_memory, launch_bare},
 };
 use anyhow::Result;
+use bytemuck::bytes_of;
 use gridsync::{
     Device,
     launch::{Error, Ptx},
 };
 use gridsync_device::{Kernel, Launch, abi};
-use gridsync_test_kernels::{BARE_PTX, PTX, failure::returns_early, vectors::slow_readers};
-use std::{
-    ffi::{CString, c_char, c_void},
-    ptr,
-};
+use gridsync_test_kernels::{PTX, failure::returns_early, vectors::slow_readers};
+use std::ptr;
 
 cases! {
     Both: a_kernel_with_no_vectors_clears_their_tags;
@@ -155,22 +153,12 @@ fn a_stream_of_another_context_is_refused(_: &Rig) -> Result<()> {
 }
 
 fn a_wait_needs_no_launcher(rig: &Rig) -> Result<()> {
-    let text = CString::new(BARE_PTX.text(rig.device.info().architecture).unwrap())?;
     let flag = rig.device.zeros::<u32>(1)?;
     let (address, naps) = (flag.address(), 600u32);
-    let params: [*const c_void; 2] = [(&raw const address).cast(), (&raw const naps).cast()];
-    let (mut module, mut function) = (ptr::null_mut(), ptr::null_mut());
     // SAFETY: those are the entry's parameters, and the copy below waits for it.
     unsafe {
-        driver!(cuModuleLoadData(&mut module => *mut Handle, text.as_ptr() => *const c_char));
-        driver!(cuModuleGetFunction(
-            &mut function => *mut Handle, module => Handle, c"hand_over".as_ptr() => *const c_char
-        ));
-        driver!(cuLaunchKernel(
-            function => Handle, 1 => u32, 1 => u32, 1 => u32, 64 => u32, 1 => u32, 1 => u32, 0 => u32,
-            ptr::null_mut() => Handle, params.as_ptr() => *const *const c_void, ptr::null_mut() => Handle
-        ));
-    }
+        launch_bare(&rig.device, c"hand_over", (1, 64), &[bytes_of(&address), bytes_of(&naps)])
+    };
     assert_eq!(flag.to_vec()?, [1]);
     Ok(())
 }

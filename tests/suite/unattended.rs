@@ -3,6 +3,7 @@
 use crate::{
     Rig, cases,
     failure::{BRIEF, assert_usable, line_of, timeout},
+    prints,
     raw::Stream,
 };
 use anyhow::Result;
@@ -13,17 +14,6 @@ cases! {
     Gpu: a_panic_that_is_left_traps, a_timeout_that_is_left_traps, a_panic_in_a_graph_traps_only_if_it_is_left,
         a_panic_in_a_captured_launch_traps, cancelling_what_was_left_keeps_the_context;
     Simulator: the_simulator_gives_the_failure_at_once;
-}
-
-/// Runs `case` in a process of its own, which must print one report, with these words.
-fn prints(name: &str, words: &[&str], case: impl FnOnce() -> Result<()>) -> Result<()> {
-    if crate::is_set(crate::ALONE) {
-        return case();
-    }
-    let output = crate::output_alone(&format!("gpu::unattended::{name}"))?;
-    assert_eq!(output.matches("gridsync: ").count(), 1, "{output}");
-    assert!(words.iter().all(|words| output.contains(words)), "{output}");
-    Ok(())
 }
 
 fn place(mark: &str) -> String {
@@ -39,7 +29,7 @@ fn trapped(outcome: gridsync::launch::Result<()>) -> Error {
 
 fn a_panic_that_is_left_traps(rig: &Rig) -> Result<()> {
     let words = ["thread 5 of block 1 panicked", &place("index"), "index out of bounds"];
-    prints("a_panic_that_is_left_traps", &words, || {
+    prints("unattended::a_panic_that_is_left_traps", &words, || {
         let (x, mut y) = (rig.device.zeros(3)?, rig.device.zeros(8)?);
         let failing = rig.kernel(reads_too_far())?.blocks(3).threads(64).call((&x, 69))?;
         let behind = rig.kernel(returns_early())?.call((u32::MAX, &mut y))?;
@@ -55,7 +45,7 @@ fn a_panic_that_is_left_traps(rig: &Rig) -> Result<()> {
 
 fn a_timeout_that_is_left_traps(rig: &Rig) -> Result<()> {
     let words = [&place("third"), "round 3: block 17 never arrived"];
-    prints("a_timeout_that_is_left_traps", &words, || {
+    prints("unattended::a_timeout_that_is_left_traps", &words, || {
         let bystander = rig.device.zeros::<u32>(1)?;
         let call = rig.kernel(skips_a_barrier())?.deadline(BRIEF).call((17,))?;
         // SAFETY: it has no buffers.
@@ -67,7 +57,7 @@ fn a_timeout_that_is_left_traps(rig: &Rig) -> Result<()> {
 }
 
 fn a_panic_in_a_graph_traps_only_if_it_is_left(rig: &Rig) -> Result<()> {
-    prints("a_panic_in_a_graph_traps_only_if_it_is_left", &[&place("index")], || {
+    prints("unattended::a_panic_in_a_graph_traps_only_if_it_is_left", &[&place("index")], || {
         let x = rig.device.zeros(3)?;
         let mut y = rig.device.zeros(8)?;
         let healthy =
@@ -85,7 +75,7 @@ fn a_panic_in_a_graph_traps_only_if_it_is_left(rig: &Rig) -> Result<()> {
 }
 
 fn a_panic_in_a_captured_launch_traps(_: &Rig) -> Result<()> {
-    prints("a_panic_in_a_captured_launch_traps", &[&place("index")], || {
+    prints("unattended::a_panic_in_a_captured_launch_traps", &[&place("index")], || {
         let stream = Stream::new();
         let device = stream.device()?;
         let x = device.zeros(3)?;

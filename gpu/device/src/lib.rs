@@ -78,6 +78,7 @@ pub use patterns::{
     pipeline::{Consumer, Pipeline, Producer, Slot, Tile, TileOutput, TilePart},
     tasks::{Task, Tasks},
 };
+pub use protocols::grid_barrier::{GridArrival, GridBarrier};
 #[cfg(feature = "half")]
 pub use scopes::mma;
 pub use scopes::{

@@ -1,8 +1,9 @@
 //! The grid barrier.
 
+use crate::meeting::Meeting;
 use bytemuck::{Pod, Zeroable};
 use gridsync_device::{
-    Backoff, Block, Global, Grid, Input, Output, Relaxed, Shared, Sum, kernel, sleep,
+    Backoff, Block, Global, Grid, GridBarrier, Input, Output, Relaxed, Shared, Sum, kernel, sleep,
 };
 
 /// How to run [`ring`].
@@ -76,6 +77,30 @@ pub unsafe fn ring(grid: &mut Grid, slots: Global<u32>, faults: Global<u32>, how
             _ => block.sync(),
         }
     }
+    if wrong > 0 {
+        faults.atomic(0).add(wrong, Relaxed);
+    }
+}
+
+/// Some of the blocks meet at a barrier of their own.
+#[kernel]
+pub unsafe fn meet(
+    grid: &mut Grid,
+    words: Global<u32>,
+    slots: Global<u32>,
+    faults: Global<u32>,
+    how: Meeting,
+) {
+    let block = grid.block();
+    // SAFETY: every thread is here, and the host passes words that only this kernel has used.
+    let wrong = unsafe {
+        how.attend(
+            [block.rank(), block.thread_rank(), block.threads()],
+            || GridBarrier::new(words, how.blocks),
+            |slot, value| slots.set(slot, value),
+            |slot| slots.get(slot),
+        )
+    };
     if wrong > 0 {
         faults.atomic(0).add(wrong, Relaxed);
     }

@@ -12,6 +12,7 @@ pub mod drafts;
 pub mod failure;
 pub mod groups;
 pub mod instructions;
+pub mod meeting;
 pub mod memory;
 pub mod observed;
 pub mod patience;

@@ -121,6 +121,11 @@ impl<T: Integer, M: Space, S: Scope> Atomic<T, M, S> {
 /// The same operations for the crate's own protocols, which keep the site of the user's call.
 impl<T: Scalar, M: Space, S: Scope> Atomic<T, M, S> {
     #[cfg_attr(gpu, inline(always))]
+    pub(crate) fn address(self) -> u64 {
+        self.address
+    }
+
+    #[cfg_attr(gpu, inline(always))]
     #[cfg_attr(not(gpu), track_caller)]
     pub(crate) fn read<O: LoadOrdering>(self) -> T {
         // SAFETY: the contract of `at`.

@@ -1,4 +1,4 @@
-//! The barrier across blocks.
+//! The barrier across blocks: that of the grid, of a group, of the crews, and of a [`GridBarrier`](crate::GridBarrier).
 //!
 //! 1. A block barrier, so that the whole block's writes precede step 2.
 //! 2. One thread takes a release fence, and adds the block's weight to a counter.
@@ -23,6 +23,61 @@ use crate::{
     memory::Atomic,
     wait::Waiter,
 };
+
+/// What a block heeds while it waits, beside the counter. Its polling threads call it.
+pub(crate) trait Lookout {
+    fn waiter(&self) -> &Waiter;
+    /// While the first poll is held back. `now` is a recent count of cycles.
+    fn before_polls(&mut self, now: u32, wait: Wait);
+    /// Unless the wait `passed`, the block must not go on from step 4.
+    fn after_polls(&self, passed: bool);
+}
+
+/// A block's place in the rounds of one barrier.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Barrier {
+    pub(super) counters: Counters,
+    /// In polling threads: the counters' value at the end of the last round. Only its whole rounds mean anything.
+    pub(super) count: u32,
+}
+
+impl Barrier {
+    /// Goes on from the last round that the counters completed.
+    #[cfg_attr(gpu, inline(always))]
+    pub(crate) fn resume(counters: Counters, rank: u32) -> Self {
+        Self { counters, count: counters.resume(rank) }
+    }
+
+    /// Steps 1 and 2. Gives the polling threads the cycle count at the arrival.
+    #[cfg_attr(gpu, inline(always))]
+    pub(crate) fn arrive(&self, rank: u32, blocks: u32, leaving: impl FnOnce() -> bool) -> u32 {
+        self.counters.party.barrier();
+        if blocks > 1 {
+            self.counters.signal(rank, blocks, leaving);
+        }
+        if self.counters.party.thread() < self.counters.stripes() { instr::cycles() } else { 0 }
+    }
+
+    /// Steps 3 and 4.
+    #[cfg_attr(gpu, inline(always))]
+    pub(crate) fn wait(
+        &mut self,
+        (rank, blocks): (u32, u32),
+        since: u32,
+        wait: Wait,
+        lookout: &mut impl Lookout,
+    ) {
+        if self.counters.party.thread() < self.counters.stripes() {
+            lookout.before_polls(since, wait);
+            if blocks > 1 {
+                self.count = self.count.wrapping_add(ROUND);
+                instr::idle(since, lookout.waiter().launch.method.barrier_delay);
+                lookout.after_polls(self.counters.poll(rank, self.count, lookout.waiter(), wait));
+            }
+        }
+        self.counters.party.barrier();
+    }
+}
 
 /// The counters of one barrier. The launcher gives a block a thread for each stripe and each copy.
 #[derive(Clone, Copy, Debug)]
@@ -53,7 +108,7 @@ impl Counters {
         }
     }
 
-    /// Counter 0 or 1 of the blocks that `wait` is for, which thread 0 adds to and polls.
+    /// Counter 0 or 1 of the blocks that `wait` is for.
     #[cfg_attr(gpu, inline(always))]
     pub(crate) fn single(workspace: u64, wait: Wait, which: u64) -> Self {
         let offset = match wait.awaited {
@@ -62,23 +117,24 @@ impl Counters {
             }
             _ => workspace::COUNTER,
         };
-        Self {
-            address: workspace + offset + 4 * which,
-            stripes_log2: 0,
-            copies: 1,
-            party: Party::BLOCK,
-        }
+        Self::at(workspace + offset + 4 * which)
+    }
+
+    /// The one counter at `address`, which thread 0 adds to and polls.
+    #[cfg_attr(gpu, inline(always))]
+    pub(crate) fn at(address: u64) -> Self {
+        Self { address, stripes_log2: 0, copies: 1, party: Party::BLOCK }
     }
 
     #[cfg_attr(gpu, inline(always))]
-    pub(crate) fn stripes(self) -> u32 {
+    fn stripes(self) -> u32 {
         1 << self.stripes_log2
     }
 
     #[cfg_attr(gpu, inline(always))]
     fn counter(self, copy: u32, stripe: u32) -> Atomic<u32> {
         let index = (copy << self.stripes_log2) + stripe;
-        // SAFETY: within the workspace, by `Method::suits`, and only accessed through this function.
+        // SAFETY: within the workspace, by `Method::suits`, or the word of a `GridBarrier`. It is only accessed atomically.
         unsafe { Atomic::at(self.address + u64::from(index * SPACING as u32)) }
     }
 

@@ -4,6 +4,7 @@ mod annex;
 pub(crate) mod counter;
 pub(crate) mod dot;
 pub(crate) mod gather;
+pub(crate) mod grid_barrier;
 pub(crate) mod lanes;
 pub(crate) mod latch;
 pub(crate) mod mbarrier;

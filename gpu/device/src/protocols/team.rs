@@ -4,14 +4,14 @@
 //! Here and in those protocols, a block's threads, its thread 0 and its barrier are those of its [`Party`].
 
 use super::{
-    counter::Counters,
+    counter::{Barrier, Counters, Lookout},
     table::{self, Table},
 };
 use crate::{
-    abi::{Awaited, Launch, Method, Wait, workspace::ROUND},
+    abi::{Awaited, Launch, Method, Wait},
     instr::{self, Among, Arithmetic, Party, Relaxed, Site, position},
     memory::scratch::{Row, Scratch},
-    wait::{Speakers, Watch, crew},
+    wait::{Speakers, Waiter, Watch, crew},
 };
 use bytemuck::Pod;
 
@@ -31,12 +31,9 @@ pub(crate) struct Team {
     pub(crate) watch: Watch,
     /// Which blocks they are, and their last wait. Its round wraps past zero.
     pub(super) wait: Wait,
-    counters: Counters,
+    barrier: Barrier,
     /// 2³² − 1 over the number of blocks.
     reciprocal: u32,
-    /// In polling threads: the counters' value at the end of the last barrier. Only its whole
-    /// rounds mean anything.
-    count: u32,
     /// The tag of the last round that had one: in thread 0, or if `tag_is_shared`, in every thread.
     tag: u32,
     /// In a kernel that passes no vectors, the compiler drops this.
@@ -44,6 +41,24 @@ pub(crate) struct Team {
     /// Groups have used tags since. In a kernel that has none, the compiler drops this.
     tag_is_behind: bool,
     pub(super) open: Open,
+}
+
+impl Lookout for Watch {
+    #[cfg_attr(gpu, inline(always))]
+    fn waiter(&self) -> &Waiter {
+        &self.waiter
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    fn before_polls(&mut self, now: u32, wait: Wait) {
+        let whole = matches!(wait.awaited, Awaited::Grid);
+        self.heartbeat(now, if whole { Speakers::First } else { Speakers::InTurn }, wait.round);
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    fn after_polls(&self, passed: bool) {
+        self.leave_unless(passed);
+    }
 }
 
 impl Team {
@@ -84,13 +99,12 @@ impl Team {
 
     #[cfg_attr(gpu, inline(always))]
     fn new(watch: Watch, wait: Wait, counters: Counters, tag: u32) -> Self {
-        let count = counters.resume(position::block() - wait.first);
+        let barrier = Barrier::resume(counters, position::block() - wait.first);
         Self {
             watch,
             wait,
-            counters,
+            barrier,
             reciprocal: u32::MAX / wait.blocks.max(1),
-            count,
             tag,
             tag_is_shared: false,
             tag_is_behind: false,
@@ -110,7 +124,7 @@ impl Team {
             self.state()
         });
         let mut team = Self { watch: self.watch.of(crew), ..*self };
-        team.counters.party = crew;
+        team.barrier.counters.party = crew;
         team.resume(state);
         team
     }
@@ -133,12 +147,12 @@ impl Team {
     /// What thread 0 knows, and the others may not.
     #[cfg_attr(gpu, inline(always))]
     fn state(&self) -> [u32; 4] {
-        [self.tag, self.count, self.wait.round, self.watch.failed]
+        [self.tag, self.barrier.count, self.wait.round, self.watch.failed]
     }
 
     #[cfg_attr(gpu, inline(always))]
     fn resume(&mut self, state: [u32; 4]) {
-        [self.tag, self.count, self.wait.round, self.watch.failed] = state;
+        [self.tag, self.barrier.count, self.wait.round, self.watch.failed] = state;
         self.tag_is_shared = true;
     }
 
@@ -200,9 +214,7 @@ impl Team {
     /// Polling threads call it while they hold back their first poll.
     #[cfg_attr(gpu, inline(always))]
     pub(super) fn heartbeat(&mut self, now: u32) {
-        let whole = matches!(self.wait.awaited, Awaited::Grid);
-        let speakers = if whole { Speakers::First } else { Speakers::InTurn };
-        self.watch.heartbeat(now, speakers, self.wait.round);
+        self.watch.before_polls(now, self.wait);
     }
 
     /// Every thread calls this after a wait's closing barrier.
@@ -226,11 +238,7 @@ impl Team {
         let _at = instr::attribute(site);
         self.begin_round();
         self.open = Open::Barrier;
-        self.party().barrier();
-        if self.blocks() > 1 {
-            self.counters.signal(self.rank(), self.blocks(), || self.watch.scratch.is_leaving());
-        }
-        if self.party().thread() < self.counters.stripes() { instr::cycles() } else { 0 }
+        self.barrier.arrive(self.rank(), self.blocks(), || self.watch.scratch.is_leaving())
     }
 
     /// Steps 3 and 4.
@@ -247,17 +255,7 @@ impl Team {
         let _at = instr::attribute(site);
         self.open = Open::Nothing;
         let waiting = self.watch.begin_wait(self.wait, site);
-        if self.party().thread() < self.counters.stripes() {
-            self.heartbeat(since);
-            if self.blocks() > 1 {
-                self.count = self.count.wrapping_add(ROUND);
-                instr::idle(since, self.watch.launch().method.barrier_delay);
-                let passed =
-                    self.counters.poll(self.rank(), self.count, &self.watch.waiter, self.wait);
-                self.watch.leave_unless(passed);
-            }
-        }
-        self.party().barrier();
+        self.barrier.wait((self.rank(), self.blocks()), since, self.wait, &mut self.watch);
         waiting.end();
     }
 

@@ -12,7 +12,10 @@
 //! printed the report, and traps, so the launch never ends well. The kernel does not print the report itself, as a
 //! call to the driver's `vprintf` or `__assertfail` makes ptxas test for divergence in the kernel's own loops.
 
-use super::{crew, linger::within};
+use super::{
+    crew,
+    linger::{TIME_TO_PRINT, within},
+};
 use crate::{
     abi::{
         Awaited, BlockNote, COUNTS_THREADS, Cause, Launch, Mailbox, Text, UNATTENDED, Wait,
@@ -27,9 +30,6 @@ use crate::{
     },
 };
 use core::{mem::offset_of, panic::Location};
-
-/// How long a thread waits for the host to print its report, in nanoseconds.
-const TIME_TO_PRINT: u64 = 1 << 31;
 
 /// Whether a [`Launch::must_trap`] has [`COUNTS_THREADS`].
 #[cfg_attr(gpu, inline(always))]

@@ -1,6 +1,7 @@
 //! The one polling loop, with its backoff, its deadline and cancelling, the report of a failure, and the
 //! record of how long each wait took.
 
+pub(crate) mod alarm;
 pub(crate) mod crew;
 pub(crate) mod failure;
 mod linger;

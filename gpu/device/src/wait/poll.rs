@@ -117,6 +117,15 @@ impl Waiter {
         Self::new(Launch { workspace, mailbox, deadline_ns, method, must_trap, timeline, annexes })
     }
 
+    /// For a barrier of this many `blocks` that knows nothing of its launch.
+    #[cfg_attr(gpu, inline(always))]
+    pub(crate) fn without_host(blocks: u32, backoff: Backoff, deadline_ns: u64) -> Self {
+        let header = Header { workspace: 0, mailbox: 0, deadline_ns, must_trap: 0 };
+        let mut waiter = Self { backoff, has_host: false, ..Self::without_handle(header) };
+        waiter.launch.method = Method::for_shape(blocks, 1);
+        waiter
+    }
+
     /// Polls until `ready`. False if the deadline passed first, or the launch is ending.
     #[cfg_attr(gpu, inline(always))]
     pub(crate) fn until(&self, wait: Wait, ready: impl FnMut() -> bool) -> bool {

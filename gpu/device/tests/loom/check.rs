@@ -122,7 +122,9 @@ impl Check {
             }
         }
         let words = words.into_iter().map(|(offset, value)| (WORKSPACE + offset, value));
-        words.chain((0..8).map(|index| (BUFFER + 4 * index, 0))).collect()
+        // After the buffer's slots come the words of a `GridBarrier`.
+        let slots = (0..8).map(|index| (BUFFER + 4 * index, 0));
+        words.chain(slots).chain([(BUFFER + 4 * 8, self.count.into())]).collect()
     }
 
     /// Whether any execution saw a wrong value, and the orderings that were executed.
@@ -184,7 +186,7 @@ impl Check {
         };
         // SAFETY: the model follows no address, and each protocol keeps the kernel contract.
         let run = || unsafe {
-            (self.protocol)(&mut Grid::new(launch), Global::from_raw_parts(BUFFER, 8), launch)
+            (self.protocol)(&mut Grid::new(launch), Global::from_raw_parts(BUFFER, 10), launch)
         };
         match panic::catch_unwind(AssertUnwindSafe(run)) {
             Ok(right) => Some(right),

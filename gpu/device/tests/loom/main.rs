@@ -5,7 +5,9 @@ mod check;
 mod machine;
 
 use check::Check;
-use gridsync_device::{Global, Grid, LastBlock, Launch, Shared, Sum, Tasks, abi::workspace::ROUND};
+use gridsync_device::{
+    Global, Grid, GridBarrier, LastBlock, Launch, Shared, Sum, Tasks, abi::workspace::ROUND,
+};
 
 /// Each thread writes a slot, crosses, and reads the next block's. Two sets of slots take turns.
 fn ring<const ROUNDS: u32>(
@@ -30,6 +32,27 @@ fn barriers<const ROUNDS: u32>(grid: &mut Grid, slots: Global<u32>, _: Launch) -
             grid.arrive().wait()
         }
         true
+    })
+}
+
+/// The last two blocks meet on words of their own. For the last round they make the
+/// barrier anew, as the next launch would.
+fn own_barriers(grid: &mut Grid, buffer: Global<u32>, _: Launch) -> bool {
+    let Some(me) = (grid.block().rank() as usize + 2).checked_sub(grid.blocks() as usize) else {
+        return true;
+    };
+    // SAFETY: only these barriers use the words, one after the other.
+    let new = || unsafe { GridBarrier::new(buffer.part(8, 2), 2) };
+    let mut barrier = new();
+    (1..=3).fold(true, |right, round| {
+        let set = round as usize % 2 * 2;
+        buffer.set(set + me, round);
+        if round == 3 {
+            new().arrive().wait()
+        } else {
+            barrier.sync()
+        }
+        right & (buffer.get(set + 1 - me) == round)
     })
 }
 
@@ -197,6 +220,14 @@ fn the_barrier_orders_two_blocks_across_a_wrap() {
 #[test]
 fn the_barrier_orders_three_blocks() {
     Check::new(barriers::<3>, 3).holds_by(2);
+}
+
+#[test]
+fn a_barrier_on_the_users_words_orders_its_blocks_across_a_wrap() {
+    for blocks in [2, 3] {
+        Check { count: 0u32.wrapping_sub(2 * ROUND), ..Check::new(own_barriers, blocks) }
+            .holds_by(2);
+    }
 }
 
 #[test]

@@ -209,9 +209,27 @@ pub(crate) unsafe fn crew_barrier(threads: u32) {
 /// It is UTF-8, and its last byte, alone, is zero.
 #[inline(always)]
 pub(crate) unsafe fn print_line(text: &[u8]) {
+    // SAFETY: the caller's contract.
+    unsafe { print(c"%s\n", text, []) };
+}
+
+/// Has the driver print as C's `printf` does.
+///
+/// # Safety
+/// The format takes a string, and then at most these numbers. `text` has a zero byte.
+#[inline(always)]
+pub(crate) unsafe fn print<const N: usize>(
+    format: &core::ffi::CStr,
+    text: &[u8],
+    numbers: [u32; N],
+) {
+    /// Each argument stands on a multiple of its size.
+    #[repr(C)]
+    struct Arguments<const N: usize>(*const u8, [u32; N]);
     unsafe extern "C" {
-        fn vprintf(format: *const u8, arguments: *const *const u8) -> i32;
+        fn vprintf(format: *const u8, arguments: *const u8) -> i32;
     }
-    // SAFETY: the driver supplies it. The format takes one pointer, to a C string.
-    unsafe { vprintf(c"%s\n".as_ptr().cast(), &text.as_ptr()) };
+    let arguments = Arguments(text.as_ptr(), numbers);
+    // SAFETY: the driver supplies it, and by the caller's contract the arguments suit the format.
+    unsafe { vprintf(format.as_ptr().cast(), (&raw const arguments).cast()) };
 }
