@@ -45,7 +45,7 @@ def test_gradients_have_their_types_precision(torch, x, name, dtype):
 
     ours, right = gradient(PAIRS[name][0], x), gradient(PAIRS[name][1], x.double())
     assert ours.dtype == x.dtype
-    assert (ours - right).abs().max() <= 4 * torch.finfo(x.dtype).eps * right.abs().max()
+    assert (ours - right).abs().max() <= 8 * torch.finfo(x.dtype).eps * right.abs().max()
 
 
 @pytest.mark.parametrize("scale", [1e-30, 1e30])

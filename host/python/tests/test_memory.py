@@ -3,6 +3,17 @@
 import pytest
 from conftest import alone, need
 
+import gridsync
+
+
+def test_the_caches_are_emptied_once_before_giving_up(monkeypatch):
+    emptied = []
+    monkeypatch.setattr(gridsync._libraries, "empty_caches", lambda: emptied.append(True))
+    gridsync.Array((8,), "uint8", None)
+    with pytest.raises(MemoryError):
+        gridsync.Array((1 << 60,), "uint8", None)
+    assert emptied == [True]
+
 
 def test_graphs_take_little_memory_and_give_it_back():
     need("torch")
