@@ -2,11 +2,7 @@
 
 use crate::solvers::iteration_time;
 use anyhow::{Context, Result, ensure};
-use gridsync::{
-    Buffer, Device, Ops,
-    launch::{__find_in_driver, Call},
-    sparse::Matrix,
-};
+use gridsync::{Buffer, Device, Ops, launch::Call, sparse::Matrix};
 
 /// Elements: enough that the L2 cache plays little part.
 const LEN: usize = 1 << 25;
@@ -67,9 +63,8 @@ fn free_memory() -> Result<usize> {
     let (mut free, mut total) = (0, 0);
     // SAFETY: that is its type in `cuda.h`, and it writes the two sizes.
     let status = unsafe {
-        __find_in_driver::<MemGetInfo>("cuMemGetInfo_v2").context("no driver")?(
-            &mut free, &mut total,
-        )
+        let driver = libloading::Library::new("libcuda.so.1")?;
+        driver.get::<MemGetInfo>(b"cuMemGetInfo_v2")?(&mut free, &mut total)
     };
     ensure!(status == 0, "cannot ask for the free memory: CUDA error {status}");
     Ok(free)

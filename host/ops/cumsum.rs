@@ -20,8 +20,7 @@ impl Ops {
         self.cumsum_call_in(x, y, |len| Ok(self.device().scratch(len)?))
     }
 
-    /// For bindings to other languages. `room` gives the working memory: so many elements, of any values.
-    #[doc(hidden)]
+    /// [`cumsum_call`](Self::cumsum_call), with working memory that `room` gives: so many elements, of any values.
     pub fn cumsum_call_in<'a, T: Summand, W: Writable<T::Total> + 'a>(
         &self,
         x: impl Readable<T> + 'a,

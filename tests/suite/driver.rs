@@ -3,20 +3,15 @@
 //! `cust` links `libcuda.so.1`, unless the program itself defines every function of it that is called. These are
 //! the ones that the tests reach. Each passes its call on.
 
+use crate::raw::Handle;
 use std::ffi::{c_char, c_void};
-
-type Handle = *mut c_void;
 
 macro_rules! forward {
     ($($name:ident($($param:ident: $type:ty),*);)*) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($param: $type),*) -> u32 {
-            type Function = unsafe extern "C" fn($($type),*) -> u32;
             // SAFETY: the type is the one in `cuda.h`, and the caller keeps the function's contract.
-            unsafe {
-                let function = gridsync::launch::__find_in_driver::<Function>(stringify!($name));
-                function.expect("only the GPU's tests call the driver")($($param),*)
-            }
+            unsafe { crate::raw::try_driver!($name($($param => $type),*)) }
         }
     )*};
 }

@@ -2,19 +2,36 @@
 
 use anyhow::Result;
 use gridsync::Device;
+<<<<<<< HEAD
 use gridsync_test_kernels::BARE_PTX;
 use std::{
     ffi::{CStr, CString, c_char, c_void},
     ptr,
 };
+=======
+use libloading::Library;
+use std::{ffi::c_void, ptr, sync::LazyLock};
+>>>>>>> cf5a4b3 (Write the host's driver table, PTX reader, wrapper and solver once)
 
 pub type Handle = *mut c_void;
+
+/// The driver's function of this name.
+///
+/// # Safety
+/// `F` is a pointer to a function of the type in `cuda.h`.
+pub unsafe fn find<F: Copy>(name: &str) -> F {
+    // SAFETY: loading the driver runs only its own initialisers.
+    static DRIVER: LazyLock<Library> = LazyLock::new(|| unsafe {
+        Library::new("libcuda.so.1").expect("only the GPU's tests call the driver")
+    });
+    // SAFETY: the caller's contract, and the library is never closed.
+    *unsafe { DRIVER.get(name.as_bytes()) }.expect(name)
+}
 
 /// Calls the driver's function of this name, and gives its `CUresult`. The types must be those in `cuda.h`.
 macro_rules! try_driver {
     ($name:ident($($argument:expr => $type:ty),*)) => {
-        gridsync::launch::__find_in_driver::<unsafe extern "C" fn($($type),*) -> u32>(stringify!($name))
-            .expect(stringify!($name))($($argument),*)
+        $crate::raw::find::<unsafe extern "C" fn($($type),*) -> u32>(stringify!($name))($($argument),*)
     };
 }
 

@@ -43,11 +43,24 @@ fn scaled(a: &Matrix, factor: f64) -> Matrix {
 
 /// Solves for a vector of ones.
 fn solve(rig: &Rig, a: &Matrix, stop: Stop) -> gridsync::Result<Solution> {
-    rig.ops.solver(a)?.solve(&a.multiply(&vec![1.0; a.columns()])?, stop)
+    let b = a.multiply(&vec![1.0; a.columns()])?;
+    let solution = rig.ops.solver(a)?.solve(&b, stop)?;
+    assert_residual(solution.report.residual, &a.multiply(&solution.vector)?, &b);
+    Ok(solution)
 }
 
 fn power(rig: &Rig, a: &Matrix, stop: Stop) -> gridsync::Result<Eigenpair> {
-    rig.ops.solver(a)?.power(stop)
+    let pair = rig.ops.solver(a)?.power(stop)?;
+    let wanted: Vec<_> = pair.vector.iter().map(|element| element * pair.eigenvalue).collect();
+    assert_residual(pair.report.residual, &a.multiply(&pair.vector)?, &wanted);
+    Ok(pair)
+}
+
+/// Holds the device's residual to the CPU's.
+fn assert_residual(reported: f64, actual: &[f64], wanted: &[f64]) {
+    let miss = actual.iter().zip(wanted).fold(0.0, |norm, (a, b)| f64::hypot(norm, a - b));
+    let size = wanted.iter().copied().fold(0.0, f64::hypot);
+    assert_relative_eq!(reported, miss / size, epsilon = 1e-15, max_relative = 1e-3);
 }
 
 fn assert_ones(solution: &Solution, tolerance: f64) {
@@ -249,13 +262,15 @@ fn a_resident_matrix_gives_the_same_outcomes(rig: &Rig) -> Result<()> {
         (0..a.rows()).for_each(|row| starts[row + 1] += starts[row]);
         let (columns, values): (Vec<_>, Vec<_>) = a.entries().map(|it| (it.1 as u32, it.2)).unzip();
         let (columns, values) = (rig.device.upload(&columns)?, rig.device.upload(&values)?);
-        let (on_host, resident) =
-            (rig.ops.solver(a)?, rig.ops.resident_solver(&starts, &columns, &values)?);
+        let (on_host, resident) = (
+            rig.ops.solver(a)?,
+            rig.ops.solver_of_rows(&starts, columns.view(..)?, values.view(..)?)?,
+        );
 
         let untouched = vec![7.0; a.rows()];
         let (mut x, mut v) = (rig.device.upload(&untouched)?, rig.device.upload(&untouched)?);
-        let solved = resident.solve(&rig.device.upload(&b)?, &mut x, stop).map(|_| vec![]);
-        let powered = resident.power(&mut v, stop).map(|(eigenvalue, _)| vec![eigenvalue]);
+        let solved = resident.solve_into(&rig.device.upload(&b)?, &mut x, stop).map(|_| vec![]);
+        let powered = resident.power_into(&mut v, stop).map(|(eigenvalue, _)| vec![eigenvalue]);
         for (ours, written, theirs) in [
             (solved, x, on_host.solve(&b, stop).map(|it| it.vector)),
             (powered, v, on_host.power(stop).map(|it| [vec![it.eigenvalue], it.vector].concat())),
@@ -289,7 +304,11 @@ fn disordered_rows_are_refused(rig: &Rig) -> Result<()> {
     ] {
         let (columns, values) =
             (rig.device.upload(&columns)?, rig.device.upload(&[1.0, 1.0, last])?);
-        let message = rig.ops.resident_solver(&starts, &columns, &values).unwrap_err().to_string();
+        let message = rig
+            .ops
+            .solver_of_rows(&starts, columns.view(..)?, values.view(..)?)
+            .unwrap_err()
+            .to_string();
         assert!(message.contains(words), "{message}");
     }
     Ok(())

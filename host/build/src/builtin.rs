@@ -4,10 +4,10 @@ use crate::{
     ALIGNED_BARRIERS, Builder, Error,
     architecture::Architecture,
     error::OLDEST_RUST,
+    kernels::KernelCrate,
     link::{self, Failure},
     run,
     toolchain::{Rust, SOURCE, command},
-    wrapper::KernelCrate,
 };
 use std::{
     env,

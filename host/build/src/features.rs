@@ -7,7 +7,7 @@
 //! It misses what the command line or a package above turns on. So the PTX also lists the features that it was
 //! compiled with, and the launcher compares them with those that `#[kernel]` saw on the host.
 
-use crate::{Error, run, wrapper::KernelCrate};
+use crate::{Error, kernels::KernelCrate, run};
 use std::{
     collections::BTreeSet,
     env,

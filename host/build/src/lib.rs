@@ -21,6 +21,7 @@ mod backend;
 mod error;
 mod features;
 mod index;
+mod kernels;
 #[cfg(not(feature = "nvvm"))]
 mod lines;
 #[cfg(not(feature = "nvvm"))]
@@ -39,15 +40,16 @@ mod toolchain;
 mod wrapper;
 
 pub use error::Error;
+pub use wrapper::Wrapper;
 
 use architecture::Architecture;
+use kernels::KernelCrate;
 use std::{
     collections::{BTreeMap, BTreeSet},
     env, fs,
     path::{Path, PathBuf},
     process::{Command, Output},
 };
-use wrapper::KernelCrate;
 
 /// Stops rustc from copying a barrier into both sides of a divergent branch, and tells
 /// `gridsync-device` that it may therefore use the faster, aligned barrier.

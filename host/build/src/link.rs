@@ -4,11 +4,10 @@
 //! [`lower`]) or to mark the functions that may hold a barrier, and it optimises all of `core` before it drops what no kernel calls.
 
 use crate::{
+    kernels::digest,
     lines, local, lower,
     optimise::{self, halves},
-    orderings, read,
-    wrapper::digest,
-    write,
+    orderings, read, write,
 };
 use std::{
     fs,

@@ -4,7 +4,7 @@
 //! It leaves `gridsync-device` its unaligned barriers. rust-cuda marks no function `convergent`, so its LLVM
 //! copies a call that holds a barrier into both sides of a divergent branch.
 
-use crate::{Builder, Error, architecture::Architecture, read, wrapper::KernelCrate, write};
+use crate::{Builder, Error, architecture::Architecture, kernels::KernelCrate, read, write};
 use cuda_builder::{CudaBuilder, NvvmOption};
 use std::{
     env,

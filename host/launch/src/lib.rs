@@ -32,6 +32,8 @@ mod device;
 #[cfg(feature = "driver")]
 mod driver;
 mod failure;
+#[cfg(feature = "driver")]
+pub mod foreign;
 mod interop;
 mod launch;
 mod memory;
@@ -39,18 +41,15 @@ mod observe;
 mod plan;
 
 pub use arguments::typed::{Arg, Args, Readable, Writable};
-#[doc(hidden)]
-pub use arguments::untyped::Untyped as __Untyped;
+pub use arguments::untyped::Untyped;
 pub use code::ptx::Ptx;
 #[cfg(feature = "cust")]
 pub use cust;
 #[doc(hidden)]
 pub use device::backend;
+pub use device::backend::BoundBuffer;
 pub use device::handle::Device;
 pub use device::info::DeviceInfo;
-#[cfg(feature = "driver")]
-#[doc(hidden)]
-pub use driver::api::find as __find_in_driver;
 pub use failure::error::{ArgumentProblem, Error, Result};
 pub use failure::report::{Finding, FindingKind, Panic, SourceLine, Timeout};
 pub use launch::call::{Call, Queue};

@@ -1,6 +1,6 @@
 //! A matrix on a device in the kernels' layout, and the launches of the methods on it.
 
-use crate::{Buffer, Device, Result};
+use crate::{Buffer, Device, Result, blocks_for};
 use gridsync_device::Kernel;
 use gridsync_kernels::sparse::{
     BATCH, Band, Entry, HELD_THREADS, Outcome, THREADS,
@@ -18,7 +18,7 @@ const ON_CHIP: usize = 160 << 10;
 
 #[derive(Debug)]
 pub(super) struct Banded {
-    pub(super) module: Module,
+    module: Module,
     pub(super) bands: Buffer<u32>,
     pub(super) columns: Buffer<u32>,
     pub(super) values: Buffer<f64>,
@@ -122,6 +122,15 @@ impl Banded {
         let outcome = outcome.to_vec()?[0];
         let start = outcome.iterations.max(1) as usize % 2 * n;
         Ok(Ended { vectors, range: start..start + n, outcome, time })
+    }
+
+    /// A kernel that works before or after a method, with no more threads than its `elements` can use.
+    pub(super) fn helper<P: Copy + 'static>(
+        &self,
+        kernel: Kernel<P>,
+        elements: usize,
+    ) -> Result<Launcher<P>> {
+        Ok(self.module.kernel(kernel)?.at_most_blocks(blocks_for(elements.div_ceil(256))))
     }
 
     fn launcher<P: Copy + 'static>(&self, kernel: Kernel<P>) -> Result<Launcher<P>> {

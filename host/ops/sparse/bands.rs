@@ -1,37 +1,6 @@
-//! Lays a matrix out as the kernels take it. `gridsync_kernels::sparse` describes the layout.
+//! Deals a matrix's rows out to warps. `gridsync_kernels::sparse` describes the layout.
 
-use super::Matrix;
 use gridsync_kernels::sparse::{BATCH, Band};
-
-pub(super) struct Bands {
-    /// With the empty one at the end.
-    pub(super) bands: Vec<Band>,
-    pub(super) columns: Vec<u32>,
-    pub(super) values: Vec<f64>,
-}
-
-impl Bands {
-    /// The layout of a square matrix times `scale`.
-    pub(super) fn of(matrix: &Matrix, scale: f64) -> Self {
-        let bands = cut(matrix.rows(), |row| matrix.row(row).len());
-        let (mut columns, mut values) = (Vec::new(), Vec::new());
-        for band in &bands {
-            let row = band.row as usize;
-            let lanes = 1 << band.lanes_log2;
-            for slot in 0..32 * band.lines as usize {
-                let (line, within, lane) = (slot / 32, slot % 32 / lanes, slot % lanes);
-                let entries =
-                    if within < band.rows as usize { matrix.row(row + within) } else { &[] };
-                // Padding names a column that the band reads anyway.
-                let (column, value) =
-                    *entries.get(line * lanes + lane).unwrap_or(&(row as u32, 0.0));
-                columns.push(column);
-                values.push(value * scale);
-            }
-        }
-        Self { bands, columns, values }
-    }
-}
 
 /// The bands of `count` rows of these lengths, with the empty one at the end.
 pub(super) fn cut(count: usize, length: impl Fn(usize) -> usize) -> Vec<Band> {
@@ -60,10 +29,8 @@ mod tests {
     #[test]
     fn one_full_row_does_not_pad_the_others() {
         let n = 10_000;
-        let arrow = (0..n).flat_map(|i| [(i, i, 1.0), (n / 2, i, 1.0), (i, n / 2, 1.0)]);
-        let matrix = Matrix::from_entries(n, n, arrow).unwrap();
-        let Bands { values, .. } = Bands::of(&matrix, 1.0);
-        assert_eq!(values.iter().sum::<f64>(), 3.0 * n as f64);
-        assert!(values.len() < matrix.nonzeros() * 102 / 100, "{}", values.len());
+        let bands = cut(n, |row| if row == n / 2 { n } else { 3 });
+        let (room, entries) = (32 * bands[bands.len() - 1].line as usize, n + 3 * (n - 1));
+        assert!((entries..entries * 102 / 100).contains(&room), "{room}");
     }
 }

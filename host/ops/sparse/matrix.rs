@@ -2,14 +2,16 @@
 
 use crate::{Result, error::check_length, reference};
 
-/// A sparse matrix of finite `f64`, in compressed rows. It has fewer than 2³² rows and columns.
+/// A sparse matrix of finite `f64`, in compressed rows. It has fewer than 2³² rows, columns and entries.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Matrix {
     columns: usize,
     /// Where each row starts among the entries, and where the last ends.
-    starts: Vec<usize>,
-    /// Columns and values. Within a row the columns ascend, and no value is zero.
-    entries: Vec<(u32, f64)>,
+    starts: Vec<u32>,
+    /// Each entry's column. Within a row they ascend.
+    indices: Vec<u32>,
+    /// None is zero.
+    values: Vec<f64>,
 }
 
 /// Why entries do not make a [`Matrix`]. Rows and columns count from 0.
@@ -50,21 +52,28 @@ impl Matrix {
                 .ok_or(MatrixError::Outside { row, column })
         });
         let mut sorted = checked.collect::<Result<Vec<_>, _>>()?;
+        if sorted.len() >= u32::MAX as usize {
+            return Err(MatrixError::TooLarge { rows, columns });
+        }
         // Stable, so that duplicates are summed in the order given.
         sorted.sort_by_key(|&(row, column, _)| (row, column));
 
-        let mut entries = Vec::with_capacity(sorted.len());
+        let (mut indices, mut values) =
+            (Vec::with_capacity(sorted.len()), Vec::with_capacity(sorted.len()));
         for same in sorted.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
             let (row, column) = (same[0].0 as usize, same[0].1);
             let value: f64 = same.iter().map(|entry| entry.2).sum();
             if !value.is_finite() {
                 return Err(MatrixError::NotFinite { row, column: column as usize });
             }
-            starts.resize(row + 1, entries.len());
-            entries.extend((value != 0.0).then_some((column, value)));
+            starts.resize(row + 1, values.len() as u32);
+            if value != 0.0 {
+                indices.push(column);
+                values.push(value);
+            }
         }
-        starts.resize(rows + 1, entries.len());
-        Ok(Self { columns, starts, entries })
+        starts.resize(rows + 1, values.len() as u32);
+        Ok(Self { columns, starts, indices, values })
     }
 
     /// The five-point Laplacian on a square of `side` × `side` points: 4 on the diagonal, and −1 for each
@@ -100,35 +109,32 @@ impl Matrix {
 
     /// The number of entries that are not zero.
     pub fn nonzeros(&self) -> usize {
-        self.entries.len()
+        self.values.len()
     }
 
     /// Those entries, as rows, columns and values, in that order.
     pub fn entries(&self) -> impl Iterator<Item = (usize, usize, f64)> {
-        let of_row =
-            |row| self.row(row).iter().map(move |&(column, value)| (row, column as usize, value));
+        let of_row = |row| self.row(row).map(move |(column, value)| (row, column, value));
         (0..self.rows()).flat_map(of_row)
     }
 
     /// The product with `x`, on the CPU, as if in twice the precision.
     pub fn multiply(&self, x: &[f64]) -> Result<Vec<f64>> {
         check_length("the vector", x.len(), self.columns)?;
-        let exactly = |&(column, value): &(u32, f64)| {
-            let product = value * x[column as usize];
-            [product, value.mul_add(x[column as usize], -product)]
+        let exactly = |(column, value): (usize, f64)| {
+            let product = value * x[column];
+            [product, value.mul_add(x[column], -product)]
         };
-        Ok((0..self.rows())
-            .map(|row| reference::sum(self.row(row).iter().flat_map(exactly)))
-            .collect())
+        Ok((0..self.rows()).map(|row| reference::sum(self.row(row).flat_map(exactly))).collect())
     }
 
-    pub(super) fn row(&self, row: usize) -> &[(u32, f64)] {
-        &self.entries[self.starts[row]..self.starts[row + 1]]
+    /// The rows' starts, and the entries' columns and values.
+    pub(super) fn compressed(&self) -> (&[u32], &[u32], &[f64]) {
+        (&self.starts, &self.indices, &self.values)
     }
 
-    pub(super) fn get(&self, row: usize, column: usize) -> f64 {
-        let entries = self.row(row);
-        let found = entries.binary_search_by_key(&(column as u32), |entry| entry.0);
-        found.map_or(0.0, |index| entries[index].1)
+    fn row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
+        let entries = self.starts[row] as usize..self.starts[row + 1] as usize;
+        entries.map(|entry| (self.indices[entry] as usize, self.values[entry]))
     }
 }

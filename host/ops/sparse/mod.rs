@@ -14,17 +14,12 @@
 
 mod banded;
 mod bands;
-mod gradient;
 mod market;
 mod matrix;
 mod outcome;
-mod power;
-mod resident;
 mod solver;
 
 pub use market::{MarketFile, ReadError};
 pub use matrix::{Matrix, MatrixError};
 pub use outcome::{Cause, Eigenpair, Report, Solution, Stop, Unfit, Unsolved};
-#[doc(hidden)]
-pub use resident::ResidentSolver;
 pub use solver::Solver;

@@ -35,7 +35,7 @@ impl Stop {
 pub struct Report {
     /// The number of iterations.
     pub iterations: u32,
-    /// `|b − Ax| / |b|`, or `|Av − λv| / |λv|`, in the 2-norm, recomputed on the CPU.
+    /// `|b − Ax| / |b|`, or `|Av − λv| / |λv|`, in the 2-norm, recomputed after the launch, as if in twice the precision.
     pub residual: f64,
     /// The launch's time by the card's timer. A simulator has none.
     pub time: Option<Duration>,

@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl
 
+from . import _native
 from ._built import Built
 from ._errors import BuildError
 
@@ -62,19 +63,14 @@ def _cargo(crate: Path, *arguments: str | Path, **variables: str) -> tuple[str, 
     return done.stdout.decode(), said
 
 
-def _table(entries: Mapping[str, str]) -> str:
-    """An inline table of TOML, whose strings are escaped as JSON's are."""
-    return "{ " + ", ".join(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in entries.items()) + " }"
-
-
-def _beside(device: Mapping[str, Any], folder: str) -> str:
+def _beside(device: Mapping[str, Any], folder: str) -> dict[str, str]:
     """The dependency on another of gridsync's crates, which a checkout has in `folder`."""
     if device.get("path"):
-        return _table({"path": str(Path(device["path"]).parents[1] / folder)})
+        return {"path": str(Path(device["path"]).parents[1] / folder)}
     if device["source"].startswith("git+"):
         url, _, query = device["source"].removeprefix("git+").partition("?")
-        return _table({"git": url, **dict(parse_qsl(query))})
-    return _table({"version": device["req"]})
+        return {"git": url, **dict(parse_qsl(query))}
+    return {"version": device["req"]}
 
 
 def _rust_of_checkout(device: Mapping[str, Any]) -> dict[str, str]:
@@ -112,31 +108,22 @@ def _kernels(
 
 
 def _wrap(crate: Path, wrapper: Path, package: str, device: Mapping[str, Any], workspace: Path) -> None:
-    wrapper.mkdir(exist_ok=True)
     # Crates may share a target folder.
     name = f"wrapper-{hashlib.sha256(bytes(crate)).hexdigest()[:16]}"
-    manifest = [
-        f"package = {_table({'name': name, 'edition': '2024'})}",
-        'lib = { path = "lib.rs", crate-type = ["cdylib"] }',
-        f"dependencies.kernels = {_table({'package': package, 'path': str(crate)})}",
-        f"dependencies.gridsync-bridge = {_beside(device, 'host/python/bridge')}",
-        f"build-dependencies.gridsync-build = {_beside(device, 'host/build')}",
-        "profile.dev.opt-level = 1",
-        "profile.dev.debug = false",
-        f"profile.dev.package.{name}.strip = true",
-        "[workspace]\n",
-    ]
-    _write(wrapper / "Cargo.toml", "\n".join(manifest))
+    tables = {
+        "dependencies": {
+            "kernels": {"package": package, "path": str(crate)},
+            "gridsync-bridge": _beside(device, "host/python/bridge"),
+        },
+        "build-dependencies": {"gridsync-build": _beside(device, "host/build")},
+        "profile": {"dev": {"opt-level": 1, "debug": False, "package": {name: {"strip": True}}}},
+    }
+    _native.write_wrapper(wrapper, name, workspace, json.dumps(tables))
     _write(wrapper / "crate.txt", str(crate))
     _write(wrapper / "build.rs", _BUILD_SCRIPT)
     _write(wrapper / "rustdoc", _RUSTDOC)
     (wrapper / "rustdoc").chmod(0o755)
     (wrapper / "lib.rs").touch()
-    # Cargo changes the wrapper's copy of the lock file, so a second one tells whether the original has changed.
-    lock, seen = workspace / "Cargo.lock", wrapper / "original.lock"
-    if lock.is_file() and not (seen.is_file() and seen.read_bytes() == lock.read_bytes()):
-        shutil.copyfile(lock, wrapper / "Cargo.lock")
-        shutil.copyfile(lock, seen)
 
 
 def build(crate: Path) -> Built:

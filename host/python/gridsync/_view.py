@@ -82,12 +82,12 @@ def from_dlpack(x: Any, label: str) -> View:
         capsule = x.__dlpack__(max_version=(1, 0), **options)
     except TypeError:
         capsule = x.__dlpack__(**options)
-    address, (code, bits, lanes), shape, strides, writable = _native.read_dlpack(capsule)
+    loan, (address, (code, bits, lanes), shape, strides, writable) = _native.read_dlpack(capsule)
     if lanes != 1 or bits % 8:
         raise TypeError(f"{label} has packed elements, of {lanes} × {bits} bits")
     dtype = "bool" if code == 6 else f"{KINDS[code]}{bits}" if code in KINDS else f"DLPack's type {code}"
     card, contiguous = int(number) if on_card else None, _is_contiguous(shape, strides, 1)
-    return View(capsule, address, tuple(shape), dtype, bits // 8, card, contiguous=contiguous, writable=writable)
+    return View(loan, address, tuple(shape), dtype, bits // 8, card, contiguous=contiguous, writable=writable)
 
 
 def from_cuda_interface(x: Any, label: str) -> View:

@@ -1,13 +1,9 @@
 //! The caller's own kernels on a card, known by their PTX and their description alone.
 
-use crate::{
-    driver::{Entered, Handle},
-    lanes,
-    waiting::detached,
-};
+use crate::{lanes, waiting::detached};
 use gridsync_bridge::{Shape, Slot, buffers};
 use gridsync_device::{__entry::BufferUse, Kernel};
-use gridsync_launch::{__Untyped as Untyped, Ptx};
+use gridsync_launch::{Ptx, Untyped, foreign::Context};
 use pyo3::{exceptions::PyValueError, prelude::*};
 use std::ffi::c_void;
 
@@ -99,7 +95,7 @@ impl Entry {
         py: Python<'_>,
         values: &[u8],
         settings: Settings,
-        place: (u32, Handle),
+        place: (u32, usize),
         free: u32,
         wait: bool,
     ) -> PyResult<()> {
@@ -108,12 +104,18 @@ impl Entry {
         all.bytes.get_mut(..values.len()).ok_or_else(refused)?.copy_from_slice(values);
         // SAFETY: the module's contract, and the slots are all the kernel's buffers.
         detached(py, |signals| unsafe {
-            lanes::launch(Entered::new(place.0)?.stream(place.1)?, wait, signals, |kit, run| {
-                let launcher =
-                    shape(settings).apply(kit.module(self.ptx, free)?.kernel(self.kernel)?);
-                let arguments = Untyped::new(all, Values::pointers, buffers(&self.slots, values));
-                Ok(run(launcher.call(arguments)?)?)
-            })
+            lanes::launch(
+                Context::enter(place.0)?.stream(place.1 as _)?,
+                wait,
+                signals,
+                |kit, run| {
+                    let launcher =
+                        shape(settings).apply(kit.module(self.ptx, free)?.kernel(self.kernel)?);
+                    let arguments =
+                        Untyped::new(all, Values::pointers, buffers(&self.slots, values));
+                    Ok(run(launcher.call(arguments)?)?)
+                },
+            )
         })
     }
 }

@@ -9,13 +9,15 @@
 //! A graph can be replayed on any stream, so each stream of each capture gets a lane, which goes with the graph.
 
 use crate::{
-    driver::{Entered, Event, Handle, Stream},
     kit::Kit,
     sweeper::Errand,
     waiting::{Outcome, Signals},
 };
 use gridsync_bridge::Failure;
-use gridsync_launch::{Call, Device, Result};
+use gridsync_launch::{
+    Call, Device, Result,
+    foreign::{Attendance, Context, Event, Stream},
+};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// The streams of a card that own their lanes, and so are spared the event. PyTorch hands out 32 in turn.
@@ -27,7 +29,7 @@ enum Owner {
     Stream(u64),
     Graph {
         capture: u64,
-        stream: Handle,
+        stream: usize,
     },
     /// Work that runs on the lane's own stream.
     Itself,
@@ -55,17 +57,17 @@ impl Lane {
     }
 
     /// The lane for work on a stream of gridsync's own.
-    pub(crate) fn own(entered: &Entered) -> Result<Arc<Self>> {
+    pub(crate) fn own(entered: &Context) -> Result<Arc<Self>> {
         Self::of(entered, Owner::Itself, || Ok(()))
     }
 
     /// The lane of this owner. If one has to be made, `adopt` is called before it is listed.
     fn of(
-        entered: &Entered,
+        entered: &Context,
         owner: Owner,
         adopt: impl FnOnce() -> Result<()>,
     ) -> Result<Arc<Self>> {
-        let (mut lanes, card) = (lanes(), entered.card);
+        let (mut lanes, card) = (lanes(), entered.card());
         if let Some((_, lane)) = lanes.iter().find(|it| it.0 == owner && it.1.card == card) {
             return Ok(lane.clone());
         }
@@ -90,7 +92,7 @@ impl Lane {
         let stream =
             if owner == Owner::Itself { entered.new_stream()? } else { entered.idle_stream() };
         // SAFETY: the stream is of the primary context, and lives for good.
-        let device = unsafe { Device::gpu_on_raw_stream(card, stream as _) }?;
+        let device = unsafe { Device::gpu_on_raw_stream(card, stream) }?;
         let (ended, kit) = (entered.new_event()?, Mutex::new(Kit::new(device.clone())));
         let lane = Arc::new(Self { card, device, is_borrowed, ended, kit });
         adopt()?;
@@ -100,7 +102,7 @@ impl Lane {
 
     /// Gives back the memory of a lane whose work has ended, and that will get no more.
     fn retire(card: u32, owner: Owner) {
-        let _entered = Entered::new(card);
+        let _entered = Context::enter(card);
         let retired: Vec<_> =
             lanes().extract_if(.., |it| it.0 == owner && it.1.card == card).collect();
         // Not under the lock, as freeing waits for the card.
@@ -137,11 +139,13 @@ pub(crate) unsafe fn launch(
     signals: &mut Signals,
     make: impl FnOnce(&mut Kit, Run<'_>) -> Outcome,
 ) -> Outcome {
-    let (entered, capture) = (stream.entered, stream.capture()?);
+    let (entered, capture) = (stream.context(), stream.capture()?);
     let lane = match capture {
         Some(capture) => {
-            let (card, owner) =
-                (entered.card, Owner::Graph { capture: capture.id, stream: stream.handle });
+            let (card, owner) = (
+                entered.card(),
+                Owner::Graph { capture: capture.id, stream: stream.handle() as usize },
+            );
             // SAFETY: dropping an errand only passes it on.
             let tie =
                 || unsafe { stream.tie(capture, Errand::new(move || Lane::retire(card, owner))) };
@@ -157,14 +161,10 @@ pub(crate) unsafe fn launch(
         })?;
     }
     let wait = wait && capture.is_none();
+    let attendance = if wait { Attendance::Awaited } else { Attendance::Unattended };
     // SAFETY: the caller's contract. Until they have ended, all of the lane's launches go to this stream, its kit
     // keeps their code and scratch, and its device is neither waited for nor dropped.
-    let made = make(&mut kit, &mut |call| unsafe {
-        match wait {
-            true => call.enqueue_awaited_on(stream.handle as _),
-            false => call.enqueue_on(stream.handle as _),
-        }
-    });
+    let made = make(&mut kit, &mut |call| unsafe { stream.enqueue(&call, attendance) });
     // Even after an error, as some may have been queued.
     if wait {
         lane.finish(stream, signals)?;

@@ -5,7 +5,6 @@
 //! for as long as the work that uses it. The module is private to the package.
 
 mod dlpack;
-mod driver;
 mod kernels;
 mod kit;
 mod lanes;
@@ -16,12 +15,13 @@ mod simulation;
 mod solvers;
 mod sweeper;
 mod waiting;
+mod wrapper;
 
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
     use crate::{
-        dlpack::{export_dlpack, read_dlpack},
+        dlpack::{Loan, export_dlpack, read_dlpack},
         kernels::{Code, Entry},
         memory::{Memory, card_of, copy},
         operations::operate,
@@ -29,6 +29,7 @@ mod _native {
         simulation::Simulation,
         solvers::iterate,
         sweeper::stop_sweeping,
+        wrapper::write_wrapper,
     };
 
     #[pymodule_export]

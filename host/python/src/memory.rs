@@ -1,10 +1,10 @@
 //! Memory of the package's own: for results that the caller's library cannot allocate, and for copies of host arrays.
 
-use crate::{
-    driver::{self, Entered, Handle},
-    waiting::detached,
+use crate::waiting::detached;
+use gridsync_launch::{
+    Error, Result,
+    foreign::{self, Context},
 };
-use gridsync_launch::{Error, Result};
 use pyo3::prelude::*;
 use std::{
     alloc::{self, Layout},
@@ -26,7 +26,7 @@ impl Allocation {
         let refused = || Error::OutOfMemory { bytes: bytes as u128 };
         let layout = Layout::from_size_align(bytes.max(1), ALIGNMENT).map_err(|_| refused())?;
         let address = match card {
-            Some(card) => Entered::new(card)?.allocate(bytes)?,
+            Some(card) => Context::enter(card)?.allocate(bytes)?,
             // SAFETY: the size is not zero.
             None => unsafe { alloc::alloc_zeroed(layout) as u64 },
         };
@@ -39,7 +39,7 @@ impl Drop for Allocation {
         // SAFETY: allocated so in `new`, and freed once. If that fails, the context has gone and taken it along.
         unsafe {
             match self.card {
-                Some(card) => drop(Entered::new(card).and_then(|it| it.free(self.address))),
+                Some(card) => drop(Context::enter(card).and_then(|it| it.free(self.address))),
                 None => alloc::dealloc(self.address as *mut u8, self.layout),
             }
         }
@@ -66,7 +66,7 @@ impl Memory {
 /// The card whose memory holds this address, if any does.
 #[pyfunction]
 pub(crate) fn card_of(py: Python<'_>, address: u64) -> PyResult<Option<u32>> {
-    detached(py, |_| Ok(driver::card_of(address)?))
+    detached(py, |_| Ok(foreign::card_of(address)?))
 }
 
 /// Copies to or from a card, after the stream's earlier work.
@@ -75,14 +75,17 @@ pub(crate) fn card_of(py: Python<'_>, address: u64) -> PyResult<Option<u32>> {
 pub(crate) fn copy(
     py: Python<'_>,
     card: u32,
-    stream: Handle,
+    stream: usize,
     to: u64,
     source: u64,
     size: usize,
     wait: bool,
 ) -> PyResult<()> {
-    detached(py, |_| {
-        // SAFETY: the module's contract.
-        Ok(unsafe { Entered::new(card)?.stream(stream)?.copy(to, source, size, wait) }?)
+    // SAFETY: the module's contract.
+    detached(py, |_| unsafe {
+        let context = Context::enter(card)?;
+        let stream = context.stream(stream as _)?;
+        stream.copy(to, source, size)?;
+        if wait { Ok(stream.synchronize()?) } else { Ok(()) }
     })
 }

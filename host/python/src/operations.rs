@@ -1,7 +1,6 @@
 //! The shipped operations on arrays.
 
 use crate::{
-    driver::Entered,
     kit::Kit,
     lanes::{self, Run},
     place::{self, Place, blocking, failure},
@@ -10,7 +9,7 @@ use crate::{
 use gridsync::{bf16, f16};
 use gridsync_bridge::Failure;
 use gridsync_device::Pod;
-use gridsync_launch::{Call, RawBuffer};
+use gridsync_launch::{Call, RawBuffer, foreign::Context};
 use pyo3::prelude::*;
 
 /// Runs the operation `name` from the `len` elements at `x` to those at `y`. `number` is the iterations of
@@ -39,7 +38,7 @@ pub(crate) fn operate(
     detached(py, |signals| match place {
         // SAFETY: the module's contract.
         (Some(card), stream) => unsafe {
-            lanes::launch(Entered::new(card)?.stream(stream as _)?, wait, signals, make)
+            lanes::launch(Context::enter(card)?.stream(stream as _)?, wait, signals, make)
         },
         (None, seed) => {
             let device = place::simulator(seed)?;
@@ -94,8 +93,7 @@ impl Job<'_> {
             "softmax": "float32" f32, "float64" f64, "float16" f16, "bfloat16" bf16
                 => |x, y| go(ops.softmax_call(x, y, number as usize));
             "rescale": "float32" f32, "float64" f64 => |x, y| go(ops.rescale_call(x, y, number));
-            "normalize": "float32" f32 => |x, y| go(ops.normalize_call(x, y));
-            "normalize": "float16" f16, "bfloat16" bf16 => |x, y| go(ops.normalize_call(x, y));
+            "normalize": "float32" f32, "float16" f16, "bfloat16" bf16 => |x, y| go(ops.normalize_call(x, y));
             "cumsum": "float32" f32, "float64" f64, "float16" f16, "bfloat16" bf16, "int64" i64 => |x, y| {
                 let mut totals = None;
                 let (totals, kit) = (&mut totals, &mut *kit);

@@ -1,13 +1,15 @@
 //! Where work runs, and waiting for it there.
 
 use crate::{
-    driver::{self, Entered, Handle},
     lanes::Lane,
     waiting::{Outcome, Signals, detached},
 };
 use gridsync::Simulator;
 use gridsync_bridge::{Failure, interruptible};
-use gridsync_launch::{Device, Result};
+use gridsync_launch::{
+    Device, Result,
+    foreign::{self, Context},
+};
 use pyo3::prelude::*;
 
 /// A card and a stream on it, or with no card, a simulator's seed.
@@ -42,7 +44,7 @@ pub(crate) fn failure(error: gridsync::Error) -> Failure {
 /// error if there is one that cannot be used.
 #[pyfunction]
 pub(crate) fn default_card(py: Python<'_>) -> PyResult<Option<u32>> {
-    detached(py, |_| Ok(driver::start()?.then(|| driver::current_card().unwrap_or(0))))
+    detached(py, |_| Ok(foreign::start()?.then(|| foreign::current_card().unwrap_or(0))))
 }
 
 /// How many workspaces there are, for tests.
@@ -53,9 +55,9 @@ pub(crate) fn workspaces(py: Python<'_>) -> usize {
 
 /// Waits for one stream.
 #[pyfunction]
-pub(crate) fn wait_for(py: Python<'_>, card: u32, stream: Handle) -> PyResult<()> {
+pub(crate) fn wait_for(py: Python<'_>, card: u32, stream: usize) -> PyResult<()> {
     // SAFETY: the module's contract.
-    detached(py, |_| Ok(unsafe { Entered::new(card)?.stream(stream)?.synchronize() }?))
+    detached(py, |_| Ok(unsafe { Context::enter(card)?.stream(stream as _)?.synchronize() }?))
 }
 
 /// Waits for every card that has been used, and raises the first failure that is not yet reported.
@@ -70,7 +72,7 @@ pub(crate) fn synchronize(py: Python<'_>) -> PyResult<()> {
         cards.sort_unstable();
         cards.dedup();
         let devices: Vec<_> = lanes.iter().map(|lane| &lane.device).collect();
-        let wait = || cards.iter().try_for_each(|&card| Entered::new(card)?.synchronize());
+        let wait = || cards.iter().try_for_each(|&card| Context::enter(card)?.synchronize());
         let waited = interruptible(&devices, || signals.interrupted(), wait);
         let outcomes: Vec<_> = devices.iter().map(|device| device.finish()).collect();
         Ok(outcomes.into_iter().collect::<Result<()>>().and(waited)?)

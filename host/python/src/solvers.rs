@@ -1,13 +1,12 @@
 //! The solvers.
 
 use crate::{
-    driver::Entered,
     lanes::Lane,
     place::{self, Place, blocking, failure},
     waiting::detached,
 };
 use gridsync::{Ops, sparse::Stop};
-use gridsync_launch::RawBuffer;
+use gridsync_launch::{RawBuffer, View, foreign::Context};
 use pyo3::prelude::*;
 use std::slice;
 
@@ -41,15 +40,15 @@ pub(crate) fn iterate(
         )
     };
     let mut run = |ops: &Ops| {
-        let solver = ops.resident_solver(starts, &columns, &values)?;
+        let solver = ops.solver_of_rows(starts, View::of(&columns, ..)?, View::of(&values, ..)?)?;
         match &b {
-            Some(b) => solver.solve(b, &mut out, stop).map(|_| None),
-            None => solver.power(&mut out, stop).map(|(eigenvalue, _)| Some(eigenvalue)),
+            Some(b) => solver.solve_into(b, &mut out, stop).map(|_| None),
+            None => solver.power_into(&mut out, stop).map(|(eigenvalue, _)| Some(eigenvalue)),
         }
     };
     detached(py, |signals| match place {
         (Some(card), _) => {
-            let lane = Lane::own(&Entered::new(card)?)?;
+            let lane = Lane::own(&Context::enter(card)?)?;
             let mut kit = signals.lock(&lane.kit)?;
             let ops = kit.ops(free).map_err(failure)?;
             blocking(&lane.device, signals, || run(&ops).map_err(failure))

@@ -10,7 +10,7 @@ use crate::{
 };
 use std::ffi::c_void;
 
-/// A kernel's parameters, already laid out as a `P`.
+/// A kernel's parameters, already laid out as a `P`. A [`Launcher`](crate::Launcher) takes it in place of a tuple.
 pub struct Untyped<P> {
     packed: Packed<P>,
     buffers: Vec<(BoundBuffer, usize)>,

@@ -68,8 +68,13 @@ enum Reach {
     Itself,
 }
 
+/// What follows the directive `name` in a text's header.
+pub(crate) fn directive<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    text.lines().find_map(|line| line.trim().strip_prefix(name))
+}
+
 fn target(text: &str) -> Option<(u32, Reach)> {
-    let rest = text.lines().find_map(|line| line.trim().strip_prefix(".target sm_"))?;
+    let rest = directive(text, ".target sm_")?;
     let (number, suffix) =
         rest.split_at(rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len()));
     let reach = match suffix.chars().next() {

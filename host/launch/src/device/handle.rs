@@ -161,7 +161,6 @@ impl Device {
     }
 
     /// Whether a kernel has reported a failure that nothing has yet waited for.
-    #[doc(hidden)]
     pub fn has_failed(&self) -> bool {
         self.0.workspace.mailbox.has_report()
     }

@@ -26,7 +26,11 @@ unsafe impl Sync for Handle {}
 
 impl Handle {
     /// As a stream, the default one, which waits for and holds up all but non-blocking streams.
-    pub(super) const NULL: Self = Self(ptr::null_mut());
+    pub(crate) const NULL: Self = Self(ptr::null_mut());
+    /// `CU_STREAM_LEGACY`, the default stream's other name.
+    pub(crate) const LEGACY: Self = Self(ptr::without_provenance_mut(1));
+    /// `CU_STREAM_PER_THREAD`, which is another stream in each thread.
+    pub(crate) const PER_THREAD: Self = Self(ptr::without_provenance_mut(2));
 }
 
 impl Default for Handle {
@@ -39,17 +43,22 @@ impl Default for Handle {
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(transparent)]
 #[must_use]
-pub(super) struct Status(pub(super) u32);
+pub(crate) struct Status(pub(crate) u32);
 
 impl Status {
-    const SUCCESS: Self = Self(0);
-    pub(super) const INVALID_VALUE: Self = Self(1);
-    pub(super) const NOT_FOUND: Self = Self(500);
-    pub(super) const NOT_READY: Self = Self(600);
+    pub(crate) const SUCCESS: Self = Self(0);
+    pub(crate) const INVALID_VALUE: Self = Self(1);
+    pub(crate) const OUT_OF_MEMORY: Self = Self(2);
+    const NOT_INITIALIZED: Self = Self(3);
+    pub(crate) const STUB_LIBRARY: Self = Self(34);
+    pub(crate) const NO_DEVICE: Self = Self(100);
+    /// Also what a function gives that the driver lacks, or that has no driver.
+    pub(crate) const NOT_FOUND: Self = Self(500);
+    pub(crate) const NOT_READY: Self = Self(600);
     const LAUNCH_TIMEOUT: Self = Self(702);
 
     /// Gives a failure the name of what was being done.
-    pub(super) fn to(self, action: &'static str) -> Result<()> {
+    pub(crate) fn to(self, action: &'static str) -> Result<()> {
         if self == Self::SUCCESS {
             return Ok(());
         }
@@ -61,16 +70,23 @@ impl Status {
                 _ => "unknown error".into(),
             }
         };
-        if self == Self::LAUNCH_TIMEOUT {
-            description += ". This card has a watchdog for its display: split the work into launches \
-                            of under a second, or use a card with no display";
-        }
+        description += match self {
+            Self::LAUNCH_TIMEOUT => {
+                ". This card has a watchdog for its display: split the work into launches of under a \
+                 second, or use a card with no display"
+            }
+            Self::NOT_INITIALIZED => {
+                ". A process cannot use CUDA if it was forked from one that had: in Python, start \
+                 workers, such as a DataLoader's, with the method \"spawn\""
+            }
+            _ => "",
+        };
         Err(Error::Driver { action, code: self.0, description })
     }
 }
 
 /// The value that `call` writes through its argument, as most of the driver's functions do.
-pub(super) fn get<T: Default>(
+pub(crate) fn get<T: Default>(
     action: &'static str,
     call: impl FnOnce(*mut T) -> Status,
 ) -> Result<T> {
@@ -79,7 +95,7 @@ pub(super) fn get<T: Default>(
 }
 
 /// The driver, or why it cannot be opened.
-pub(super) fn library() -> Result<&'static Library, &'static str> {
+pub(crate) fn library() -> Result<&'static Library, &'static str> {
     static LIBRARY: OnceLock<Result<Library, String>> = OnceLock::new();
     // SAFETY: loading the driver runs only its own initialisers.
     let open = || unsafe { Library::new("libcuda.so.1") }.map_err(|error| error.to_string());
@@ -91,14 +107,14 @@ pub(super) fn library() -> Result<&'static Library, &'static str> {
 ///
 /// # Safety
 /// `F` is a pointer to a function of the type in `cuda.h`.
-pub unsafe fn find<F: Copy>(name: &str) -> Option<F> {
+unsafe fn find<F: Copy>(name: &str) -> Option<F> {
     // SAFETY: the caller's contract.
     unsafe { library().ok()?.get(name.as_bytes()) }.ok().map(|symbol| *symbol)
 }
 
 macro_rules! functions {
     ($($name:ident($($param:ident: $type:ty),*);)*) => {$(
-        pub(super) unsafe fn $name($($param: $type),*) -> Status {
+        pub(crate) unsafe fn $name($($param: $type),*) -> Status {
             static FUNCTION: OnceLock<Option<unsafe extern "C" fn($($type),*) -> Status>> =
                 OnceLock::new();
             // SAFETY: the type is the one in `cuda.h`, and the caller keeps the function's contract.
@@ -110,7 +126,8 @@ macro_rules! functions {
     )*};
 }
 
-// Each name has the suffix that `cuda.h` gives it in CUDA 11.8, the oldest that is supported.
+// Each name has the suffix that `cuda.h` gives it in CUDA 11.8, the oldest that is supported. That lacks
+// only `cuStreamGetId`.
 functions! {
     cuInit(flags: u32);
     cuDriverGetVersion(version: *mut i32);
@@ -122,6 +139,9 @@ functions! {
     cuDeviceGetAttribute(value: *mut i32, attribute: u32, device: i32);
     cuDeviceTotalMem_v2(bytes: *mut usize, device: i32);
     cuDevicePrimaryCtxRetain(context: *mut Handle, device: i32);
+    cuCtxGetCurrent(context: *mut Handle);
+    cuCtxGetDevice(device: *mut i32);
+    cuCtxSynchronize();
     cuCtxSetCurrent(context: Handle);
     cuCtxPushCurrent_v2(context: Handle);
     cuCtxPopCurrent_v2(context: *mut Handle);
@@ -137,6 +157,8 @@ functions! {
     cuMemcpyHtoD_v2(to: u64, from: *const c_void, bytes: usize);
     cuMemcpyHtoDAsync_v2(to: u64, from: *const c_void, bytes: usize, stream: Handle);
     cuMemcpyDtoH_v2(to: *mut c_void, from: u64, bytes: usize);
+    cuMemcpyAsync(to: u64, from: u64, bytes: usize, stream: Handle);
+    cuPointerGetAttribute(value: *mut c_void, attribute: u32, address: u64);
     cuPointerGetAttributes(count: u32, attributes: *mut u32, values: *mut *mut c_void, address: u64);
 
     cuModuleLoadData(module: *mut Handle, image: *const c_void);
@@ -153,6 +175,7 @@ functions! {
 
     cuStreamCreate(stream: *mut Handle, flags: u32);
     cuStreamGetCtx(stream: Handle, context: *mut Handle);
+    cuStreamGetId(stream: Handle, id: *mut u64);
     cuStreamGetFlags(stream: Handle, flags: *mut u32);
     cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32);
     cuStreamQuery(stream: Handle);
@@ -167,6 +190,11 @@ functions! {
 
     cuStreamBeginCapture_v2(stream: Handle, mode: u32);
     cuStreamIsCapturing(stream: Handle, status: *mut u32);
+    cuStreamGetCaptureInfo_v2(stream: Handle, status: *mut u32, id: *mut u64, graph: *mut Handle,
+        dependencies: *mut *const Handle, count: *mut usize);
+    cuUserObjectCreate(object: *mut Handle, pointer: *mut c_void, destroy: unsafe extern "C" fn(*mut c_void),
+        references: u32, flags: u32);
+    cuGraphRetainUserObject(graph: Handle, object: Handle, references: u32, flags: u32);
     cuStreamEndCapture(stream: Handle, graph: *mut Handle);
     cuGraphInstantiateWithFlags(runnable: *mut Handle, graph: Handle, flags: u64);
     cuGraphLaunch(runnable: Handle, stream: Handle);
@@ -175,45 +203,48 @@ functions! {
 }
 
 // The members of the enums in `cuda.h`, less their `CU_`.
-pub(super) const DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: u32 = 16;
-pub(super) const DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT: u32 = 17;
-pub(super) const DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE: u32 = 36;
-pub(super) const DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH: u32 = 37;
-pub(super) const DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: u32 = 75;
-pub(super) const DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: u32 = 76;
-pub(super) const DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: u32 = 97;
-pub(super) const POINTER_ATTRIBUTE_MEMORY_TYPE: u32 = 2;
-pub(super) const POINTER_ATTRIBUTE_DEVICE_ORDINAL: u32 = 9;
-pub(super) const FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: u32 = 0;
-pub(super) const FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: u32 = 1;
-pub(super) const FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: u32 = 3;
-pub(super) const FUNC_ATTRIBUTE_NUM_REGS: u32 = 4;
-pub(super) const FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: u32 = 8;
-pub(super) const LIMIT_STACK_SIZE: u32 = 0;
-pub(super) const STREAM_NON_BLOCKING: u32 = 1;
-pub(super) const STREAM_CAPTURE_MODE_THREAD_LOCAL: u32 = 1;
-pub(super) const STREAM_CAPTURE_MODE_RELAXED: u32 = 2;
-pub(super) const STREAM_CAPTURE_STATUS_NONE: u32 = 0;
-pub(super) const EVENT_DEFAULT: u32 = 0;
-pub(super) const EVENT_DISABLE_TIMING: u32 = 2;
+pub(crate) const DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: u32 = 16;
+pub(crate) const DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT: u32 = 17;
+pub(crate) const DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE: u32 = 36;
+pub(crate) const DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH: u32 = 37;
+pub(crate) const DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: u32 = 75;
+pub(crate) const DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: u32 = 76;
+pub(crate) const DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: u32 = 97;
+pub(crate) const POINTER_ATTRIBUTE_MEMORY_TYPE: u32 = 2;
+pub(crate) const POINTER_ATTRIBUTE_DEVICE_ORDINAL: u32 = 9;
+pub(crate) const FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: u32 = 0;
+pub(crate) const FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: u32 = 1;
+pub(crate) const FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: u32 = 3;
+pub(crate) const FUNC_ATTRIBUTE_NUM_REGS: u32 = 4;
+pub(crate) const FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: u32 = 8;
+pub(crate) const LIMIT_STACK_SIZE: u32 = 0;
+pub(crate) const STREAM_NON_BLOCKING: u32 = 1;
+pub(crate) const STREAM_CAPTURE_MODE_THREAD_LOCAL: u32 = 1;
+pub(crate) const STREAM_CAPTURE_MODE_RELAXED: u32 = 2;
+pub(crate) const STREAM_CAPTURE_STATUS_NONE: u32 = 0;
+pub(crate) const STREAM_CAPTURE_STATUS_ACTIVE: u32 = 1;
+pub(crate) const USER_OBJECT_NO_DESTRUCTOR_SYNC: u32 = 1;
+pub(crate) const GRAPH_USER_OBJECT_MOVE: u32 = 1;
+pub(crate) const EVENT_DEFAULT: u32 = 0;
+pub(crate) const EVENT_DISABLE_TIMING: u32 = 2;
 const LAUNCH_ATTRIBUTE_COOPERATIVE: u32 = 2;
 const LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION: u32 = 4;
 const LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION: u32 = 6;
 
 /// `CUlaunchConfig`.
 #[repr(C)]
-pub(super) struct LaunchConfig {
-    pub(super) blocks: [u32; 3],
-    pub(super) threads: [u32; 3],
-    pub(super) dynamic_shared: u32,
-    pub(super) stream: Handle,
-    pub(super) attributes: *const LaunchAttribute,
-    pub(super) attribute_count: u32,
+pub(crate) struct LaunchConfig {
+    pub(crate) blocks: [u32; 3],
+    pub(crate) threads: [u32; 3],
+    pub(crate) dynamic_shared: u32,
+    pub(crate) stream: Handle,
+    pub(crate) attributes: *const LaunchAttribute,
+    pub(crate) attribute_count: u32,
 }
 
 /// `CUlaunchAttribute`: an id, and 8 bytes in, a union of 64 bytes.
 #[repr(C, align(8))]
-pub(super) struct LaunchAttribute([u32; 18]);
+pub(crate) struct LaunchAttribute([u32; 18]);
 
 impl LaunchAttribute {
     fn new(id: u32, value: &[u32]) -> Self {
@@ -223,15 +254,15 @@ impl LaunchAttribute {
         Self(words)
     }
 
-    pub(super) fn cooperative() -> Self {
+    pub(crate) fn cooperative() -> Self {
         Self::new(LAUNCH_ATTRIBUTE_COOPERATIVE, &[1])
     }
 
-    pub(super) fn cluster(blocks: u32) -> Self {
+    pub(crate) fn cluster(blocks: u32) -> Self {
         Self::new(LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, &[blocks, 1, 1])
     }
 
-    pub(super) fn overlapping() -> Self {
+    pub(crate) fn overlapping() -> Self {
         Self::new(LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, &[1])
     }
 }

@@ -2,7 +2,6 @@
 
 pub(crate) mod api;
 mod card;
-mod division;
 mod function;
 pub(crate) mod gpu;
 mod graph;

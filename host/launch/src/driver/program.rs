@@ -3,14 +3,13 @@
 use super::{
     api,
     card::{Card, Owned},
-    division::Division,
     function::CardFunction,
     memory, version,
 };
 use crate::{
     Error, Ptx, Result,
     backend::{Function, Program, Shape},
-    code::listing::{self, Entry},
+    code::listing::{self, Listing},
 };
 use gridsync_device::abi::{ADDRESSES_OF_LAUNCH, PANIC_ADDRESSES};
 use std::{
@@ -29,16 +28,11 @@ struct Code {
     text: &'static str,
     /// The release of CUDA that the card's best text needs. If the driver is older, this is another text.
     best_needs: u32,
-    modules: Modules,
-    entries: HashMap<&'static str, Entry>,
+    listing: Listing<'static>,
+    /// The module of all its kernels. With none, each kernel and shape gets its own when it is first looked up.
+    whole: Option<Arc<Owned>>,
     /// The kernels that have been looked up.
     functions: Mutex<HashMap<(&'static str, Shape), Arc<CardFunction>>>,
-}
-
-enum Modules {
-    Whole(Arc<Owned>),
-    /// One for each kernel and shape, loaded when that is first looked up.
-    Apart(Division),
 }
 
 /// The code that holds no workspace's address, and so serves every stream of its card, with one copy of each variable.
@@ -59,22 +53,23 @@ impl CardProgram {
                 compiled: ptx.architectures(),
             });
         }
-        let entries = listing::entries(text);
+        let listing = Listing::of(text);
+        let entries = &listing.entries;
         let all_ours =
             !entries.is_empty() && entries.values().all(|entry| entry.signature.is_some());
         // PTX from another compiler lacks the variable, and memcheck reports a search that fails.
         let holds_addresses = !all_ours && text.contains(&*PANIC_ADDRESSES.to_string_lossy());
-        let modules = match all_ours.then(|| Division::of(text)).flatten() {
-            Some(division) => Modules::Apart(division),
-            None if holds_addresses => {
-                let module = compile(card, text)?;
-                set_panic_addresses(&module, bytemuck::bytes_of(&panic_addresses))?;
-                Modules::Whole(module)
-            }
-            None => Modules::Whole(compile(card, &with_addresses_of_launch(text))?),
+        let whole = if all_ours && listing.is_divisible {
+            None
+        } else if holds_addresses {
+            let module = compile(card, text)?;
+            set_panic_addresses(&module, bytemuck::bytes_of(&panic_addresses))?;
+            Some(module)
+        } else {
+            Some(compile(card, &with_addresses_of_launch(text))?)
         };
         let (card, functions) = (card.clone(), Mutex::default());
-        let code = Arc::new(Code { card, text, best_needs, modules, entries, functions });
+        let code = Arc::new(Code { card, text, best_needs, listing, whole, functions });
         if !holds_addresses {
             let mut shared = shared();
             // Another thread may have loaded it meanwhile.
@@ -91,13 +86,8 @@ impl CardProgram {
 impl Code {
     /// The module that has this entry.
     fn module(&self, name: &'static str, shape: Shape) -> Result<Arc<Owned>> {
-        match &self.modules {
-            Modules::Whole(module) => Ok(module.clone()),
-            Modules::Apart(division) => {
-                let text = division.alone(name).expect("the listing has found the same entries");
-                compile(&self.card, &with_addresses_of_launch(&shape.written_into(&text)))
-            }
-        }
+        let alone = || with_addresses_of_launch(&shape.written_into(&self.listing.alone(name)));
+        self.whole.clone().map_or_else(|| compile(&self.card, &alone()), Ok)
     }
 }
 
@@ -142,7 +132,7 @@ impl Program for CardProgram {
     ) -> Result<Arc<dyn Function>> {
         let unknown = |reason| Error::UnknownKernel { kernel: name, reason };
         let (code, driver) = (&*self.0, self.0.card.driver);
-        let Some(entry) = code.entries.get(name) else {
+        let Some(entry) = code.listing.entries.get(name) else {
             if code.best_needs > driver {
                 return Err(Error::OldDriver { driver, needs: code.best_needs });
             }
@@ -158,7 +148,7 @@ impl Program for CardProgram {
             return Err(Error::LateSharedArray { kernel: name });
         }
         // Kernels that share a module are compiled once, for every shape.
-        let shape = if let Modules::Apart(_) = code.modules { shape } else { Shape::default() };
+        let shape = if code.whole.is_none() { shape } else { Shape::default() };
         let functions = || code.functions.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(function) = functions().get(&(name, shape)) {
             return Ok(function.clone());

@@ -7,9 +7,6 @@ use super::{
 use crate::{Error, Result, arguments::tracked::Keeper, backend::Marker};
 use std::{sync::Arc, time::Duration};
 
-/// `CU_STREAM_LEGACY`, the default stream's other name.
-const LEGACY: usize = 1;
-
 pub(super) struct Stream {
     pub(super) handle: Handle,
     /// For a non-blocking stream, the event by which it waits for the default stream.
@@ -30,7 +27,7 @@ impl Stream {
         let action = "use the stream";
         // SAFETY: the caller's contract. It writes one `unsigned`.
         let flags = || api::get(action, |flags| unsafe { api::cuStreamGetFlags(handle, flags) });
-        let is_default = handle == Handle::NULL || handle.0 as usize == LEGACY;
+        let is_default = handle == Handle::NULL || handle == Handle::LEGACY;
         // SAFETY: as above. It writes one handle.
         let context =
             || api::get(action, |context| unsafe { api::cuStreamGetCtx(handle, context) });

@@ -1,6 +1,6 @@
 //! Which PTX a driver can compile. It refuses a text from a later release of CUDA, with error 222.
 
-use crate::{Error, Ptx, Result};
+use crate::{Error, Ptx, Result, code::ptx::directive};
 
 /// The text to load on a card under this `driver`, and the release that the card's best text needs.
 pub(super) fn choose(ptx: &Ptx, card: u32, driver: u32) -> Result<(&'static str, u32)> {
@@ -12,7 +12,7 @@ pub(super) fn choose(ptx: &Ptx, card: u32, driver: u32) -> Result<(&'static str,
 
 /// The release of CUDA that a text needs of the driver, as the driver gives its own: 12070 is 12.7.
 fn needed(text: &str) -> u32 {
-    let declared = text.lines().find_map(|line| line.trim().strip_prefix(".version "));
+    let declared = directive(text, ".version ");
     let numbers = declared.and_then(|rest| rest.split_whitespace().next()?.split_once('.'));
     let version = numbers.and_then(|(major, minor)| major.parse().ok().zip(minor.parse().ok()));
     // From the release history in the PTX manual. CUDA 12.5 and 12.6 both have PTX 8.5.

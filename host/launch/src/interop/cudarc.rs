@@ -13,7 +13,7 @@ use crate::{
         tracked::{Keeper, Moment, Tracked},
         typed::sealed::Located,
     },
-    driver::gpu,
+    driver::{api::Handle, gpu},
 };
 use bytemuck::Pod;
 use cudarc::driver::{
@@ -24,9 +24,6 @@ use std::{
     ptr,
     sync::{Arc, Mutex, PoisonError},
 };
-
-/// `CU_STREAM_PER_THREAD`.
-const PER_THREAD: usize = 2;
 
 impl Device {
     /// A device on one of cudarc's streams. Its launches take `&` and `&mut` of a `CudaSlice`, a
@@ -39,7 +36,7 @@ impl Device {
         if !context.is_primary() {
             return Err(Error::UnfitStream { reason: "its context is not the card's primary one" });
         }
-        if handle as usize == PER_THREAD {
+        if Handle(handle.cast()) == Handle::PER_THREAD {
             return Err(Error::UnfitStream { reason: "it is another stream in each thread" });
         }
         // SAFETY: the device keeps the stream alive, and it is the same in every thread.

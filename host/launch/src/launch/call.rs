@@ -6,7 +6,7 @@ use crate::{
     device::handle::Turn,
     launch::work::{Attendance, Work},
 };
-use std::{cell::RefCell, ffi::c_void, fmt, marker::PhantomData, sync::Arc, time::Duration};
+use std::{cell::RefCell, fmt, marker::PhantomData, sync::Arc, time::Duration};
 
 /// A checked launch with its arguments, from [`Launcher::call`](crate::Launcher::call), or several
 /// in a [graph](Device::graph). It borrows their buffers for `'a`, and any thread can run it.
@@ -113,30 +113,22 @@ impl Call<'_> {
         unsafe { self.enqueue() }
     }
 
-    /// For bindings to other languages: puts it on a `CUstream` that is not the device's, and keeps nothing.
-    ///
-    /// # Safety
-    /// As for [`enqueue`](Self::enqueue), and its buffers are raw or this crate's. The caller orders it
-    /// with the device's other work, keeps its module and its scratch memory until it has ended, and until then
-    /// neither waits for the device nor drops it.
-    #[doc(hidden)]
-    pub unsafe fn enqueue_on(&self, stream: *mut c_void) -> Result<()> {
-        let _turn = self.device.turn()?;
-        self.device.workspace().print_reports();
-        // SAFETY: the caller's contract.
-        unsafe { self.work.enqueue(self.device.backend(), stream, Attendance::Unattended) }
-    }
-
-    /// As [`enqueue_on`](Self::enqueue_on), for a caller that then waits for the stream, and gets the outcome from
-    /// [`Device::finish`]. A failure keeps the context.
+    /// As [`Stream::enqueue`](crate::foreign::Stream::enqueue).
     ///
     /// # Safety
     /// The same.
-    #[doc(hidden)]
-    pub unsafe fn enqueue_awaited_on(&self, stream: *mut c_void) -> Result<()> {
+    #[cfg(feature = "driver")]
+    pub(crate) unsafe fn enqueue_on(
+        &self,
+        stream: *mut std::ffi::c_void,
+        attendance: Attendance,
+    ) -> Result<()> {
         let _turn = self.device.turn()?;
+        if attendance == Attendance::Unattended {
+            self.device.workspace().print_reports();
+        }
         // SAFETY: the caller's contract.
-        unsafe { self.work.enqueue(self.device.backend(), stream, Attendance::Awaited) }
+        unsafe { self.work.enqueue(self.device.backend(), stream, attendance) }
     }
 
     fn check_device(&self, device: &Device) -> Result<()> {

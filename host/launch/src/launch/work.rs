@@ -11,11 +11,12 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-/// Whether gridsync waits for work that it queues, and so is sure to report its failure.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Attendance {
+/// Whether anything waits for queued work, and so is sure to report its failure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Attendance {
+    /// A failure keeps the context, and [`Device::finish`](crate::Device::finish) gives it.
     Awaited,
-    /// A failure traps.
+    /// A failure is printed, and traps.
     Unattended,
 }
 

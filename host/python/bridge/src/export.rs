@@ -9,7 +9,7 @@ use crate::{
     request::{Shape, buffers},
 };
 use gridsync_device::{Kernel, abi};
-use gridsync_launch::{__Untyped as Untyped, Device, Ptx, Result};
+use gridsync_launch::{Device, Ptx, Result, Untyped};
 use gridsync_sim::Simulator;
 use serde_json::{Value, json};
 use std::{

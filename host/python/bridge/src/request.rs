@@ -1,7 +1,7 @@
 //! A launch as Python asks for it.
 
 use crate::describe::Slot;
-use gridsync_launch::{Dim, Launcher, backend::BoundBuffer};
+use gridsync_launch::{BoundBuffer, Dim, Launcher};
 use std::time::Duration;
 
 /// The launcher's settings. All zeros in `blocks` or `threads` leaves that as it is.
