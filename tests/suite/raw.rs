@@ -2,16 +2,13 @@
 
 use anyhow::Result;
 use gridsync::Device;
-<<<<<<< HEAD
 use gridsync_test_kernels::BARE_PTX;
+use libloading::Library;
 use std::{
     ffi::{CStr, CString, c_char, c_void},
     ptr,
+    sync::LazyLock,
 };
-=======
-use libloading::Library;
-use std::{ffi::c_void, ptr, sync::LazyLock};
->>>>>>> cf5a4b3 (Write the host's driver table, PTX reader, wrapper and solver once)
 
 pub type Handle = *mut c_void;
 
