@@ -6,7 +6,7 @@ use crate::{
 };
 use anyhow::Result;
 use gridsync::launch::{self, Error, FindingKind};
-use gridsync_device::{Global, Input, Kernel, Scalar};
+use gridsync_device::{Global, Input, Kernel, ops::Scalar};
 use gridsync_test_kernels::atomics::*;
 use std::{fmt::Debug, iter::Sum};
 

@@ -35,6 +35,7 @@ mod raw;
 mod reduce;
 mod rig;
 mod rows;
+mod scopes;
 mod sharing;
 mod solvers;
 mod soundness;
@@ -109,6 +110,7 @@ const MODULES: &[&[Case]] = &[
     printing::CASES,
     reduce::CASES,
     rows::CASES,
+    scopes::CASES,
     sharing::CASES,
     solvers::CASES,
     soundness::CASES,

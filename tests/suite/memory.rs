@@ -82,7 +82,11 @@ fn lanes_exchange_values(rig: &Rig) -> Result<()> {
         } else {
             (32 + (rank - 31) % 5, 0b01010)
         };
-        assert_eq!(seen, [next << 33, odd, next]);
+        let (up, down) = (
+            if rank % 32 < 2 { rank } else { rank - 2 },
+            if matches!(rank, 30 | 31 | 35 | 36) { rank } else { rank + 2 },
+        );
+        assert_eq!(seen, [next << 33, odd, next, up, down]);
     }
     Ok(())
 }

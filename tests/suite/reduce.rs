@@ -4,7 +4,7 @@ use crate::{Rig, cases, rig::uniform};
 use anyhow::Result;
 use approx::assert_relative_eq;
 use gridsync::launch::Dim;
-use gridsync_device::{Indexed, Input, Kernel, Output, Scalar, abi::Method};
+use gridsync_device::{Indexed, Input, Kernel, Output, abi::Method, ops::Scalar};
 use gridsync_test_kernels::{reduce::*, relay::relayed};
 use std::fmt::Debug;
 

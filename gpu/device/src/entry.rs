@@ -3,7 +3,7 @@
 use crate::{
     abi::{Launch, Tape},
     instr::{Sole, position},
-    memory::{Global, Input, Outbox, Output, Shared, Slice, Span},
+    memory::{Extent, Global, Input, Outbox, Output, Shared, Slice},
     patterns::{
         last_block::LastBlock,
         pipeline::{Pipeline, TileOutput},
@@ -98,7 +98,7 @@ pub enum BufferUse {
 
 macro_rules! buffer_param {
     ([$($generics:tt)*] $type:ty, $use:ident, $kind:ident, $new:expr) => {
-        // SAFETY: it is a `Span`, which is `repr(C)`.
+        // SAFETY: it is a `Extent`, which is `repr(C)`.
         unsafe impl<T: Pod, $($generics)*> sealed::Param for $type {}
         impl<T: Pod, $($generics)*> Param for $type {
             type Kind = $kind;
@@ -109,18 +109,18 @@ macro_rules! buffer_param {
             const USE: BufferUse = BufferUse::$use;
 
             unsafe fn from_raw_parts(address: u64, len: usize) -> Self {
-                $new(Span::new(address, len))
+                $new(Extent::new(address, len))
             }
         }
     };
 }
 
-buffer_param!([] Input<T>, Input, Read, Input);
+buffer_param!([] Input<T>, Input, Read, Slice::new);
 buffer_param!([const RUN: usize] Output<T, RUN>, Output, Written, Output);
 buffer_param!([] TileOutput<T>, Output, Written, TileOutput);
 buffer_param!([] Global<T>, Global, Written, Slice::new);
 
-// SAFETY: it is a `Span`, which is `repr(C)`.
+// SAFETY: it is a `Extent`, which is `repr(C)`.
 unsafe impl sealed::Param for Outbox {}
 impl Param for Outbox {
     type Kind = Sent;
@@ -131,7 +131,7 @@ impl BufferParam for Outbox {
     const USE: BufferUse = BufferUse::Global;
 
     unsafe fn from_raw_parts(address: u64, len: usize) -> Self {
-        Self(Span::new(address, len))
+        Self(Extent::new(address, len))
     }
 }
 

@@ -13,18 +13,24 @@
 //! `gridsync-build` compiles such a crate to PTX, `gridsync-launch` launches it, and `gridsync-sim`
 //! runs it on the CPU.
 //!
+//! The root has what most kernels use. The rest is in the modules.
+//!
 //! # The kernel contract
 //!
-//! A *collective* is a method whose documentation says that every thread of a warp, block or grid
-//! calls it. A kernel is an `unsafe fn` because its author promises one thing:
+//! A [`Scope`] is threads that work together, such as a warp, a block or the grid. A *collective* is a method whose
+//! documentation says that every thread of a scope calls it. A kernel is an `unsafe fn` because its author promises:
 //!
-//! > Every thread of a scope reaches each of that scope's collectives, at the same place in the
-//! > code, in the same order.
+//! 1. **Every thread of a scope reaches each of that scope's collectives, at the same place in the code, in the same
+//!    order.** So none stands in a branch that only some take, and no thread returns while its fellows have one to come.
+//! 2. **They pass the same** length, rank or count, wherever a collective's documentation asks for that.
+//! 3. **A [named barrier](hardware::NamedBarrier) or an [mbarrier](hardware::Mbarrier) gets as many arrivals as it
+//!    counts** in each round. These may come from different places.
+//! 4. **A shuffle names only lanes that exist.**
+//! 5. **A `#[kernel(waits_itself)]` [waits for the previous launch](overlap::wait_for_previous_launch)** before it
+//!    touches what that launch uses, and before it ends.
 //!
-//! So no collective stands in a branch that only some of its threads take, and no thread returns
-//! while its fellows have one to come. The scope of a [`NamedBarrier`] or an [`Mbarrier`] is as many
-//! threads as it counts, which may come from different places. The simulator checks this. Past that, safe code is sound: a
-//! missing barrier gives a stale value, not undefined behaviour.
+//! The simulator checks each of them. Past that, safe code is sound: a missing barrier gives a stale value, not
+//! undefined behaviour.
 
 // On the GPU nearly everything is inlined, so that its state stays in registers. On the host that would only make
 // kernels slow to compile.
@@ -45,8 +51,8 @@ extern crate std;
 pub mod abi;
 mod entry;
 mod instr;
-mod memory;
-mod ops;
+pub mod memory;
+pub mod ops;
 mod patterns;
 pub mod print;
 mod protocols;
@@ -60,47 +66,72 @@ pub use entry::{Kernel, Param};
 pub use gridsync_macros::{kernel, parameters};
 #[cfg(feature = "half")]
 pub use half::{bf16, f16};
-pub use instr::{
-    AcqRel, Acquire, BlockScope, ClusterScope, ClusterSpace, FenceOrdering, GlobalSpace, GpuScope,
-    LoadOrdering, Ordering, Relaxed, Release, Scope, SharedSpace, Space, StoreOrdering,
-    SystemScope, unrolled,
-};
-pub use memory::{
-    Atomic, DynamicShared, Global, Indices, Input, Outbox, Output, Shared, Slice, Source, fence,
-};
-pub use ops::{
-    ArgMax, ArgMin, Indexed, Integer, Max, Min, Moments, Numeric, Operator, Reducer, Scalar, Scan,
-    Sum, math,
-};
-pub use patterns::{
-    last_block::LastBlock,
-    on_chip::OnChip,
-    pipeline::{Consumer, Pipeline, Producer, Slot, Tile, TileOutput, TilePart},
-    tasks::{Task, Tasks},
-};
+pub use instr::unrolled;
+pub use memory::{DynamicShared, Global, Input, Output, Shared, Slice};
+pub use ops::{Max, Min, Operator, Sum, math};
+pub use patterns::{last_block::LastBlock, on_chip::OnChip, tasks::Tasks};
 pub use protocols::grid_barrier::{GridArrival, GridBarrier};
 #[cfg(feature = "half")]
 pub use scopes::mma;
 pub use scopes::{
-    async_copy,
-    block::Block,
-    bulk,
-    cluster::{Cluster, ClusterArrival, ClusterShared},
-    collectives::{Arrival, Reduction},
-    crew::Crews,
-    grid::Grid,
-    group::BlockGroup,
-    mbarrier::{Mbarrier, Mbarriers, PhaseToken, Sharers},
-    named::{BarrierError, NamedBarrier},
-    overlap,
-    roster::Roster,
-    signals::{Flag, Latch, Signals},
-    span::TimelineSpan,
-    vectors::Gather,
-    warp::Warp,
-    warp_group::WarpGroup,
+    async_copy, block::Block, bulk, cluster::Cluster, grid::Grid, overlap, scope::Scope, warp::Warp,
 };
 pub use wait::{Backoff, sleep, wait_until};
+
+/// Atomics, their orderings and scopes, and fences. A [`Slice`]'s `atomic` gives one.
+pub mod atomic {
+    pub use crate::{
+        instr::{
+            AcqRel, Acquire, AtomicScope, BlockScope, ClusterScope, FenceOrdering, GpuScope,
+            LoadOrdering, Ordering, Relaxed, Release, StoreOrdering, SystemScope,
+        },
+        memory::atomic::{Atomic, fence},
+    };
+}
+
+/// The card's own barriers for some threads of a block: named barriers and mbarriers.
+pub mod hardware {
+    pub use crate::scopes::{
+        mbarrier::{Mbarrier, Mbarriers, PhaseToken, Sharers},
+        named::{BarrierError, NamedBarrier},
+    };
+}
+
+/// A ring of tiles in shared memory, which one warp fills and the others empty.
+pub mod pipeline {
+    pub use crate::patterns::pipeline::{Consumer, Pipeline, Producer, Slot, Tile, TileOutput};
+}
+
+/// The parts into which a warp, a block or the grid divides, and what their calls give.
+pub mod scope {
+    pub use crate::{
+        patterns::tasks::Task,
+        scopes::{
+            cluster::{ClusterArrival, ClusterShared},
+            collectives::{Arrival, GridPart, Reduction},
+            crew::Crews,
+            group::BlockGroup,
+            lane_group::LaneGroup,
+            roster::Roster,
+            scope::{Blocks, Threads},
+            signals::{Flag, Latch, Signals},
+            span::TimelineSpan,
+            vectors::Gather,
+            warp_group::WarpGroup,
+        },
+    };
+}
+
+// Short paths for the names that the manual uses. Each is documented in its module.
+#[doc(hidden)]
+pub use {
+    atomic::{AcqRel, Acquire, GpuScope, Relaxed, Release, fence},
+    hardware::{Mbarrier, Mbarriers, NamedBarrier},
+    memory::{GlobalSpace, Outbox, SharedSpace, Space},
+    ops::{ArgMax, ArgMin, Indexed, Moments, Numeric},
+    pipeline::{Pipeline, Slot, Tile, TileOutput},
+    scope::{BlockGroup, ClusterShared, Crews, Flag, Gather, Latch, Task, WarpGroup},
+};
 
 #[cfg(not(gpu))]
 #[doc(hidden)]

@@ -6,7 +6,8 @@
 //! a chain. A link of that chain takes microseconds, which is why a window is long.
 
 use gridsync_device::{
-    Block, Global, Input, Numeric, Operator, Pod, Scalar, Shared, Sum, Tasks, bf16, f16, kernel,
+    Block, Global, Input, Numeric, Operator, Pod, Shared, Sum, Tasks, bf16, f16, kernel,
+    ops::Scalar,
 };
 
 /// The threads in a block.
@@ -87,7 +88,7 @@ pub unsafe fn cumsum<T: Term, const RUN: usize>(
         if (tile as usize + 1) * TILE <= x.whole_runs::<RUN>() {
             let mut runs = [[T::NOTHING; RUN]; TURNS];
             for turn in 0..TURNS {
-                runs[turn] = x.whole_run_once(run_at(turn)).unwrap_or(runs[turn])
+                runs[turn] = x.once().whole_run_or(run_at(turn), runs[turn])
             }
             for turn in 0..TURNS {
                 kept.set(place(turn), runs[turn]);

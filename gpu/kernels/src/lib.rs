@@ -21,7 +21,6 @@ pub mod sparse;
 #[cfg(feature = "entries")]
 pub mod stress;
 
-mod lanes;
 pub mod normalize;
 mod random;
 pub mod rescale;
@@ -30,6 +29,7 @@ pub mod total;
 mod vector_check;
 
 pub use random::hash;
+pub use vector_check::check_vector;
 
 /// This crate's folder, from which the `gridsync` crate's build script compiles it to PTX.
 #[cfg(not(target_arch = "nvptx64"))]

@@ -3,7 +3,6 @@
 //! Each thread sums its exponentials against its own maximum, and rescales them once the row's is known. So no
 //! exponent is above zero, and what a thread keeps in registers takes one load and one exponential.
 
-use crate::lanes;
 use gridsync_device::{
     Block, Global, Grid, Input, Max, Numeric, Operator, Shared, SharedSpace, Slice, Sum, Warp,
     bf16, f16, kernel,
@@ -92,7 +91,8 @@ pub unsafe fn narrow_softmax<T: Numeric<Wide: Float>, const HELD: usize>(
     lanes: u32,
 ) {
     overlap::let_next_launch_start();
-    let (warp, width, step) = (block.warp(), width as usize, lanes as usize);
+    let (group, width, step) =
+        (block.warp().groups_of(lanes).in_step(), width as usize, lanes as usize);
     for thread in block.grid_indices((x.len() / width * step).next_multiple_of(32)) {
         let start = ((thread >> lanes.trailing_zeros()) * width).min(x.len());
         let (len, first) = (width.min(x.len() - start), thread & (step - 1));
@@ -110,10 +110,9 @@ pub unsafe fn narrow_softmax<T: Numeric<Wide: Float>, const HELD: usize>(
             }
             at -= HELD * step;
         };
-        let largest = lanes::all_reduce(warp, lanes, mine.largest, Max);
-        let scale =
-            Partial { largest, sum: lanes::all_reduce(warp, lanes, mine.against(largest), Sum) }
-                .scale(mine.largest);
+        let largest = group.all_reduce(mine.largest, Max);
+        let scale = Partial { largest, sum: group.all_reduce(mine.against(largest), Sum) }
+            .scale(mine.largest);
         loop {
             for i in 0..HELD {
                 if at + i * step < len {

@@ -42,7 +42,7 @@ pub unsafe fn stress(
         } else {
             // SAFETY: a crossing stands between this and every write of the slot. The L1 cache still
             // holds the last round's value, unless the crossing has emptied it.
-            let [cached] = unsafe { slots.read_plain(partner as usize) };
+            let cached = unsafe { slots.plain() }.get(partner);
             wrong += u32::from(cached != stamp);
         }
 
@@ -94,7 +94,7 @@ pub unsafe fn stress_vectors(
         }
         // As many are short as are long.
         let len = ((size >> 4) % (room.len() as u32 + 1)) >> (size % 16).saturating_sub(4);
-        wrong += check_vector!(grid, rank, room, len as usize, choice);
+        wrong += check_vector(grid, room, len as usize, choice);
     }
     if wrong > 0 {
         counts.atomic(0).add(wrong.into(), Relaxed);

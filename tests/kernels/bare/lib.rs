@@ -8,7 +8,7 @@ pub mod meeting;
 gridsync_device::__declare_entry! {
     /// The first warp waits for the second, which sets the word at `flag` after `naps` naps.
     pub fn hand_over(flag: u64, naps: u32) {
-        use gridsync_device::{Acquire, Atomic, Block, Release, sleep, wait_until};
+        use gridsync_device::{Acquire, Block, Release, sleep, wait_until, atomic::Atomic};
         // SAFETY: this is the top of the entry, and the host passes the address of a word.
         let (block, flag) = unsafe { (Block::new(), Atomic::<u32>::at(flag)) };
         if block.warp().rank() == 0 {
@@ -38,7 +38,7 @@ gridsync_device::__declare_entry! {
                 |slot| *slots.add(slot),
             );
             if wrong > 0 {
-                gridsync_device::Atomic::<u32>::at(faults as u64).add(wrong, gridsync_device::Relaxed);
+                gridsync_device::atomic::Atomic::<u32>::at(faults as u64).add(wrong, gridsync_device::Relaxed);
             }
         }
     }

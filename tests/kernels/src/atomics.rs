@@ -1,8 +1,12 @@
 //! Atomics and fences.
 
 use gridsync_device::{
-    AcqRel, Acquire, Atomic, Backoff, Block, BlockScope, Global, GpuScope, Grid, Input, Max, Min,
-    Relaxed, Release, Scalar, Scope, Shared, Space, Sum, fence, kernel, wait_until,
+    AcqRel, Acquire, Backoff, Block, Global, GpuScope, Grid, Input, Max, Min, Relaxed, Release,
+    Shared, Space, Sum,
+    atomic::{Atomic, AtomicScope, BlockScope},
+    fence, kernel,
+    ops::Scalar,
+    wait_until,
 };
 
 /// Cells that each thread combines its value into: sum, minimum and maximum, without and with the
@@ -10,7 +14,7 @@ use gridsync_device::{
 pub const CELLS: usize = 8;
 
 #[inline(always)]
-fn combine<T: Scalar + core::ops::Add<Output = T>, M: Space, S: Scope>(
+fn combine<T: Scalar + core::ops::Add<Output = T>, M: Space, S: AtomicScope>(
     cell: impl Fn(usize) -> Atomic<T, M, S>,
     value: T,
 ) -> T {
@@ -87,7 +91,7 @@ pub unsafe fn pass_messages(
         }
         // SAFETY: ordered by the flag, in the cases that are meant to be right. A card is given a
         // wrong case only to show a stale value, which is compared and dropped.
-        if unsafe { payload.read_plain(0) } != [round - 1] {
+        if unsafe { payload.plain() }.get(0) != round - 1 {
             faults.atomic(0).add(1, Relaxed);
         }
         payload.set(0, round);

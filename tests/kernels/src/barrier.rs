@@ -61,7 +61,7 @@ pub unsafe fn ring(grid: &mut Grid, slots: Global<u32>, faults: Global<u32>, how
             wrong += u32::from(slots.get(next) != round);
         } else {
             // SAFETY: a barrier stands between this and every write of the slot.
-            let [cached] = unsafe { slots.read_plain(next) };
+            let cached = unsafe { slots.plain() }.get(next);
             wrong += u32::from(cached != round || slots.get(next) != round);
         }
         match how.crossing {

@@ -44,7 +44,7 @@ pub unsafe fn loops(
             let warp = block.warp();
             for first in block.grid_warp_indices(len.div_ceil(32)) {
                 let [mine] = x.whole_run(32 * first + warp.lane() as usize).unwrap_or([1]);
-                add(mine.wrapping_mul(warp.shuffle(mine, warp.lane() ^ 1)));
+                add(mine.wrapping_mul(warp.shuffle_xor(mine, 1)));
             }
         }
         _ => {}

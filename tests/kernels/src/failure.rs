@@ -2,7 +2,7 @@
 //! in a report.
 
 use gridsync_device::{
-    Atomic, Block, Global, Grid, Input, Mbarriers, Output, Relaxed, Shared, Sum, kernel,
+    Block, Global, Grid, Input, Mbarriers, Output, Relaxed, Shared, Sum, atomic::Atomic, kernel,
 };
 
 /// This file, for finding the marks.

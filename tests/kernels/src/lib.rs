@@ -19,6 +19,7 @@ pub mod patience;
 pub mod plain;
 pub mod reduce;
 pub mod relay;
+pub mod scopes;
 pub mod soundness;
 pub mod specialised;
 pub mod tasks;

@@ -23,7 +23,7 @@ pub unsafe fn shared_arrays(
     wide.set(wide.len() - 1 - mine, [0, 0, 0, tag + 200 + me]);
     block.sync();
     let last = wide.get(wide.len() - 1 - next)[3];
-    out.write(0, [[a.get(next), b.get(next), bytes.get(next).into(), last, wide.len() as u32]]);
+    out.fill(|_| [a.get(next), b.get(next), bytes.get(next).into(), last, wide.len() as u32]);
 }
 
 /// Copies `x` to `through` and then, reversed by fours, to `y`, all by 16-byte accesses.
@@ -40,10 +40,11 @@ pub unsafe fn vector_reverse(
         unsafe { through.write_plain(4 * run, x.run::<4>(run, 0)) };
     }
     grid.sync();
-    for turn in (0..y.turns()).filter(|&turn| y.run_at(turn) < runs) {
-        // SAFETY: nothing writes after the barrier.
-        y.write(turn, unsafe { through.read_plain(4 * (runs - 1 - y.run_at(turn))) });
-    }
+    // SAFETY: nothing writes after the barrier.
+    let through = unsafe { through.plain() };
+    y.update(
+        |i, old| if i / 4 < runs { through.run::<4>(runs - 1 - i / 4, 0)[i % 4] } else { old },
+    );
 }
 
 #[inline(always)]
@@ -63,16 +64,18 @@ pub unsafe fn arithmetic(
     wide.fill(|i| functions(x.get(i)));
 }
 
-/// Shuffles from the next lane, and votes on odd lanes.
+/// Shuffles from the next lane and from two lanes away, and votes on odd lanes.
 #[kernel]
-pub unsafe fn warp_exchanges(block: Block, out: Output<[u64; 3]>, slots: Shared<u32, 64>) {
+pub unsafe fn warp_exchanges(block: Block, out: Output<[u64; 5]>, slots: Shared<u32, 64>) {
     let (warp, me) = (block.warp(), block.thread_rank());
     let next = (warp.lane() + 1) % warp.size();
     slots.set(me as usize, me);
     warp.sync();
     let through_memory = slots.get((me - warp.lane() + next) as usize);
     let shuffled = warp.shuffle(u64::from(me) << 33, next);
-    out.write(0, [[shuffled, warp.ballot(me % 2 == 1).into(), through_memory.into()]]);
+    let (odd, (up, down)) =
+        (warp.ballot(me % 2 == 1), (warp.shuffle_up(me, 2), warp.shuffle_down(me, 2)));
+    out.fill(|_| [shuffled, odd.into(), through_memory.into(), up.into(), down.into()]);
 }
 
 /// Fills a buffer with 1 and 3 in turn, by index.

@@ -23,7 +23,7 @@ macro_rules! scalars {
         pub unsafe fn $name(grid: &mut Grid, x: Input<$type>, out: Output<[[$type; 3]; 3]>) {
             let v = x.get(grid.thread_rank());
             let all = [at_each_scope(grid, v, Sum), at_each_scope(grid, v, Min), at_each_scope(grid, v, Max)];
-            out.write(0, [all]);
+            out.fill(|_| all);
         }
     )*};
 }
@@ -58,7 +58,7 @@ pub unsafe fn of_structs(grid: &mut Grid, x: Input<f32>, out: Output<Structs>) {
         wide: grid.all_reduce([index, 2 * index, 3 * index, 4 * index], add),
         narrow: grid.all_reduce((index % 251) as u8, |a: u8, b: u8| a.max(b)).into(),
     };
-    out.write(0, [all]);
+    out.fill(|_| all);
 }
 
 /// Two block reductions with nothing between them, over and over.

@@ -23,8 +23,7 @@ pub unsafe fn group_vectors(
                 sleep(2000);
             }
             let len = lengths.get(round as usize / 6) as usize;
-            wrong +=
-                check_vector!(group, rank, room, len, 6 * hash(round, group.rank()) + round % 6);
+            wrong += check_vector(group, room, len, 6 * hash(round, group.rank()) + round % 6);
         }
         wrong
     });

@@ -7,11 +7,11 @@
 use crate::{
     MOST_HEAD_DIM, Place, Shape, WORKERS,
     cache::Cache,
-    matrix::{Unit, add_lanes, halves},
+    matrix::{Unit, halves},
 };
 use core::ops::Range;
 use gridsync_device::{
-    Max, SharedSpace, Slice, WarpGroup,
+    Max, SharedSpace, Slice, Sum, WarpGroup,
     math::{fast_exp, fast_recip, fma},
 };
 
@@ -90,7 +90,8 @@ impl Part {
         emit: impl FnOnce(usize, f32),
     ) {
         let (Self { place, cache, .. }, warp) = (self, self.place.block.warp());
-        let lane = warp.lane() as usize;
+        // As a group, the warp adds up with one shuffle fewer.
+        let (lane, lanes) = (warp.lane() as usize, warp.groups_of(32).in_step());
         let [query, key, value] = (cache.shape.rows_of(self.head))
             .map(|row| qkv.part(row as usize, cache.shape.head_dim as usize));
         let scores = scores.part(ROW * lane, ROW);
@@ -99,7 +100,7 @@ impl Part {
         if place.backwards() == 0 {
             let [q, k] = [query, key].map(|row| row.whole_run_or(lane, [0.0; 4]));
             let own = fma(q[0], k[0], q[1] * k[1]) + fma(q[2], k[2], q[3] * k[3]);
-            let [score] = add_lanes(warp, 1, [own]);
+            let score = lanes.all_reduce(own, Sum);
             scores.set(WORKERS, if lane == 0 { score } else { f32::NEG_INFINITY });
         }
         let mut mean = Mean { highest: f32::MIN, sums: [-0.0; 3] };
@@ -113,7 +114,7 @@ impl Part {
             first += 32 * place.workers;
         }
         if place.worker < ADDERS {
-            let [a, b, weight] = add_lanes(warp, 1, mean.sums);
+            let [a, b, weight] = lanes.all_reduce(mean.sums, Sum);
             let index = (self.head * cache.shape.head_dim + 2 * self.pair()) as usize + lane;
             if lane < 2 {
                 emit(index, if lane == 0 { a } else { b } * fast_recip(weight));

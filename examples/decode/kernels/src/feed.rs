@@ -5,7 +5,11 @@ use crate::{
     matrix::{Matrix, Unit},
 };
 use core::ops::Range;
-use gridsync_device::{Consumer, Input, Producer, Tile, TilePart};
+use gridsync_device::{
+    Input, Slice, Tile,
+    memory::InTile,
+    pipeline::{Consumer, Producer},
+};
 
 /// The crew's end of the pipeline.
 pub(crate) type Tiles<'run> = Consumer<'run, Unit, STAGES>;
@@ -32,7 +36,7 @@ impl<'a, 'run> Feed<'a, 'run> {
 
     /// What comes next, if the next matrix is sure to be there whole.
     #[inline(always)]
-    pub(crate) fn peek(&self) -> Option<TilePart<'_, Unit>> {
+    pub(crate) fn peek(&self) -> Option<Slice<Unit, InTile<'_>>> {
         let Self::Whole(tile, rest) = self else { return None };
         Some(tile.part(rest.start, rest.end - rest.start))
     }
@@ -43,7 +47,7 @@ impl<'a, 'run> Feed<'a, 'run> {
     pub(crate) fn for_each_tile<const NORMED: bool, const BATCH: usize, const WEAVE: u32>(
         &mut self,
         matrix: &Matrix<NORMED, BATCH, WEAVE>,
-        mut visit: impl FnMut(TilePart<Unit>, u32, u32),
+        mut visit: impl FnMut(Slice<Unit, InTile>, u32, u32),
     ) {
         let Range { mut start, end } = matrix.mine();
         match self {

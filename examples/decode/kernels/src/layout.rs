@@ -4,7 +4,7 @@ use crate::{
     STAGES, Shape,
     matrix::{Matrix, Unit},
 };
-use gridsync_device::{Input, Producer};
+use gridsync_device::{Input, pipeline::Producer};
 
 /// The strands in a line of each matrix of a [`Layout`], in its order. See `matrix.rs`.
 pub const WEAVES: [u32; 5] = [1, 2, 2, 1, 2];

@@ -25,9 +25,10 @@ use cache::Cache;
 use feed::{Feed, Tiles};
 use gridsync_device::{
     ArgMax, Block, Crews, Global, Grid, Indexed, Input, Operator, Outbox, Pipeline, Relaxed,
-    Shared, SharedSpace, Slice, TimelineSpan, kernel,
+    Shared, SharedSpace, Slice, kernel,
     math::{fast_exp, fast_recip},
     parameters,
+    scope::TimelineSpan,
 };
 
 /// The *workers* of a crew, at most: the warps that compute.

@@ -3,8 +3,9 @@
 use crate::{Place, feed::Feed};
 use core::ops::Range;
 use gridsync_device::{
-    SharedSpace, Slice, TilePart, Warp,
+    SharedSpace, Slice, Sum,
     math::{fma, rsqrt},
+    memory::InTile,
 };
 
 /// Eight `bf16`, two to a word. Four gains of a norm, as `f32`, are a unit too.
@@ -73,7 +74,7 @@ impl<const NORMED: bool, const BATCH: usize, const WEAVE: u32> Matrix<NORMED, BA
 
     /// The caller's weights of the line `job` of a tile, from its unit `start` on.
     #[inline(always)]
-    fn load(&self, place: Place, tile: TilePart<Unit>, job: u32, start: u32) -> Held<BATCH> {
+    fn load(&self, place: Place, tile: Slice<Unit, InTile>, job: u32, start: u32) -> Held<BATCH> {
         let gains = tile.part(0, self.gains_len() as usize);
         let line = tile.part((self.gains_len() + job * self.width) as usize, self.width as usize);
         let mut held = [[[0.0; 2]; 4]; BATCH];
@@ -105,6 +106,7 @@ impl<const NORMED: bool, const BATCH: usize, const WEAVE: u32> Matrix<NORMED, BA
         mut emit: impl FnMut(usize, P, f32, f32),
     ) {
         let (warp, len) = (place.block.warp(), 4 * (self.width / WEAVE) as usize);
+        let row_lanes = warp.interleaved_groups(WEAVE).in_step();
         let sides = [x.part(0, len), x.part(if NORMED { 0 } else { len }, len)];
         // Each of the first lanes finishes a row of its strand.
         let (rows, lane) = (if NORMED { 2 * WEAVE } else { WEAVE }, warp.lane());
@@ -129,11 +131,11 @@ impl<const NORMED: bool, const BATCH: usize, const WEAVE: u32> Matrix<NORMED, BA
                 }
                 let (own, other) = if NORMED {
                     // Each warp works the norm out beside its products, which is quicker than one more barrier.
-                    let [a, b, squares] = add_lanes(warp, WEAVE, sums);
+                    let [a, b, squares] = row_lanes.all_reduce(sums, Sum);
                     let scale = rsqrt(fma(squares, 1.0 / len as f32, place.norm_epsilon));
                     if half == 0 { (scale * a, scale * b) } else { (scale * b, scale * a) }
                 } else {
-                    (add_lanes(warp, WEAVE, [sums[0] + sums[1]])[0], 0.0)
+                    (row_lanes.all_reduce(sums[0] + sums[1], Sum), 0.0)
                 };
                 if (lane < rows) & (line < self.lines) {
                     emit(row, prepared, own, other);
@@ -168,17 +170,4 @@ impl<const NORMED: bool, const BATCH: usize, const WEAVE: u32> Matrix<NORMED, BA
             }
         }
     }
-}
-
-/// Gives each lane the sums over every `apart`-th lane, itself among them. That is a power of two.
-#[inline(always)]
-pub(crate) fn add_lanes<const N: usize>(warp: Warp, apart: u32, mut values: [f32; N]) -> [f32; N] {
-    for step in 0..5 {
-        if 1 << step >= apart {
-            for i in 0..N {
-                values[i] += warp.shuffle(values[i], warp.lane() ^ 1 << step);
-            }
-        }
-    }
-    values
 }

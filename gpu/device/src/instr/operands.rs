@@ -135,6 +135,7 @@ pub enum WarpOp {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "each is the caller's scope of that name")]
 pub enum Among {
+    Lanes { mask: u32 },
     Warp,
     Warps { first: u32, count: u32 },
     Block,
@@ -152,6 +153,4 @@ pub enum ShareUse {
     Reads,
     /// Writes it all, as the others must theirs.
     Writes,
-    /// Writes the runs that it chooses.
-    WritesSome,
 }

@@ -67,11 +67,11 @@ macro_rules! markers {
 }
 
 markers! { Order:
-    /// Selects [`Order::Plain`].
+    /// Memory on which no access races, so that it takes weak ones.
     Plain = Plain;
-    /// Selects [`Order::Constant`].
+    /// Global memory that nobody writes during the launch.
     Constant = Constant;
-    /// Selects [`Order::LastUse`].
+    /// The same, which the kernel will not read again.
     LastUse = LastUse;
     /// Selects [`Order::Guarded`].
     Guarded = Guarded;
@@ -157,16 +157,17 @@ impl FenceOrdering for Release {}
 impl FenceOrdering for AcqRel {}
 
 /// The threads that an atomic access or a fence is coherent with.
-pub trait Scope: Selects<Reach> {}
-impl Scope for BlockScope {}
-impl Scope for ClusterScope {}
-impl Scope for GpuScope {}
-impl Scope for SystemScope {}
+pub trait AtomicScope: Selects<Reach> {}
+impl AtomicScope for BlockScope {}
+impl AtomicScope for ClusterScope {}
+impl AtomicScope for GpuScope {}
+impl AtomicScope for SystemScope {}
 
-/// Where memory lives.
+/// Where memory lives that threads may write.
+#[diagnostic::on_unimplemented(message = "memory of the kind `{Self}` cannot be written")]
 pub trait Space: Selects<Region> {
     /// The narrowest scope that holds every thread of the kernel that can reach this memory.
-    type Scope: Scope;
+    type Scope: AtomicScope;
 }
 
 impl Space for GlobalSpace {

@@ -2,8 +2,8 @@
 
 use crate::{
     instr::{
-        self, Arithmetic, FenceOrdering, GlobalSpace, GpuScope, LoadOrdering, Number, Ordering,
-        Relaxed, Scope, Site, Space, StoreOrdering, SystemScope, Update, position,
+        self, Arithmetic, AtomicScope, FenceOrdering, GlobalSpace, GpuScope, LoadOrdering, Number,
+        Ordering, Relaxed, Site, Space, StoreOrdering, SystemScope, Update, position,
     },
     ops::{Integer, Scalar},
 };
@@ -16,7 +16,7 @@ use core::marker::PhantomData;
 /// Integers wrap. Minimum and maximum follow the NaN rule of [`Min`](crate::Min) and
 /// [`Max`](crate::Max). Adding `f32` in global memory flushes subnormal values to zero.
 #[derive(Clone, Copy, Debug)]
-pub struct Atomic<T, M: Space = GlobalSpace, S: Scope = GpuScope> {
+pub struct Atomic<T, M: Space = GlobalSpace, S: AtomicScope = GpuScope> {
     address: u64,
     kind: PhantomData<(*mut T, M, S)>,
 }
@@ -41,7 +41,7 @@ macro_rules! arithmetic {
     )*};
 }
 
-impl<T: Scalar, M: Space, S: Scope> Atomic<T, M, S> {
+impl<T: Scalar, M: Space, S: AtomicScope> Atomic<T, M, S> {
     /// The number at `address` in the space `M`.
     ///
     /// # Safety
@@ -65,7 +65,7 @@ impl<T: Scalar, M: Space, S: Scope> Atomic<T, M, S> {
     /// # Safety
     /// Every thread whose accesses race with the new handle's is within `scope` of the caller.
     #[cfg_attr(gpu, inline(always))]
-    pub unsafe fn within<N: Scope>(self, _scope: N) -> Atomic<T, M, N> {
+    pub unsafe fn within<N: AtomicScope>(self, _scope: N) -> Atomic<T, M, N> {
         // SAFETY: the caller's contract.
         unsafe { Atomic::at(self.address) }
     }
@@ -110,7 +110,7 @@ impl<T: Scalar, M: Space, S: Scope> Atomic<T, M, S> {
     }
 }
 
-impl<T: Integer, M: Space, S: Scope> Atomic<T, M, S> {
+impl<T: Integer, M: Space, S: AtomicScope> Atomic<T, M, S> {
     arithmetic! {
         and, fetch_and: And, "Clears the bits that `value` lacks";
         or, fetch_or: Or, "Sets the bits of `value`";
@@ -119,7 +119,7 @@ impl<T: Integer, M: Space, S: Scope> Atomic<T, M, S> {
 }
 
 /// The same operations for the crate's own protocols, which keep the site of the user's call.
-impl<T: Scalar, M: Space, S: Scope> Atomic<T, M, S> {
+impl<T: Scalar, M: Space, S: AtomicScope> Atomic<T, M, S> {
     #[cfg_attr(gpu, inline(always))]
     pub(crate) fn address(self) -> u64 {
         self.address
@@ -202,6 +202,6 @@ fn has_instruction(arithmetic: Arithmetic, number: Number) -> bool {
 /// alone. [`Atomic::add`] and the others that return nothing do not read, so no fence makes them acquire.
 #[cfg_attr(gpu, inline(always))]
 #[track_caller]
-pub fn fence<O: FenceOrdering, S: Scope>(_ordering: O, _scope: S) {
+pub fn fence<O: FenceOrdering, S: AtomicScope>(_ordering: O, _scope: S) {
     instr::fence::<O, S>();
 }

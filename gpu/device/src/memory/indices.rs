@@ -1,13 +1,13 @@
 //! How threads divide a range among them.
 
+use super::Index;
 use crate::instr::{
     self, each_below,
     position::{self, grid_thread, grid_threads},
 };
 
 /// One thread's share of the indices below a length: its rank, and steps of the number of threads
-/// from there. Made by [`Grid::indices`](crate::Grid::indices) and
-/// [`Block::indices`](crate::Block::indices).
+/// from there. Made by [`Scope::indices`](crate::Scope::indices).
 #[derive(Clone, Debug)]
 pub struct Indices {
     next: usize,
@@ -78,6 +78,16 @@ impl Indices {
         });
         // Opaque, or LLVM would pair each load with its use, and leave only one in flight.
         Some((instr::opaque(count) as usize, batch))
+    }
+
+    /// Each index as its row and column, in rows of `width`.
+    ///
+    /// # Panics
+    /// If there is an index, and `width` is zero.
+    #[cfg_attr(gpu, inline(always))]
+    pub fn in_rows(self, width: impl Index) -> impl Iterator<Item = (usize, usize)> {
+        let width = width.to_usize();
+        self.map(move |index| (index / width, index % width))
     }
 
     /// Calls `visit` with each index and what `load` gave for it, after `N` calls of `load` (at most 16) at a

@@ -1,24 +1,29 @@
 //! Handles to memory. None of them hands out a reference: `&T` would promise that nobody writes.
 
-mod atomic;
+pub(crate) mod atomic;
 pub(crate) mod copy;
+mod extent;
+mod index;
 mod indices;
-mod input;
+mod kind;
+mod matrix;
 mod outbox;
 mod output;
+mod runs;
 pub(crate) mod scratch;
 mod shared;
 mod slice;
 pub(crate) mod source;
-mod span;
-mod sums;
 
-pub use atomic::{Atomic, fence};
+pub use crate::instr::{ClusterSpace, Constant, GlobalSpace, LastUse, Plain, SharedSpace, Space};
+pub(crate) use atomic::Atomic;
+pub(crate) use extent::Extent;
+pub use index::Index;
 pub use indices::Indices;
-pub use input::Input;
+pub use kind::{InTile, Memory};
+pub use matrix::Matrix;
 pub use outbox::Outbox;
 pub use output::Output;
 pub use shared::{DynamicShared, Shared};
-pub use slice::{Global, Slice};
-pub use source::Source;
-pub(crate) use span::Span;
+pub use slice::{Global, Input, Slice};
+pub use source::{Share, Source};

@@ -1,13 +1,13 @@
 //! Words that the host reads while the kernel runs.
 
-use super::{Atomic, Span};
+use super::{Atomic, Extent, Index};
 use crate::instr::{self, GlobalSpace, Relaxed, Site, SystemScope};
 
 /// A kernel parameter: words in the host's memory, through which a long kernel gives results as it goes. The host
 /// passes `&inbox`, from `Device::inbox`.
 #[repr(transparent)]
 #[derive(Clone, Copy, Debug)]
-pub struct Outbox(pub(crate) Span<u32>);
+pub struct Outbox(pub(crate) Extent<u32>);
 
 impl Outbox {
     /// The number of words.
@@ -29,10 +29,10 @@ impl Outbox {
     /// If it is out of bounds.
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
-    pub fn set(self, index: usize, value: u32) {
+    pub fn set(self, index: impl Index, value: u32) {
         let _at = instr::attribute(Site::here("outbox.set"));
         // SAFETY: in bounds and aligned. The host and every kernel access it atomically, at this size.
-        unsafe { Atomic::<u32, GlobalSpace, SystemScope>::at(self.0.checked(index)) }
+        unsafe { Atomic::<u32, GlobalSpace, SystemScope>::at(self.0.checked(index.to_usize())) }
             .write::<Relaxed>(value);
     }
 }

@@ -1,6 +1,6 @@
 //! A buffer of which each thread owns a share.
 
-use super::{Indices, Span};
+use super::{Extent, Indices, Slice};
 use crate::instr::{self, Attribution, GlobalSpace, Plain, ShareUse, Site, each_below, position};
 use bytemuck::Pod;
 
@@ -15,7 +15,7 @@ use bytemuck::Pod;
 /// [`Global`](crate::Global).
 #[repr(transparent)]
 #[derive(Clone, Copy, Debug)]
-pub struct Output<T, const RUN: usize = 1>(pub(crate) Span<T>);
+pub struct Output<T, const RUN: usize = 1>(pub(crate) Extent<T>);
 
 impl<T: Pod, const RUN: usize> Output<T, RUN> {
     /// The number of elements.
@@ -33,8 +33,13 @@ impl<T: Pod, const RUN: usize> Output<T, RUN> {
     /// Begins the public call `name`.
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
-    fn begin(self, how: ShareUse, name: &'static str) -> Attribution {
-        instr::use_share(how, self.0.address, self.len().div_ceil(RUN), Site::here(name));
+    fn begin(self, name: &'static str) -> Attribution {
+        instr::use_share(
+            ShareUse::Writes,
+            self.0.address,
+            self.len().div_ceil(RUN),
+            Site::here(name),
+        );
         instr::attribute(Site::here(name))
     }
 
@@ -43,7 +48,7 @@ impl<T: Pod, const RUN: usize> Output<T, RUN> {
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn fill(self, mut value: impl FnMut(usize) -> T) {
-        let _at = self.begin(ShareUse::Writes, "fill");
+        let _at = self.begin("fill");
         for run in self.in_batches(|_| [T::zeroed(); RUN], |index, _| value(index)) {
             self.replace(run, [T::zeroed(); RUN], |index, _| value(index));
         }
@@ -54,15 +59,15 @@ impl<T: Pod, const RUN: usize> Output<T, RUN> {
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn update(self, mut value: impl FnMut(usize, T) -> T) {
-        let _at = self.begin(ShareUse::Writes, "update");
+        let _at = self.begin("update");
         let unit = self.0.wide_runs::<RUN>().0;
         // SAFETY: the caller owns the run, which is whole and aligned.
         let load = |run| unsafe {
             instr::read::<_, GlobalSpace, Plain>(self.0.address_of(run * RUN), unit)
         };
         for run in self.in_batches(load, &mut value) {
-            // SAFETY: the caller owns the run.
-            let old = unsafe { self.0.read_run::<Plain, RUN>(run, T::zeroed()) };
+            // The caller owns the run, so no write races with a plain load.
+            let old = Slice::<T, Plain>::new(self.0).read_run(run, T::zeroed());
             self.replace(run, old, &mut value);
         }
     }
@@ -126,61 +131,5 @@ impl<T: Pod, const RUN: usize> Output<T, RUN> {
         }
         // SAFETY: the caller owns the run.
         unsafe { self.0.write_run::<Plain, RUN>(run, values) };
-    }
-
-    /// How many turns it takes to deal every run. The same in every thread.
-    ///
-    /// # Panics
-    /// If that is 2³² or more.
-    #[cfg_attr(gpu, inline(always))]
-    #[track_caller]
-    pub fn turns(self) -> u32 {
-        let turns = self.len().div_ceil(RUN).div_ceil(position::grid_threads().max(1) as usize);
-        assert!(turns <= u32::MAX as usize, "too few threads for a buffer this long");
-        turns as u32
-    }
-
-    /// The number of the run that the caller gets on turn `turn`. It may lie past the end.
-    #[cfg_attr(gpu, inline(always))]
-    pub fn run_at(self, turn: u32) -> usize {
-        // Cannot wrap onto another thread's run: both factors are below 2³².
-        // Opaque, so that a kernel does not keep the addresses of its first pass for its second.
-        let rank = instr::opaque(position::grid_thread());
-        turn as usize * position::grid_threads() as usize + rank as usize
-    }
-
-    /// The caller's run of turn `turn`, with `padding` in place of any elements past the end.
-    #[cfg_attr(gpu, inline(always))]
-    #[track_caller]
-    pub fn read(self, turn: u32, padding: T) -> [T; RUN] {
-        let _at = instr::attribute(Site::here("read"));
-        // SAFETY: the caller owns the run.
-        unsafe { self.0.read_run::<Plain, RUN>(self.run_at(turn), padding) }
-    }
-
-    /// Writes the caller's run of turn `turn`. Elements past the end are dropped.
-    #[cfg_attr(gpu, inline(always))]
-    #[track_caller]
-    pub fn write(self, turn: u32, values: [T; RUN]) {
-        let _at = self.begin(ShareUse::WritesSome, "write");
-        // SAFETY: the caller owns the run.
-        unsafe { self.0.write_run::<Plain, RUN>(self.run_at(turn), values) };
-    }
-
-    /// How many runs [`write_whole`](Self::write_whole) reaches: all but a last partial one, or none
-    /// if the buffer is not aligned for the widest store.
-    #[cfg_attr(gpu, inline(always))]
-    pub fn whole_runs(self) -> usize {
-        self.0.wide_runs::<RUN>().1
-    }
-
-    /// As [`write`](Self::write), for the first [`whole_runs`](Self::whole_runs) only; returns
-    /// whether it wrote. It compiles to one predicated store, which suits an unrolled loop.
-    #[cfg_attr(gpu, inline(always))]
-    #[track_caller]
-    pub fn write_whole(self, turn: u32, values: [T; RUN]) -> bool {
-        let _at = self.begin(ShareUse::WritesSome, "write_whole");
-        // SAFETY: the caller owns the run.
-        unsafe { self.0.write_whole::<Plain, RUN>(self.run_at(turn), values) }
     }
 }

@@ -1,6 +1,6 @@
 //! `f16` and `bf16`, which are combined as `f32`.
 
-use super::{Max, Min, Numeric, Operator, Reducer, Sum, numeric::Sealed};
+use super::{Max, Min, Numeric, Operator, Sum, numeric::Sealed};
 use crate::instr;
 use ::half::{bf16, f16};
 
@@ -22,31 +22,24 @@ macro_rules! half {
             }
         }
 
-        impl Reducer<$type> for Sum {
-            type Wide = f32;
-            type Operator = Self;
+        half!(@operator Min, $type, INFINITY, false);
+        half!(@operator Max, $type, NEG_INFINITY, false);
+        half!(@operator Sum, $type, NEG_ZERO, true);
+    };
+    (@operator $operator:ty, $type:ty, $neutral:ident, $adds:literal) => {
+        impl Operator<$type> for $operator {
+            const ADDS_AS_F32: bool = $adds;
 
             #[inline(always)]
-            fn as_operator(self) -> Self {
-                self
-            }
-
-            #[inline(always)]
-            fn to_wide(value: $type) -> f32 {
+            fn to_f32(value: $type) -> f32 {
                 value.widen()
             }
 
             #[inline(always)]
-            fn from_wide(wide: f32) -> $type {
-                <$type>::narrow(wide)
+            fn from_f32(sum: f32) -> $type {
+                <$type>::narrow(sum)
             }
-        }
 
-        half!(@extreme Min, $type, INFINITY);
-        half!(@extreme Max, $type, NEG_INFINITY);
-    };
-    (@extreme $operator:ty, $type:ty, $neutral:ident) => {
-        impl Operator<$type> for $operator {
             #[inline(always)]
             fn combine(self, a: $type, b: $type) -> $type {
                 <$type>::narrow(self.combine(a.widen(), b.widen()))

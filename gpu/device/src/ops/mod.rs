@@ -16,7 +16,7 @@ pub(crate) mod words;
 
 pub use indexed::{ArgMax, ArgMin, Indexed};
 pub use moments::Moments;
-pub use numeric::{Numeric, Reducer};
+pub use numeric::Numeric;
 pub use operator::{Max, Min, Operator, Sum};
 pub use scalar::{Integer, Scalar};
 pub use scan::Scan;

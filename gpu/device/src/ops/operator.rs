@@ -10,10 +10,18 @@ use crate::instr::{self, Arithmetic, Number};
 /// thread and on every run. `T` is `Pod` and at most 32 bytes.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot combine values of type `{T}`",
-    note = "`Sum`, `Min` and `Max` take i32, u32, i64, u64, isize, usize, f32 and f64",
+    note = "`Sum`, `Min` and `Max` take i32, u32, i64, u64, isize, usize, f32 and f64, arrays of those, and with the feature `half`, f16 and bf16",
     note = "for another type, pass a closure with its types written out: `|a: T, b: T| ...`"
 )]
 pub trait Operator<T>: Copy {
+    /// Whether swapping the two values changes no bit of a finished result.
+    #[doc(hidden)]
+    const COMMUTES: bool = false;
+
+    /// Whether a collective adds up the values' `to_f32` in its place, and so rounds only once.
+    #[doc(hidden)]
+    const ADDS_AS_F32: bool = false;
+
     /// Combines two values. Any thread calls it alone.
     fn combine(self, a: T, b: T) -> T;
 
@@ -44,6 +52,16 @@ pub trait Operator<T>: Copy {
     fn finish(self, value: T) -> T {
         value
     }
+
+    #[doc(hidden)]
+    fn to_f32(_value: T) -> f32 {
+        unreachable!("only with `ADDS_AS_F32`")
+    }
+
+    #[doc(hidden)]
+    fn from_f32(_sum: f32) -> T {
+        unreachable!("only with `ADDS_AS_F32`")
+    }
 }
 
 impl<T, F: Fn(T, T) -> T + Copy> Operator<T> for F {
@@ -60,6 +78,8 @@ macro_rules! operators {
         pub struct $name;
 
         impl<T: Scalar> Operator<T> for $name {
+            const COMMUTES: bool = true;
+
             #[inline(always)]
             fn combine(self, a: T, b: T) -> T {
                 a.apply(Arithmetic::$arithmetic, b)
@@ -80,11 +100,37 @@ macro_rules! operators {
                 value.canonical()
             }
         }
+
+        /// Element by element.
+        impl<T: Scalar, const N: usize> Operator<[T; N]> for $name {
+            const COMMUTES: bool = true;
+
+            #[inline(always)]
+            fn combine(self, mut a: [T; N], b: [T; N]) -> [T; N] {
+                for index in 0..N {
+                    a[index] = self.combine(a[index], b[index]);
+                }
+                a
+            }
+
+            #[inline(always)]
+            fn neutral(self) -> Option<[T; N]> {
+                Some([T::neutral(Arithmetic::$arithmetic); N])
+            }
+
+            #[inline(always)]
+            fn finish(self, mut values: [T; N]) -> [T; N] {
+                for index in 0..N {
+                    values[index] = values[index].canonical();
+                }
+                values
+            }
+        }
     )*};
 }
 
 operators! {
-    /// Addition. Integers wrap. A NaN result of a reduction has the bits of `NAN`.
+    /// Addition. Integers wrap, and a collective adds halves as `f32`. A NaN result of a reduction has the bits of `NAN`.
     Sum = Add;
     /// The minimum. **If any value is NaN, the result is NaN**, wherever that value stands; a
     /// reduction gives it the bits of `NAN`. −0 is below +0.

@@ -26,6 +26,24 @@ impl<T: Pod> Scan<T> {
         }
     }
 
+    /// The same scan as the part of rank `rank` in a wider one, whose parts have these `totals`.
+    #[inline(always)]
+    pub(crate) fn among<O: Operator<T>>(
+        self,
+        totals: impl Iterator<Item = T>,
+        rank: u32,
+        operator: O,
+    ) -> Self {
+        let (mut before, mut all) = (None, None);
+        for (part, total) in (0..).zip(totals) {
+            if part == rank {
+                before = all;
+            }
+            all = Some(all.map_or(total, |all| operator.combine(all, total)));
+        }
+        self.within(before, all.unwrap_or(self.total), operator)
+    }
+
     /// The same scan as part of a wider one, in which `before` precedes it.
     #[inline(always)]
     pub(crate) fn within<O: Operator<T>>(self, before: Option<T>, total: T, operator: O) -> Self {

@@ -5,7 +5,7 @@ use crate::{
         self, Attribution, Constant, LastUse, Order, Plain, Selects, ShareUse, SharedSpace, Site,
         each_below, position,
     },
-    memory::{Indices, Input, Output, Slice, Span},
+    memory::{Extent, Indices, Input, Output, Slice},
     ops::Operator,
 };
 use bytemuck::Pod;
@@ -43,8 +43,8 @@ pub struct OnChip<T, const RUN: usize, const HELD: usize> {
     held: [[T; RUN]; HELD],
     /// The array's last run, if that is partial and the caller's, and how many elements it has.
     tail: ([T; RUN], u32),
-    x: Span<T>,
-    y: Span<T>,
+    x: Extent<T>,
+    y: Extent<T>,
     room: Slice<[T; RUN], SharedSpace>,
     /// The caller's whole runs. Those from `HELD` up to `near` are in shared memory.
     turns: u32,
@@ -144,13 +144,13 @@ impl<T: Pod, const RUN: usize, const HELD: usize> OnChip<T, RUN, HELD> {
     /// Also if `x` has more than `HELD * RUN` elements for each thread of the grid.
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
-    pub fn load_padded(Input(x): Input<T>, Output(y): Output<T, RUN>, padding: T) -> Self {
+    pub fn load_padded(input: Input<T>, Output(y): Output<T, RUN>, padding: T) -> Self {
+        let x = input.0;
         let _at = Self::enter(ShareUse::Reads, x, "OnChip::load_padded");
         let mut this = Self { padded: true, ..Self::empty(x, y, None) };
         let room = HELD * RUN * position::grid_threads() as usize;
         assert!(x.len <= room, "the array does not fit in the registers");
-        // SAFETY: nobody writes an input.
-        let load = |turn| unsafe { x.read_run::<Constant, RUN>(run_at(turn), padding) };
+        let load = |turn| input.read_run(run_at(turn), padding);
         each_below!(turn in HELD => this.held[turn] = load(turn as u32));
         this
     }
@@ -171,14 +171,14 @@ impl<T: Pod, const RUN: usize, const HELD: usize> OnChip<T, RUN, HELD> {
     /// Begins the public call `name`, which covers all of `buffer`.
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
-    fn enter(how: ShareUse, buffer: Span<T>, name: &'static str) -> Attribution {
+    fn enter(how: ShareUse, buffer: Extent<T>, name: &'static str) -> Attribution {
         instr::use_share(how, buffer.address, buffer.len.div_ceil(RUN), Site::here(name));
         instr::attribute(Site::here(name))
     }
 
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
-    fn empty(x: Span<T>, y: Span<T>, room: Option<Slice<[T; RUN], SharedSpace>>) -> Self {
+    fn empty(x: Extent<T>, y: Extent<T>, room: Option<Slice<[T; RUN], SharedSpace>>) -> Self {
         const {
             assert!(
                 matches!(RUN, 1..=16) && HELD <= 16,
@@ -204,12 +204,13 @@ impl<T: Pod, const RUN: usize, const HELD: usize> OnChip<T, RUN, HELD> {
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     fn begin<A, const FOLDS: bool>(
-        Input(x): Input<T>,
+        input: Input<T>,
         Output(y): Output<T, RUN>,
         room: Option<Slice<[T; RUN], SharedSpace>>,
         mut so_far: A,
         mut fold: impl FnMut(A, T) -> A,
     ) -> (Self, A) {
+        let x = input.0;
         let _at = Self::enter(ShareUse::Reads, x, "OnChip::load");
         let (mut this, whole) = (Self::empty(x, y, room), x.len / RUN);
         let (near, room) = (this.near, this.room);
@@ -241,8 +242,7 @@ impl<T: Pod, const RUN: usize, const HELD: usize> OnChip<T, RUN, HELD> {
         if x.len % RUN != 0 && run_at(this.turns) == whole {
             instr::rarely();
             // SAFETY: nobody writes an input.
-            this.tail =
-                (unsafe { x.read_part::<Constant, RUN>(whole, T::zeroed()) }, (x.len % RUN) as u32);
+            this.tail = (unsafe { input.read_part(whole, T::zeroed()) }, (x.len % RUN) as u32);
         }
         let so_far = this.fold_registers(so_far, &mut fold);
         (this, so_far)

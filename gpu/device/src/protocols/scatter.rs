@@ -21,7 +21,6 @@ use crate::{
     memory::{
         Indices, Slice,
         scratch::{BOTH_WORDS, Row},
-        source::Runs,
     },
     ops::{Numeric, Operator},
     tuning::{LONGEST_ROUND, LONGEST_TAGGED_SCATTER, VECTOR_BATCH},

@@ -34,7 +34,7 @@ impl<T: Pod> Origin for Global<T> {}
 #[track_caller]
 unsafe fn begin<S: Origin>(to: Slice<S::Element, SharedSpace>, from: S, rank: u32, threads: u32) {
     instr::needs!(sm_80, "an asynchronous copy");
-    let (from, len) = from.extent();
+    let (from, len) = (from.slice().0.address, from.slice().len());
     assert!(to.len() == len, "the two sides of an asynchronous copy differ in length");
     // It fits in shared memory, and so in 32 bits.
     let (to, bytes) = (to.0.address, (to.len() * size_of::<S::Element>()) as u32);

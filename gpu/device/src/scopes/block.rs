@@ -1,27 +1,37 @@
 //! The block: its barrier and its reductions.
 
-use super::{span::TimelineSpan, warp::Warp};
+use super::{
+    members::{Calls, Members, calls},
+    scope::{Lasting, Threads},
+    span::TimelineSpan,
+    warp::{OfWarp, Warp},
+};
 use crate::{
     abi::{COUNTS_THREADS, DEFAULT_DEADLINE_NS, Launch, Tape, UNATTENDED},
     instr::{self, Among, Party, Site, position},
     memory::{
-        Indices, Source,
+        Index, Indices,
         scratch::{Header, Scratch},
-        source::Share,
     },
-    ops::{Reducer, Scan, words},
+    ops::{Operator, Scan},
     protocols::lanes::Lanes,
     wait::Watch,
 };
 use bytemuck::Pod;
 
 /// The caller's block, from [`Grid::block`](crate::Grid::block). A kernel whose blocks never wait
-/// for each other takes it as its first parameter, and can have a grid of any size.
+/// for each other takes it as its first parameter, and can have a grid of any size. Its threads' ranks count
+/// along x first, then y, then z.
+pub type Block = Threads<OfBlock>;
+
+/// The threads of a [`Block`].
 #[derive(Clone, Copy, Debug)]
-pub struct Block {
+pub struct OfBlock {
     pub(crate) scratch: Scratch,
     pub(crate) tape: Tape,
 }
+
+impl Lasting for OfBlock {}
 
 impl Block {
     /// The handle for a kernel that [`#[kernel]`](crate::kernel) did not make, and that needs no
@@ -46,7 +56,7 @@ impl Block {
     pub(crate) fn declare<const WAITS: bool>(launch: Launch) -> Self {
         let Launch { workspace, mailbox, deadline_ns, must_trap, .. } = launch;
         let block = Self::begin::<WAITS>(Header { workspace, mailbox, deadline_ns, must_trap });
-        Self { tape: launch.timeline, ..block }
+        Self(OfBlock { tape: launch.timeline, ..block.0 })
     }
 
     #[cfg_attr(gpu, inline(always))]
@@ -55,25 +65,25 @@ impl Block {
         if WAITS {
             instr::await_previous_launch();
         }
-        Self { scratch, tape: Tape::NONE }
+        Self(OfBlock { scratch, tape: Tape::NONE })
     }
 
     /// Another handle, after the entry has made the first.
     #[cfg_attr(gpu, inline(always))]
-    pub(crate) fn again() -> Self {
-        Self { scratch: Scratch::again(), tape: Tape::NONE }
+    pub(crate) fn again(tape: Tape) -> Self {
+        Self(OfBlock { scratch: Scratch::again(), tape })
     }
 
     #[cfg_attr(gpu, inline(always))]
     pub(crate) fn of(watch: &Watch) -> Self {
-        Self { scratch: watch.scratch.of(Party::BLOCK), tape: watch.launch().timeline }
+        Self(OfBlock { scratch: watch.scratch.of(Party::BLOCK), tape: watch.launch().timeline })
     }
 
     /// Begins a span of the block's [timeline](TimelineSpan). Every thread of the block calls it, and none waits.
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn span(self, name: &'static str) -> TimelineSpan {
-        TimelineSpan::begin(self.tape, Party::BLOCK.is_last(), name)
+        TimelineSpan::begin(self.0.tape, Party::BLOCK.is_last(), name)
     }
 
     /// The block's rank in the grid.
@@ -88,22 +98,10 @@ impl Block {
         position::block_axes()
     }
 
-    /// The caller's rank in the block. Ranks count along x first, then y, then z.
-    #[cfg_attr(gpu, inline(always))]
-    pub fn thread_rank(self) -> u32 {
-        position::thread()
-    }
-
     /// The caller's x, y and z in the block (CUDA's `threadIdx`).
     #[cfg_attr(gpu, inline(always))]
     pub fn thread_position(self) -> [u32; 3] {
         position::thread_axes()
-    }
-
-    /// The number of threads in the block.
-    #[cfg_attr(gpu, inline(always))]
-    pub fn threads(self) -> u32 {
-        position::threads()
     }
 
     /// The block's extent along x, y and z (CUDA's `blockDim`).
@@ -112,86 +110,71 @@ impl Block {
         position::block_shape()
     }
 
-    /// The caller's share of `0..len`, when the threads of this block divide it among them.
-    #[cfg_attr(gpu, inline(always))]
-    pub fn indices(self, len: usize) -> Indices {
-        Indices::new(self.thread_rank(), self.threads(), len)
-    }
-
     /// The caller's share of `0..len`, when all the threads of the grid divide it among them.
     #[cfg_attr(gpu, inline(always))]
-    pub fn grid_indices(self, len: usize) -> Indices {
-        Indices::of_grid(len)
+    pub fn grid_indices(self, len: impl Index) -> Indices {
+        Indices::of_grid(len.to_usize())
     }
 
     /// The share of `0..len` that falls to the caller's warp, when all the warps of the grid divide it among
     /// them: the rows of a matrix, say. It is the same in every lane.
     #[cfg_attr(gpu, inline(always))]
-    pub fn grid_warp_indices(self, len: usize) -> Indices {
-        Indices::of_grid_warps(len)
-    }
-
-    /// The caller's share of the elements of `source`, when the block's threads divide them in runs of up to 16 bytes. Any
-    /// thread calls it alone. `sum`, `fold` and `for_each` load a run at once, with four in flight; a `for` loop
-    /// loads one element at a time.
-    #[cfg_attr(gpu, inline(always))]
-    #[track_caller]
-    pub fn share<S: Source>(self, source: S) -> impl Iterator<Item = S::Element> + use<S> {
-        Share::<_, true>::new(source, self.thread_rank(), self.threads())
+    pub fn grid_warp_indices(self, len: impl Index) -> Indices {
+        Indices::of_grid_warps(len.to_usize())
     }
 
     /// The caller's warp.
     #[cfg_attr(gpu, inline(always))]
     pub fn warp(self) -> Warp {
-        Warp(Lanes::current())
+        Threads(OfWarp(Lanes::current()))
+    }
+}
+
+impl Members for OfBlock {
+    const CALLS: Calls = calls!("block");
+
+    #[cfg_attr(gpu, inline(always))]
+    fn thread_rank(&self) -> u32 {
+        position::thread()
     }
 
-    /// Waits for the other threads of the block. Every thread of the block calls it. Orders their
-    /// memory accesses, shared and global.
     #[cfg_attr(gpu, inline(always))]
-    #[track_caller]
-    pub fn sync(self) {
-        let _at = instr::attribute(Site::here("block.sync"));
-        instr::begin_collective::<(), ()>(Among::Block, "sync", 0);
+    fn threads(&self) -> u32 {
+        position::threads()
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    fn begin<T, O>(&self, kind: &'static str, len: usize, _: Site) {
+        instr::begin_collective::<T, O>(Among::Block, kind, len);
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    fn barrier(&mut self, _: Site) {
         instr::block_barrier();
     }
 
-    /// Combines the `value` of every thread of the block, and gives each the result. Every thread
-    /// of the block calls it. Orders memory as [`sync`](Self::sync) does.
     #[cfg_attr(gpu, inline(always))]
-    #[track_caller]
-    pub fn all_reduce<T: Pod, O: Reducer<T>>(self, value: T, operator: O) -> T {
-        const { words::check::<T>() };
-        let (value, operator) = (O::to_wide(value), operator.as_operator());
-        let _at = instr::attribute(Site::here("block.all_reduce"));
-        instr::begin_collective::<T, O>(Among::Block, "all_reduce", 0);
-        O::from_wide(self.scratch.reduce(value, operator))
+    fn reduce<T: Pod, O: Operator<T>, const ORDERED: bool>(
+        &mut self,
+        value: T,
+        operator: O,
+        _: Site,
+    ) -> T {
+        self.scratch.reduce(value, operator)
     }
 
-    /// The `value` of the thread of rank `from`. Every thread of the block calls it, with the same
-    /// `from`. Orders memory as [`sync`](Self::sync) does. `T` is at most 32 bytes.
-    ///
-    /// # Panics
-    /// If the block has no such thread.
     #[cfg_attr(gpu, inline(always))]
-    #[track_caller]
-    pub fn broadcast<T: Pod>(self, value: T, from: u32) -> T {
-        const { words::check::<T>() };
-        let _at = instr::attribute(Site::here("block.broadcast"));
-        assert!(from < self.threads(), "the block has no thread of this rank");
-        instr::begin_collective::<T, ()>(Among::Block, "broadcast", from as usize);
+    fn running_totals<T: Pod, O: Operator<T>>(
+        &mut self,
+        value: T,
+        operator: O,
+        _: Site,
+    ) -> Scan<T> {
+        self.scratch.running_totals(value, operator)
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    fn announce<T: Pod>(&mut self, value: T, from: u32, _: Site) -> T {
         self.scratch.announce(from, || value)
-    }
-
-    /// The running totals of every thread's `value`. Every thread of the block calls it. Orders
-    /// memory as [`sync`](Self::sync) does.
-    #[cfg_attr(gpu, inline(always))]
-    #[track_caller]
-    pub fn scan<T: Pod, O: Reducer<T>>(self, value: T, operator: O) -> Scan<T> {
-        const { words::check::<T>() };
-        let (value, operator) = (O::to_wide(value), operator.as_operator());
-        let _at = instr::attribute(Site::here("block.scan"));
-        instr::begin_collective::<T, O>(Among::Block, "scan", 0);
-        self.scratch.running_totals(value, operator).map(O::from_wide)
     }
 }

@@ -6,9 +6,9 @@
 
 use super::{block::Block, mbarrier::Mbarrier};
 use crate::{
-    instr::{self, Collective, Scope, SharedSpace, Site},
+    instr::{self, AtomicScope, Collective, SharedSpace, Site},
     memory::{
-        Global, Input, Slice, Span,
+        Extent, Global, Input, Slice,
         copy::{Load, start_loads},
     },
 };
@@ -25,7 +25,7 @@ pub enum Stage {
 
 #[cfg_attr(gpu, inline(always))]
 #[track_caller]
-fn size<T: Pod>(to: Span<T>, from: Span<T>) -> u32 {
+fn size<T: Pod>(to: Extent<T>, from: Extent<T>) -> u32 {
     instr::needs!(sm_90, "a bulk copy");
     let bytes = (from.len * size_of::<T>()) as u64;
     assert!(to.len == from.len, "the two sides of a bulk copy differ in length");
@@ -47,7 +47,7 @@ fn size<T: Pod>(to: Span<T>, from: Span<T>) -> u32 {
 /// If the lengths differ, or something is not a multiple of 16 bytes.
 #[cfg_attr(gpu, inline(always))]
 #[track_caller]
-pub unsafe fn load<T: Pod, S: Scope>(
+pub unsafe fn load<T: Pod, S: AtomicScope>(
     to: Slice<T, SharedSpace>,
     from: Input<T>,
     barrier: &Mbarrier<S>,

@@ -3,12 +3,15 @@
 //! A block's shared memory exists only while it runs. So the handle crosses the cluster's barrier
 //! when the kernel begins, and again when it ends.
 
-use super::block::Block;
+use super::{
+    members::{Calls, Members, calls},
+    scope::Blocks,
+};
 use crate::{
     abi::MAX_WORDS,
-    instr::{self, Among, ClusterSpace, Collective, Register, Site, Sole},
-    memory::Slice,
-    ops::{Operator, Reducer, words},
+    instr::{self, Among, ClusterSpace, Collective, Register, Site, Sole, position},
+    memory::{Slice, scratch::Scratch},
+    ops::{Operator, Scan, words},
     protocols::lanes::Lanes,
 };
 use bytemuck::Pod;
@@ -23,9 +26,12 @@ const TOTALS: usize = 2 * MOST * MAX_WORDS;
 /// nothing; the launcher sets the size. Needs sm_90.
 ///
 /// No thread leaves the kernel before all the cluster's have come to its end, even by `return`.
+pub type Cluster = Blocks<OfCluster>;
+
+/// The threads of a [`Cluster`].
 #[derive(Debug)]
-pub struct Cluster {
-    block: Block,
+pub struct OfCluster {
+    scratch: Scratch,
     /// Two sets, used in turn, of each block's total. A block writes a set again only after a
     /// barrier that follows all reads of it.
     totals: ClusterShared<u32, TOTALS>,
@@ -45,7 +51,8 @@ impl Cluster {
         instr::needs!(sm_90, "a cluster");
         let address = instr::declare_sole::<u32, TOTALS>(Sole::ClusterTotals);
         let totals = ClusterShared(Slice::at(address, TOTALS));
-        let mut cluster = Self { block: Block::again(), totals, set: 0, arrived: false };
+        let mut cluster =
+            Self(OfCluster { scratch: Scratch::again(), totals, set: 0, arrived: false });
         cluster.sync();
         cluster
     }
@@ -62,27 +69,39 @@ impl Cluster {
         instr::register(Register::ClusterBlocks)
     }
 
-    /// Waits for every thread of the cluster. Every thread of the cluster calls it. Orders their
-    /// memory accesses.
-    #[cfg_attr(gpu, inline(always))]
-    #[track_caller]
-    pub fn sync(&mut self) {
-        self.arrive_as(Site::here("cluster.sync")).wait();
-    }
-
     /// The first half of [`sync`](Self::sync), which publishes and does not wait. Every thread of
     /// the cluster calls it.
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn arrive(&mut self) -> ClusterArrival<'_> {
-        self.arrive_as(Site::here("cluster.arrive"))
-    }
-
-    #[cfg_attr(gpu, inline(always))]
-    fn arrive_as(&mut self, site: Site) -> ClusterArrival<'_> {
+        let site = Site::here(OfCluster::CALLS.arrive);
         let _at = instr::attribute(site);
-        instr::begin_collective::<(), ()>(Among::Cluster, "sync", 0);
-        self.arrive_at(site)
+        self.0.begin::<(), ()>("sync", 0, site);
+        self.0.open();
+        ClusterArrival { cluster: self, site }
+    }
+}
+
+/// The address in the block `rank` of what is at `address` in this one. The caller has a [`Cluster`].
+#[cfg_attr(gpu, inline(always))]
+#[track_caller]
+pub(super) fn in_peer(address: u64, rank: u32) -> u64 {
+    assert!(
+        rank < instr::register(Register::ClusterBlocks),
+        "the cluster has no block of this rank"
+    );
+    // SAFETY: computes an address.
+    unsafe { instr::collective(Collective::MapToPeer { address, rank }) }
+}
+
+impl OfCluster {
+    /// Arrives at the barrier.
+    #[cfg_attr(gpu, inline(always))]
+    fn open(&mut self) {
+        self.close();
+        self.arrived = true;
+        // SAFETY: the last arrival has been waited for.
+        unsafe { instr::collective(Collective::ClusterArrive) };
     }
 
     /// Waits, if the caller has arrived. Only after a forgotten token is there anything to decide here.
@@ -94,64 +113,94 @@ impl Cluster {
         }
     }
 
+    /// Gives every thread the `total` of each block, by rank. The block's first `warp` calls that. It ends with the barrier.
     #[cfg_attr(gpu, inline(always))]
-    fn arrive_at(&mut self, site: Site) -> ClusterArrival<'_> {
-        let _at = instr::attribute(site);
-        self.close();
-        self.arrived = true;
-        // SAFETY: the last arrival has been waited for.
-        unsafe { instr::collective(Collective::ClusterArrive) };
-        ClusterArrival { cluster: self, site }
-    }
-
-    /// Combines the `value` of every thread of the cluster, and gives each the result. Every thread
-    /// of the cluster calls it. Orders memory as [`sync`](Self::sync) does.
-    #[cfg_attr(gpu, inline(always))]
-    #[track_caller]
-    pub fn all_reduce<T: Pod, O: Reducer<T>>(&mut self, value: T, operator: O) -> T {
-        const { words::check::<T>() };
-        let (value, operator) = (O::to_wide(value), operator.as_operator());
-        let site = Site::here("cluster.all_reduce");
-        let _at = instr::attribute(site);
-        instr::begin_collective::<T, O>(Among::Cluster, "all_reduce", 0);
-        self.close();
-        let (scratch, warp, totals) = (self.block.scratch, Lanes::current(), self.totals);
+    fn exchange<T: Pod>(&mut self, warp: Lanes, total: impl FnOnce() -> T) -> impl Fn(u32) -> T {
         self.set ^= 1;
-        let first = self.set * MOST;
-        let index = |rank: u32, word| (first + rank as usize) * MAX_WORDS + word;
-
-        scratch.deposit(warp, value, operator);
-        instr::block_barrier();
+        let (first, totals) = (self.set * MOST, self.totals);
+        let index = move |rank: u32, word: usize| (first + rank as usize) * MAX_WORDS + word;
         if warp.rank() == 0 {
-            let total = warp.shuffle(scratch.collect(warp, operator), 0);
-            for peer in (warp.lane()..self.blocks()).step_by(warp.size() as usize) {
-                for word in 0..words::count::<O::Wide>() {
-                    totals.of(self, peer).set(index(self.rank(), word), words::word(total, word));
+            let (total, rank) = (total(), instr::register(Register::ClusterRank));
+            for peer in (warp.lane()..instr::register(Register::ClusterBlocks))
+                .step_by(warp.size() as usize)
+            {
+                for word in 0..words::count::<T>() {
+                    totals.in_block(peer).set(index(rank, word), words::word(total, word));
                 }
             }
         }
-        self.arrive_at(site).wait();
-        let total_of = |rank| words::assemble(|word| totals.get(index(rank, word)));
-        O::from_wide(operator.finish(
-            (1..self.blocks()).fold(total_of(0), |all, rank| operator.combine(all, total_of(rank))),
-        ))
-    }
-
-    /// The address in the block `rank` of what is at `address` in this one.
-    #[cfg_attr(gpu, inline(always))]
-    #[track_caller]
-    pub(crate) fn in_peer(&self, address: u64, rank: u32) -> u64 {
-        assert!(rank < self.blocks(), "the cluster has no block of this rank");
-        // SAFETY: computes an address.
-        unsafe { instr::collective(Collective::MapToPeer { address, rank }) }
+        self.open();
+        self.close();
+        move |rank| words::assemble(|word| totals.get(index(rank, word)))
     }
 }
 
-impl Drop for Cluster {
+impl Members for OfCluster {
+    const CALLS: Calls = calls!("cluster");
+
+    #[cfg_attr(gpu, inline(always))]
+    fn thread_rank(&self) -> u32 {
+        instr::register(Register::ClusterRank) * position::threads() + position::thread()
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    fn threads(&self) -> u32 {
+        instr::register(Register::ClusterBlocks) * position::threads()
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    fn begin<T, O>(&self, kind: &'static str, len: usize, _: Site) {
+        instr::begin_collective::<T, O>(Among::Cluster, kind, len);
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    fn barrier(&mut self, _: Site) {
+        self.open();
+        self.close();
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    fn reduce<T: Pod, O: Operator<T>, const ORDERED: bool>(
+        &mut self,
+        value: T,
+        operator: O,
+        _: Site,
+    ) -> T {
+        self.close();
+        let (scratch, warp) = (self.scratch, Lanes::current());
+        scratch.deposit(warp, value, operator);
+        instr::block_barrier();
+        let total_of = self.exchange(
+            warp,
+            #[cfg_attr(gpu, inline(always))]
+            || warp.shuffle(scratch.collect(warp, operator), 0),
+        );
+        let others = 1..instr::register(Register::ClusterBlocks);
+        operator.finish(others.fold(total_of(0), |all, rank| operator.combine(all, total_of(rank))))
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    fn running_totals<T: Pod, O: Operator<T>>(
+        &mut self,
+        value: T,
+        operator: O,
+        _: Site,
+    ) -> Scan<T> {
+        self.close();
+        let of_block = self.scratch.running_totals(value, operator);
+        let totals = (0..instr::register(Register::ClusterBlocks))
+            .map(self.exchange(Lanes::current(), || of_block.total));
+        of_block.among(totals, instr::register(Register::ClusterRank), operator)
+    }
+}
+
+impl Drop for OfCluster {
     #[cfg_attr(gpu, inline(always))]
     fn drop(&mut self) {
         if !instr::unwinding() {
-            self.arrive_at(Site::here("the end of the kernel")).wait();
+            let site = Site::here("the end of the kernel");
+            let _at = instr::attribute(site);
+            self.barrier(site);
         }
     }
 }
@@ -186,7 +235,7 @@ impl Drop for ClusterArrival<'_> {
     fn drop(&mut self) {
         if !instr::unwinding() {
             let _at = instr::attribute(self.site);
-            self.cluster.close();
+            self.cluster.0.close();
         }
     }
 }
@@ -214,8 +263,14 @@ impl<T: Pod, const N: usize> ClusterShared<T, N> {
     /// If the cluster has no such block.
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
-    pub fn of(self, cluster: &Cluster, rank: u32) -> Slice<T, ClusterSpace> {
-        Slice::at(cluster.in_peer(self.0.0.address, rank), N)
+    pub fn of(self, _: &Cluster, rank: u32) -> Slice<T, ClusterSpace> {
+        self.in_block(rank)
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    fn in_block(self, rank: u32) -> Slice<T, ClusterSpace> {
+        Slice::at(in_peer(self.0.0.address, rank), N)
     }
 }
 

@@ -1,128 +1,146 @@
-//! The collectives that the grid, a group of blocks and the crews all have.
+//! What the grid, a group of blocks and the crews have in common, but for [vectors](super::vectors).
 
+use super::{
+    block::Block,
+    members::{Calls, Members},
+    scope::Blocks,
+    span::TimelineSpan,
+};
 use crate::{
     instr::{self, Site},
-    ops::Reducer,
+    ops::{Operator, Scan, Sum, words},
     protocols::team::Team,
+    wait::Backoff,
 };
 use bytemuck::Pod;
 use core::mem::ManuallyDrop;
 
-/// Gives them to a type with a field `team`.
-macro_rules! collectives {
-    ($type:ty, $scope:literal) => {
-        const _: () = {
-            use $crate::{Arrival, Backoff, Block, Pod, Reducer, Reduction, Scan, instr::Site, ops::words};
+/// Who meets in a [`Grid`](crate::Grid), a [`BlockGroup`](crate::BlockGroup) or the [`Crews`](crate::Crews). A function
+/// that takes `&mut Blocks<impl GridPart>` serves all three, and has their split barriers and vector calls.
+pub trait GridPart: InTeam {}
 
-            impl $type {
-                /// The caller's block.
-                #[cfg_attr(gpu, inline(always))]
-                pub fn block(&self) -> Block {
-                    Block::of(&self.team.watch)
-                }
+impl<Who: InTeam> GridPart for Who {}
 
-                /// Begins a span of the block's [timeline](crate::TimelineSpan).
-                #[doc = concat!("Every thread of the ", $scope, " calls it, and none waits.")]
-                #[cfg_attr(gpu, inline(always))]
-                #[track_caller]
-                pub fn span(&self, name: &'static str) -> $crate::TimelineSpan {
-                    self.block().span(name)
-                }
+/// Members who meet by a [`Team`]'s protocols.
+pub(crate) trait InTeam {
+    const NAMES: Calls;
 
-                /// Chooses what the caller does between polls in later waits. Any thread calls it
-                /// alone, but only a block's first warps poll, so call it in all.
-                #[cfg_attr(gpu, inline(always))]
-                pub fn set_backoff(&mut self, backoff: Backoff) {
-                    self.team.watch.waiter.backoff = backoff;
-                }
+    fn team(&self) -> &Team;
 
-                #[doc = concat!("Waits for every thread of the ", $scope, ", which all call it.")]
-                /// **Orders memory:** whatever any of them did before it, all see after it.
-                #[cfg_attr(gpu, inline(always))]
-                #[track_caller]
-                pub fn sync(&mut self) {
-                    let site = Site::here(concat!($scope, ".sync"));
-                    self.team.declare::<(), ()>("sync", 0, site);
-                    self.team.sync(site);
-                }
-
-                /// The first half of [`sync`](Self::sync): publishes what the caller has done, and
-                /// waits only for its own block. Work that needs nothing from other blocks can go
-                /// between this and [`Arrival::wait`].
-                #[doc = concat!("Every thread of the ", $scope, " calls it.")]
-                #[cfg_attr(gpu, inline(always))]
-                #[track_caller]
-                pub fn arrive(&mut self) -> Arrival<'_> {
-                    Arrival::new(&mut self.team, Site::here(concat!($scope, ".arrive")))
-                }
-
-                #[doc = concat!("Combines the `value` of every thread of the ", $scope, ",")]
-                /// which all call it, and gives each the result, with the same bits on every run of
-                /// one launch shape.
-                ///
-                /// **Orders memory within each block only**, which makes it faster than a barrier.
-                /// To read what other blocks wrote, use
-                /// [`all_reduce_and_sync`](Self::all_reduce_and_sync).
-                #[cfg_attr(gpu, inline(always))]
-                #[track_caller]
-                pub fn all_reduce<T: Pod, O: Reducer<T>>(&mut self, value: T, operator: O) -> T {
-                    const { words::check::<T>() };
-                    let (value, operator) = (O::to_wide(value), operator.as_operator());
-                    let site = Site::here(concat!($scope, ".all_reduce"));
-                    self.team.declare::<T, O>("all_reduce", 0, site);
-                    O::from_wide(self.team.all_reduce::<_, _, false>(value, operator, site))
-                }
-
-                /// [`all_reduce`](Self::all_reduce) and [`sync`](Self::sync) in one round.
-                #[doc = concat!("Every thread of the ", $scope, " calls it.")]
-                /// **Orders memory** as `sync` does.
-                #[cfg_attr(gpu, inline(always))]
-                #[track_caller]
-                pub fn all_reduce_and_sync<T: Pod, O: Reducer<T>>(
-                    &mut self,
-                    value: T,
-                    operator: O,
-                ) -> T {
-                    const { words::check::<T>() };
-                    let (value, operator) = (O::to_wide(value), operator.as_operator());
-                    let site = Site::here(concat!($scope, ".all_reduce_and_sync"));
-                    self.team.declare::<T, O>("all_reduce_and_sync", 0, site);
-                    O::from_wide(self.team.all_reduce::<_, _, true>(value, operator, site))
-                }
-
-                /// The first half of [`all_reduce_and_sync`](Self::all_reduce_and_sync), as
-                /// [`arrive`](Self::arrive) is of `sync`. [`Reduction::wait`] gives the result.
-                #[doc = concat!("Every thread of the ", $scope, " calls it.")]
-                #[cfg_attr(gpu, inline(always))]
-                #[track_caller]
-                pub fn arrive_with<T: Pod, O: Reducer<T>>(
-                    &mut self,
-                    value: T,
-                    operator: O,
-                ) -> Reduction<'_, T, O> {
-                    const { words::check::<T>() };
-                    let (value, operator) = (O::to_wide(value), operator.as_operator());
-                    let site = Site::here(concat!($scope, ".arrive_with"));
-                    Reduction::new(&mut self.team, value, operator, site)
-                }
-
-                #[doc = concat!("The running totals of the `value` of every thread of the ", $scope)]
-                /// in the order of their ranks. They all call it. **Orders memory within each block
-                /// only.**
-                #[cfg_attr(gpu, inline(always))]
-                #[track_caller]
-                pub fn scan<T: Pod, O: Reducer<T>>(&mut self, value: T, operator: O) -> Scan<T> {
-                    const { words::check::<T>() };
-                    let (value, operator) = (O::to_wide(value), operator.as_operator());
-                    let site = Site::here(concat!($scope, ".scan"));
-                    self.team.declare::<T, O>("scan", 0, site);
-                    self.team.scan(value, operator, site).map(O::from_wide)
-                }
-            }
-        };
-    };
+    fn team_mut(&mut self) -> &mut Team;
 }
-pub(super) use collectives;
+
+impl<Who: InTeam> Members for Who {
+    const CALLS: Calls = Who::NAMES;
+
+    #[cfg_attr(gpu, inline(always))]
+    fn thread_rank(&self) -> u32 {
+        self.team().rank() * self.team().party().threads() + self.team().party().thread()
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    fn threads(&self) -> u32 {
+        self.team().blocks() * self.team().party().threads()
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    fn begin<T, O>(&self, kind: &'static str, len: usize, site: Site) {
+        self.team().declare::<T, O>(kind, len, site);
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    fn barrier(&mut self, site: Site) {
+        self.team_mut().sync(site);
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    fn reduce<T: Pod, O: Operator<T>, const ORDERED: bool>(
+        &mut self,
+        value: T,
+        operator: O,
+        site: Site,
+    ) -> T {
+        self.team_mut().all_reduce::<T, O, ORDERED>(value, operator, site)
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    fn running_totals<T: Pod, O: Operator<T>>(
+        &mut self,
+        value: T,
+        operator: O,
+        site: Site,
+    ) -> Scan<T> {
+        self.team_mut().scan(value, operator, site)
+    }
+}
+
+impl<Who: GridPart> Blocks<Who> {
+    /// The caller's block.
+    #[cfg_attr(gpu, inline(always))]
+    pub fn block(&self) -> Block {
+        Block::of(&self.0.team().watch)
+    }
+
+    /// The number of blocks in the scope.
+    #[cfg_attr(gpu, inline(always))]
+    pub fn blocks(&self) -> u32 {
+        self.0.team().blocks()
+    }
+
+    /// The rank of the caller's block in the scope.
+    #[cfg_attr(gpu, inline(always))]
+    pub fn block_rank(&self) -> u32 {
+        self.0.team().rank()
+    }
+
+    /// Begins a span of the block's [timeline](TimelineSpan). Every thread of the scope calls it, and none waits.
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    pub fn span(&self, name: &'static str) -> TimelineSpan {
+        self.block().span(name)
+    }
+
+    /// Chooses what the caller does between polls in later waits. Any thread calls it alone, but only a block's first
+    /// warps poll, so call it in all.
+    #[cfg_attr(gpu, inline(always))]
+    pub fn set_backoff(&mut self, backoff: Backoff) {
+        self.0.team_mut().watch.waiter.backoff = backoff;
+    }
+
+    /// The first half of [`sync`](Self::sync): publishes what the caller has done, and waits only for its own block.
+    /// Work that needs nothing from other blocks can go between this and [`Arrival::wait`]. Every thread of the scope
+    /// calls it.
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    pub fn arrive(&mut self) -> Arrival<'_> {
+        let (team, site) = (self.0.team_mut(), Site::here(const { Who::NAMES.arrive }));
+        team.declare::<(), ()>("sync", 0, site);
+        Arrival { since: team.arrive(site), team, site }
+    }
+
+    /// The first half of [`all_reduce_and_sync`](Self::all_reduce_and_sync), as [`arrive`](Self::arrive) is of `sync`.
+    /// [`Reduction::wait`] gives the result. Every thread of the scope calls it.
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    pub fn arrive_with<T: Pod, O: Operator<T>>(
+        &mut self,
+        value: T,
+        operator: O,
+    ) -> Reduction<'_, T, O> {
+        const { words::check::<T>() };
+        let (team, site) = (self.0.team_mut(), Site::here(const { Who::NAMES.arrive_with }));
+        team.declare::<T, O>("arrive_with", 0, site);
+        let of_block = if const { O::ADDS_AS_F32 } {
+            (value, team.post(O::to_f32(value), Sum, site))
+        } else {
+            (team.post(value, operator, site), 0.0)
+        };
+        Reduction { team, site, of_block, operator }
+    }
+}
 
 /// Proof of an arrival that has not been waited for. It borrows the grid or the group, so none
 /// of its calls can come between the two halves. Dropping it waits. If it is forgotten, the next collective
@@ -136,14 +154,7 @@ pub struct Arrival<'team> {
     since: u32,
 }
 
-impl<'team> Arrival<'team> {
-    #[cfg_attr(gpu, inline(always))]
-    #[track_caller]
-    pub(super) fn new(team: &'team mut Team, site: Site) -> Self {
-        team.declare::<(), ()>("sync", 0, site);
-        Self { since: team.arrive(site), team, site }
-    }
-
+impl Arrival<'_> {
     /// Waits until every thread has arrived. Every thread calls it. **Orders memory:** whatever
     /// any thread did before it arrived, the caller sees from here on.
     #[cfg_attr(gpu, inline(always))]
@@ -161,26 +172,15 @@ impl Drop for Arrival<'_> {
 
 /// As [`Arrival`], for an arrival that brought a value.
 #[must_use = "dropping a reduction waits at once; keep it, and call `wait` after the work between"]
-pub struct Reduction<'team, T: Pod, O: Reducer<T>> {
+pub struct Reduction<'team, T: Pod, O: Operator<T>> {
     team: &'team mut Team,
     site: Site,
-    of_block: O::Wide,
-    operator: O::Operator,
+    /// The block's total, in the type in which the operator adds.
+    of_block: (T, f32),
+    operator: O,
 }
 
-impl<'team, T: Pod, O: Reducer<T>> Reduction<'team, T, O> {
-    #[cfg_attr(gpu, inline(always))]
-    #[track_caller]
-    pub(super) fn new(
-        team: &'team mut Team,
-        value: O::Wide,
-        operator: O::Operator,
-        site: Site,
-    ) -> Self {
-        team.declare::<T, O>("arrive_with", 0, site);
-        Self { of_block: team.post(value, operator, site), team, site, operator }
-    }
-
+impl<T: Pod, O: Operator<T>> Reduction<'_, T, O> {
     /// Waits until every thread has arrived, and gives the combination of their values. Every thread
     /// calls it. **Orders memory** as [`Arrival::wait`] does.
     #[cfg_attr(gpu, inline(always))]
@@ -190,17 +190,21 @@ impl<'team, T: Pod, O: Reducer<T>> Reduction<'team, T, O> {
 
     #[cfg_attr(gpu, inline(always))]
     fn pick_up(&mut self) -> T {
-        O::from_wide(self.team.pick_up(self.of_block, self.operator, self.site))
+        if const { O::ADDS_AS_F32 } {
+            O::from_f32(self.team.pick_up(self.of_block.1, Sum, self.site))
+        } else {
+            self.team.pick_up(self.of_block.0, self.operator, self.site)
+        }
     }
 }
 
-impl<T: Pod, O: Reducer<T>> core::fmt::Debug for Reduction<'_, T, O> {
+impl<T: Pod, O: Operator<T>> core::fmt::Debug for Reduction<'_, T, O> {
     fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
         f.debug_struct("Reduction").field("site", &self.site).finish_non_exhaustive()
     }
 }
 
-impl<T: Pod, O: Reducer<T>> Drop for Reduction<'_, T, O> {
+impl<T: Pod, O: Operator<T>> Drop for Reduction<'_, T, O> {
     #[cfg_attr(gpu, inline(always))]
     fn drop(&mut self) {
         if !instr::unwinding() {

@@ -2,11 +2,14 @@
 //! other work.
 
 use super::{
-    collectives::collectives, grid::Grid, vectors::vector_collectives, warp_group::WarpGroup,
+    collectives::InTeam,
+    grid::Grid,
+    members::{Calls, calls},
+    scope::Blocks,
+    warp_group::WarpGroup,
 };
 use crate::{
     instr::{self, Party, Site, position},
-    memory::Indices,
     protocols::team::Team,
 };
 
@@ -15,8 +18,11 @@ use crate::{
 ///
 /// It has the grid's barrier and collectives. Where their descriptions speak of a block's threads, read those of
 /// its crew: only these call them, give values, and have their memory accesses ordered.
+pub type Crews<'a> = Blocks<OfCrews<'a>>;
+
+/// The threads of the [`Crews`].
 #[derive(Debug)]
-pub struct Crews<'a> {
+pub struct OfCrews<'a> {
     team: Team,
     group: &'a WarpGroup,
 }
@@ -35,7 +41,7 @@ impl Grid {
     /// #[kernel]
     /// pub unsafe fn count(grid: &mut Grid, spare: Global<u32>, total: Global<u32>) {
     ///     let block = grid.block();
-    ///     let clear = || spare.set(32 * block.rank() as usize + block.thread_rank() as usize, 0);
+    ///     let clear = || spare.set(32 * block.rank() + block.thread_rank(), 0);
     ///     grid.crews_after(1, clear, |crews| {
     ///         let threads = crews.all_reduce(1, Sum);
     ///         if crews.thread_rank() == 0 {
@@ -60,7 +66,7 @@ impl Grid {
             Site::here("grid.crews_after"),
             #[cfg_attr(gpu, inline(always))]
             |crews| {
-                if crews.group.rank() == 0 {
+                if crews.group().rank() == 0 {
                     others();
                     return None;
                 }
@@ -84,8 +90,8 @@ impl Grid {
             warps > 0 && warps < position::threads() / 32,
             "a crew follows at least one warp of its block, and has at least 32 threads"
         );
-        self.team.declare::<(), ()>("crews", warps as usize, site);
-        let team = self.team.hand_over(Party { is_crew: true, first: 32 * warps }, site);
+        self.0.team.declare::<(), ()>("crews", warps as usize, site);
+        let team = self.0.team.hand_over(Party { is_crew: true, first: 32 * warps }, site);
         let (result, team) = WarpGroup::beside_crew(
             self.block(),
             warps,
@@ -93,11 +99,11 @@ impl Grid {
             |group| {
                 // The other warps may still be reading what the division left in the scratch memory.
                 instr::block_barrier();
-                let mut crews = Crews { team, group };
-                (work(&mut crews), crews.team)
+                let mut crews = Blocks(OfCrews { team, group });
+                (work(&mut crews), crews.0.team)
             },
         );
-        self.team.take_back(&team);
+        self.0.team.take_back(&team);
         result
     }
 }
@@ -106,33 +112,20 @@ impl<'a> Crews<'a> {
     /// The caller's own crew, to divide work among its threads, or to wait for them alone.
     #[cfg_attr(gpu, inline(always))]
     pub fn group(&self) -> &'a WarpGroup {
-        self.group
-    }
-
-    /// The number of blocks.
-    #[cfg_attr(gpu, inline(always))]
-    pub fn blocks(&self) -> u32 {
-        self.team.blocks()
-    }
-
-    /// The caller's rank among the threads of all the crews.
-    #[cfg_attr(gpu, inline(always))]
-    pub fn thread_rank(&self) -> usize {
-        (self.team.rank() * self.team.party().threads() + self.team.party().thread()) as usize
-    }
-
-    /// The number of threads in all the crews.
-    #[cfg_attr(gpu, inline(always))]
-    pub fn threads(&self) -> usize {
-        (self.blocks() * self.team.party().threads()) as usize
-    }
-
-    /// The caller's share of `0..len`, when the threads of all the crews divide it among them.
-    #[cfg_attr(gpu, inline(always))]
-    pub fn indices(&self, len: usize) -> Indices {
-        Indices::new(self.thread_rank() as u32, self.threads() as u32, len)
+        self.0.group
     }
 }
 
-collectives!(Crews<'_>, "crews");
-vector_collectives!(Crews<'_>, "crews");
+impl InTeam for OfCrews<'_> {
+    const NAMES: Calls = calls!("crews");
+
+    #[cfg_attr(gpu, inline(always))]
+    fn team(&self) -> &Team {
+        &self.team
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    fn team_mut(&mut self) -> &mut Team {
+        &mut self.team
+    }
+}

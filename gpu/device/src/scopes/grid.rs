@@ -1,10 +1,15 @@
 //! The grid, and the ways in which its blocks wait for each other.
 
-use super::{block::Block, collectives::collectives, vectors::vector_collectives};
+use super::{
+    block::Block,
+    collectives::InTeam,
+    members::{Calls, calls},
+    scope::Blocks,
+};
 use crate::{
     abi::{Launch, Tape},
     instr::{self, position},
-    memory::{Indices, Source, source::Share},
+    memory::{Index, Indices},
     protocols::team::Team,
 };
 
@@ -12,8 +17,11 @@ use crate::{
 ///
 /// A wait that outlasts the launch's deadline does not return: the kernel winds down, and the host
 /// gets an error that names the call and the blocks that never came.
+pub type Grid = Blocks<OfGrid>;
+
+/// The threads of the [`Grid`].
 #[derive(Debug)]
-pub struct Grid {
+pub struct OfGrid {
     pub(super) team: Team,
 }
 
@@ -37,13 +45,7 @@ impl Grid {
     #[cfg_attr(gpu, inline(always))]
     pub(crate) unsafe fn with_block(launch: Launch, block: Block) -> Self {
         // SAFETY: the caller's contract.
-        Self { team: unsafe { Team::of_grid(launch, block.scratch) } }
-    }
-
-    /// The number of blocks.
-    #[cfg_attr(gpu, inline(always))]
-    pub fn blocks(&self) -> u32 {
-        position::blocks()
+        Self(OfGrid { team: unsafe { Team::of_grid(launch, block.0.scratch) } })
     }
 
     /// The grid's extent in blocks along x, y and z (CUDA's `gridDim`).
@@ -52,45 +54,29 @@ impl Grid {
         position::grid_shape()
     }
 
-    /// The caller's rank among all the threads of the grid.
-    #[cfg_attr(gpu, inline(always))]
-    pub fn thread_rank(&self) -> usize {
-        position::grid_thread() as usize
-    }
-
-    /// The number of threads in the grid.
-    #[cfg_attr(gpu, inline(always))]
-    pub fn threads(&self) -> usize {
-        position::grid_threads() as usize
-    }
-
-    /// The caller's share of `0..len`, when all the threads of the grid divide it among them.
-    #[cfg_attr(gpu, inline(always))]
-    pub fn indices(&self, len: usize) -> Indices {
-        Indices::of_grid(len)
-    }
-
     /// The share of `0..len` that falls to the caller's warp, when all the warps of the grid divide it among
     /// them: the rows of a matrix, say. It is the same in every lane.
     #[cfg_attr(gpu, inline(always))]
-    pub fn warp_indices(&self, len: usize) -> Indices {
-        Indices::of_grid_warps(len)
-    }
-
-    /// The caller's share of the elements of `source`, when the grid's threads divide them in runs of up to 16 bytes. Any
-    /// thread calls it alone. `sum`, `fold` and `for_each` load a run at once, with four in flight; a `for` loop
-    /// loads one element at a time.
-    #[cfg_attr(gpu, inline(always))]
-    #[track_caller]
-    pub fn share<S: Source>(&self, source: S) -> impl Iterator<Item = S::Element> + use<S> {
-        Share::<_, true>::new(source, position::grid_thread(), position::grid_threads())
+    pub fn warp_indices(&self, len: impl Index) -> Indices {
+        Indices::of_grid_warps(len.to_usize())
     }
 }
 
-collectives!(Grid, "grid");
-vector_collectives!(Grid, "grid");
+impl InTeam for OfGrid {
+    const NAMES: Calls = calls!("grid");
 
-impl Drop for Grid {
+    #[cfg_attr(gpu, inline(always))]
+    fn team(&self) -> &Team {
+        &self.team
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    fn team_mut(&mut self) -> &mut Team {
+        &mut self.team
+    }
+}
+
+impl Drop for OfGrid {
     #[cfg_attr(gpu, inline(always))]
     fn drop(&mut self) {
         if !instr::unwinding() {

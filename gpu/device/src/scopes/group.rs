@@ -2,17 +2,24 @@
 //!
 //! A group runs the grid's protocols on a counter of its own, and on its own columns of the tables.
 
-use super::{collectives::collectives, grid::Grid, vectors::vector_collectives};
+use super::{
+    collectives::InTeam,
+    grid::Grid,
+    members::{Calls, calls},
+    scope::Blocks,
+};
 use crate::{
     instr::{Site, position},
-    memory::Indices,
     protocols::team::Team,
 };
 
 /// The caller's group of blocks, within [`Grid::groups_of`]. Groups go at their own pace, and may run
 /// different code.
+pub type BlockGroup = Blocks<OfGroup>;
+
+/// The threads of a [`BlockGroup`].
 #[derive(Debug)]
-pub struct BlockGroup {
+pub struct OfGroup {
     team: Team,
     rank: u32,
     groups: u32,
@@ -30,33 +37,15 @@ impl Grid {
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn groups_of<R>(&mut self, blocks: u32, work: impl FnOnce(&mut BlockGroup) -> R) -> R {
-        self.in_groups(blocks, work, Site::here("grid.groups_of"))
-    }
-
-    /// The former name of [`groups_of`](Self::groups_of).
-    #[deprecated(note = "renamed to `groups_of`")]
-    #[cfg_attr(gpu, inline(always))]
-    #[track_caller]
-    pub fn split<R>(&mut self, blocks: u32, work: impl FnOnce(&mut BlockGroup) -> R) -> R {
-        self.in_groups(blocks, work, Site::here("grid.split"))
-    }
-
-    #[cfg_attr(gpu, inline(always))]
-    #[track_caller]
-    fn in_groups<R>(
-        &mut self,
-        blocks: u32,
-        work: impl FnOnce(&mut BlockGroup) -> R,
-        site: Site,
-    ) -> R {
+        let site = Site::here("grid.groups_of");
         assert!(blocks > 0, "a group has at least one block");
-        self.team.declare::<(), ()>("sync", blocks as usize, site);
+        self.0.team.declare::<(), ()>("sync", blocks as usize, site);
         let (rank, groups) = (position::block() / blocks, self.blocks().div_ceil(blocks));
         let first = rank * blocks;
-        let team = self.team.group(first, blocks.min(self.blocks() - first), site);
-        let mut group = BlockGroup { team, rank, groups };
+        let team = self.0.team.group(first, blocks.min(self.blocks() - first), site);
+        let mut group = Blocks(OfGroup { team, rank, groups });
         let result = work(&mut group);
-        group.team.finish();
+        group.0.team.finish();
         result
     }
 }
@@ -65,45 +54,26 @@ impl BlockGroup {
     /// The group's rank in the grid.
     #[cfg_attr(gpu, inline(always))]
     pub fn rank(&self) -> u32 {
-        self.rank
+        self.0.rank
     }
 
     /// The number of groups in the grid.
     #[cfg_attr(gpu, inline(always))]
     pub fn groups(&self) -> u32 {
-        self.groups
-    }
-
-    /// The number of blocks in this group.
-    #[cfg_attr(gpu, inline(always))]
-    pub fn blocks(&self) -> u32 {
-        self.team.blocks()
-    }
-
-    /// The rank of the caller's block in the group.
-    #[cfg_attr(gpu, inline(always))]
-    pub fn block_rank(&self) -> u32 {
-        self.team.rank()
-    }
-
-    /// The caller's rank among all the threads of the group.
-    #[cfg_attr(gpu, inline(always))]
-    pub fn thread_rank(&self) -> usize {
-        (self.block_rank() * position::threads() + position::thread()) as usize
-    }
-
-    /// The number of threads in the group.
-    #[cfg_attr(gpu, inline(always))]
-    pub fn threads(&self) -> usize {
-        (self.blocks() * position::threads()) as usize
-    }
-
-    /// The caller's share of `0..len`, when the threads of the group divide it among them.
-    #[cfg_attr(gpu, inline(always))]
-    pub fn indices(&self, len: usize) -> Indices {
-        Indices::new(self.thread_rank() as u32, self.threads() as u32, len)
+        self.0.groups
     }
 }
 
-collectives!(BlockGroup, "group");
-vector_collectives!(BlockGroup, "group");
+impl InTeam for OfGroup {
+    const NAMES: Calls = calls!("group");
+
+    #[cfg_attr(gpu, inline(always))]
+    fn team(&self) -> &Team {
+        &self.team
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    fn team_mut(&mut self) -> &mut Team {
+        &mut self.team
+    }
+}

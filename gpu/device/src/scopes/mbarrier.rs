@@ -4,11 +4,15 @@
 //! bytes that they said to expect. That each phase gets no more than its count, and that no waiter
 //! falls two phases behind, are part of the kernel contract. The simulator checks them.
 
-use super::{block::Block, cluster::Cluster};
+use super::{
+    block::Block,
+    cluster::{Cluster, in_peer},
+};
 use crate::{
     abi::Launch,
     instr::{
-        self, Arrive, BlockScope, ClusterScope, Collective, Phase, Reach, Scope, Site, position,
+        self, Arrive, AtomicScope, BlockScope, ClusterScope, Collective, Phase, Reach, Site,
+        position,
     },
     protocols::mbarrier::RawMbarrier,
 };
@@ -20,7 +24,7 @@ const MOST: u32 = (1 << 20) - 1;
 /// The threads that share an mbarrier: a [`Block`], or `&mut` [`Cluster`].
 pub trait Sharers: sealed::Sharers {
     /// The scope of the mbarrier's releases and acquires.
-    type Scope: Scope;
+    type Scope: AtomicScope;
 }
 
 mod sealed {
@@ -98,7 +102,7 @@ impl<const N: usize> Mbarriers<N> {
 /// arrival releases, and a wait that succeeds acquires, in the scope `S`. A blocking wait that
 /// outlasts the launch's deadline ends the caller, and the launch fails with a timeout.
 #[derive(Debug)]
-pub struct Mbarrier<S: Scope = BlockScope> {
+pub struct Mbarrier<S: AtomicScope = BlockScope> {
     raw: RawMbarrier,
     parity: u32,
     scope: PhantomData<S>,
@@ -111,7 +115,7 @@ pub struct PhaseToken {
     barrier: u64,
 }
 
-impl<S: Scope> Mbarrier<S> {
+impl<S: AtomicScope> Mbarrier<S> {
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     fn count(&self, how: Arrive) -> PhaseToken {
@@ -280,9 +284,9 @@ impl Mbarrier<ClusterScope> {
     /// If the cluster has no such block.
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
-    pub fn arrive_at(&self, cluster: &Cluster, rank: u32) {
+    pub fn arrive_at(&self, _: &Cluster, rank: u32) {
         let _at = instr::attribute(Site::here("mbarrier.arrive_at"));
-        RawMbarrier { address: cluster.in_peer(self.raw.address, rank), ..self.raw }
+        RawMbarrier { address: in_peer(self.raw.address, rank), ..self.raw }
             .arrive(Arrive::Remote, Reach::Cluster);
     }
 }

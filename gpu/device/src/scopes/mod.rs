@@ -1,4 +1,6 @@
-//! What a warp, a block, a cluster and a grid can do. Each is thin, and named for who calls it.
+//! What a warp, a block, a cluster and a grid can do. Each file is named for who calls it.
+
+#![allow(private_bounds, reason = "the private traits seal the public ones")]
 
 pub mod async_copy;
 pub(crate) mod block;
@@ -8,12 +10,15 @@ pub(crate) mod collectives;
 pub(crate) mod crew;
 pub(crate) mod grid;
 pub(crate) mod group;
+pub(crate) mod lane_group;
 pub(crate) mod mbarrier;
+mod members;
 #[cfg(feature = "half")]
 pub mod mma;
 pub(crate) mod named;
 pub mod overlap;
 pub(crate) mod roster;
+pub(crate) mod scope;
 pub(crate) mod signals;
 pub(crate) mod span;
 pub(crate) mod vectors;

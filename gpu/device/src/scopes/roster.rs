@@ -3,7 +3,7 @@
 use super::{block::Block, grid::Grid};
 use crate::{
     instr::{self, Among, Site},
-    ops::{Reducer, words},
+    ops::{Operator, Sum, words},
     protocols::roster::Attendance,
 };
 use bytemuck::Pod;
@@ -23,9 +23,9 @@ impl Grid {
     #[track_caller]
     pub fn roster<R>(&mut self, work: impl FnOnce(&mut Roster) -> R) -> R {
         let site = Site::here("grid.roster");
-        self.team.declare::<(), ()>("sync", 0, site);
-        self.team.sync(site);
-        let mut roster = Roster(Attendance::begin(self.team.watch));
+        self.0.team.declare::<(), ()>("sync", 0, site);
+        self.0.team.sync(site);
+        let mut roster = Roster(Attendance::begin(self.0.team.watch));
         let result = work(&mut roster);
         roster.0.leave(site);
         result
@@ -61,11 +61,15 @@ impl Roster {
     /// it, and each gets the result. **Orders memory** as `sync` does.
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
-    pub fn all_reduce<T: Pod, O: Reducer<T>>(&mut self, value: T, operator: O) -> T {
+    pub fn all_reduce<T: Pod, O: Operator<T>>(&mut self, value: T, operator: O) -> T {
         const { words::check::<T>() };
         let site = Site::here("roster.all_reduce");
         let _at = instr::attribute(site);
         instr::begin_collective::<T, O>(Among::Roster, "all_reduce", 0);
-        O::from_wide(self.0.all_reduce(O::to_wide(value), operator.as_operator(), site))
+        if const { O::ADDS_AS_F32 } {
+            O::from_f32(self.0.all_reduce(O::to_f32(value), Sum, site))
+        } else {
+            self.0.all_reduce(value, operator, site)
+        }
     }
 }

@@ -24,13 +24,13 @@ impl Grid {
     #[track_caller]
     pub fn signals(&mut self, words: Global<u32>) -> Signals {
         let site = Site::here("grid.signals");
-        self.team.declare::<(), ()>("signals", words.len(), site);
-        self.team.sync(site);
+        self.0.team.declare::<(), ()>("signals", words.len(), site);
+        self.0.team.sync(site);
         for index in self.indices(words.len()) {
             words.set(index, 0);
         }
-        self.team.sync(site);
-        Signals { watch: self.team.watch, words, waits: 0 }
+        self.0.team.sync(site);
+        Signals { watch: self.0.team.watch, words, waits: 0 }
     }
 }
 

@@ -1,142 +1,146 @@
 //! The collectives on vectors, which the grid, a group of blocks and the crews all have.
 
+use super::{collectives::GridPart, scope::Blocks};
 use crate::{
-    instr::{self, SharedSpace},
-    memory::Slice,
-    protocols::{gather::Gathering, team::Team},
+    instr::{self, SharedSpace, Site},
+    memory::{Index, Slice},
+    ops::{Numeric, Operator},
+    protocols::{
+        gather::{Gathering, Speak},
+        team::Team,
+    },
 };
 use bytemuck::Pod;
 use core::{mem::ManuallyDrop, ops::Range};
 
-/// Gives them to a type with a field `team`.
-macro_rules! vector_collectives {
-    ($type:ty, $scope:literal) => {
-        const _: () = {
-            use core::ops::Range;
-            use $crate::{
-                instr::{self, SharedSpace, Site},
-                memory::Slice,
-                ops::{Numeric, Operator},
-                protocols::gather::{Gathering, Speak},
-                scopes::vectors::{Gather, check_element},
-            };
-            use bytemuck::Pod;
+impl<Who: GridPart> Blocks<Who> {
+    /// The part of `0..len` that falls to the caller's block, when those of the scope
+    /// divide it in order. It starts on an even index, and the last blocks' may be short or
+    /// empty. Any thread calls it alone.
+    #[cfg_attr(gpu, inline(always))]
+    pub fn block_range(&self, len: usize) -> Range<usize> {
+        let (team, rank) = (self.0.team(), self.block_rank());
+        if len < 1 << 31 {
+            let Range { start, end } = team.range_of(rank, len as u32);
+            return start as usize..end as usize;
+        }
+        let each = 2 * len.div_ceil(2 * team.blocks() as usize);
+        let start = |rank: u32| (rank as usize).saturating_mul(each).min(len);
+        start(rank)..start(rank + 1)
+    }
 
-            impl $type {
-                #[doc = concat!("The part of `0..len` that falls to the caller's block, when those of the ", $scope)]
-                /// divide it in order. It starts on an even index, and the last blocks' may be short or
-                /// empty. Any thread calls it alone.
-                #[cfg_attr(gpu, inline(always))]
-                pub fn block_range(&self, len: usize) -> Range<usize> {
-                    let rank = self.team.rank();
-                    if len < 1 << 31 {
-                        let Range { start, end } = self.team.range_of(rank, len as u32);
-                        return start as usize..end as usize;
-                    }
-                    let each = 2 * len.div_ceil(2 * self.team.blocks() as usize);
-                    let start = |rank: u32| (rank as usize).saturating_mul(each).min(len);
-                    start(rank)..start(rank + 1)
-                }
+    /// Fills every block's `vector` with one that they make together. Each block supplies its
+    /// [`block_range`](Self::block_range): one of its threads calls `value` with each index.
+    /// Those calls all come before `vector` is written, so they may read it.
+    ///
+    /// Every thread of the scope calls it, with one length.
+    /// `T` has 2, 4 or 8 bytes. **Orders memory within each block only.**
+    ///
+    /// # Panics
+    /// As [`begin_gather`](Self::begin_gather) does.
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    pub fn all_gather<T: Pod>(
+        &mut self,
+        vector: Slice<T, SharedSpace>,
+        value: impl FnMut(usize) -> T,
+    ) {
+        const { check_element::<T>() };
+        let team = self.0.team_mut();
+        let (site, len) = (Site::here(const { Who::NAMES.all_gather }), vector.len());
+        team.declare::<T, ()>("all_gather", len, site);
+        // Shared memory is far shorter than 2³¹ elements.
+        let part = |rank| team.range_of(rank, len as u32);
+        let (mine, some_are_silent) = (part(team.rank()), part(team.blocks() - 1).is_empty());
+        let mut round = Gathering::begin(team, len, Speak::Later { acked: some_are_silent }, site);
+        round.send_range(team, mine, value);
+        round.speak(team);
+        Gather { team, round }.receive(0, vector);
+    }
 
-                /// Fills every block's `vector` with one that they make together. Each block supplies its
-                /// [`block_range`](Self::block_range): one of its threads calls `value` with each index.
-                /// Those calls all come before `vector` is written, so they may read it.
-                ///
-                #[doc = concat!("Every thread of the ", $scope, " calls it, with one length.")]
-                /// `T` has 2, 4 or 8 bytes. **Orders memory within each block only.**
-                ///
-                /// # Panics
-                /// As [`begin_gather`](Self::begin_gather) does.
-                #[cfg_attr(gpu, inline(always))]
-                #[track_caller]
-                pub fn all_gather<T: Pod>(&mut self, vector: Slice<T, SharedSpace>, value: impl FnMut(usize) -> T) {
-                    const { check_element::<T>() };
-                    let (site, len) = (Site::here(concat!($scope, ".all_gather")), vector.len());
-                    self.team.declare::<T, ()>("all_gather", len, site);
-                    // Shared memory is far shorter than 2³¹ elements.
-                    let part = |rank| self.team.range_of(rank, len as u32);
-                    let (mine, some_are_silent) = (part(self.team.rank()), part(self.team.blocks() - 1).is_empty());
-                    let mut round = Gathering::begin(&mut self.team, len, Speak::Later { acked: some_are_silent }, site);
-                    round.send_range(&self.team, mine, value);
-                    round.speak(&self.team);
-                    Gather::new(&mut self.team, round).receive(0, vector);
-                }
+    /// The general all-gather, in two halves: any thread sends any of `len` elements through the
+    /// result, and each block then receives any part of them, or none. Work that needs nothing
+    /// from other blocks can go between.
+    ///
+    /// Every thread of the scope calls it, with one length.
+    /// `T` has 2, 4 or 8 bytes. It waits for no other block.
+    ///
+    /// # Panics
+    /// If the vector is too long for the workspace, with both numbers. A grid has room for at
+    /// least 1 MiB, and a group for its blocks' share of the grid's.
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    pub fn begin_gather<T: Pod>(&mut self, len: usize) -> Gather<'_, T> {
+        const { check_element::<T>() };
+        let team = self.0.team_mut();
+        let site = Site::here(const { Who::NAMES.begin_gather });
+        team.declare::<T, ()>("begin_gather", len, site);
+        let round = Gathering::begin(team, len, Speak::Now, site);
+        Gather { team, round }
+    }
 
-                /// The general all-gather, in two halves: any thread sends any of `len` elements through the
-                /// result, and each block then receives any part of them, or none. Work that needs nothing
-                /// from other blocks can go between.
-                ///
-                #[doc = concat!("Every thread of the ", $scope, " calls it, with one length.")]
-                /// `T` has 2, 4 or 8 bytes. It waits for no other block.
-                ///
-                /// # Panics
-                /// If the vector is too long for the workspace, with both numbers. A grid has room for at
-                /// least 1 MiB, and a group for its blocks' share of the grid's.
-                #[cfg_attr(gpu, inline(always))]
-                #[track_caller]
-                pub fn begin_gather<T: Pod>(&mut self, len: usize) -> Gather<'_, T> {
-                    const { check_element::<T>() };
-                    let site = Site::here(concat!($scope, ".begin_gather"));
-                    self.team.declare::<T, ()>("begin_gather", len, site);
-                    let round = Gathering::begin(&mut self.team, len, Speak::Now, site);
-                    Gather::new(&mut self.team, round)
-                }
+    /// Copies the `vector` of the block of rank `from` to that of every other.
+    /// Every thread of the scope calls it, with one length and rank.
+    /// `T` has 2, 4 or 8 bytes. **Orders memory within each block only**, before and after.
+    ///
+    /// # Panics
+    /// If there is no such block, and as [`begin_gather`](Self::begin_gather) does.
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    pub fn broadcast_vector<T: Pod>(&mut self, vector: Slice<T, SharedSpace>, from: u32) {
+        const { check_element::<T>() };
+        let team = self.0.team_mut();
+        let (site, len) = (Site::here(const { Who::NAMES.broadcast_vector }), vector.len());
+        let _at = instr::attribute(site);
+        assert!(from < team.blocks(), "there is no block of this rank");
+        team.declare::<T, ()>("broadcast_vector", len | (from as usize) << 32, site);
+        team.party().barrier();
+        let mut round = Gathering::begin(team, len, Speak::Now, site);
+        let sends = team.rank() == from;
+        round.send_range(team, 0..if sends { len as u32 } else { 0 }, |index| vector.get(index));
+        Gather { team, round }.receive(0, vector.part(0, if sends { 0 } else { len }));
+    }
 
-                /// Copies the `vector` of the block of rank `from` to that of every other.
-                #[doc = concat!("Every thread of the ", $scope, " calls it, with one length and rank.")]
-                /// `T` has 2, 4 or 8 bytes. **Orders memory within each block only**, before and after.
-                ///
-                /// # Panics
-                /// If there is no such block, and as [`begin_gather`](Self::begin_gather) does.
-                #[cfg_attr(gpu, inline(always))]
-                #[track_caller]
-                pub fn broadcast_vector<T: Pod>(&mut self, vector: Slice<T, SharedSpace>, from: u32) {
-                    const { check_element::<T>() };
-                    let (site, len) = (Site::here(concat!($scope, ".broadcast_vector")), vector.len());
-                    let _at = instr::attribute(site);
-                    assert!(from < self.team.blocks(), "there is no block of this rank");
-                    self.team.declare::<T, ()>("broadcast_vector", len | (from as usize) << 32, site);
-                    self.team.party().barrier();
-                    let mut round = Gathering::begin(&mut self.team, len, Speak::Now, site);
-                    let sends = self.team.rank() == from;
-                    round.send_range(&self.team, 0..if sends { len as u32 } else { 0 }, |index| vector.get(index));
-                    Gather::new(&mut self.team, round).receive(0, vector.part(0, if sends { 0 } else { len }));
-                }
+    /// Combines every block's `vector`, element by element, and leaves the result in each. Halves
+    /// are combined as `f32`. The bits are the same in every block, and on every run of one launch
+    /// shape. Any length works.
+    ///
+    /// Every thread of the scope calls it, with one length.
+    /// **Orders memory within each block only**, before and after.
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    pub fn all_reduce_vector<T: Numeric, O: Operator<T::Wide>>(
+        &mut self,
+        vector: Slice<T, SharedSpace>,
+        operator: O,
+    ) {
+        let team = self.0.team_mut();
+        let site = Site::here(const { Who::NAMES.all_reduce_vector });
+        team.declare::<T, O>("all_reduce_vector", vector.len(), site);
+        team.reduce_vector(vector, operator, false, site);
+    }
 
-                /// Combines every block's `vector`, element by element, and leaves the result in each. Halves
-                /// are combined as `f32`. The bits are the same in every block, and on every run of one launch
-                /// shape. Any length works.
-                ///
-                #[doc = concat!("Every thread of the ", $scope, " calls it, with one length.")]
-                /// **Orders memory within each block only**, before and after.
-                #[cfg_attr(gpu, inline(always))]
-                #[track_caller]
-                pub fn all_reduce_vector<T: Numeric, O: Operator<T::Wide>>(&mut self, vector: Slice<T, SharedSpace>, operator: O) {
-                    let site = Site::here(concat!($scope, ".all_reduce_vector"));
-                    self.team.declare::<T, O>("all_reduce_vector", vector.len(), site);
-                    self.team.reduce_vector(vector, operator, false, site);
-                }
-
-                /// As [`all_reduce_vector`](Self::all_reduce_vector), in about half the time, but each block
-                /// gets only the part of the result whose range this returns. The rest of its `vector` is then
-                /// unspecified. The ranges follow the blocks' order, cover the vector, and start on even
-                /// indices if `T` has 2 bytes. Some may be empty.
-                #[cfg_attr(gpu, inline(always))]
-                #[track_caller]
-                #[must_use]
-                pub fn reduce_scatter<T: Numeric, O: Operator<T::Wide>>(&mut self, vector: Slice<T, SharedSpace>, operator: O) -> Range<usize> {
-                    let site = Site::here(concat!($scope, ".reduce_scatter"));
-                    self.team.declare::<T, O>("reduce_scatter", vector.len(), site);
-                    let owned = self.team.reduce_vector(vector, operator, true, site);
-                    owned.unwrap_or(self.block_range(vector.len()))
-                }
-            }
-        };
-    };
+    /// As [`all_reduce_vector`](Self::all_reduce_vector), in about half the time, but each block
+    /// gets only the part of the result whose range this returns. The rest of its `vector` is then
+    /// unspecified. The ranges follow the blocks' order, cover the vector, and start on even
+    /// indices if `T` has 2 bytes. Some may be empty.
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    #[must_use]
+    pub fn reduce_scatter<T: Numeric, O: Operator<T::Wide>>(
+        &mut self,
+        vector: Slice<T, SharedSpace>,
+        operator: O,
+    ) -> Range<usize> {
+        let team = self.0.team_mut();
+        let site = Site::here(const { Who::NAMES.reduce_scatter });
+        team.declare::<T, O>("reduce_scatter", vector.len(), site);
+        let owned = team.reduce_vector(vector, operator, true, site);
+        owned.unwrap_or(self.block_range(vector.len()))
+    }
 }
-pub(super) use vector_collectives;
 
-pub(super) const fn check_element<T>() {
+const fn check_element<T>() {
     assert!(
         matches!(size_of::<T>(), 2 | 4 | 8),
         "the elements of a gathered vector have 2, 4 or 8 bytes"
@@ -177,12 +181,7 @@ pub struct Gather<'team, T: Pod> {
     round: Gathering<T>,
 }
 
-impl<'team, T: Pod> Gather<'team, T> {
-    #[cfg_attr(gpu, inline(always))]
-    pub(super) fn new(team: &'team mut Team, round: Gathering<T>) -> Self {
-        Self { team, round }
-    }
-
+impl<T: Pod> Gather<'_, T> {
     /// Sends element `index`. Any thread calls it alone. Elements of 2 bytes travel in pairs, so they take
     /// [`send_range`](Self::send_range), or a vector of `[T; 2]`.
     ///
@@ -190,13 +189,14 @@ impl<'team, T: Pod> Gather<'team, T> {
     /// If it is out of bounds.
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
-    pub fn send(&mut self, index: usize, value: T) {
+    pub fn send(&mut self, index: impl Index, value: T) {
         const {
             assert!(
                 size_of::<T>() != 2,
                 "elements of 2 bytes travel in pairs: use `send_range`, or gather `[T; 2]`"
             )
         };
+        let index = index.to_usize();
         assert!(index < self.round.len as usize, "index out of bounds");
         self.round.send(self.team, index as u32, [value]);
     }

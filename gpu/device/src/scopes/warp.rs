@@ -1,58 +1,44 @@
 //! The warp: up to 32 threads of consecutive rank, which exchange values without memory.
 
+use super::{
+    members::{Calls, Members, calls},
+    scope::{Lasting, Threads},
+};
 use crate::{
     instr::{self, Among, Site},
-    memory::{Indices, Source, source::Share},
-    ops::{Numeric, Reducer, Scan, Sum, math::Float, words},
+    memory::Source,
+    ops::{Numeric, Operator, Scan, Sum, math::Float, words},
     protocols::{dot, lanes::Lanes},
 };
 use bytemuck::Pod;
 
 /// The caller's warp, from [`Block::warp`](crate::Block::warp). The last warp of a block is partial
 /// when the block's size is no multiple of 32; every method allows for that.
+pub type Warp = Threads<OfWarp>;
+
+/// The threads of a [`Warp`].
 #[derive(Clone, Copy, Debug)]
-pub struct Warp(pub(crate) Lanes);
+pub struct OfWarp(pub(crate) Lanes);
+
+impl Lasting for OfWarp {}
 
 impl Warp {
     /// The caller's rank in the warp.
     #[cfg_attr(gpu, inline(always))]
     pub fn lane(self) -> u32 {
-        self.0.lane()
+        self.0.0.lane()
     }
 
     /// The number of lanes: 32, except in a partial warp.
     #[cfg_attr(gpu, inline(always))]
     pub fn size(self) -> u32 {
-        self.0.size()
+        self.0.0.size()
     }
 
     /// The warp's rank in its block.
     #[cfg_attr(gpu, inline(always))]
     pub fn rank(self) -> u32 {
-        self.0.rank()
-    }
-
-    /// The caller's share of `0..len`, when the lanes divide it among them.
-    #[cfg_attr(gpu, inline(always))]
-    pub fn indices(self, len: usize) -> Indices {
-        Indices::new(self.lane(), self.size(), len)
-    }
-
-    /// The caller's share of the elements of `source`, when the lanes divide them in runs of up to 16 bytes. Any
-    /// thread calls it alone. `sum`, `fold` and `for_each` load a run at once, with four in flight; a `for` loop
-    /// loads one element at a time.
-    #[cfg_attr(gpu, inline(always))]
-    #[track_caller]
-    pub fn share<S: Source>(self, source: S) -> impl Iterator<Item = S::Element> + use<S> {
-        Share::<_, true>::new(source, self.lane(), self.size())
-    }
-
-    /// Waits for the other lanes. Every lane calls it. Orders their memory accesses.
-    #[cfg_attr(gpu, inline(always))]
-    #[track_caller]
-    pub fn sync(self) {
-        let _at = instr::attribute(Site::here("warp.sync"));
-        self.0.sync();
+        self.0.0.rank()
     }
 
     /// The `value` of lane `from`, which each lane chooses for itself. Every lane calls it. Orders
@@ -63,7 +49,34 @@ impl Warp {
         const { words::check::<T>() };
         let _at = instr::attribute(Site::here("warp.shuffle"));
         instr::begin_collective::<T, ()>(Among::Warp, "shuffle", 0);
-        self.0.shuffle(value, from)
+        self.0.0.shuffle(value, from)
+    }
+
+    /// As [`shuffle`](Self::shuffle), from the lane `lane() ^ bits`.
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    pub fn shuffle_xor<T: Pod>(self, value: T, bits: u32) -> T {
+        const { words::check::<T>() };
+        self.shuffle(value, self.lane() ^ bits)
+    }
+
+    /// As [`shuffle`](Self::shuffle), from the lane `distance` below. If there is none, the caller keeps its value.
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    pub fn shuffle_up<T: Pod>(self, value: T, distance: u32) -> T {
+        const { words::check::<T>() };
+        self.shuffle(value, self.lane().checked_sub(distance).unwrap_or(self.lane()))
+    }
+
+    /// As [`shuffle`](Self::shuffle), from the lane `distance` above. If there is none, the caller keeps its value.
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    pub fn shuffle_down<T: Pod>(self, value: T, distance: u32) -> T {
+        const { words::check::<T>() };
+        self.shuffle(
+            value,
+            self.lane() + if distance < self.size() - self.lane() { distance } else { 0 },
+        )
     }
 
     /// A bit for each lane whose `vote` is true. Every lane calls it. Orders no memory.
@@ -71,7 +84,7 @@ impl Warp {
     #[track_caller]
     pub fn ballot(self, vote: bool) -> u32 {
         let _at = instr::attribute(Site::here("warp.ballot"));
-        self.0.ballot(vote)
+        self.0.0.ballot(vote)
     }
 
     /// A bit for each lane whose `value` has the same bits as the caller's, its own too. Every lane calls it.
@@ -84,33 +97,9 @@ impl Warp {
         instr::begin_collective::<T, ()>(Among::Warp, "match_any", 0);
         let mut alike = u32::MAX;
         instr::each_below!(index in words::count::<T>() => {
-            alike &= self.0.masked(|mask| instr::match_any(mask, words::word(value, index)));
+            alike &= self.0.0.masked(|mask| instr::match_any(mask, words::word(value, index)));
         });
         alike
-    }
-
-    /// Combines the `value` of every lane, and gives each the result. Every lane calls it. Orders
-    /// no memory.
-    #[cfg_attr(gpu, inline(always))]
-    #[track_caller]
-    pub fn all_reduce<T: Pod, O: Reducer<T>>(self, value: T, operator: O) -> T {
-        const { words::check::<T>() };
-        let (value, operator) = (O::to_wide(value), operator.as_operator());
-        let _at = instr::attribute(Site::here("warp.all_reduce"));
-        instr::begin_collective::<T, O>(Among::Warp, "all_reduce", 0);
-        O::from_wide(self.0.all_reduce(value, operator))
-    }
-
-    /// The running totals of every lane's `value`. Every lane calls it. Orders no memory.
-    #[cfg_attr(gpu, inline(always))]
-    #[track_caller]
-    pub fn scan<T: Pod, O: Reducer<T>>(self, value: T, operator: O) -> Scan<T> {
-        const { words::check::<T>() };
-        let (value, operator) = (O::to_wide(value), operator.as_operator());
-        let _at = instr::attribute(Site::here("warp.scan"));
-        instr::begin_collective::<T, O>(Among::Warp, "scan", 0);
-        let scan = self.0.running_totals(value, operator);
-        scan.within(None, scan.total, operator).map(O::from_wide)
     }
 
     /// The sum of the products of the elements of `a` and `b`, by fused multiply-adds in `f32` (for halves too)
@@ -126,8 +115,62 @@ impl Warp {
         B: Source<Element: Numeric<Wide = F>>,
     {
         let _at = instr::attribute(Site::here("warp.dot"));
-        instr::begin_collective::<F, ()>(Among::Warp, "dot", a.extent().1);
-        assert!(a.extent().1 == b.extent().1, "the two sides of a dot product differ in length");
-        self.0.all_reduce(dot::of_lane(a, b, self.lane(), self.size()), Sum)
+        let (a, b) = (a.slice(), b.slice());
+        instr::begin_collective::<F, ()>(Among::Warp, "dot", a.len());
+        assert!(a.len() == b.len(), "the two sides of a dot product differ in length");
+        self.0.0.all_reduce(dot::of_lane(a, b, self.lane(), self.size()), Sum)
+    }
+}
+
+impl Members for OfWarp {
+    const CALLS: Calls = calls!("warp");
+
+    #[cfg_attr(gpu, inline(always))]
+    fn thread_rank(&self) -> u32 {
+        self.0.lane()
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    fn threads(&self) -> u32 {
+        self.0.size()
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    fn begin<T, O>(&self, kind: &'static str, len: usize, _: Site) {
+        instr::begin_collective::<T, O>(Among::Warp, kind, len);
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    fn barrier(&mut self, _: Site) {
+        self.0.sync();
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    fn reduce<T: Pod, O: Operator<T>, const ORDERED: bool>(
+        &mut self,
+        value: T,
+        operator: O,
+        _: Site,
+    ) -> T {
+        if ORDERED {
+            self.0.sync();
+        }
+        self.0.all_reduce(value, operator)
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    fn running_totals<T: Pod, O: Operator<T>>(
+        &mut self,
+        value: T,
+        operator: O,
+        _: Site,
+    ) -> Scan<T> {
+        let scan = self.0.running_totals(value, operator);
+        scan.within(None, scan.total, operator)
+    }
+
+    #[cfg_attr(gpu, inline(always))]
+    fn announce<T: Pod>(&mut self, value: T, from: u32, _: Site) -> T {
+        self.0.shuffle(value, from)
     }
 }

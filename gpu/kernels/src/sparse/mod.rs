@@ -184,7 +184,7 @@ impl Part {
                 sum = batch.add_products(warp, sum, &load, &operand);
                 done += BATCH as u32;
             }
-            sum = crate::lanes::all_reduce(warp, 1 << band.lanes_log2, sum, Sum);
+            sum = warp.groups_of(1 << band.lanes_log2).in_step().all_reduce(sum, Sum);
             if speaks {
                 finish(row as usize, operand(own), sum);
             }
@@ -262,5 +262,5 @@ impl Batch {
 #[track_caller]
 unsafe fn gather<const N: usize>(vector: Global<f64>, row: usize) -> [f64; N] {
     // SAFETY: the caller's contract.
-    unsafe { vector.whole_run_plain(row) }.unwrap_or([0.0; N])
+    unsafe { vector.plain() }.whole_run_or(row, [0.0; N])
 }

@@ -1,7 +1,6 @@
 //! Where conjugate gradient keeps the vectors of a block's rows: in memory, or in registers.
 
 use super::{Band, Batch, Part, gather};
-use crate::lanes;
 use gridsync_device::{Global, Grid, Input, Pod, Relaxed, Sum, math::fma};
 
 /// The block's part of `Ax = b`.
@@ -141,12 +140,8 @@ impl Held {
     #[inline(always)]
     fn product<L: Pod>(&self, load: impl Fn(usize) -> L, operand: impl Fn(L) -> f64) -> f64 {
         let warp = self.system.a.block.warp();
-        lanes::all_reduce(
-            warp,
-            self.lanes,
-            self.entries.add_products(warp, 0.0, load, operand),
-            Sum,
-        )
+        let sum = self.entries.add_products(warp, 0.0, load, operand);
+        warp.groups_of(self.lanes).in_step().all_reduce(sum, Sum)
     }
 
     #[inline(always)]

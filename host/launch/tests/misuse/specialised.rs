@@ -1,4 +1,4 @@
-use gridsync_device::{Block, Cluster, Consumer, Mbarrier, Mbarriers, Producer};
+use gridsync_device::{Block, Cluster, Mbarrier, Mbarriers, pipeline::{Consumer, Producer}};
 
 fn count_without_an_id(block: Block) {
     block.barrier::<64>();

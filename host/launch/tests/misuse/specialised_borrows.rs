@@ -1,4 +1,4 @@
-use gridsync_device::{Block, Consumer, Mbarrier, Mbarriers, WarpGroup};
+use gridsync_device::{Block, Mbarrier, Mbarriers, WarpGroup, pipeline::Consumer};
 
 fn init_twice(block: Block, room: Mbarriers<1>) {
     room.init(block, [1]);

@@ -3,8 +3,9 @@
 use super::program::{Access, Operator};
 use gridsync_device::{
     __machine::{Order, Reach},
-    AcqRel, Acquire, Atomic, BlockScope, ClusterScope, Global, GpuScope, Relaxed, Release,
-    SystemScope, fence,
+    AcqRel, Acquire, Global, GpuScope, Relaxed, Release,
+    atomic::{Atomic, BlockScope, ClusterScope, SystemScope},
+    fence,
 };
 
 /// Evaluates `$body` with `$name` as the marker of a scope or an ordering that is known at run time.
@@ -57,7 +58,7 @@ impl Memory {
     pub fn load(self, access: Access) -> i64 {
         if access.order == Order::Plain {
             // SAFETY: as in `atomic!`.
-            return unsafe { self.locations.read_plain::<1>(access.location) }[0];
+            return unsafe { self.locations.plain() }.get(access.location);
         }
         with!(order = access.order, [Order::Relaxed => Relaxed, Order::Acquire => Acquire], {
             atomic!(word = self, access, word.load(order))

@@ -200,6 +200,13 @@ impl Machine for Simulation {
         self.serve(|state, me| state.begin_collective(me, call, site));
     }
 
+    fn order_nothing(&self, begins: bool) {
+        self.serve(|state, me| {
+            state.order_nothing(me, begins);
+            Ok(())
+        });
+    }
+
     fn use_share(&self, how: ShareUse, address: u64, runs: usize, site: Site, within: Site) {
         self.serve(|state, me| {
             let (now, each) = (state.threads[me].observer.now, state.threads_per_block);

@@ -10,12 +10,18 @@ impl State {
         let thread = &mut self.threads[me];
         let (number, now) = (thread.calls.next(call.among), thread.observer.now);
         let seat = match call.among {
-            Among::Warp | Among::Warps { .. } | Among::Block => Some(self.seat_of(me)),
+            Among::Lanes { .. } | Among::Warp | Among::Warps { .. } | Among::Block => {
+                Some(self.seat_of(me))
+            }
             Among::Cluster => Some(self.cluster_of(me).start),
             Among::Blocks { .. } | Among::Grid | Among::Crews | Among::Roster => None,
         };
         let ledger = seat.map_or(&mut self.calls, |seat| &mut self.blocks[seat].calls);
-        let instance = if call.among == Among::Warp { now.thread / 32 } else { 0 };
+        let instance = if matches!(call.among, Among::Lanes { .. } | Among::Warp) {
+            now.thread / 32
+        } else {
+            0
+        };
         let new = Caller { block: now.block, thread: now.thread, call, site };
         let Some(first) = ledger.enter(instance, number, new) else { return Ok(()) };
         let report = format!(
@@ -41,6 +47,7 @@ impl State {
 
 fn scope(among: Among) -> &'static str {
     match among {
+        Among::Lanes { .. } => "a group of lanes",
         Among::Warp => "a warp",
         Among::Warps { .. } => "a group of warps",
         Among::Block => "a block",

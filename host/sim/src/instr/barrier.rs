@@ -30,17 +30,32 @@ impl State {
         let mut waiting = std::mem::take(&mut block.barrier.waiting);
         let site = self.threads[waiting[0]].site;
         block.divided = site.is_some_and(|site| site.what == "block.warp_groups");
-        let mut known = self.pooled(&waiting);
-        let now = self.threads[waiting[0]].observer.now;
-        known.enter_phase(now.block, now.phase + 1);
+        // A new phase could not be forgotten.
+        let lasts = self.threads[waiting[0]].knew.is_none();
+        let mut known = if lasts { self.pooled(&waiting) } else { self.released_by(&waiting) };
+        if lasts {
+            let now = self.threads[waiting[0]].observer.now;
+            known.enter_phase(now.block, now.phase + 1);
+        }
         for thread in waiting.drain(..) {
             let observer = &mut self.threads[thread].observer;
-            observer.now.phase += 1;
+            observer.now.phase += u32::from(lasts);
             observer.now.clock += 1;
             observer.known = known.clone();
             self.wake(thread);
         }
         self.blocks[seat].barrier.waiting = waiting;
+    }
+
+    /// Begins or ends a collective that promises to order nothing. Its barriers work within it, and then the thread
+    /// forgets what it has learnt at them.
+    pub(crate) fn order_nothing(&mut self, me: usize, begins: bool) {
+        let thread = &mut self.threads[me];
+        if begins {
+            thread.knew = Some(thread.observer.known.clone());
+        } else if let Some(knew) = thread.knew.take() {
+            thread.observer.known = knew;
+        }
     }
 
     /// All that these threads know.

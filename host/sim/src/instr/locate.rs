@@ -103,7 +103,13 @@ impl State {
             self.check_early(me, &self.global[spot.index].area, access, writes)?;
         }
         // The library's flags are only ever accessed atomically.
-        if spot.role.is_checked() && !(spot.role == Role::Scratch && is_atomic(order)) {
+        if spot.role == Role::Scratch && is_atomic(order) {
+            return Ok(spot);
+        }
+        if spot.seat.is_some() && self.threads[me].knew.is_some() {
+            // The arrays through which a collective passes values do rely on the barriers that it forgets.
+            self.watched(spot).forget_accesses();
+        } else if spot.role.is_checked() {
             let observer = &self.threads[me].observer;
             let (moment, fenced) = engine.unwrap_or((observer.now, None));
             let new = Record { moment, site, writes, atomic: is_atomic(order).then_some(reach) };

@@ -20,8 +20,8 @@ struct Deal {
     /// A bit for each thread that owns a run, set until it has used its share.
     absent: Vec<u64>,
     owners: usize,
-    /// The first call that was meant for the whole buffer, and how many deals had been begun by then.
-    first: Option<(usize, Site)>,
+    /// How many deals had been begun before it, and its first call.
+    first: (usize, Site),
 }
 
 impl Deal {
@@ -40,14 +40,12 @@ impl Shares {
         (site, within): (Site, Site),
     ) {
         let (owners, begun) = (runs.min(threads), self.0.len());
-        let new = || Deal { absent: vec![u64::MAX; owners.div_ceil(64)], owners, first: None };
+        let new =
+            || Deal { absent: vec![u64::MAX; owners.div_ceil(64)], owners, first: (begun, site) };
         let key = (address, runs, how == ShareUse::Reads, within.location);
         let deal = self.0.entry(key).or_insert_with(new);
         if rank < owners {
             deal.absent[rank / 64] &= !(1 << (rank % 64));
-        }
-        if how != ShareUse::WritesSome {
-            deal.first.get_or_insert((begun, site));
         }
     }
 
@@ -58,7 +56,7 @@ impl Shares {
         mut areas: impl Iterator<Item = &'a Area>,
     ) -> Step<()> {
         let partial = self.0.iter().filter(|(_, deal)| deal.absentees().next().is_some());
-        let begun = partial.filter_map(|(key, deal)| Some((deal.first?, key.0 as Place, deal)));
+        let begun = partial.map(|(key, deal)| (deal.first, key.0 as Place, deal));
         // The earliest, as the map's order follows the host's addresses.
         let earliest = begun.min_by_key(|&((begun, site), ..)| (begun, site.location));
         let Some(((_, site), start, deal)) = earliest else { return Ok(()) };

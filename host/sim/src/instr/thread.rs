@@ -17,6 +17,8 @@ pub(crate) struct Thread {
     /// That of its last instruction.
     pub(crate) site: Option<Site>,
     pub(crate) observer: Observer,
+    /// Within a collective that promises to order nothing: what it knew before.
+    pub(super) knew: Option<Knowledge>,
     pub(crate) polls: Polls,
     /// Whether it has waited for the previous launch.
     pub(crate) has_waited: bool,

@@ -51,6 +51,10 @@ impl Watched {
         fault(FindingKind::Race, &[old.site, record.site], report)
     }
 
+    pub(crate) fn forget_accesses(&mut self) {
+        self.cells = None;
+    }
+
     pub(crate) fn history(&mut self, place: Place, bytes: usize) -> Option<&mut History> {
         self.histories.get_mut(&place).filter(|history| history.bytes == bytes)
     }

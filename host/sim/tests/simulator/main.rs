@@ -11,6 +11,7 @@ mod races;
 mod replay;
 mod resources;
 mod rig;
+mod scopes;
 mod shares;
 mod stale;
 mod unwritten;

@@ -82,7 +82,6 @@ fn a_task_or_some_blocks_cover_only_part() -> Result<()> {
 unsafe fn each_in_its_way(block: Block, y: Output<u32>) {
     match block.thread_rank() {
         0 => y.fill(|_| 1),
-        1 => (0..y.turns()).for_each(|turn| y.write(turn, [1])),
         rank => (0..rank).for_each(|_| y.update(|_, _| 1)),
     }
 }

@@ -42,11 +42,10 @@ fn a_read_of_shared_memory_that_nobody_wrote_has_its_line() -> Result<()> {
     Ok(())
 }
 
-/// Only the first `blocks` blocks write their shares.
 #[kernel]
-unsafe fn fills(block: Block, y: Output<u32>, blocks: u32) {
-    if block.rank() < blocks {
-        (0..y.turns()).for_each(|turn| y.write(turn, [1]));
+unsafe fn fills(_: Block, y: Output<u32>, writes: u32) {
+    if writes != 0 {
+        y.fill(|_| 1);
     }
 }
 
@@ -59,28 +58,29 @@ unsafe fn doubles(_: Block, y: Output<u32>) {
 fn an_output_that_was_not_initialised_is_written_whole() -> Result<()> {
     let device = Simulator::new().expect_whole_outputs().device()?;
     let (fill, double) = (load(&device, fills()).blocks(2).threads(32), load(&device, doubles()));
-    let found = finding(fill.launch((&mut device.zeros(100)?, 1)));
-    assert_says(&found, "nothing has written element 32 of `y` (argument 1)", SOURCE, &[]);
+    let found = finding(fill.launch((&mut device.zeros(100)?, 0)));
+    assert_says(&found, "nothing has written element 0 of `y` (argument 1)", SOURCE, &[]);
     let found = finding(double.launch((&mut device.zeros(1)?,)));
     assert_says(&found, "element 0 of `y`", SOURCE, &["update"]);
 
     // The host or an earlier launch may have written the rest.
     let mut y = device.zeros(100)?;
-    y.write(32, &[5; 32])?;
-    assert_says(&finding(fill.launch((&mut y, 1))), "element 96", SOURCE, &[]);
-    fill.launch((&mut y, 2))?;
+    y.write(0, &[5; 96])?;
+    assert_says(&finding(fill.launch((&mut y, 0))), "element 96", SOURCE, &[]);
     fill.launch((&mut y, 1))?;
+    fill.launch((&mut y, 0))?;
     double.launch((&mut y,))?;
     assert_eq!(y.to_vec()?, [2; 100]);
-    fill.launch((&mut device.upload(&[0; 100])?, 1))
+    fill.launch((&mut device.upload(&[0; 100])?, 0))
 }
 
 #[test]
 fn zeros_are_values_by_default() -> Result<()> {
     let device = Simulator::new().device()?;
     let mut y = device.zeros(64)?;
-    load(&device, fills()).blocks(2).threads(32).launch((&mut y, 1))?;
-    assert_eq!(y.to_vec()?, [[1; 32], [0; 32]].concat());
+    load(&device, fills()).blocks(2).threads(32).launch((&mut y, 0))?;
+    load(&device, doubles()).launch((&mut y,))?;
+    assert_eq!(y.to_vec()?, [0; 64]);
     Ok(())
 }
 
@@ -94,13 +94,13 @@ unsafe fn copies(_: Block, x: Input<u32>, y: Global<u32>) {
 fn a_buffer_that_was_made_uninitialised_is_checked_by_default() -> Result<()> {
     let (device, other) = (seeded(0), seeded(1));
     let fill = |device| load(device, fills()).blocks(2).threads(32);
-    let found = finding(fill(&device).launch((&mut device.uninitialized(64)?, 1)));
-    assert_says(&found, "nothing has written element 32 of `y` (argument 1)", SOURCE, &[]);
+    let found = finding(fill(&device).launch((&mut device.uninitialized(64)?, 0)));
+    assert_says(&found, "nothing has written element 0 of `y` (argument 1)", SOURCE, &[]);
 
     let copy = load(&device, copies()).blocks(1).threads(1);
     let (mut x, mut y) = (device.uninitialized(64)?, device.uninitialized(3)?);
     assert_says(&finding(copy.launch((&x, &mut y))), "element 0 of `x`", SOURCE, &["input"]);
-    fill(&other).launch((&mut x, 2))?;
+    fill(&other).launch((&mut x, 1))?;
     assert_says(&finding(copy.launch((&x, &mut y))), "element 1 of `y`", SOURCE, &["global"]);
     // A `Global` need not be written whole.
     y.write(1, &[7])?;

@@ -18,10 +18,10 @@ unsafe fn mixed(
     // SAFETY: the test may break the contract, which the simulator reports.
     unsafe {
         match (block.thread_rank(), wide_writes, narrow_writes) {
-            (0, 0, _) => _ = words.read_plain::<4>(4),  // @wide read
-            (0, ..) => words.write_plain(4, [1; 4]),    // @wide write
-            (_, _, 0) => _ = words.get(index as usize), // @get
-            _ => words.set(index as usize, 2),          // @set
+            (0, 0, _) => _ = words.plain().run::<4>(1, 0), // @wide read
+            (0, ..) => words.write_plain(4, [1; 4]),       // @wide write
+            (_, _, 0) => _ = words.get(index as usize),    // @get
+            _ => words.set(index as usize, 2),             // @set
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use super::{Access, AsyncCopy, Call, Change, SITE, serve};
 use crate::instr::{
-    Among, Arithmetic, Collective, GlobalSpace, GpuScope, Meet, Number, Order, Register, Relaxed,
-    Scope, Selects, ShareUse, Site, Sole, Space, Update, WarpOp,
+    Among, Arithmetic, AtomicScope, Collective, GlobalSpace, GpuScope, Meet, Number, Order,
+    Register, Relaxed, Selects, ShareUse, Site, Sole, Space, Update, WarpOp,
 };
 use core::{any::type_name, panic::Location};
 
@@ -22,19 +22,35 @@ pub(crate) fn attribute(site: Site) -> Attribution {
     Attribution(SITE.replace(site))
 }
 
+/// While it lives, the caller's barriers order only the library's own accesses.
+pub(crate) struct Unordered;
+
+impl Drop for Unordered {
+    fn drop(&mut self) {
+        if !unwinding() {
+            serve(|machine, _| machine.order_nothing(false));
+        }
+    }
+}
+
+pub(crate) fn order_nothing() -> Unordered {
+    serve(|machine, _| machine.order_nothing(true));
+    Unordered
+}
+
 pub(crate) fn unwinding() -> bool {
     std::thread::panicking()
 }
 
 #[inline]
 #[track_caller]
-fn access<M: Space, O: Selects<Order>, S: Scope>(address: u64, bytes: usize) -> Access {
+fn access<M: Space, O: Selects<Order>, S: AtomicScope>(address: u64, bytes: usize) -> Access {
     let (site, origin) = (SITE.get(), Location::caller());
     Access { region: M::VALUE, address, bytes, order: O::VALUE, reach: S::VALUE, site, origin }
 }
 
 #[track_caller]
-pub(crate) unsafe fn load<M: Space, O: Selects<Order>, S: Scope>(
+pub(crate) unsafe fn load<M: Space, O: Selects<Order>, S: AtomicScope>(
     address: u64,
     bytes: usize,
 ) -> [u64; 2] {
@@ -43,7 +59,7 @@ pub(crate) unsafe fn load<M: Space, O: Selects<Order>, S: Scope>(
 }
 
 #[track_caller]
-pub(crate) unsafe fn store<M: Space, O: Selects<Order>, S: Scope>(
+pub(crate) unsafe fn store<M: Space, O: Selects<Order>, S: AtomicScope>(
     address: u64,
     bytes: usize,
     bits: [u64; 2],
@@ -58,7 +74,7 @@ fn offsets(element: usize) -> impl Iterator<Item = usize> {
 }
 
 #[track_caller]
-pub(crate) unsafe fn load_vector<M: Space, O: Selects<Order>, S: Scope>(
+pub(crate) unsafe fn load_vector<M: Space, O: Selects<Order>, S: AtomicScope>(
     address: u64,
     element: usize,
 ) -> [u64; 2] {
@@ -72,7 +88,7 @@ pub(crate) unsafe fn load_vector<M: Space, O: Selects<Order>, S: Scope>(
 }
 
 #[track_caller]
-pub(crate) unsafe fn store_vector<M: Space, O: Selects<Order>, S: Scope>(
+pub(crate) unsafe fn store_vector<M: Space, O: Selects<Order>, S: AtomicScope>(
     address: u64,
     element: usize,
     bits: [u64; 2],
@@ -89,7 +105,7 @@ pub(crate) fn global_proxy_fence() {
 }
 
 #[track_caller]
-pub(crate) unsafe fn update<M: Space, O: Selects<Order>, S: Scope>(
+pub(crate) unsafe fn update<M: Space, O: Selects<Order>, S: AtomicScope>(
     address: u64,
     update: Update,
     number: Number,
@@ -100,7 +116,7 @@ pub(crate) unsafe fn update<M: Space, O: Selects<Order>, S: Scope>(
 }
 
 #[track_caller]
-pub(crate) unsafe fn combine<M: Space, O: Selects<Order>, S: Scope>(
+pub(crate) unsafe fn combine<M: Space, O: Selects<Order>, S: AtomicScope>(
     address: u64,
     arithmetic: Arithmetic,
     number: Number,
@@ -162,7 +178,7 @@ fn mma(a: [u32; 4], b: [u32; 2], c: [f32; 4], needs: u32, widen: fn(u16) -> f32)
 }
 
 #[track_caller]
-pub(crate) fn fence<O: Selects<Order>, S: Scope>() {
+pub(crate) fn fence<O: Selects<Order>, S: AtomicScope>() {
     let origin = Location::caller();
     serve(|machine, _| machine.fence(O::VALUE, S::VALUE, origin));
 }

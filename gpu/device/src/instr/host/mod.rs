@@ -61,6 +61,8 @@ pub trait Machine {
     fn collective(&self, op: Collective, site: Site) -> u64;
     /// The caller begins a public collective. The n-th calls of all the threads of a scope must agree.
     fn begin_collective(&self, _call: Call, _site: Site) {}
+    /// The caller `begins` or ends a collective that promises to order no memory, whatever barriers it has.
+    fn order_nothing(&self, _begins: bool) {}
     /// The caller uses its share of the `runs` runs at `address`, which are dealt to the threads of the grid in turn.
     /// `within` is the call whose closure it is running, or the kernel's entry.
     fn use_share(&self, _how: ShareUse, _address: u64, _runs: usize, _site: Site, _within: Site) {}

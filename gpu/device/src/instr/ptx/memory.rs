@@ -1,6 +1,8 @@
 //! Loads, stores, read-modify-writes and fences.
 
-use crate::instr::{Arithmetic, Number, Order, Reach, Region, Scope, Selects, Sole, Space, Update};
+use crate::instr::{
+    Arithmetic, AtomicScope, Number, Order, Reach, Region, Selects, Sole, Space, Update,
+};
 use core::arch::asm;
 
 /// Emits `$head`, the text for the value that `$marker` selects, and then the choices after it.
@@ -53,7 +55,7 @@ macro_rules! ld_constant {
 /// The address is readable and a multiple of `bytes`. Any write that races with the load has the
 /// same size, and both are atomic: in scopes that hold each other's thread, unless the load is [`Order::Guarded`].
 #[inline(always)]
-pub(crate) unsafe fn load<M: Space, O: Selects<Order>, S: Scope>(
+pub(crate) unsafe fn load<M: Space, O: Selects<Order>, S: AtomicScope>(
     address: u64,
     bytes: usize,
 ) -> [u64; 2] {
@@ -96,7 +98,7 @@ pub(crate) unsafe fn load<M: Space, O: Selects<Order>, S: Scope>(
 /// # Safety
 /// As for [`load`], with the address writable, and for racing reads too.
 #[inline(always)]
-pub(crate) unsafe fn store<M: Space, O: Selects<Order>, S: Scope>(
+pub(crate) unsafe fn store<M: Space, O: Selects<Order>, S: AtomicScope>(
     address: u64,
     bytes: usize,
     bits: [u64; 2],
@@ -146,7 +148,7 @@ macro_rules! by_element {
 /// # Safety
 /// As for [`load`] of each element. The address is a multiple of their size together.
 #[inline(always)]
-pub(crate) unsafe fn load_vector<M: Space, O: Selects<Order>, S: Scope>(
+pub(crate) unsafe fn load_vector<M: Space, O: Selects<Order>, S: AtomicScope>(
     address: u64,
     element: usize,
 ) -> [u64; 2] {
@@ -176,7 +178,7 @@ pub(crate) unsafe fn load_vector<M: Space, O: Selects<Order>, S: Scope>(
 /// # Safety
 /// As for [`store`] of each element. The address is a multiple of their size together.
 #[inline(always)]
-pub(crate) unsafe fn store_vector<M: Space, O: Selects<Order>, S: Scope>(
+pub(crate) unsafe fn store_vector<M: Space, O: Selects<Order>, S: AtomicScope>(
     address: u64,
     element: usize,
     bits: [u64; 2],
@@ -239,7 +241,7 @@ macro_rules! arithmetic {
 /// # Safety
 /// As for [`store`].
 #[inline(always)]
-pub(crate) unsafe fn update<M: Space, O: Selects<Order>, S: Scope>(
+pub(crate) unsafe fn update<M: Space, O: Selects<Order>, S: AtomicScope>(
     address: u64,
     update: Update,
     number: Number,
@@ -276,7 +278,7 @@ pub(crate) unsafe fn update<M: Space, O: Selects<Order>, S: Scope>(
 /// # Safety
 /// As for [`store`].
 #[inline(always)]
-pub(crate) unsafe fn combine<M: Space, O: Selects<Order>, S: Scope>(
+pub(crate) unsafe fn combine<M: Space, O: Selects<Order>, S: AtomicScope>(
     address: u64,
     arithmetic: Arithmetic,
     number: Number,
@@ -296,7 +298,7 @@ pub(crate) unsafe fn combine<M: Space, O: Selects<Order>, S: Scope>(
 /// A fence. The one-sided forms exist from sm_90; for older cards ptxas accepts them and emits an
 /// illegal instruction.
 #[inline(always)]
-pub(crate) fn fence<O: Selects<Order>, S: Scope>() {
+pub(crate) fn fence<O: Selects<Order>, S: AtomicScope>() {
     // SAFETY: a fence touches no memory.
     unsafe {
         #[cfg(sm_90)]

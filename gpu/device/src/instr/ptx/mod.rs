@@ -23,6 +23,12 @@ pub(crate) fn attribute(_: super::Site) -> Attribution {
     Attribution
 }
 
+/// While the result lives, the caller is in a collective that promises to order no memory. The card needs no telling.
+#[inline(always)]
+pub(crate) fn order_nothing() -> Attribution {
+    Attribution
+}
+
 /// Declares an `Array`, which is used as elements of `T`.
 #[inline(always)]
 #[allow(clippy::extra_unused_type_parameters, reason = "the simulator needs the element's size")]

@@ -4,20 +4,16 @@
 //! thread issues the store, and holds back its own arrival until the next tile is done with, so
 //! that it seldom has to wait.
 
-use super::{
-    part::TilePart,
-    ring::{END, Pipeline, TileOutput},
-};
+use super::ring::{END, Pipeline, TileOutput};
 use crate::{
     instr::{self, Arrive, Collective, GlobalSpace, Guarded, Reach, SharedSpace, Site},
-    memory::{Slice, Span, copy::bulk_len},
+    memory::{Extent, InTile, Index, Slice, copy::bulk_len},
     scopes::{
         bulk::{self, Stage},
         warp_group::WarpGroup,
     },
 };
 use bytemuck::Pod;
-use core::marker::PhantomData;
 
 /// The handle of the warps after the first, within [`Pipeline::run`].
 #[derive(Debug)]
@@ -130,7 +126,7 @@ impl<T: Pod, const STAGES: usize> Tile<'_, '_, T, STAGES> {
     /// If it is out of bounds.
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
-    pub fn get(&self, index: usize) -> T {
+    pub fn get(&self, index: impl Index) -> T {
         self.values.get(index)
     }
 
@@ -140,8 +136,8 @@ impl<T: Pod, const STAGES: usize> Tile<'_, '_, T, STAGES> {
     /// If they are out of bounds.
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
-    pub fn part(&self, start: usize, len: usize) -> TilePart<'_, T> {
-        TilePart(self.values.part(start, len), PhantomData)
+    pub fn part(&self, start: impl Index, len: impl Index) -> Slice<T, InTile<'_>> {
+        Slice::new(self.values.part(start, len).0)
     }
 
     /// Writes element `index`. Any consumer thread calls it alone.
@@ -150,7 +146,7 @@ impl<T: Pod, const STAGES: usize> Tile<'_, '_, T, STAGES> {
     /// If it is out of bounds.
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
-    pub fn set(&self, index: usize, value: T) {
+    pub fn set(&self, index: impl Index, value: T) {
         self.values.set(index, value);
     }
 
@@ -175,11 +171,11 @@ impl<T: Pod, const STAGES: usize> Tile<'_, '_, T, STAGES> {
         unsafe {
             // Orders this thread's writes before the engine's reads.
             instr::collective(Collective::ProxyFence);
-            group.barrier();
+            group.0.meet();
             for index in group.indices(to.len - bulk).map(|index| bulk + index) {
                 instr::write::<T, GlobalSpace, Guarded>(
                     to.address_of(index),
-                    Span::<T>::UNIT,
+                    Extent::<T>::UNIT,
                     self.get(index),
                 );
                 // Orders this write before the engine's of a later tile with this turn.

@@ -8,12 +8,10 @@
 //! does not follow that.
 
 mod consumer;
-mod part;
 mod producer;
 mod ring;
 
 pub use consumer::{Consumer, Tile};
-pub use part::TilePart;
 pub use producer::{Producer, Slot};
 pub use ring::{Pipeline, TileOutput};
 

@@ -182,7 +182,7 @@ impl<'a, T: Pod, const STAGES: usize> Slot<'a, T, STAGES> {
         let ring = self.ring;
         let full = ring.full(ring.stage);
         // What the lanes have written to the slot precedes the first's copy.
-        ring.block.warp().0.sync();
+        ring.block.warp().0.0.sync();
         if ring.block.thread_rank() == 0 {
             ring.labels.set(ring.stage as usize, [turn, len]);
             full.arrive(Arrive::Expecting(bytes), Reach::Block);

@@ -3,7 +3,7 @@
 use crate::{
     abi::Launch,
     instr::{self, Phase, Reach, SharedSpace, Site, Sole, position},
-    memory::{DynamicShared, Slice, Span, source::Runs},
+    memory::{DynamicShared, Extent, Slice},
     protocols::mbarrier::RawMbarrier,
     scopes::block::Block,
 };
@@ -15,7 +15,7 @@ use bytemuck::Pod;
 /// write one element.
 #[repr(transparent)]
 #[derive(Clone, Copy, Debug)]
-pub struct TileOutput<T>(pub(crate) Span<T>);
+pub struct TileOutput<T>(pub(crate) Extent<T>);
 
 /// A ring of `STAGES` slots, which divide the block's dynamic shared memory among them. A kernel
 /// takes `&mut Pipeline<T, STAGES>` as a parameter, for which the host passes nothing. Needs sm_90,
@@ -56,8 +56,7 @@ impl<T: Pod, const STAGES: usize> Pipeline<T, STAGES> {
         // SAFETY: the caller's contract covers the declarations. There are at most 16 mbarriers,
         // with counts up to 992, and `run` begins with a barrier.
         unsafe {
-            let (block, slots) =
-                (Block { tape: launch.timeline, ..Block::again() }, *DynamicShared::<T>::new());
+            let (block, slots) = (Block::again(launch.timeline), *DynamicShared::<T>::new());
             let bytes = slots.len() * size_of::<T>() / STAGES;
             let slot_len =
                 ((bytes & if bytes < LINE { !15 } else { !(LINE - 1) }) / size_of::<T>()) as u32;

@@ -7,21 +7,21 @@ use core::marker::PhantomData;
 /// `len` elements, which stay valid for the launch. The address is aligned for `T`.
 #[repr(C)]
 #[derive(Debug)]
-pub(crate) struct Span<T> {
+pub(crate) struct Extent<T> {
     pub(crate) address: u64,
     pub(crate) len: usize,
     element: PhantomData<*mut T>,
 }
 
-impl<T> Clone for Span<T> {
+impl<T> Clone for Extent<T> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<T> Copy for Span<T> {}
+impl<T> Copy for Extent<T> {}
 
-impl<T: Pod> Span<T> {
+impl<T: Pod> Extent<T> {
     /// The widest access that an element's alignment allows.
     pub(crate) const UNIT: usize = unit_for(align_of::<T>());
 
@@ -66,30 +66,12 @@ impl<T: Pod> Span<T> {
         (unit, self.len / N * usize::from(self.address % unit as u64 == 0))
     }
 
-    /// The global memory of run number `run`, if the widest access reaches it.
-    ///
-    /// # Safety
-    /// No write races with this.
-    #[cfg_attr(gpu, inline(always))]
-    pub(crate) unsafe fn read_whole<O: Selects<Order>, const N: usize>(
-        self,
-        run: usize,
-    ) -> Option<[T; N]> {
-        let (unit, wide) = self.wide_runs::<N>();
-        if run >= wide {
-            instr::rarely();
-            return None;
-        }
-        // SAFETY: in bounds and aligned, by `wide_runs`.
-        Some(unsafe { instr::read::<_, GlobalSpace, O>(self.address_of(run * N), unit) })
-    }
-
     /// Writes the global memory of run number `run`, if the widest access reaches it.
     ///
     /// # Safety
     /// No access races with this.
     #[cfg_attr(gpu, inline(always))]
-    pub(crate) unsafe fn write_whole<O: Selects<Order>, const N: usize>(
+    unsafe fn write_whole<O: Selects<Order>, const N: usize>(
         self,
         run: usize,
         values: [T; N],
@@ -102,49 +84,6 @@ impl<T: Pod> Span<T> {
         // SAFETY: in bounds and aligned, by `wide_runs`.
         unsafe { instr::write::<_, GlobalSpace, O>(self.address_of(run * N), unit, values) };
         true
-    }
-
-    /// The global memory of run number `run`, with `padding` for what lies past the end.
-    ///
-    /// # Safety
-    /// No write races with this.
-    #[cfg_attr(gpu, inline(always))]
-    pub(crate) unsafe fn read_run<O: Selects<Order>, const N: usize>(
-        self,
-        run: usize,
-        padding: T,
-    ) -> [T; N] {
-        // SAFETY: the caller's contract.
-        if let Some(values) = unsafe { self.read_whole::<O, N>(run) } {
-            return values;
-        }
-        if run < self.len.div_ceil(N) {
-            // SAFETY: the caller's contract, and the run starts in bounds.
-            unsafe { self.read_part::<O, N>(run, padding) }
-        } else {
-            [padding; N]
-        }
-    }
-
-    /// As [`read_run`](Self::read_run), element by element.
-    ///
-    /// # Safety
-    /// The run starts in bounds, and no write races with this.
-    #[cfg_attr(gpu, inline(always))]
-    pub(crate) unsafe fn read_part<O: Selects<Order>, const N: usize>(
-        self,
-        run: usize,
-        padding: T,
-    ) -> [T; N] {
-        let mut values = [padding; N];
-        for offset in 0..N {
-            if run * N + offset < self.len {
-                let address = self.address_of(run * N + offset);
-                // SAFETY: in bounds, by the test above.
-                values[offset] = unsafe { instr::read::<T, GlobalSpace, O>(address, Self::UNIT) };
-            }
-        }
-        values
     }
 
     /// The global memory of a run that is known to be whole.
