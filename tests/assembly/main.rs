@@ -12,12 +12,27 @@ use gridsync::{
     launch::{Dim, backend::Shape},
 };
 use gridsync_device::abi::{CREW_BARRIER_MARK, CREWS_MARK};
-use gridsync_test_kernels::PTX as TESTS;
+use gridsync_test_kernels::{PROBE_PTX as PROBE, PTX as TESTS};
 use libtest_mimic::{Arguments, Trial};
 use toolkit::{Code, assemble};
 
+/// Whether all the kernels were built for this architecture. If not, the probe's may have been.
+fn is_whole(sm: u32) -> bool {
+    TESTS.architectures().contains(&sm)
+}
+
+/// The PTX of the test kernels, or of the probe's.
+fn tests(sm: u32) -> &'static str {
+    if is_whole(sm) { TESTS } else { PROBE }.text(sm).expect("the architecture was compiled")
+}
+
+/// That, and the PTX of the shipped kernels if there is any.
+fn modules(sm: u32) -> impl Iterator<Item = &'static str> {
+    [tests(sm)].into_iter().chain(SHIPPED.text(sm).filter(|_| is_whole(sm)))
+}
+
 fn entry(architecture: u32, name: &str) -> Code {
-    let text = TESTS.text(architecture).expect("the architecture was compiled");
+    let text = tests(architecture);
     if cfg!(feature = "nvvm") {
         // The unaligned block barrier stands where the checks look for the aligned one.
         return Code::of_entry(&text.replace("barrier.sync 0", "bar.sync 0"), name);
@@ -54,7 +69,7 @@ fn the_barrier_releases_and_acquires(sm: u32) -> Result<()> {
 /// After one, the compiler may copy a declaration, and threads then use different arrays.
 fn shared_arrays_are_declared_before_any_branch(sm: u32) -> Result<()> {
     let mut arrays = 0;
-    for body in [SHIPPED, TESTS].iter().flat_map(|ptx| ptx.text(sm).unwrap().split(".entry ")) {
+    for body in modules(sm).flat_map(|text| text.split(".entry ")) {
         if let Some((before, _)) = body.rsplit_once(gridsync_device::abi::SHARED_ARRAY) {
             assert!(!before.contains(" bra"), "{}", body.lines().next().unwrap());
             arrays += 1;
@@ -104,11 +119,7 @@ fn a_guarded_barrier_has_one_copy(sm: u32) -> Result<()> {
     let code = entry(sm, "guarded_reverse");
     // The first is the entry's.
     assert_eq!([code.count("bar.sync 0"), code.count("barrier.")], [2, 0]);
-    let calls = TESTS
-        .text(sm)
-        .unwrap()
-        .lines()
-        .filter(|line| line.contains("call") && line.contains("4meet,"));
+    let calls = tests(sm).lines().filter(|line| line.contains("call") && line.contains("4meet,"));
     assert_eq!(calls.count(), 1);
     Ok(())
 }
@@ -116,7 +127,7 @@ fn a_guarded_barrier_has_one_copy(sm: u32) -> Result<()> {
 /// Otherwise a panic in any kernel of the crate would cost the context.
 fn only_kernels_with_crews_count_as_having_their_barriers(sm: u32) -> Result<()> {
     let mut with_crews = Vec::new();
-    for item in TESTS.text(sm).unwrap().split("\n}\n") {
+    for item in tests(sm).split("\n}\n") {
         match item.split_once(".entry ") {
             Some((_, rest)) if rest.contains(CREWS_MARK) => {
                 with_crews.extend(rest.split('(').next())
@@ -143,7 +154,7 @@ fn only_kernels_with_crews_count_as_having_their_barriers(sm: u32) -> Result<()>
 }
 
 fn only_the_default_back_end_aligns_block_barriers(sm: u32) -> Result<()> {
-    for text in [SHIPPED, TESTS].map(|ptx| ptx.text(sm).unwrap()) {
+    for text in modules(sm) {
         assert_eq!(text.contains("bar.sync"), !cfg!(feature = "nvvm"));
     }
     Ok(())
@@ -166,7 +177,7 @@ fn only_inputs_of_older_cards_use_the_read_only_cache(sm: u32) -> Result<()> {
     assert!(
         [input, "ld.global.v2.b64", "st.global.v2.b64"].iter().all(|start| code.count(start) > 0)
     );
-    for text in [SHIPPED, TESTS].map(|ptx| ptx.text(sm).unwrap()) {
+    for text in modules(sm) {
         // LLVM puts a tab after an opcode of its own, such as one that reads a constant.
         let ours = text.lines().filter(|line| line.contains(".nc.") && !line.trim().contains('\t'));
         assert_eq!(ours.count() == 0, sm >= 90);
@@ -189,13 +200,13 @@ fn named_barriers_are_aligned_only_when_asked(sm: u32) -> Result<()> {
         [1, 1],
         "the entry's alone"
     );
-    assert!(TESTS.text(sm).unwrap().contains(gridsync_device::abi::REPEAT_MARK));
+    assert!(tests(sm).contains(gridsync_device::abi::REPEAT_MARK));
     Ok(())
 }
 
 fn mbarriers_and_copies_have_their_fences(sm: u32) -> Result<()> {
     if sm < 90 {
-        let text = TESTS.text(sm).unwrap();
+        let text = tests(sm);
         // Every module declares this array, used or not.
         let text = text.replace("gridsync_cluster_totals", "");
         assert!(text.contains("mbarrier.test_wait") == (sm == 80) && !text.contains("cluster"));
@@ -216,7 +227,7 @@ fn mbarriers_and_copies_have_their_fences(sm: u32) -> Result<()> {
     let copy = entry(sm, "pipeline_copy");
     copy.assert_order(&[init, init, fence, "bar.sync 0"]);
     assert_eq!(copy.count(fence), 1);
-    assert!(TESTS.text(sm).unwrap().contains(".extern .shared .align 128"));
+    assert!(tests(sm).contains(".extern .shared .align 128"));
     copy.assert_order(&[
         "mbarrier.arrive.expect_tx",
         "fence.proxy.async",
@@ -293,8 +304,7 @@ fn test_kernels_are_not_shipped(sm: u32) -> Result<()> {
         |ptx: &'static str| ptx.split(".entry ").skip(1).filter_map(|rest| rest.split('(').next());
     let shipped: Vec<_> = names(SHIPPED.text(sm).unwrap()).collect();
     assert!(
-        shipped.contains(&"center_f32")
-            && !names(TESTS.text(sm).unwrap()).any(|name| shipped.contains(&name))
+        shipped.contains(&"center_f32") && !names(tests(sm)).any(|name| shipped.contains(&name))
     );
     assert!(SHIPPED.text(sm).unwrap().contains(".maxntid 512"));
     Ok(())
@@ -341,9 +351,9 @@ fn shipped_kernels_assemble(sm: u32) -> Result<()> {
 }
 
 fn test_kernels_assemble(sm: u32) -> Result<()> {
-    let kernels = assemble(TESTS.text(sm).unwrap(), sm)?;
+    let kernels = assemble(tests(sm), sm)?;
     instructions::check(&kernels, sm);
-    if !cfg!(feature = "nvvm") {
+    if !cfg!(feature = "nvvm") && is_whole(sm) {
         drafts::check(&kernels, sm);
     }
     for name in ["barriers", "payload", "sums", "maxima"] {
@@ -424,6 +434,18 @@ fn main() {
         jobs_assemble
     ];
 
+    let in_probe = named![
+        the_barrier_releases_and_acquires,
+        only_the_ordering_all_reduce_has_fences,
+        atomics_keep_their_ordering_and_scope,
+        a_guarded_barrier_has_one_copy,
+        only_the_default_back_end_aligns_block_barriers,
+        only_inputs_of_older_cards_use_the_read_only_cache,
+        mbarriers_and_copies_have_their_fences,
+        shared_arrays_are_declared_before_any_branch,
+        test_kernels_assemble
+    ];
+
     let mut trials = Vec::new();
     for (checks, possible) in [(&by_toolkit[..], toolkit::find().is_some()), (&by_text[..], true)] {
         for (&(name, check), sm) in
@@ -433,7 +455,9 @@ fn main() {
                 check(sm).map_err(|error| format!("{error:#}").into())
             });
             let suits = !cfg!(feature = "nvvm") || default_only.iter().all(|it| it.0 != name);
-            let built = TESTS.architectures().contains(&sm);
+            let probed =
+                PROBE.architectures().contains(&sm) && in_probe.iter().any(|it| it.0 == name);
+            let built = is_whole(sm) || probed;
             trials.push(trial.with_ignored_flag(!(possible && suits && built)));
         }
     }

@@ -13,5 +13,11 @@ fn main() {
             .build();
         Builder::new("arithmetic").allow_local_memory().build();
         Builder::new("bare").allow_local_memory().build();
+
+        println!("cargo::rerun-if-env-changed=GRIDSYNC_PROBE");
+        let probed = std::env::var("GRIDSYNC_PROBE").unwrap_or("none".into());
+        // SAFETY: the threads of the builds above have ended.
+        unsafe { std::env::set_var("GRIDSYNC_ARCHITECTURES", probed) };
+        Builder::new("probe").allow_local_memory().build();
     }
 }

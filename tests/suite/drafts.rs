@@ -24,7 +24,7 @@ fn expected(kind: u32, x: &[u32], width: usize) -> (Vec<u32>, u32) {
             0 => add(x[i]),
             1 => y[i] = 3 * x[i],
             2 => add(x[x[i] as usize]),
-            3 if x[i] % 3 == 0 => y[i] = 7,
+            3 if x[i].is_multiple_of(3) => y[i] = 7,
             4 => y[i] = x[i / width] + 5 * x[i % width],
             5 => y[i] = x[i / width] + i as u32 % (x[0] + 1),
             6 => add(x[i] + x[len / (i + 1) - 1]),

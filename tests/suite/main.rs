@@ -62,7 +62,7 @@ enum On {
     /// On a GPU of sm_90 or newer, in a process of its own.
     LosesContext,
     Simulator,
-    /// On the simulator under one seed, and on the GPU, where the real matrices are.
+    /// On the simulator and on the GPU, where the real matrices are.
     RealMatrices,
 }
 
@@ -120,6 +120,10 @@ const MODULES: &[&[Case]] = &[
     vectors::CASES,
 ];
 
+/// The modules that check values, and not who waits for whom. Each launch has another schedule, so one seed will do.
+const OF_VALUES: [&str; 9] =
+    ["arithmetic", "drafts", "features", "instructions", "math", "ops", "plain", "rows", "solvers"];
+
 fn is_set(variable: &str) -> bool {
     env::var(variable).is_ok_and(|value| value == "1")
 }
@@ -169,9 +173,11 @@ fn main() {
         let outcome = move |rig: &Rig| run(rig).map_err(|error| format!("{error:?}").into());
         let lacking = on == On::RealMatrices && solvers::real_matrices().is_none();
         let simulated = match on {
-            On::Both | On::Ampere | On::Hopper | On::Simulator => &seeds[..],
-            On::RealMatrices => &seeds[..1],
             On::Gpu | On::LargeGpu | On::LosesContext => &[],
+            _ if OF_VALUES.iter().any(|&module| name.split("::").next() == Some(module)) => {
+                &seeds[..1]
+            }
+            _ => &seeds[..],
         };
         for &seed in simulated {
             let trial =

@@ -35,3 +35,7 @@ pub static PTX: gridsync_launch::Ptx = gridsync_launch::include_ptx!("gridsync-t
 /// That of `../bare`.
 #[cfg(feature = "ptx")]
 pub static BARE_PTX: gridsync_launch::Ptx = gridsync_launch::include_ptx!("gridsync-bare");
+
+/// That of `../probe`, for the architectures in `GRIDSYNC_PROBE`.
+#[cfg(feature = "ptx")]
+pub static PROBE_PTX: gridsync_launch::Ptx = gridsync_launch::include_ptx!("gridsync-probe");
