@@ -2,10 +2,11 @@
 
 use crate::{
     Rig, cases,
-    failure::{BRIEF, assert_usable, line_of, timeout, with_deadlines},
+    failure::{BRIEF, assert_usable, line_of, with_deadlines},
+    outcome::{assert_races, timeout},
 };
 use anyhow::Result;
-use gridsync::launch::{self, Error, FindingKind};
+use gridsync::launch::{self, Error};
 use gridsync_device::{Global, Input, Kernel, ops::Scalar};
 use gridsync_test_kernels::atomics::*;
 use std::{fmt::Debug, iter::Sum};
@@ -29,11 +30,7 @@ fn check<T: Scalar + Debug + Sum>(
         .device
         .upload(&[[zero, middle, middle, zero, middle, middle, middle, zero]; 4].concat())?;
     let mut swapped = rig.device.zeros(50)?;
-    rig.kernel(kernel)?.blocks(1).threads(50).launch((
-        &rig.device.upload(&x)?,
-        &mut cells,
-        &mut swapped,
-    ))?;
+    rig.shaped(kernel, 1, 50)?.launch((&rig.device.upload(&x)?, &mut cells, &mut swapped))?;
 
     let cells = cells.to_vec()?;
     for set in cells.chunks(CELLS) {
@@ -65,7 +62,7 @@ fn every_operation_type_and_scope(rig: &Rig) -> Result<()> {
 
 fn pass(rig: &Rig, how: u32) -> launch::Result<u32> {
     let (mut payload, mut flag) = (rig.device.zeros(1)?, rig.device.zeros(1)?);
-    let launcher = rig.kernel(pass_messages())?.blocks(2).threads(1);
+    let launcher = rig.shaped(pass_messages(), 2, 1)?;
     rig.faults(|faults| {
         launcher.launch((&mut payload, &mut flag, rig.size(100_000, 100), how, faults))
     })
@@ -78,11 +75,7 @@ fn a_flag_seen_implies_its_payload_seen(rig: &Rig) -> Result<()> {
 
 fn a_relaxed_or_narrow_flag_orders_nothing(rig: &Rig) -> Result<()> {
     for how in [PASS_RELAXED, PASS_NARROW] {
-        let outcome = pass(rig, how);
-        assert!(
-            matches!(&outcome, Err(Error::Simulation(found)) if found.kind == FindingKind::Race),
-            "{outcome:?}"
-        );
+        assert_races(pass(rig, how));
     }
     Ok(())
 }
@@ -91,8 +84,7 @@ fn bits_and_sizes_combine(rig: &Rig) -> Result<()> {
     let mut random = fastrand::Rng::with_seed(3);
     let x: Vec<u64> = (0..50).map(|_| (random.u64(..) | 0xf0_0000_00f0) & !0xf_0000_000f).collect();
     let (mut wide, mut narrow) = (rig.device.upload(&[!0, 0, 0])?, rig.device.upload(&[!0, 0, 0])?);
-    let (launcher, mut sizes) =
-        (rig.kernel(bits_and_sizes())?.blocks(1).threads(50), rig.device.zeros(3)?);
+    let (launcher, mut sizes) = (rig.shaped(bits_and_sizes(), 1, 50)?, rig.device.zeros(3)?);
     launcher.launch((&rig.device.upload(&x)?, &mut wide, &mut narrow, &mut sizes))?;
     let expected = x.iter().fold([!0, 0, 0], |[and, or, xor], x| [and & x, or | x, xor ^ x]);
     assert_eq!(wide.to_vec()?, expected);
@@ -103,17 +95,14 @@ fn bits_and_sizes_combine(rig: &Rig) -> Result<()> {
 
 fn a_wait_of_ones_own_passes(rig: &Rig) -> Result<()> {
     let (blocks, mut words) = (rig.blocks(), rig.device.zeros(4)?);
-    rig.kernel(locks_and_waits())?
-        .blocks(blocks)
-        .threads(64)
-        .launch((&mut words, blocks, blocks))?;
+    rig.shaped(locks_and_waits(), blocks, 64)?.launch((&mut words, blocks, blocks))?;
     assert_eq!(words.to_vec()?[3], (0..blocks).sum::<u32>());
     Ok(())
 }
 
 fn a_wait_of_ones_own_ends_in_failure(rig: &Rig) -> Result<()> {
     let rig = with_deadlines(rig)?;
-    let launcher = rig.kernel(locks_and_waits())?.blocks(3).threads(64).deadline(BRIEF);
+    let launcher = rig.shaped(locks_and_waits(), 3, 64)?.deadline(BRIEF);
     let mut words = rig.device.zeros(4)?;
     let timeout = timeout(launcher.launch((&mut words, 3, 4)));
     assert_eq!(
@@ -126,7 +115,7 @@ fn a_wait_of_ones_own_ends_in_failure(rig: &Rig) -> Result<()> {
 
 fn a_wait_of_ones_own_can_be_cancelled(rig: &Rig) -> Result<()> {
     let rig = with_deadlines(rig)?;
-    let launcher = rig.kernel(locks_and_waits())?.blocks(3).threads(64);
+    let launcher = rig.shaped(locks_and_waits(), 3, 64)?;
     rig.device.cancel();
     let outcome = launcher.launch((&mut rig.device.zeros(4)?, 3, 4));
     assert!(matches!(outcome, Err(Error::Cancelled)), "{outcome:?}");

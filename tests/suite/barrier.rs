@@ -1,8 +1,8 @@
 //! The grid barrier, by the ring check.
 
-use crate::{Rig, cases};
+use crate::{Rig, cases, outcome::assert_races};
 use anyhow::Result;
-use gridsync::launch::{self, Dim, Error, FindingKind};
+use gridsync::launch::{self, Dim};
 use gridsync_device::abi::{Method, workspace::ROUND};
 use gridsync_test_kernels::barrier::*;
 
@@ -22,7 +22,7 @@ pub fn ring_faults(
     threads: impl Into<Dim>,
     how: Ring,
 ) -> launch::Result<u32> {
-    let launcher = rig.kernel(ring())?.blocks(blocks).threads(threads);
+    let launcher = rig.shaped(ring(), blocks, threads)?;
     let plan = launcher.plan()?;
     let mut slots = rig.device.zeros((plan.blocks.count() * plan.threads.count()) as usize)?;
     rig.faults(|faults| launcher.launch((&mut slots, faults, how)))
@@ -83,11 +83,11 @@ fn striped_counters_order_memory(rig: &Rig) -> Result<()> {
             && method.relay_log2 > 0
             && method.suits(37, 32)
     );
-    let launcher = rig.kernel(ring())?.blocks(37).threads(32).method(method);
+    let launcher = rig.shaped(ring(), 37, 32)?.method(method);
     for crossing in [CROSS_WHOLE, CROSS_REDUCING] {
         let how = Ring { crossing, late_block: 500, ..rounds(rig.size(1000, 5)) };
         let mut slots = rig.device.zeros(37 * 32)?;
-        assert_eq!(rig.faults(|faults| launcher.launch((&mut slots, faults, how)))?, 0);
+        rig.faultless(|faults| launcher.launch((&mut slots, faults, how)))?;
     }
     Ok(())
 }
@@ -110,7 +110,7 @@ fn the_counter_and_the_tag_wrap(rig: &Rig) -> Result<()> {
 }
 
 fn no_launch_resets_under_a_poller(rig: &Rig) -> Result<()> {
-    let launcher = rig.kernel(count_and_exit())?.blocks(rig.blocks()).threads(32);
+    let launcher = rig.shaped(count_and_exit(), rig.blocks(), 32)?;
     let (mut count, launches) = (rig.device.zeros(1)?, rig.size(10_000, 50));
     let faults = rig.faults(|faults| {
         let call = launcher.call((&mut count, faults))?;
@@ -122,10 +122,7 @@ fn no_launch_resets_under_a_poller(rig: &Rig) -> Result<()> {
 
 fn a_guarded_barrier_is_not_copied(rig: &Rig) -> Result<()> {
     let (values, mut y) = ((0..1000).collect::<Vec<u32>>(), rig.device.zeros(1000)?);
-    rig.kernel(guarded_reverse())?
-        .blocks(2)
-        .threads(512)
-        .launch((&rig.device.upload(&values)?, &mut y))?;
+    rig.shaped(guarded_reverse(), 2, 512)?.launch((&rig.device.upload(&values)?, &mut y))?;
     let expected: Vec<u32> =
         values.chunks(512).flat_map(|block| block.iter().rev()).copied().collect();
     assert_eq!(y.to_vec()?, expected);
@@ -134,7 +131,7 @@ fn a_guarded_barrier_is_not_copied(rig: &Rig) -> Result<()> {
 
 fn ranks_follow_positions(rig: &Rig) -> Result<()> {
     let mut out = rig.device.zeros(6 * 90)?;
-    rig.kernel(positions())?.blocks((2, 1, 3)).threads((6, 5, 3)).launch((&mut out,))?;
+    rig.shaped(positions(), (2, 1, 3), (6, 5, 3))?.launch((&mut out,))?;
     for (rank, seen) in (0u32..).zip(out.to_vec()?) {
         let (block, thread) = (rank / 90, rank % 90);
         let within = [thread % 6, thread / 6 % 5, thread / 30];
@@ -145,11 +142,7 @@ fn ranks_follow_positions(rig: &Rig) -> Result<()> {
 }
 
 fn without_the_barrier_the_ring_races(rig: &Rig) -> Result<()> {
-    let outcome = ring_faults(rig, 4, 32, Ring { crossing: CROSS_NOT, ..rounds(2) });
-    assert!(
-        matches!(&outcome, Err(Error::Simulation(found)) if found.kind == FindingKind::Race),
-        "{outcome:?}"
-    );
+    assert_races(ring_faults(rig, 4, 32, Ring { crossing: CROSS_NOT, ..rounds(2) }));
     Ok(())
 }
 

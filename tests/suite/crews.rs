@@ -2,7 +2,8 @@
 
 use crate::{
     Rig, cases,
-    failure::{BRIEF, assert_usable, line_of, timeout, with_deadlines},
+    failure::{BRIEF, assert_usable, line_of, with_deadlines},
+    outcome::{assert_says, finding, panic_of, timeout},
 };
 use anyhow::Result;
 use gridsync::launch::{self, Error};
@@ -22,7 +23,7 @@ fn rounds(
     warps: u32,
     rounds: u32,
 ) -> launch::Result<u32> {
-    let launcher = rig.kernel(crew_rounds())?.blocks(blocks).threads(threads);
+    let launcher = rig.shaped(crew_rounds(), blocks, threads)?;
     let mut slots = rig.device.zeros((blocks * threads) as usize)?;
     rig.faults(|faults| launcher.launch((warps, rounds, &mut slots, faults)))
 }
@@ -49,7 +50,7 @@ fn crews_survive_a_wrap(rig: &Rig) -> Result<()> {
 }
 
 fn a_crew_needs_a_whole_warp(rig: &Rig) -> Result<()> {
-    let Err(Error::Panic(panic)) = rounds(rig, (2, 63), 1, 1) else { panic!("no panic") };
+    let panic = panic_of(rounds(rig, (2, 63), 1, 1));
     assert!(panic.message.contains("at least 32 threads"), "{panic}");
     Ok(())
 }
@@ -57,7 +58,7 @@ fn a_crew_needs_a_whole_warp(rig: &Rig) -> Result<()> {
 /// Five rounds of tiles of 32 elements, in three blocks.
 fn pipeline(rig: &Rig, leaver: u32, strands: bool) -> launch::Result<Vec<u32>> {
     let (x, mut sums) = (rig.device.upload(&Vec::from_iter(0..5 * 96))?, rig.device.zeros(5)?);
-    let launcher = rig.kernel(crew_pipeline())?.blocks(3).threads(96).dynamic_shared(256);
+    let launcher = rig.shaped(crew_pipeline(), 3, 96)?.dynamic_shared(256);
     let launcher = if leaver < 3 { launcher.deadline(BRIEF) } else { launcher };
     launcher.launch((&x, &mut sums, leaver, u32::from(strands)))?;
     sums.to_vec()
@@ -73,13 +74,10 @@ fn consumers_reduce_while_the_producer_runs_on(rig: &Rig) -> Result<()> {
 fn a_crew_that_skips_a_round_is_named(rig: &Rig) -> Result<()> {
     let timeout = match rig.simulator {
         Some(_) => {
-            let Err(Error::Simulation(finding)) = pipeline(rig, 1, false) else {
-                panic!("no finding")
-            };
-            assert!(finding.to_string().contains("crews.all_reduce"), "{finding}");
+            assert_says(finding(pipeline(rig, 1, false)), &["crews.all_reduce"]);
             return Ok(());
         }
-        None => timeout(pipeline(&with_deadlines(rig)?, 1, false).map(drop)),
+        None => timeout(pipeline(&with_deadlines(rig)?, 1, false)),
     };
     assert_eq!(
         (&*timeout.call, timeout.round, &*timeout.missing_blocks),
@@ -91,6 +89,6 @@ fn a_crew_that_skips_a_round_is_named(rig: &Rig) -> Result<()> {
 
 fn a_producer_that_its_crew_strands_traps(rig: &Rig) -> Result<()> {
     let Err(Error::Trapped(cause)) = pipeline(rig, 1, true) else { panic!("expected a trap") };
-    assert_eq!(timeout(Err(*cause)).missing_blocks, [1]);
+    assert_eq!(timeout(Err::<(), _>(*cause)).missing_blocks, [1]);
     Ok(())
 }

@@ -1,8 +1,8 @@
 //! What the builder and the launcher do to make a first draft fast must not change its results, or hide its panics.
 
-use crate::{Rig, cases, failure::line_of};
+use crate::{Rig, cases, failure::line_of, outcome::panic_of};
 use anyhow::Result;
-use gridsync::launch::{self, Dim, Error};
+use gridsync::launch::{self, Dim};
 use gridsync_test_kernels::drafts::*;
 
 cases! {
@@ -42,8 +42,7 @@ fn expected(kind: u32, x: &[u32], width: usize) -> (Vec<u32>, u32) {
 
 /// With 64 threads, the lengths give a thread every count of turns from none to more than two batches.
 fn every_kind_of_loop_is_right(rig: &Rig) -> Result<()> {
-    let (launcher, mut random) =
-        (rig.kernel(loops())?.blocks(2).threads(32), fastrand::Rng::with_seed(1));
+    let (launcher, mut random) = (rig.shaped(loops(), 2, 32)?, fastrand::Rng::with_seed(1));
     for len in (0..640).step_by(rig.size(7, 213)).chain(rig.size(Some(100_003), None)) {
         // A view from 1 is not aligned for a run.
         let (x, skip) =
@@ -71,7 +70,7 @@ fn every_kind_of_loop_is_right(rig: &Rig) -> Result<()> {
 
 #[track_caller]
 fn assert_panics_at(outcome: launch::Result<()>, mark: &str) {
-    let Err(Error::Panic(panic)) = outcome else { panic!("no panic at the {mark}") };
+    let panic = panic_of(outcome);
     assert!(
         panic.message.starts_with("index out of bounds") && panic.at.line == line_of(SOURCE, mark),
         "{panic}"
@@ -79,7 +78,7 @@ fn assert_panics_at(outcome: launch::Result<()>, mark: &str) {
 }
 
 fn a_panic_in_a_loop_comes_at_its_turn(rig: &Rig) -> Result<()> {
-    let launcher = rig.kernel(copies_too_many())?.blocks(1).threads(1);
+    let launcher = rig.shaped(copies_too_many(), 1, 1)?;
     for short in 0..10 {
         let values = Vec::from_iter(1..=12);
         let (x, mut y) = (rig.device.upload(&values)?, rig.device.zeros(12)?);
@@ -93,7 +92,7 @@ fn a_panic_in_a_loop_comes_at_its_turn(rig: &Rig) -> Result<()> {
 }
 
 fn a_panic_among_gathered_checks_has_its_line(rig: &Rig) -> Result<()> {
-    let launcher = rig.kernel(reads_eight())?.blocks(1).threads(1);
+    let launcher = rig.shaped(reads_eight(), 1, 1)?;
     let (x, mut sum) = (rig.device.upload(&[1u32; 20])?, rig.device.zeros(1)?);
     for len in 0..11 {
         assert_panics_at(launcher.launch((x.view(..len)?, &x, 3, &mut sum)), "first load");
@@ -146,10 +145,10 @@ fn a_block_of_any_shape_gets_its_own_size(rig: &Rig) -> Result<()> {
 }
 
 fn an_input_is_read_after_the_last_launch(rig: &Rig) -> Result<()> {
-    let (device, writer) = (&rig.device, rig.kernel(writes_late())?.blocks(1).threads(32));
+    let (device, writer) = (&rig.device, rig.shaped(writes_late(), 1, 32)?);
     let (mut x, mut y) = (device.zeros(32)?, device.zeros(32)?);
     for kernel in [copies_at_once(), waits_and_copies()] {
-        let reader = rig.kernel(kernel)?.blocks(1).threads(32).overlapping();
+        let reader = rig.shaped(kernel, 1, 32)?.overlapping();
         for lap in 1..rig.size(100u8, 3) {
             let x = device.lend(&mut x);
             device.graph([writer.call((x, f32::from(lap)))?, reader.call((x, &mut y))?])?.run()?;

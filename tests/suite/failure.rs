@@ -4,11 +4,12 @@ use crate::{
     Rig,
     barrier::{ring_faults, rounds},
     cases,
+    outcome::{panic_of, timeout},
 };
 use anyhow::Result;
 use gridsync::{
     Simulator,
-    launch::{self, Error, SourceLine, Timeout},
+    launch::{self, Error, SourceLine},
 };
 use gridsync_test_kernels::{
     barrier::{CROSS_REDUCING, Ring},
@@ -40,13 +41,6 @@ pub fn with_deadlines(rig: &Rig) -> launch::Result<Rig> {
     rig.fresh(|simulator| Simulator::let_deadlines_pass(simulator).resident_blocks(20))
 }
 
-pub fn timeout(outcome: launch::Result<()>) -> Timeout {
-    match outcome {
-        Err(Error::Timeout(timeout)) => *timeout,
-        other => panic!("expected a timeout, not {other:?}"),
-    }
-}
-
 pub fn assert_usable(rig: &Rig) -> Result<()> {
     assert_eq!(ring_faults(rig, 5, 64, rounds(3))?, 0);
     assert_eq!(ring_faults(rig, 5, 64, Ring { crossing: CROSS_REDUCING, ..rounds(3) })?, 0);
@@ -57,7 +51,7 @@ fn a_block_that_skips_a_barrier_is_named(rig: &Rig) -> Result<()> {
     let rig = with_deadlines(rig)?;
     let bystander = rig.device.upload(&[1, 2, 3])?;
     for blocks in rig.size(vec![rig.blocks(), 4 * rig.blocks()], vec![20]) {
-        let launcher = rig.kernel(skips_a_barrier())?.blocks(blocks).threads(64).deadline(BRIEF);
+        let launcher = rig.shaped(skips_a_barrier(), blocks, 64)?.deadline(BRIEF);
         let timeout = timeout(launcher.launch((17,)));
         assert_eq!(
             (&*timeout.call, timeout.round, &*timeout.missing_blocks),
@@ -78,7 +72,7 @@ fn a_block_that_returns_early_is_named(rig: &Rig) -> Result<()> {
     let rig = with_deadlines(rig)?;
     let mut out = rig.device.zeros(8)?;
     for (blocks, leaver) in [(5, 0), (rig.size(3 * rig.blocks(), 5), 4)] {
-        let launcher = rig.kernel(returns_early())?.blocks(blocks).threads(96).deadline(BRIEF);
+        let launcher = rig.shaped(returns_early(), blocks, 96)?.deadline(BRIEF);
         let timeout = timeout(launcher.launch((leaver, &mut out)));
         assert_eq!(
             (&*timeout.call, timeout.round, &*timeout.missing_blocks),
@@ -93,10 +87,8 @@ fn a_block_that_returns_early_is_named(rig: &Rig) -> Result<()> {
 fn a_panic_has_its_line(rig: &Rig) -> Result<()> {
     let x = rig.device.zeros(3)?;
     for (blocks, block, thread) in [(3, 1, 0), (3, 2, 37), (1, 0, 63)] {
-        let launcher = rig.kernel(reads_too_far())?.blocks(blocks).threads(64);
-        let Err(Error::Panic(panic)) = launcher.launch((&x, 64 * block + thread)) else {
-            panic!("no panic")
-        };
+        let launcher = rig.shaped(reads_too_far(), blocks, 64)?;
+        let panic = panic_of(launcher.launch((&x, 64 * block + thread)));
         assert!(
             (panic.block, panic.thread) == (block, thread)
                 && panic.message.starts_with("index out of bounds"),
@@ -111,8 +103,8 @@ fn launches_behind_a_failure_keep_its_report(rig: &Rig) -> Result<()> {
     let rig = with_deadlines(rig)?;
     let mut out = rig.device.zeros(8)?;
     let calls = [
-        rig.kernel(skips_a_barrier())?.blocks(5).threads(32).deadline(BRIEF).call((2,))?,
-        rig.kernel(returns_early())?.blocks(5).threads(32).call((u32::MAX, &mut out))?,
+        rig.shaped(skips_a_barrier(), 5, 32)?.deadline(BRIEF).call((2,))?,
+        rig.shaped(returns_early(), 5, 32)?.call((u32::MAX, &mut out))?,
     ];
     let timeout =
         timeout(rig.device.scope(|queue| calls.iter().try_for_each(|call| queue.push(call))));
@@ -124,7 +116,7 @@ fn launches_behind_a_failure_keep_its_report(rig: &Rig) -> Result<()> {
 
 fn a_running_kernel_shows_progress_and_can_be_cancelled(rig: &Rig) -> Result<()> {
     for blocks in [1, rig.blocks()] {
-        let launcher = rig.kernel(runs_for_ever())?.blocks(blocks).threads(32);
+        let launcher = rig.shaped(runs_for_ever(), blocks, 32)?;
         std::thread::scope(|scope| {
             let running = scope.spawn(|| launcher.launch(()));
             let mut seen = vec![0];
@@ -146,7 +138,7 @@ fn a_running_kernel_shows_progress_and_can_be_cancelled(rig: &Rig) -> Result<()>
 
 fn a_thousand_timeouts_leave_nothing_behind(rig: &Rig) -> Result<()> {
     let rig = with_deadlines(rig)?;
-    let launcher = rig.kernel(skips_a_barrier())?.blocks(3).threads(2);
+    let launcher = rig.shaped(skips_a_barrier(), 3, 2)?;
     let hasty = launcher.clone().deadline(Duration::from_millis(2));
     let fail_and_recover = |turn: u32| {
         assert_eq!(timeout(hasty.launch((turn % 3,))).missing_blocks, [turn % 3]);
@@ -185,7 +177,7 @@ fn a_panic_that_strands_a_warp_traps(rig: &Rig) -> Result<()> {
 
 fn a_timeout_that_strands_a_warp_traps(rig: &Rig) -> Result<()> {
     let Error::Trapped(cause) = strand(rig, 1)? else { panic!("expected a trap") };
-    let timeout = timeout(Err(*cause));
+    let timeout = timeout(Err::<(), _>(*cause));
     assert_eq!((&*timeout.call, timeout.block), ("mbarrier.wait", 1));
     assert_at(&timeout.at, "stranding wait");
     Ok(())

@@ -3,10 +3,11 @@
 use crate::{
     Rig, cases,
     failure::{assert_usable, line_of},
+    outcome::{assert_says, finding},
 };
 use anyhow::Result;
 use gridsync::{
-    launch::{self, Error, Finding, FindingKind},
+    launch::{self, Finding, FindingKind},
     sparse::{Matrix, Stop},
 };
 use gridsync_test_kernels::failure::*;
@@ -16,13 +17,6 @@ cases! {
         a_missing_barrier_is_a_race_with_both_lines, races_in_shared_memory_and_with_atomics,
         a_divergent_barrier_has_both_lines, absent_lanes_are_caught, a_wild_address_is_caught, a_seed_replays_its_run,
         a_long_solve_is_not_taken_for_an_endless_one;
-}
-
-pub fn finding(outcome: launch::Result<()>) -> Finding {
-    match outcome {
-        Err(Error::Simulation(finding)) => *finding,
-        other => panic!("expected a finding, not {other:?}"),
-    }
 }
 
 fn assert_lines(finding: &Finding, marks: &[&str]) {
@@ -41,20 +35,16 @@ fn a_deadlock_says_who_is_where(rig: &Rig) -> Result<()> {
     let found = finding(rig.kernel(skips_a_barrier())?.threads(64).launch((17,)));
     assert_eq!(found.kind, FindingKind::Deadlock { missing_blocks: vec![17] });
     assert_lines(&found, &["third"]);
-    let (text, seed) = (found.to_string(), format!("GRIDSYNC_SEED={}", found.seed));
-    for words in [
-        "blocks 0-16, 18-19: threads 0-63: waiting in `grid.sync`",
-        "round 3",
-        "block 17: returned",
-        &seed,
-    ] {
-        assert!(text.contains(words), "{text}");
-    }
+    let waiting = "blocks 0-16, 18-19: threads 0-63: waiting in `grid.sync`";
+    assert_says(
+        &found,
+        &[waiting, "round 3", "block 17: returned", &format!("GRIDSYNC_SEED={}", found.seed)],
+    );
     assert_usable(&rig)
 }
 
 fn a_hang_inside_a_block_is_caught(rig: &Rig) -> Result<()> {
-    let found = finding(rig.kernel(half_returns())?.blocks(3).threads(64).launch(()));
+    let found = finding(rig.shaped(half_returns(), 3, 64)?.launch(()));
     assert_eq!(found.kind, FindingKind::Deadlock { missing_blocks: vec![] });
     assert_lines(&found, &["half"]);
     assert!(found.report.contains("block 1: threads 32-63: returned"), "{found}");
@@ -62,8 +52,7 @@ fn a_hang_inside_a_block_is_caught(rig: &Rig) -> Result<()> {
 }
 
 fn a_spin_loop_that_cannot_end_is_caught(rig: &Rig) -> Result<()> {
-    let found =
-        finding(rig.kernel(spins())?.blocks(2).threads(4).launch((&mut rig.device.zeros(1)?,)));
+    let found = finding(rig.shaped(spins(), 2, 4)?.launch((&mut rig.device.zeros(1)?,)));
     assert!(matches!(found.kind, FindingKind::Deadlock { .. }));
     assert_lines(&found, &["spin"]);
     Ok(())
@@ -71,7 +60,7 @@ fn a_spin_loop_that_cannot_end_is_caught(rig: &Rig) -> Result<()> {
 
 fn run_two_stages(rig: &Rig, barrier: u32) -> launch::Result<()> {
     let (mut slots, mut out) = (rig.device.zeros(64)?, rig.device.zeros(64)?);
-    rig.kernel(two_stages())?.blocks(2).threads(32).launch((&mut slots, &mut out, barrier))
+    rig.shaped(two_stages(), 2, 32)?.launch((&mut slots, &mut out, barrier))
 }
 
 fn a_missing_barrier_is_a_race_with_both_lines(rig: &Rig) -> Result<()> {
@@ -89,11 +78,10 @@ fn a_missing_barrier_is_a_race_with_both_lines(rig: &Rig) -> Result<()> {
 }
 
 fn races_in_shared_memory_and_with_atomics(rig: &Rig) -> Result<()> {
-    let found = finding(rig.kernel(races_in_shared())?.blocks(1).threads(64).launch(()));
+    let found = finding(rig.shaped(races_in_shared(), 1, 64)?.launch(()));
     assert!(found.kind == FindingKind::Race && found.report.contains("shared array 1"), "{found}");
     let counter = &mut rig.device.zeros(1)?;
-    let found =
-        finding(rig.kernel(reads_a_live_counter())?.blocks(2).threads(1).launch((counter,)));
+    let found = finding(rig.shaped(reads_a_live_counter(), 2, 1)?.launch((counter,)));
     assert!(
         found.kind == FindingKind::Race && found.report.contains("`counter` (argument 1)"),
         "{found}"
@@ -102,14 +90,14 @@ fn races_in_shared_memory_and_with_atomics(rig: &Rig) -> Result<()> {
 }
 
 fn a_divergent_barrier_has_both_lines(rig: &Rig) -> Result<()> {
-    let found = finding(rig.kernel(diverges())?.blocks(1).threads(64).launch(()));
+    let found = finding(rig.shaped(diverges(), 1, 64)?.launch(()));
     assert_eq!(found.kind, FindingKind::DivergentBarrier);
     assert_lines(&found, &["left", "right"]);
     Ok(())
 }
 
 fn absent_lanes_are_caught(rig: &Rig) -> Result<()> {
-    let launcher = rig.kernel(shuffles())?.blocks(1).threads(20);
+    let launcher = rig.shaped(shuffles(), 1, 20)?;
     launcher.launch((20, 19))?;
     for (present, from) in [(20, 20), (19, 0)] {
         assert_eq!(finding(launcher.launch((present, from))).kind, FindingKind::AbsentLane);

@@ -3,6 +3,7 @@
 use crate::{
     Rig, cases,
     failure::{line_of, with_deadlines},
+    outcome::{assert_races, assert_says, panic_of},
     prints,
     raw::{launch_bare, try_driver},
 };
@@ -10,9 +11,9 @@ use anyhow::Result;
 use bytemuck::bytes_of;
 use gridsync::{
     Buffer,
-    launch::{self, Error, FindingKind},
+    launch::{self, Ptx},
 };
-use gridsync_device::{GridBarrier, abi::workspace::ROUND};
+use gridsync_device::{Block, Global, GridBarrier, abi::workspace::ROUND, kernel};
 use gridsync_test_kernels::{barrier::meet, meeting::*};
 
 cases! {
@@ -35,7 +36,7 @@ fn new_words(rig: &Rig) -> launch::Result<Buffer<u32>> {
 
 /// The wrong values of a meeting in a grid of `grid` blocks.
 fn faults(rig: &Rig, words: &mut Buffer<u32>, grid: u32, how: Meeting) -> launch::Result<u32> {
-    let launcher = rig.kernel(meet())?.blocks(grid).threads(THREADS);
+    let launcher = rig.shaped(meet(), grid, THREADS)?;
     let mut slots = rig.device.zeros((2 * how.blocks * THREADS) as usize)?;
     rig.faults(|faults| launcher.launch((words, &mut slots, faults, how)))
 }
@@ -95,12 +96,12 @@ fn without_it_the_blocks_read_stale_values(rig: &Rig) -> Result<()> {
 }
 
 fn without_it_the_blocks_race(rig: &Rig) -> Result<()> {
-    let outcome =
-        faults(rig, &mut new_words(rig)?, 4, Meeting { crossing: BY_NOTHING, ..first(4, 2) });
-    assert!(
-        matches!(&outcome, Err(Error::Simulation(found)) if found.kind == FindingKind::Race),
-        "{outcome:?}"
-    );
+    assert_races(faults(
+        rig,
+        &mut new_words(rig)?,
+        4,
+        Meeting { crossing: BY_NOTHING, ..first(4, 2) },
+    ));
     Ok(())
 }
 
@@ -124,7 +125,7 @@ fn failure(rig: &Rig, how: Meeting) -> Result<String> {
 fn an_absent_block_is_a_deadlock(rig: &Rig) -> Result<()> {
     let report = failure(rig, incomplete())?;
     let words = ["deadlock", "blocks 0-2", "`barrier.sync`", &place(), "blocks 3-5: returned"];
-    assert!(words.iter().all(|words| report.contains(words)), "{report}");
+    assert_says(report, &words);
     Ok(())
 }
 
@@ -132,16 +133,26 @@ fn an_absent_block_is_a_deadlock(rig: &Rig) -> Result<()> {
 fn its_deadline_counts_the_blocks_that_came(rig: &Rig) -> Result<()> {
     for from in [0, 1] {
         let report = failure(&with_deadlines(rig)?, Meeting { first: from, ..incomplete() })?;
-        assert!(report.contains(TIMED_OUT) && report.contains(&place()), "{report}");
+        assert_says(&report, &[TIMED_OUT, &place()]);
     }
     Ok(())
 }
 
+#[kernel]
+unsafe fn claims_a_rank(_: Block, words: Global<u32>, rank: u32) {
+    // SAFETY: the host passes zeros, and one block.
+    unsafe { GridBarrier::new(words, 1).with_rank(rank) }.sync();
+}
+
 fn bad_arguments_are_named(rig: &Rig) -> Result<()> {
-    let report = failure(rig, first(7, 1))?;
-    assert!(report.contains(TOO_MANY), "{report}");
-    let report = faults(rig, &mut rig.device.zeros(1)?, 2, first(2, 1)).unwrap_err().to_string();
-    assert!(report.contains("needs `GridBarrier::WORDS` words"), "{report}");
+    assert_says(failure(rig, first(7, 1))?, &[TOO_MANY]);
+    let launcher = rig.device.load(&Ptx::NONE)?.kernel(claims_a_rank())?.blocks(1);
+    launcher.launch((&mut new_words(rig)?, 0))?;
+    for (words, rank, cause) in
+        [(2, 1, "no rank 1 among the 1"), (1, 0, "needs `GridBarrier::WORDS` words")]
+    {
+        assert_says(panic_of(launcher.launch((&mut rig.device.zeros(words)?, rank))), &[cause]);
+    }
     Ok(())
 }
 

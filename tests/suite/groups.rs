@@ -2,8 +2,8 @@
 
 use crate::{
     Rig, cases,
-    failure::{BRIEF, assert_usable, timeout, with_deadlines},
-    findings::finding,
+    failure::{BRIEF, assert_usable, with_deadlines},
+    outcome::{assert_races, finding, timeout},
 };
 use anyhow::Result;
 use gridsync::launch::{self, FindingKind, Launcher};
@@ -100,10 +100,7 @@ fn scans_keep_their_order(rig: &Rig) -> Result<()> {
         let (all, rounds) = ((blocks * threads) as usize, rig.size(50, 3));
         for scope in 0..4 {
             let mut out = rig.device.zeros(all)?;
-            rig.kernel(scans())?
-                .blocks(blocks)
-                .threads(threads)
-                .launch((&mut out, scope, rounds))?;
+            rig.shaped(scans(), blocks, threads)?.launch((&mut out, scope, rounds))?;
 
             let maps: Vec<Affine> = (0..all).map(|thread| affine(thread, rounds - 1)).collect();
             let outer = maps.chunks([1, 1, 2, blocks][scope as usize] as usize * threads as usize);
@@ -182,7 +179,7 @@ fn a_deadlock_names_who_was_awaited(rig: &Rig) -> Result<()> {
 fn without_their_waits_they_race(rig: &Rig) -> Result<()> {
     let run = Run { sync: 0, ..Run::new(rig, 6, 8) };
     for outcome in [run.groups(2), run.roster(), run.signals()] {
-        assert_eq!(finding(outcome.map(drop)).kind, FindingKind::Race);
+        assert_races(outcome);
     }
     Ok(())
 }

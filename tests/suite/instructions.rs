@@ -1,6 +1,6 @@
 //! Tensor cores, asynchronous copies, `match`, wide atomics, and shared arrays whose length is a product.
 
-use crate::{Rig, cases, findings::finding, rig::uniform};
+use crate::{Rig, cases, outcome::finding, rig::uniform};
 use anyhow::Result;
 use gridsync::launch::{Error, FindingKind};
 use gridsync_device::{Global, Input, Kernel, Numeric, bf16, f16};
@@ -25,7 +25,7 @@ fn products_are_right<T: Numeric<Wide = f32>>(rig: &Rig, kernel: Multiply<T>) ->
         let (a, rest) = all.split_at(tiles * 256);
         let (b, c) = rest.split_at(tiles * 128);
         let mut sums = rig.device.upload(&Vec::from_iter(c.iter().map(|x| x.widen())))?;
-        let launcher = rig.kernel(kernel)?.blocks(tiles as u32 / 3).threads(96);
+        let launcher = rig.shaped(kernel, tiles as u32 / 3, 96)?;
         launcher.launch((&rig.device.upload(a)?, &rig.device.upload(b)?, &mut sums))?;
         for (i, sum) in sums.to_vec()?.into_iter().enumerate() {
             let wide = |x: T| f64::from(x.widen());
@@ -57,7 +57,7 @@ fn assert_panics(outcome: gridsync::launch::Result<()>, words: &str) {
 
 fn a_partial_warp_cannot_multiply(rig: &Rig) -> Result<()> {
     let (halves, mut sums) = (rig.device.zeros(512)?, rig.device.zeros(256)?);
-    let launcher = rig.kernel(multiply_f16())?.blocks(1).threads(48);
+    let launcher = rig.shaped(multiply_f16(), 1, 48)?;
     assert_panics(launcher.launch((&halves, &halves, &mut sums)), "a whole warp");
     Ok(())
 }
@@ -66,7 +66,7 @@ fn lanes_find_their_matches(rig: &Rig) -> Result<()> {
     for threads in [1, 64, 77] {
         let keys: Vec<u64> = (0..threads).map(|i| ((i % 3) << 32) | (i * i % 7)).collect();
         let mut lanes = rig.device.zeros(keys.len())?;
-        let launcher = rig.kernel(matching_lanes())?.blocks(1).threads(threads as u32);
+        let launcher = rig.shaped(matching_lanes(), 1, threads as u32)?;
         launcher.launch((&rig.device.upload(&keys)?, &mut lanes))?;
         for (me, found) in lanes.to_vec()?.into_iter().enumerate() {
             let warp = keys.chunks(32).nth(me / 32).unwrap();
@@ -89,7 +89,7 @@ fn runs_are_added_atomically(rig: &Rig) -> Result<()> {
     // Aligned and not, with a last run that is partial.
     for start in [0, 1, 4] {
         let mut sums = rig.device.zeros(35)?;
-        rig.kernel(add_runs())?.blocks(rig.blocks()).threads(40).launch((&mut sums, start))?;
+        rig.shaped(add_runs(), rig.blocks(), 40)?.launch((&mut sums, start))?;
         let each = |i: usize| i.checked_sub(start).map_or(0, |i| i as u32 % 8 + 1);
         let expected: Vec<_> = (0..35).map(|i| (each(i) * rig.blocks() * 40) as f32).collect();
         assert_eq!(sums.to_vec()?, expected);
@@ -101,7 +101,7 @@ fn a_shared_length_can_be_a_product(rig: &Rig) -> Result<()> {
     for (kernel, rows, columns) in [(transpose_6x5(), 6, 5), (transpose_64x33(), 64, 33)] {
         let x = rig.device.upload(&Vec::from_iter(0..rows * columns))?;
         let mut y = rig.device.zeros(x.len())?;
-        rig.kernel(kernel)?.blocks(2).threads(64).launch((&x, &mut y))?;
+        rig.shaped(kernel, 2, 64)?.launch((&x, &mut y))?;
         let expected =
             (0..columns).flat_map(|column| (0..rows).map(move |row| row * columns + column));
         assert_eq!(y.to_vec()?, Vec::from_iter(expected));
@@ -112,12 +112,7 @@ fn a_shared_length_can_be_a_product(rig: &Rig) -> Result<()> {
 fn reversed(rig: &Rig, width: u32, omitted: u32) -> gridsync::launch::Result<Vec<u32>> {
     let x = rig.device.upload(&Vec::from_iter(0..width * rig.size(1000, 5)))?;
     let mut y = rig.device.zeros(x.len())?;
-    rig.kernel(reverse_tiles())?.blocks(1).threads(48).launch((
-        &x,
-        &mut y,
-        width as usize,
-        omitted,
-    ))?;
+    rig.shaped(reverse_tiles(), 1, 48)?.launch((&x, &mut y, width as usize, omitted))?;
     y.to_vec()
 }
 
@@ -135,7 +130,7 @@ fn each_step_of_a_copy_is_needed(rig: &Rig) -> Result<()> {
     for omitted in
         [omit::COMMIT, omit::WAIT, omit::BARRIER_BEFORE_READING, omit::BARRIER_AFTER_READING]
     {
-        let found = finding(reversed(rig, 512, omitted).map(drop));
+        let found = finding(reversed(rig, 512, omitted));
         assert_eq!(found.kind, FindingKind::Race, "{found}");
         for words in ["an asynchronous copy", "`async_copy::load_together`", "`get`"] {
             assert!(found.report.contains(words), "{found}");
@@ -158,7 +153,7 @@ fn a_thread_reads_its_own_copy_with_no_barrier(rig: &Rig) -> Result<()> {
 }
 
 fn a_wait_leaves_the_newest_groups(rig: &Rig) -> Result<()> {
-    let found = finding(doubled(rig, 16, true).map(drop));
+    let found = finding(doubled(rig, 16, true));
     assert!(
         found.kind == FindingKind::Race && found.report.contains("`async_copy::wait`"),
         "{found}"

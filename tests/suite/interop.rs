@@ -4,6 +4,7 @@ use crate::{
     Rig,
     barrier::{ring_faults, rounds},
     cases,
+    outcome::assert_says,
 };
 use anyhow::Result;
 use gridsync::{
@@ -66,7 +67,7 @@ fn a_cust_buffer_of_freed_memory_is_refused(rig: &Rig) -> Result<()> {
     // SAFETY: it is neither used on the card nor dropped.
     let stale = ManuallyDrop::new(unsafe { DeviceBuffer::from_raw_parts(address, len) });
     let text = rig.ops.center_call(&*stale, &mut y).expect_err("it was accepted").to_string();
-    assert!(text.contains("argument 1 ") && text.contains("freed"), "{text}");
+    assert_says(&text, &["argument 1 ", "freed"]);
     Ok(())
 }
 

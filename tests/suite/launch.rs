@@ -1,6 +1,6 @@
 //! The launcher's checks.
 
-use crate::{Rig, barrier::rounds, cases};
+use crate::{Rig, barrier::rounds, cases, outcome::assert_says};
 use anyhow::Result;
 use gridsync::{
     Ops, Simulator,
@@ -64,21 +64,14 @@ fn the_largest_grid_runs_and_one_more_is_refused(rig: &Rig) -> Result<()> {
         let most = launcher.plan()?.resident_blocks;
         assert_eq!(launcher.plan()?.blocks.count(), most);
         let mut slots = rig.device.zeros(((most + 1) * threads) as usize)?;
-        assert_eq!(
-            rig.faults(|faults| launcher.launch((&mut slots, faults, rounds(rig.size(20, 1)))))?,
-            0
-        );
+        rig.faultless(|faults| launcher.launch((&mut slots, faults, rounds(rig.size(20, 1)))))?;
 
         let refusal = rig
             .faults(|faults| launcher.blocks(most + 1).launch((&mut slots, faults, rounds(1))))
             .unwrap_err();
         assert!(matches!(refusal, Error::Plan { problem: PlanError::TooManyBlocks { .. }, .. }));
         let text = refusal.to_string();
-        assert!(
-            text.contains(&format!("{} blocks", most + 1))
-                && text.contains(&format!("at most {most} ")),
-            "{text}"
-        );
+        assert_says(&text, &[&format!("{} blocks", most + 1), &format!("at most {most} ")]);
     }
     Ok(())
 }
@@ -137,8 +130,7 @@ fn ptx_from_other_source_is_refused(rig: &Rig) -> Result<()> {
 }
 
 fn bad_buffers_are_refused(rig: &Rig) -> Result<()> {
-    let (launcher, memory) =
-        (rig.kernel(two_stages())?.blocks(1).threads(4), rig.device.zeros::<u32>(16)?);
+    let (launcher, memory) = (rig.shaped(two_stages(), 1, 4)?, rig.device.zeros::<u32>(16)?);
     // SAFETY: each lies within `memory`, or is refused before any launch.
     let raw = |offset| unsafe { RawBuffer::<u32>::new(memory.address() + offset, 4) };
     let problem = |outcome| match outcome {
@@ -178,7 +170,7 @@ fn bad_sizes_are_errors(rig: &Rig) -> Result<()> {
 
 fn a_scope_cannot_wait_for_itself(rig: &Rig) -> Result<()> {
     let (mut slots, mut out) = (rig.device.zeros(4)?, rig.device.zeros(4)?);
-    let call = rig.kernel(two_stages())?.blocks(1).threads(4).call((&mut slots, &mut out, 0))?;
+    let call = rig.shaped(two_stages(), 1, 4)?.call((&mut slots, &mut out, 0))?;
     assert!(matches!(rig.device.scope(|_| call.run()), Err(Error::InsideScope)));
     let other = Simulator::new().device()?;
     assert!(matches!(other.scope(|queue| queue.push(&call)), Err(Error::ForeignCall)));
@@ -242,12 +234,12 @@ fn a_kernel_gets_only_its_views(rig: &Rig) -> Result<()> {
     // Both written.
     let mut words = rig.device.upload(&[1u32; 10])?;
     let (slots, out) = words.view_mut(1..9)?.split_at(4)?;
-    rig.kernel(two_stages())?.blocks(2).threads(2).launch((slots, out, 0))?;
+    rig.shaped(two_stages(), 2, 2)?.launch((slots, out, 0))?;
     assert_eq!(words.to_vec()?, [1, 7, 7, 7, 7, 7, 7, 7, 7, 1]);
 
     // An empty one, at the other's address.
     let (empty, slots) = words.view_mut(..4)?.split_at(0)?;
-    rig.kernel(two_stages())?.blocks(2).threads(2).launch((slots, empty, 0))?;
+    rig.shaped(two_stages(), 2, 2)?.launch((slots, empty, 0))?;
     assert_eq!(words.to_vec()?[0], 7);
     Ok(())
 }
@@ -255,8 +247,7 @@ fn a_kernel_gets_only_its_views(rig: &Rig) -> Result<()> {
 /// The kernel stores 16 bytes at once where it can.
 fn views_of_bytes_share_a_word(rig: &Rig) -> Result<()> {
     let x = rig.device.upload(&Vec::from_iter(0..64u32))?;
-    let (mut y, copy) =
-        (rig.device.upload(&[99u8; 64])?, rig.kernel(to_bytes())?.blocks(2).threads(32));
+    let (mut y, copy) = (rig.device.upload(&[99u8; 64])?, rig.shaped(to_bytes(), 2, 32)?);
     let (left, right) = y.view_mut(1..62)?.split_at(22)?;
     copy.launch((x.view(23..62)?, right))?;
     copy.launch((x.view(1..23)?, left))?;
@@ -281,8 +272,7 @@ fn bad_views_are_refused(rig: &Rig) -> Result<()> {
         assert!(error.to_string().contains(words), "{error}");
     }
 
-    let (launcher, lent) =
-        (rig.kernel(two_stages())?.blocks(1).threads(4), rig.device.lend(&mut buffer));
+    let (launcher, lent) = (rig.shaped(two_stages(), 1, 4)?, rig.device.lend(&mut buffer));
     launcher.launch((lent.view(..4)?, lent.view(4..)?, 0))?;
     assert!(matches!(
         launcher.launch((lent.view(..4)?, lent.view(3..7)?, 0)),
@@ -320,7 +310,7 @@ fn overlapping_launches_keep_their_order(rig: &Rig) -> Result<()> {
     use gridsync_test_kernels::barrier::guarded_reverse;
 
     let (device, blocks, pairs) = (&rig.device, rig.size(rig.blocks(), 1), rig.size(200, 1));
-    let launcher = rig.kernel(guarded_reverse())?.blocks(blocks).threads(512);
+    let launcher = rig.shaped(guarded_reverse(), blocks, 512)?;
     assert!(!launcher.plan()?.overlapping);
     let (launcher, values) = (launcher.overlapping(), Vec::from_iter(0..blocks * 512));
     for in_graph in [false, true] {

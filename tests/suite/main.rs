@@ -27,6 +27,7 @@ mod math;
 mod memory;
 mod observed;
 mod ops;
+mod outcome;
 mod patience;
 mod plain;
 #[cfg(not(feature = "nvvm"))]
@@ -152,7 +153,7 @@ fn prints(
     }
     let output = output_alone(&format!("gpu::{name}"))?;
     assert_eq!(output.matches("gridsync: ").count(), 1, "{output}");
-    assert!(words.iter().all(|words| output.contains(words)), "{output}");
+    outcome::assert_says(output, words);
     Ok(())
 }
 

@@ -13,11 +13,7 @@ fn shared_arrays_are_distinct(rig: &Rig) -> Result<()> {
     // More blocks than are resident, and more dynamic memory than a block gets by default.
     let (blocks, bytes) = (rig.size(3000, 20), 50 << 10);
     let mut out = rig.device.zeros(blocks as usize * 64)?;
-    rig.kernel(shared_arrays())?
-        .blocks(blocks)
-        .threads(64)
-        .dynamic_shared(bytes)
-        .launch((&mut out,))?;
+    rig.shaped(shared_arrays(), blocks, 64)?.dynamic_shared(bytes).launch((&mut out,))?;
     for (rank, seen) in (0u32..).zip(out.to_vec()?) {
         let next = (rank + 1) % 64;
         let tag = 1000 * (rank / 64) + next;
@@ -29,7 +25,7 @@ fn shared_arrays_are_distinct(rig: &Rig) -> Result<()> {
 fn vectors_cross_a_barrier(rig: &Rig) -> Result<()> {
     let values: Vec<u32> = (0..4 * rig.size(100_003, 1003)).collect();
     let (mut through, mut y) = (rig.device.zeros(values.len())?, rig.device.zeros(values.len())?);
-    let launcher = rig.kernel(vector_reverse())?.blocks(rig.blocks()).threads(64);
+    let launcher = rig.shaped(vector_reverse(), rig.blocks(), 64)?;
     launcher.launch((&rig.device.upload(&values)?, &mut through, &mut y))?;
     assert!(y.to_vec()?.chunks(4).eq(values.chunks(4).rev()));
     Ok(())
@@ -68,14 +64,14 @@ fn arithmetic_matches_the_host(rig: &Rig) -> Result<()> {
 fn long_runs_are_filled_to_the_end(rig: &Rig) -> Result<()> {
     let (x, mut y) =
         (rig.device.upload(&(0..1003).collect::<Vec<u32>>())?, rig.device.zeros(1003)?);
-    rig.kernel(to_bytes())?.blocks(1).threads(20).launch((&x, &mut y))?;
+    rig.shaped(to_bytes(), 1, 20)?.launch((&x, &mut y))?;
     assert_eq!(y.to_vec()?, (0..1003).map(|i| i as u8).collect::<Vec<_>>());
     Ok(())
 }
 
 fn lanes_exchange_values(rig: &Rig) -> Result<()> {
     let mut out = rig.device.zeros(37)?;
-    rig.kernel(warp_exchanges())?.blocks(1).threads(37).launch((&mut out,))?;
+    rig.shaped(warp_exchanges(), 1, 37)?.launch((&mut out,))?;
     for (rank, seen) in (0u64..).zip(out.to_vec()?) {
         let (next, odd) = if rank < 32 {
             ((rank + 1) % 32, 0xaaaa_aaaa)

@@ -13,7 +13,7 @@ cases! {
 const ALL: &str = "all \"of\"\\ it\n";
 
 fn a_timeline_has_every_span_and_wait(rig: &Rig) -> Result<()> {
-    let launcher = rig.kernel(spans())?.blocks(3).threads(40);
+    let launcher = rig.shaped(spans(), 3, 40)?;
     launcher.launch((1, 1))?;
     let timeline = launcher.trace((4, 1), 9)?;
     assert!(!timeline.is_truncated() && timeline.spans().len() == 3 * 9);
@@ -64,7 +64,7 @@ fn a_timeline_has_every_span_and_wait(rig: &Rig) -> Result<()> {
 
 fn spans_that_cross_get_rows_of_their_own(rig: &Rig) -> Result<()> {
     let mut text = Vec::new();
-    rig.kernel(replaces_spans())?.blocks(2).threads(32).trace((), 20)?.write_trace(&mut text)?;
+    rig.shaped(replaces_spans(), 2, 32)?.trace((), 20)?.write_trace(&mut text)?;
     let trace: serde_json::Value = serde_json::from_slice(&text)?;
     let events = trace["traceEvents"].as_array().unwrap().iter().filter(|event| event["ph"] == "X");
     let ns = |time: &serde_json::Value| (time.as_f64().unwrap() * 1e3).round() as u64;
@@ -79,7 +79,7 @@ fn spans_that_cross_get_rows_of_their_own(rig: &Rig) -> Result<()> {
 }
 
 fn a_full_timeline_is_reported(rig: &Rig) -> Result<()> {
-    let launcher = rig.kernel(spans())?.blocks(3).threads(32);
+    let launcher = rig.shaped(spans(), 3, 32)?;
     for room in [0, 8] {
         let timeline = launcher.trace((4, 9), room)?;
         assert!(timeline.is_truncated() && timeline.to_string().contains("cut short"));
@@ -97,7 +97,7 @@ fn only_a_marked_kernel_is_traced(rig: &Rig) -> Result<()> {
 }
 
 fn an_inbox_fills_while_the_kernel_runs(rig: &Rig) -> Result<()> {
-    let (launcher, inbox) = (rig.kernel(posts())?.blocks(2).threads(32), rig.device.inbox(70)?);
+    let (launcher, inbox) = (rig.shaped(posts(), 2, 32)?, rig.device.inbox(70)?);
     std::thread::scope(|scope| {
         let running = scope.spawn(|| launcher.launch((&inbox,)));
         while (0..70).any(|i| inbox.get(i) != Some(i as u32 + 1)) && !running.is_finished() {

@@ -186,11 +186,8 @@ fn lengths_must_agree(rig: &Rig) -> Result<()> {
 }
 
 fn the_loop_keeps_every_rounds_error(rig: &Rig) -> Result<()> {
-    let launcher = rig
-        .kernel(stirred())?
-        .blocks(rig.size(rig.blocks(), 2))
-        .threads(32)
-        .dynamic_shared(3 * 32 * 16);
+    let launcher =
+        rig.shaped(stirred(), rig.size(rig.blocks(), 2), 32)?.dynamic_shared(3 * 32 * 16);
     let turn = launcher.plan()?.blocks.count() as usize * 32 * 4;
     for (len, iterations) in [
         (turn / 8, rig.size(100_000, 200)),

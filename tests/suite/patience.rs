@@ -1,6 +1,6 @@
 //! A wait outlasts its deadline while other threads get on. A simulated one never ends while any can run.
 
-use crate::{Rig, cases, failure::timeout};
+use crate::{Rig, cases, outcome::timeout};
 use anyhow::Result;
 use gridsync_test_kernels::patience::*;
 use std::time::Duration;

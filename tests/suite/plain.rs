@@ -77,8 +77,7 @@ fn every_share_covers_its_buffer(rig: &Rig) -> Result<()> {
     let values: Vec<u32> = (0..1500).map(|i| i * i).collect();
     let (x, mut far) = (rig.device.upload(&values)?, rig.device.upload(&values)?);
     for range in [0..0, 0..3, 0..1499, 1..1500, 4..644] {
-        let (launcher, mut sums) =
-            (rig.kernel(shares())?.blocks(1).threads(40), rig.device.zeros(6)?);
+        let (launcher, mut sums) = (rig.shaped(shares(), 1, 40)?, rig.device.zeros(6)?);
         let (x, far) = (x.view(range.clone())?, far.view_mut(range.clone())?);
         launcher.dynamic_shared(4 * range.len()).launch((x, far, &mut sums))?;
         let sum = values[range].iter().sum();
@@ -172,7 +171,7 @@ fn a_struct_of_parameters_is_checked(rig: &Rig) -> Result<()> {
     }
 
     let (launcher, mut a, mut b) =
-        (rig.kernel(put())?.blocks(1).threads(1), rig.device.zeros(2)?, rig.device.zeros(1)?);
+        (rig.shaped(put(), 1, 1)?, rig.device.zeros(2)?, rig.device.zeros(1)?);
     launcher.launch((5, ((7, &mut a), 1), &mut b))?;
     assert_eq!([a.to_vec()?, b.to_vec()?].concat(), [0, 7, 5]);
     let both = rig.device.lend(&mut a);

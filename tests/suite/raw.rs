@@ -87,7 +87,7 @@ pub fn free_memory() -> usize {
     free
 }
 
-/// Launches an entry of `tests/kernels/bare` cooperatively, on the default stream of the current context.
+/// Waits for the current context, and launches an entry of `tests/kernels/bare` cooperatively on its default stream.
 ///
 /// # Safety
 /// `params` are the bytes of its parameters, and the memory that they name outlives the launch.
@@ -104,6 +104,7 @@ pub unsafe fn launch_bare(
     unsafe {
         driver!(cuModuleLoadData(&mut module => *mut Handle, text.as_ptr() => *const c_char));
         driver!(cuModuleGetFunction(&mut function => *mut Handle, module => Handle, name.as_ptr() => *const c_char));
+        driver!(cuCtxSynchronize());
         driver!(cuLaunchCooperativeKernel(
             function => Handle, blocks => u32, 1 => u32, 1 => u32, threads => u32, 1 => u32, 1 => u32, 0 => u32,
             ptr::null_mut() => Handle, params.as_ptr() => *const *const u8

@@ -23,7 +23,7 @@ const BLOCK_SHAPES: [[u32; 3]; 6] =
 
 fn run<T: Scalar>(rig: &Rig, kernel: Scalars<T>, threads: Dim, x: &[T]) -> Result<Vec<Results<T>>> {
     let mut out = rig.device.zeros(x.len())?;
-    let launcher = rig.kernel(kernel)?.blocks(x.len() as u32 / threads.count()).threads(threads);
+    let launcher = rig.shaped(kernel, x.len() as u32 / threads.count(), threads)?;
     launcher.launch((&rig.device.upload(x)?, &mut out))?;
     Ok(out.to_vec()?)
 }
@@ -109,7 +109,7 @@ fn zeros_and_infinities_keep_their_sign(rig: &Rig) -> Result<()> {
 
 fn run_structs(rig: &Rig, threads: u32, x: &[f32]) -> Result<Vec<Structs>> {
     let mut out = rig.device.zeros(x.len())?;
-    let launcher = rig.kernel(of_structs())?.blocks(x.len() as u32 / threads).threads(threads);
+    let launcher = rig.shaped(of_structs(), x.len() as u32 / threads, threads)?;
     launcher.launch((&rig.device.upload(x)?, &mut out))?;
     Ok(out.to_vec()?)
 }
@@ -170,15 +170,13 @@ fn more_blocks_than_a_warp_polls(rig: &Rig) -> Result<()> {
 }
 
 fn reductions_follow_each_other(rig: &Rig) -> Result<()> {
-    let launcher = rig.kernel(back_to_back())?.blocks(1).threads(1024);
-    assert_eq!(rig.faults(|faults| launcher.launch((rig.size(10_000, 30), faults)))?, 0);
-    Ok(())
+    let launcher = rig.shaped(back_to_back(), 1, 1024)?;
+    Ok(rig.faultless(|faults| launcher.launch((rig.size(10_000, 30), faults)))?)
 }
 
 fn a_nan_wins_wherever_it_is(rig: &Rig) -> Result<()> {
-    let launcher = rig.kernel(nan_everywhere())?.blocks(rig.size(40, 2)).threads(rig.size(180, 35));
-    assert_eq!(rig.faults(|faults| launcher.launch((faults,)))?, 0);
-    Ok(())
+    let launcher = rig.shaped(nan_everywhere(), rig.size(40, 2), rig.size(180, 35))?;
+    Ok(rig.faultless(|faults| launcher.launch((faults,)))?)
 }
 
 fn mixed_magnitudes(len: usize) -> Vec<f32> {
@@ -190,7 +188,7 @@ fn mixed_magnitudes(len: usize) -> Vec<f32> {
 
 fn a_sum_repeats_bit_for_bit(rig: &Rig) -> Result<()> {
     let values = mixed_magnitudes(rig.size(250_000, 5000));
-    let launcher = rig.kernel(delayed_sum())?.blocks(rig.blocks()).threads(rig.size(256, 96));
+    let launcher = rig.shaped(delayed_sum(), rig.blocks(), rig.size(256, 96))?;
     let (x, mut out) = (rig.device.upload(&values)?, rig.device.zeros(rig.blocks() as usize * 96)?);
     let mut sums = Vec::new();
     for seed in 0..rig.size(1000, 10) {
@@ -207,8 +205,8 @@ fn a_sum_repeats_bit_for_bit(rig: &Rig) -> Result<()> {
 
 fn widths_can_change_between_rounds(rig: &Rig) -> Result<()> {
     for blocks in rig.size(vec![rig.blocks(), 4 * rig.blocks()], vec![5]) {
-        let launcher = rig.kernel(mixed_widths())?.blocks(blocks).threads(70);
-        assert_eq!(rig.faults(|faults| launcher.launch((rig.size(10_000, 20), faults)))?, 0);
+        let launcher = rig.shaped(mixed_widths(), blocks, 70)?;
+        rig.faultless(|faults| launcher.launch((rig.size(10_000, 20), faults)))?;
     }
     Ok(())
 }
@@ -241,8 +239,8 @@ fn a_large_grid_reduces_in_two_levels(rig: &Rig) -> Result<()> {
     {
         let method = Method { relay_log2, ..Method::for_shape(1056, threads) };
         assert!(method.suits(blocks, threads));
-        let launcher = rig.kernel(relayed())?.blocks(blocks).threads(threads).method(method);
-        assert_eq!(rig.faults(|faults| launcher.launch((rig.size(1000, 3), faults)))?, 0);
+        let launcher = rig.shaped(relayed(), blocks, threads)?.method(method);
+        rig.faultless(|faults| launcher.launch((rig.size(1000, 3), faults)))?;
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use gridsync::{
     Buffer, Device, Ops, Simulator,
-    launch::{Launcher, Module, Result},
+    launch::{Dim, Launcher, Module, Result},
 };
 use gridsync_device::Kernel;
 use gridsync_test_kernels::PTX;
@@ -59,6 +59,15 @@ impl Rig {
         self.module.kernel(kernel)
     }
 
+    pub fn shaped<P: Copy + 'static>(
+        &self,
+        kernel: Kernel<P>,
+        blocks: impl Into<Dim>,
+        threads: impl Into<Dim>,
+    ) -> Result<Launcher<P>> {
+        Ok(self.kernel(kernel)?.blocks(blocks).threads(threads))
+    }
+
     /// In bytes, on a card.
     pub fn free_device_memory(&self) -> anyhow::Result<Option<usize>> {
         if self.simulator.is_none() {
@@ -72,6 +81,13 @@ impl Rig {
         let mut faults = self.device.zeros(1)?;
         launch(&mut faults)?;
         Ok(faults.to_vec()?[0])
+    }
+
+    /// Asserts that the count is zero.
+    #[track_caller]
+    pub fn faultless(&self, launch: impl FnOnce(&mut Buffer<u32>) -> Result<()>) -> Result<()> {
+        assert_eq!(self.faults(launch)?, 0);
+        Ok(())
     }
 }
 

@@ -49,15 +49,13 @@ fn a_workspace_grows_with_use_and_is_given_back(rig: &Rig) -> Result<()> {
 fn a_kernel_with_no_vectors_clears_their_tags(rig: &Rig) -> Result<()> {
     let rig = rig.fresh(|simulator| simulator)?;
     let mut out = rig.device.zeros(1)?;
-    let reduces = rig.kernel(returns_early())?.blocks(3).threads(8).call((u32::MAX, &mut out))?;
-    let gathers =
-        rig.kernel(slow_readers())?.blocks(3).threads(8).deadline(crate::failure::BRIEF * 50);
+    let reduces = rig.shaped(returns_early(), 3, 8)?.call((u32::MAX, &mut out))?;
+    let gathers = rig.shaped(slow_readers(), 3, 8)?.deadline(crate::failure::BRIEF * 50);
     // SAFETY: the device is new.
     unsafe { rig.device.fast_forward(0, u32::MAX - 8) }?;
-    assert_eq!(rig.faults(|faults| gathers.launch((4, 9, faults)))?, 0);
+    rig.faultless(|faults| gathers.launch((4, 9, faults)))?;
     (0..8).try_for_each(|_| reduces.run())?;
-    assert_eq!(rig.faults(|faults| gathers.launch((4, 9, faults)))?, 0);
-    Ok(())
+    Ok(rig.faultless(|faults| gathers.launch((4, 9, faults)))?)
 }
 
 fn running_out_of_memory_can_be_retried(rig: &Rig) -> Result<()> {

@@ -5,9 +5,10 @@ use crate::{
     barrier::{ring_faults, rounds},
     cases,
     failure::{assert_usable, line_of},
+    outcome::panic_of,
 };
 use anyhow::Result;
-use gridsync::launch::{self, Error, Panic};
+use gridsync::launch;
 use gridsync_device::abi::Method;
 use gridsync_test_kernels::{
     barrier::{CROSS_REDUCING, Ring, ring},
@@ -24,15 +25,8 @@ cases! {
     Simulator: an_outer_group_cannot_wait_within_an_inner, the_signature_follows_the_layout;
 }
 
-fn panic_of<T: std::fmt::Debug>(outcome: launch::Result<T>) -> Panic {
-    match outcome {
-        Err(Error::Panic(panic)) => *panic,
-        other => panic!("expected a panic, not {other:?}"),
-    }
-}
-
 fn nest(rig: &Rig, threads: u32, both: u32) -> launch::Result<u32> {
-    let launcher = rig.kernel(nested_groups())?.blocks(rig.size(rig.blocks(), 1)).threads(threads);
+    let launcher = rig.shaped(nested_groups(), rig.size(rig.blocks(), 1), threads)?;
     rig.faults(|faults| launcher.launch((both, faults)))
 }
 
@@ -54,7 +48,7 @@ fn an_outer_group_cannot_wait_within_an_inner(rig: &Rig) -> Result<()> {
 }
 
 fn a_panic_follows_a_forgotten_arrival(rig: &Rig) -> Result<()> {
-    let launcher = rig.kernel(forgets_an_arrival())?.blocks(5).threads(32);
+    let launcher = rig.shaped(forgets_an_arrival(), 5, 32)?;
     let panic = panic_of(launcher.launch((FORGET_AND_GO_ON,)));
     assert!(panic.message.contains("forgotten"), "{panic}");
     assert_eq!(panic.at.line, line_of(SOURCE, "second arrival"));
@@ -62,7 +56,7 @@ fn a_panic_follows_a_forgotten_arrival(rig: &Rig) -> Result<()> {
 }
 
 fn a_token_forgotten_at_the_end_spoils_nothing(rig: &Rig) -> Result<()> {
-    let launcher = rig.kernel(forgets_an_arrival())?.blocks(5).threads(1);
+    let launcher = rig.shaped(forgets_an_arrival(), 5, 1)?;
     for how in [FORGET_BARRIER, FORGET_REDUCTION].repeat(20) {
         launcher.launch((how,))?;
         assert_eq!(ring_faults(rig, 5, 1, Ring { crossing: CROSS_REDUCING, ..rounds(1) })?, 0);
@@ -74,29 +68,28 @@ fn a_token_forgotten_at_the_end_spoils_nothing(rig: &Rig) -> Result<()> {
 fn a_forgotten_cluster_arrival_is_waited_for(rig: &Rig) -> Result<()> {
     let launcher = rig.kernel(forgets_in_a_cluster())?.blocks(4).cluster(2).threads(64);
     let mut slots = rig.device.zeros(4)?;
-    assert_eq!(rig.faults(|faults| launcher.launch((&mut slots, faults)))?, 0);
-    Ok(())
+    Ok(rig.faultless(|faults| launcher.launch((&mut slots, faults)))?)
 }
 
 fn forgotten_handles_spoil_nothing(rig: &Rig) -> Result<()> {
     let rig = rig.fresh(|simulator| simulator)?;
     let tasks = || -> Result<Vec<u32>> {
         let mut values = rig.device.zeros(20)?;
-        rig.kernel(dependent())?.blocks(3).threads(32).launch((&mut values, 5, u32::MAX, 1))?;
+        rig.shaped(dependent(), 3, 32)?.launch((&mut values, 5, u32::MAX, 1))?;
         Ok(values.to_vec()?)
     };
     let expected = tasks()?;
-    rig.kernel(forgets_its_handles())?.blocks(3).threads(32).launch(())?;
+    rig.shaped(forgets_its_handles(), 3, 32)?.launch(())?;
     assert_eq!(tasks()?, expected);
     let (mut slots, mut total) = (rig.device.zeros(5)?, rig.device.zeros(1)?);
-    rig.kernel(last_adds())?.blocks(5).threads(32).launch((&mut slots, &mut total, 7, 5, 1))?;
+    rig.shaped(last_adds(), 5, 32)?.launch((&mut slots, &mut total, 7, 5, 1))?;
     assert_eq!(total.to_vec()?, [35]);
     Ok(())
 }
 
 fn the_later_of_two_tiles_with_one_turn_wins(rig: &Rig) -> Result<()> {
     let (len, tiles) = rig.size((2048, 1000), (32, 6));
-    let launcher = rig.kernel(repeats_a_turn())?.blocks(1).threads(96).dynamic_shared(16 * len);
+    let launcher = rig.shaped(repeats_a_turn(), 1, 96)?.dynamic_shared(16 * len);
     let mut y = rig.device.zeros(len)?;
     launcher.launch((tiles, &mut y))?;
     assert_eq!(y.to_vec()?, vec![tiles; len]);
@@ -111,7 +104,7 @@ fn every_arrangement_of_stripes_shares_one_workspace(rig: &Rig) -> Result<()> {
     {
         let method = Method { stripes_log2, counter_copies, ..Method::for_shape(9, 32) };
         assert!(method.suits(9, 32));
-        let launcher = rig.kernel(ring())?.blocks(9).threads(32).method(method);
+        let launcher = rig.shaped(ring(), 9, 32)?.method(method);
         let how = Ring { offset: 100 * offset, late_block: 2000, ..rounds(3) };
         assert_eq!(
             rig.faults(|faults| launcher.launch((&mut slots, faults, how)))?,
@@ -128,10 +121,10 @@ fn a_panic_keeps_its_block_from_publishing(rig: &Rig) -> Result<()> {
     for (how, count) in (0..).zip(&mut passed) {
         *count = rig.faults(|passed| {
             panic_of(if how < PUBLICATIONS {
-                let launcher = rig.kernel(fails_before_publishing())?.blocks(5).threads(256);
+                let launcher = rig.shaped(fails_before_publishing(), 5, 256)?;
                 launcher.launch((&x, how, &mut words, passed))
             } else {
-                let launcher = rig.kernel(fails_before_finishing())?.blocks(5).threads(256);
+                let launcher = rig.shaped(fails_before_finishing(), 5, 256)?;
                 launcher.launch((&x, how - PUBLICATIONS, passed))
             });
             Ok(())
@@ -146,8 +139,8 @@ fn a_panic_leaves_no_last_block_in_the_next_launch(rig: &Rig) -> Result<()> {
     let (mut slots, mut total) = (rig.device.zeros(5)?, rig.device.zeros(1)?);
     let calls = [
         // With one thread in each block, block 1 is never counted.
-        rig.kernel(fails_before_finishing())?.blocks(5).threads(1).call((&x, 0, &mut passed))?,
-        rig.kernel(last_adds())?.blocks(5).threads(32).call((&mut slots, &mut total, 7, 5, 1))?,
+        rig.shaped(fails_before_finishing(), 5, 1)?.call((&x, 0, &mut passed))?,
+        rig.shaped(last_adds(), 5, 32)?.call((&mut slots, &mut total, 7, 5, 1))?,
     ];
     panic_of(rig.device.scope(|queue| calls.iter().try_for_each(|call| queue.push(call))));
     drop(calls);

@@ -2,8 +2,8 @@
 
 use crate::{
     Rig, cases,
-    failure::{BRIEF, assert_usable, timeout, with_deadlines},
-    findings::finding,
+    failure::{BRIEF, assert_usable, with_deadlines},
+    outcome::{assert_races, finding, timeout},
     rig::uniform,
 };
 use anyhow::Result;
@@ -24,27 +24,26 @@ cases! {
 
 fn groups_have_their_own_barriers(rig: &Rig) -> Result<()> {
     for (threads, warps) in [(256, 4), (200, 2), (70, 1), (1024, 4)] {
-        let launcher = rig.kernel(group_sums())?.blocks(2).threads(threads);
-        assert_eq!(rig.faults(|faults| launcher.launch((warps, rig.size(1000, 3), faults)))?, 0);
+        let launcher = rig.shaped(group_sums(), 2, threads)?;
+        rig.faultless(|faults| launcher.launch((warps, rig.size(1000, 3), faults)))?;
     }
     Ok(())
 }
 
 fn unaligned(rig: &Rig, sync: u32) -> launch::Result<u32> {
-    rig.faults(|faults| rig.kernel(named_unaligned())?.blocks(2).threads(96).launch((sync, faults)))
+    rig.faults(|faults| rig.shaped(named_unaligned(), 2, 96)?.launch((sync, faults)))
 }
 
 fn named_barriers_hand_over_and_vote(rig: &Rig) -> Result<()> {
-    let aligned =
-        rig.faults(|faults| rig.kernel(named_aligned())?.blocks(2).threads(96).launch((faults,)))?;
+    let aligned = rig.faults(|faults| rig.shaped(named_aligned(), 2, 96)?.launch((faults,)))?;
     assert_eq!((unaligned(rig, 1)?, aligned), (0, 0));
     Ok(())
 }
 
 fn mbarriers_track_their_phase(rig: &Rig) -> Result<()> {
-    let launcher = rig.kernel(mbarrier_basics())?.blocks(2).threads(65);
-    assert_eq!(rig.faults(|faults| launcher.launch((rig.size(1001, 9), faults)))?, 0);
-    Ok(rig.kernel(mbarrier_counts())?.blocks(1).threads(40).launch((5,))?)
+    let launcher = rig.shaped(mbarrier_basics(), 2, 65)?;
+    rig.faultless(|faults| launcher.launch((rig.size(1001, 9), faults)))?;
+    Ok(rig.shaped(mbarrier_counts(), 1, 40)?.launch((5,))?)
 }
 
 fn relay(rig: &Rig, cluster: u32, rounds: u32, launches: u32) -> launch::Result<u32> {
@@ -101,7 +100,7 @@ fn clusters_fill_a_cooperative_launch(rig: &Rig) -> Result<()> {
 fn copies(rig: &Rig, wait: u32) -> launch::Result<u32> {
     let (x, mut y) =
         (rig.device.upload(&(5..1029).collect::<Vec<u32>>())?, rig.device.zeros(1024)?);
-    let launcher = rig.kernel(bulk_copies())?.blocks(1).threads(96);
+    let launcher = rig.shaped(bulk_copies(), 1, 96)?;
     rig.faults(|faults| launcher.launch((&x, &mut y, rig.size(10_000, 4), wait, faults)))
 }
 
@@ -112,7 +111,7 @@ fn bulk_copies_are_exact(rig: &Rig) -> Result<()> {
 
 fn the_phase_survives_short_jobs(rig: &Rig) -> Result<()> {
     let mut seen = rig.device.upload(&[99; 14])?;
-    rig.kernel(pipeline_order())?.blocks(1).threads(100).dynamic_shared(48).launch((&mut seen,))?;
+    rig.shaped(pipeline_order(), 1, 100)?.dynamic_shared(48).launch((&mut seen,))?;
     assert_eq!(seen.to_vec()?, (0..13).chain([99]).collect::<Vec<_>>());
     Ok(())
 }
@@ -126,11 +125,7 @@ fn a_pipeline_copies_any_length(rig: &Rig) -> Result<()> {
         let (input, mut output) = unsafe {
             (RawBuffer::<f32>::new(from(x.address()), len), RawBuffer::new(from(y.address()), len))
         };
-        rig.kernel(pipeline_copy())?
-            .blocks(3)
-            .threads(96)
-            .dynamic_shared(1024)
-            .launch((&input, &mut output))?;
+        rig.shaped(pipeline_copy(), 3, 96)?.dynamic_shared(1024).launch((&input, &mut output))?;
         assert!(
             y.to_vec()? == [&vec![0.0; shift], &values[shift..], &[0.0; 4]].concat(),
             "{len} values"
@@ -157,8 +152,7 @@ fn normalize_matches_the_cpu(rig: &Rig) -> Result<()> {
 
 fn an_mbarrier_failure_is_a_timeout(rig: &Rig) -> Result<()> {
     let rig = with_deadlines(rig)?;
-    let timeout =
-        timeout(rig.kernel(mbarrier_counts())?.blocks(2).threads(40).deadline(BRIEF).launch((4,)));
+    let timeout = timeout(rig.shaped(mbarrier_counts(), 2, 40)?.deadline(BRIEF).launch((4,)));
     assert_eq!((&*timeout.call, timeout.round), ("mbarrier.wait", 0));
     assert_usable(&rig)
 }
@@ -174,7 +168,7 @@ fn a_failure_inside_normalize_is_a_timeout(rig: &Rig) -> Result<()> {
 }
 
 fn the_rules_are_enforced(rig: &Rig) -> Result<()> {
-    let named = rig.kernel(named_misuse())?.blocks(1).threads(96);
+    let named = rig.shaped(named_misuse(), 1, 96)?;
     named.launch((4,))?;
     let kinds = [0, 1, 2, 3].map(|how| finding(named.launch((how,))).kind);
     assert_eq!(
@@ -186,7 +180,7 @@ fn the_rules_are_enforced(rig: &Rig) -> Result<()> {
             FindingKind::DivergentBarrier
         ]
     );
-    let counts = rig.kernel(mbarrier_counts())?.blocks(1).threads(40);
+    let counts = rig.shaped(mbarrier_counts(), 1, 40)?;
     assert_eq!(finding(counts.launch((6,))).kind, FindingKind::Rule);
     assert!(matches!(finding(counts.launch((4,))).kind, FindingKind::Deadlock { .. }));
     Ok(())
@@ -194,7 +188,7 @@ fn the_rules_are_enforced(rig: &Rig) -> Result<()> {
 
 fn without_their_synchronisation_they_race(rig: &Rig) -> Result<()> {
     for outcome in [unaligned(rig, 0), ring(rig, 2, 4, 0), copies(rig, 1), copies(rig, 2)] {
-        assert_eq!(finding(outcome.map(drop)).kind, FindingKind::Race);
+        assert_races(outcome);
     }
     Ok(())
 }

@@ -2,11 +2,11 @@
 
 use crate::{
     Rig, cases,
-    failure::{BRIEF, line_of, timeout, with_deadlines},
-    findings::finding,
+    failure::{BRIEF, line_of, with_deadlines},
+    outcome::{assert_races, panic_of, timeout},
 };
 use anyhow::Result;
-use gridsync::launch::{self, Error, FindingKind};
+use gridsync::launch::{self, Error};
 use gridsync_test_kernels::{hash, tasks::*};
 
 cases! {
@@ -34,7 +34,7 @@ fn the_last_block_sees_them_all(rig: &Rig) -> Result<()> {
 fn a_block_that_stays_away_is_a_failure(rig: &Rig) -> Result<()> {
     assert_eq!([added(rig, 20, 0, 1, 1)?, added(rig, 20, 20, 1, 1)?], [0, 20]);
     if !cfg!(feature = "nvvm") {
-        let Err(Error::Panic(panic)) = added(rig, 20, 19, 1, 1) else { panic!("no panic") };
+        let panic = panic_of(added(rig, 20, 19, 1, 1));
         assert!(panic.message.contains("ended without arriving"), "{panic}");
     }
     assert_eq!(added(rig, 20, 20, 2, 1)?, 40);
@@ -49,12 +49,7 @@ fn run_tasks(
     sync: u32,
 ) -> launch::Result<()> {
     let mut values = rig.device.zeros(count as usize)?;
-    rig.kernel(dependent())?.blocks(blocks).threads(threads).launch((
-        &mut values,
-        blocks,
-        rash,
-        sync,
-    ))?;
+    rig.shaped(dependent(), blocks, threads)?.launch((&mut values, blocks, rash, sync))?;
     let mut expected = vec![blocks; count as usize];
     for task in 1..count {
         let [near, far] = parents(task).map(|parent| expected[parent as usize]);
@@ -80,9 +75,7 @@ fn tasks_finish_on_any_grid(rig: &Rig) -> Result<()> {
 
 fn a_panic_ends_a_wait_for_a_later_task(rig: &Rig) -> Result<()> {
     for rash in [0, 37] {
-        let Err(Error::Panic(panic)) = run_tasks(rig, 100, (20, 40), rash, 1) else {
-            panic!("no panic")
-        };
+        let panic = panic_of(run_tasks(rig, 100, (20, 40), rash, 1));
         assert!(
             panic.message.contains("only for earlier") && panic.at.line == line_of(SOURCE, "rash"),
             "{panic}"
@@ -101,9 +94,7 @@ fn running_tasks_can_be_cancelled(rig: &Rig) -> Result<()> {
 fn a_failure_names_the_task(rig: &Rig) -> Result<()> {
     let (rig, late) = (with_deadlines(rig)?, if rig.simulator.is_some() { 0 } else { 100 });
     let mut passed = rig.device.zeros(1)?;
-    let timeout = timeout(
-        rig.kernel(stalls())?.blocks(3).threads(2).deadline(BRIEF).launch((late, &mut passed)),
-    );
+    let timeout = timeout(rig.shaped(stalls(), 3, 2)?.deadline(BRIEF).launch((late, &mut passed)));
     // The simulator's deadlines all pass at one moment.
     if late > 0 || timeout.call != "mbarrier.wait" {
         assert_eq!((&*timeout.call, timeout.number), ("task.wait_for", Some(0)));
@@ -114,7 +105,7 @@ fn a_failure_names_the_task(rig: &Rig) -> Result<()> {
 
 fn without_their_waits_they_race(rig: &Rig) -> Result<()> {
     for outcome in [added(rig, 9, 9, 1, 0).map(drop), run_tasks(rig, 500, (4, 8), u32::MAX, 0)] {
-        assert_eq!(finding(outcome).kind, FindingKind::Race);
+        assert_races(outcome);
     }
     Ok(())
 }

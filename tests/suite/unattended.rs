@@ -2,7 +2,8 @@
 
 use crate::{
     Rig, cases,
-    failure::{BRIEF, assert_usable, line_of, timeout},
+    failure::{BRIEF, assert_usable, line_of},
+    outcome::timeout,
     prints,
     raw::Stream,
 };
@@ -31,7 +32,7 @@ fn a_panic_that_is_left_traps(rig: &Rig) -> Result<()> {
     let words = ["thread 5 of block 1 panicked", &place("index"), "index out of bounds"];
     prints("unattended::a_panic_that_is_left_traps", &words, || {
         let (x, mut y) = (rig.device.zeros(3)?, rig.device.zeros(8)?);
-        let failing = rig.kernel(reads_too_far())?.blocks(3).threads(64).call((&x, 69))?;
+        let failing = rig.shaped(reads_too_far(), 3, 64)?.call((&x, 69))?;
         let behind = rig.kernel(returns_early())?.call((u32::MAX, &mut y))?;
         // SAFETY: the buffers outlive the work, and the default stream orders the copy below.
         let second = unsafe { failing.enqueue().map(|()| behind.enqueue()) }?;
@@ -51,7 +52,7 @@ fn a_timeout_that_is_left_traps(rig: &Rig) -> Result<()> {
         // SAFETY: it has no buffers.
         unsafe { call.enqueue() }?;
         assert!(bystander.to_vec().is_err());
-        assert_eq!(timeout(Err(trapped(rig.device.finish()))).missing_blocks, [17]);
+        assert_eq!(timeout(Err::<(), _>(trapped(rig.device.finish()))).missing_blocks, [17]);
         Ok(())
     })
 }

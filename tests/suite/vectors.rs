@@ -3,13 +3,11 @@
 use crate::{
     Rig, cases,
     failure::{assert_usable, line_of},
+    outcome::{assert_says, panic_of},
     rig::uniform,
 };
 use anyhow::Result;
-use gridsync::{
-    bf16,
-    launch::{Error, Launcher},
-};
+use gridsync::{bf16, launch::Launcher};
 use gridsync_device::{
     Global, Kernel, Numeric,
     abi::{Method, workspace::ROUND},
@@ -40,8 +38,7 @@ fn in_groups(
     tight: bool,
 ) -> Result<u32> {
     let room = 4 * lengths.iter().fold(1, |most, &len| most.max(len as usize));
-    let launcher =
-        rig.kernel(group_vectors())?.blocks(blocks).threads(threads).dynamic_shared(room);
+    let launcher = rig.shaped(group_vectors(), blocks, threads)?.dynamic_shared(room);
     let (launcher, lengths) =
         (if tight { cramped(launcher)? } else { launcher }, rig.device.upload(lengths)?);
     Ok(rig.faults(|faults| launcher.launch((size, &lengths, faults)))?)
@@ -96,16 +93,16 @@ fn vectors_survive_a_wrap(rig: &Rig) -> Result<()> {
 }
 
 fn a_silent_reader_is_not_lapped(rig: &Rig) -> Result<()> {
-    let launcher = rig.kernel(slow_readers())?.blocks(rig.blocks()).threads(32);
+    let launcher = rig.shaped(slow_readers(), rig.blocks(), 32)?;
     // As tagged words, and through a barrier.
     for len in [16 * u64::from(rig.blocks()) + 1, 6145] {
-        assert_eq!(rig.faults(|faults| launcher.launch((rig.size(2000, 8), len, faults)))?, 0);
+        rig.faultless(|faults| launcher.launch((rig.size(2000, 8), len, faults)))?;
     }
     Ok(())
 }
 
 fn work_begins_when_the_block_has_sent(rig: &Rig) -> Result<()> {
-    let launcher = rig.kernel(busy_readers())?.blocks(rig.blocks()).threads(rig.size(256, 64));
+    let launcher = rig.shaped(busy_readers(), rig.blocks(), rig.size(256, 64))?;
     // As tagged words, and through a barrier.
     for len in [1, rig.size(577, 37), 6145] {
         let launcher = launcher.clone().dynamic_shared(4 * len);
@@ -124,7 +121,7 @@ fn check_sums<T: Numeric<Wide: Into<f64>>>(
     for (len, tight) in rig
         .size([(1, false), (1057, false), (16_384, false)], [(1, false), (37, false), (151, true)])
     {
-        let launcher = rig.kernel(kernel)?.blocks(blocks as u32).threads(rig.size(384, 33));
+        let launcher = rig.shaped(kernel, blocks as u32, rig.size(384, 33))?;
         let launcher = launcher.dynamic_shared(len * size_of::<T>());
         let launcher = if tight { cramped(launcher)? } else { launcher };
         let x: Vec<T> =
@@ -160,16 +157,10 @@ fn sums_are_right_and_repeat_bit_for_bit(rig: &Rig) -> Result<()> {
 }
 
 fn a_long_vector_is_refused_with_both_numbers(rig: &Rig) -> Result<()> {
-    let launcher = rig.kernel(slow_readers())?.blocks(2).threads(32);
+    let launcher = rig.shaped(slow_readers(), 2, 32)?;
     for len in [1_310_721, 1 << 40] {
-        let outcome = rig.faults(|faults| launcher.launch((1, len, faults)));
-        let Err(Error::Panic(panic)) = outcome else {
-            panic!("expected a refusal, not {outcome:?}")
-        };
-        assert!(
-            panic.message.contains(&format!("{len} elements")) && panic.message.contains("1310720"),
-            "{panic}"
-        );
+        let panic = panic_of(rig.faults(|faults| launcher.launch((1, len, faults))));
+        assert_says(&panic.message, &[&format!("{len} elements"), "1310720"]);
         assert_eq!(panic.at.line, line_of(SOURCE, "begin"));
     }
     assert_usable(rig)
@@ -177,8 +168,8 @@ fn a_long_vector_is_refused_with_both_numbers(rig: &Rig) -> Result<()> {
 
 fn a_roster_sums_those_that_remain(rig: &Rig) -> Result<()> {
     for (blocks, threads) in [(rig.size(rig.blocks(), 6), 70), (5, 3), (1, 32)] {
-        let launcher = rig.kernel(roster_sums())?.blocks(blocks).threads(threads);
-        assert_eq!(rig.faults(|faults| launcher.launch((faults,)))?, 0);
+        let launcher = rig.shaped(roster_sums(), blocks, threads)?;
+        rig.faultless(|faults| launcher.launch((faults,)))?;
     }
     Ok(())
 }
@@ -188,10 +179,7 @@ fn halves_add_up_in_f32(rig: &Rig) -> Result<()> {
     let mut x = [bf16::ONE; 3 * 98];
     (x[0], x[1]) = (bf16::from_f32(256.0), bf16::from_f32(0.5));
     let mut out = rig.device.zeros(6)?;
-    rig.kernel(half_reductions())?
-        .blocks(3)
-        .threads(98)
-        .launch((&rig.device.upload(&x)?, &mut out))?;
+    rig.shaped(half_reductions(), 3, 98)?.launch((&rig.device.upload(&x)?, &mut out))?;
     assert_eq!(out.to_vec()?, [286.5, 352.5, 548.5, 352.5, 256.0, 0.5].map(bf16::from_f32));
     Ok(())
 }
