@@ -16,6 +16,11 @@ pub fn check(kernels: &Kernels, sm: u32) {
     assert!(most_in_flight(code("plain_sum"), "LDG") >= 4);
     assert_eq!(most_in_flight(code("reads_eight"), "LDG"), 16);
     assert!(code("reads_eight").count("ISETP") <= 12);
+    assert_eq!(
+        code("vector_sums_132").count("BRA.CONV"),
+        0,
+        "a shuffle is on both sides of a branch"
+    );
     assert!(code("conversions").count("FLO") == 0 && code("conversions").count("F2F") > 0);
     if sm >= 90 {
         let own = code("counts_at_home");

@@ -5,7 +5,7 @@
 
 use crate::{
     lines, local, lower,
-    optimise::{self, halves},
+    optimise::{self, convergent, halves},
     orderings, read,
     wrapper::digest,
     write,
@@ -107,14 +107,10 @@ impl Link<'_> {
         };
         marks.extend(used.iter().filter(is_slow).map(|name| format!("{name},noinline\n")));
         write(&self.folder.join("marks.csv"), &marks)?;
-        let mark =
-            ["--passes=forceattrs", "used.bc", "--forceattrs-csv-path=marks.csv", "-o=marked"];
-        self.call("opt", &[&mark, strip].concat())?;
-        if used.iter().any(|symbol| halves::is_conversion(symbol)) {
-            let ir = self.call("llvm-dis", &["marked", "-o=-"])?;
-            write(&self.folder.join("halves.ll"), &halves::in_hardware(&ir))?;
-            self.call("llvm-as", &["halves.ll", "-o=marked"])?;
-        }
+        let mark = ["--passes=forceattrs", "used.bc", "--forceattrs-csv-path=marks.csv", "-S"];
+        let ir = self.call("opt", &[&mark, strip].concat())?;
+        write(&self.folder.join("marked.ll"), &convergent::mark(&halves::in_hardware(&ir)))?;
+        self.call("llvm-as", &["--disable-verify", "marked.ll", "-o=marked"])?;
         self.call(
             "opt",
             &[&optimise::INLINE[..], &["marked", "--discard-value-names", "-o=module"]].concat(),

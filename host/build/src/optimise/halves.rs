@@ -27,11 +27,6 @@ const BODIES: [(&str, &str); 5] = [
     ),
 ];
 
-/// Whether this is the symbol of such a function.
-pub(crate) fn is_conversion(symbol: &str) -> bool {
-    BODIES.iter().any(|it| symbol.contains(it.0))
-}
-
 /// The module `ir`, with those bodies.
 pub(crate) fn in_hardware(ir: &str) -> String {
     let replaced = |text: &str| {

@@ -5,18 +5,20 @@ pub(crate) mod arrays;
 mod batches;
 mod checks;
 mod conditions;
+pub(crate) mod convergent;
 mod division;
 mod effect;
 pub(crate) mod halves;
 mod ir;
 
 /// The sources of all this, by which to tell PTX that another version has made.
-pub(crate) const RECIPE: [&str; 9] = [
+pub(crate) const RECIPE: [&str; 10] = [
     include_str!("mod.rs"),
     include_str!("arrays.rs"),
     include_str!("batches.rs"),
     include_str!("checks.rs"),
     include_str!("conditions.rs"),
+    include_str!("convergent.rs"),
     include_str!("division.rs"),
     include_str!("effect.rs"),
     include_str!("halves.rs"),
@@ -26,7 +28,7 @@ pub(crate) const RECIPE: [&str; 9] = [
 /// The arguments of `opt` that inline all that is not `#[inline(never)]`, from the leaves up.
 ///
 /// This step names no target. For a card LLVM threads no jumps, and without that the `Option` of each `for` stays in
-/// the way, so that it cannot count a loop's turns. It copies no barrier in threading, as those are `convergent`.
+/// the way, so that it cannot count a loop's turns. It copies no barrier or shuffle, as those are `convergent`.
 /// No branch becomes a `select`, which would hide it from threading. `instcombine` comes only after the unrolling, as it
 /// merges the loads on the two sides of a branch, and so gives an array an index that is no constant.
 pub(crate) const INLINE: [&str; 6] = [
