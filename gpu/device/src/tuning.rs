@@ -30,6 +30,8 @@ pub(crate) const fn poll_batch(words: usize) -> usize {
 pub(crate) const VECTOR_BATCH: usize = 6;
 /// The same, where that covers the vector.
 pub(crate) const SHORT_VECTOR_BATCH: usize = 3;
+/// The same, where that saves a second batch.
+pub(crate) const LONG_VECTOR_BATCH: usize = 8;
 /// Past this many words, an all-gather is faster with a barrier than with tags.
 pub(crate) const LONGEST_TAGGED_GATHER: u32 = 6144;
 /// The same, for the first trip of a vector's reduction.

@@ -16,7 +16,7 @@ use crate::{
     abi::{Annex, Launch, Wait, workspace},
     instr::{self, Arithmetic, GlobalSpace, GpuScope, Relaxed, each_below},
     memory::Atomic,
-    tuning::{SHORT_VECTOR_BATCH, VECTOR_BATCH},
+    tuning::{LONG_VECTOR_BATCH, SHORT_VECTOR_BATCH, VECTOR_BATCH},
 };
 use bytemuck::Pod;
 use core::ops::Range;
@@ -247,6 +247,8 @@ impl Team {
                 self.fetch_batch::<T, PLAIN, 1>(wanted, (thread, thread), visit);
             } else if covers(SHORT_VECTOR_BATCH) {
                 self.fetch_batch::<T, PLAIN, SHORT_VECTOR_BATCH>(wanted, (thread, thread), visit);
+            } else if covers(LONG_VECTOR_BATCH) && !covers(VECTOR_BATCH) {
+                self.fetch_batch::<T, PLAIN, LONG_VECTOR_BATCH>(wanted, (thread, thread), visit);
             } else {
                 let (mut first, mut ack) = (thread, thread);
                 loop {
