@@ -149,7 +149,7 @@ impl<T: Pod> Gathering<T> {
     /// Whether its first poll must be held back. A longer one's loads take as long to set up.
     #[cfg_attr(gpu, inline(always))]
     fn is_short(&self, team: &Team) -> bool {
-        words_of::<T>(self.len) <= 2 * team.party().threads()
+        words_of::<T>(self.len) <= 2 * SHORT_VECTOR_BATCH as u32 * team.party().threads()
     }
 
     /// Step 2 for a range within the vector, which the block's threads divide among them. For 16-bit elements
