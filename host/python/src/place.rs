@@ -7,7 +7,7 @@ use crate::{
 use gridsync::Simulator;
 use gridsync_bridge::{Failure, interruptible};
 use gridsync_launch::{
-    Device, Result,
+    Device, Error, Result,
     foreign::{self, Context},
 };
 use pyo3::prelude::*;
@@ -74,7 +74,9 @@ pub(crate) fn synchronize(py: Python<'_>) -> PyResult<()> {
         let devices: Vec<_> = lanes.iter().map(|lane| &lane.device).collect();
         let wait = || cards.iter().try_for_each(|&card| Context::enter(card)?.synchronize());
         let waited = interruptible(&devices, || signals.interrupted(), wait);
-        let outcomes: Vec<_> = devices.iter().map(|device| device.finish()).collect();
-        Ok(outcomes.into_iter().collect::<Result<()>>().and(waited)?)
+        let outcomes = devices.iter().map(|device| device.finish()).chain([waited]);
+        // A failure that ends the context leaves the other lanes with only the driver's error.
+        let cause = outcomes.filter_map(Result::err).min_by_key(|it| matches!(it, Error::Driver { .. }));
+        Ok(cause.map_or(Ok(()), Err)?)
     })
 }
