@@ -104,7 +104,7 @@ pub unsafe fn cumsum<T: Term, const RUN: usize>(
         }
         let scan = block.scan(mine, Sum);
         if thread == 0 {
-            of_tile.set(tile as usize, scan.total);
+            of_tile.set(tile, scan.total);
         }
         task.publish();
 
@@ -121,7 +121,7 @@ pub unsafe fn cumsum<T: Term, const RUN: usize>(
         let offset = block.all_reduce(earlier, Sum);
         if within == WINDOW - 1 {
             if thread == 0 {
-                so_far.set(tile as usize, Sum.combine(offset, scan.total));
+                so_far.set(tile, Sum.combine(offset, scan.total));
             }
             task.publish();
         }

@@ -9,7 +9,7 @@ use gridsync_device::{Block, Global, Input, Max, Operator, Output, Sum, kernel};
 pub unsafe fn block_sums(block: Block, x: Input<f32>, sums: Global<f64>) {
     let sum = block.all_reduce(x.share().map(f64::from).sum::<f64>(), Sum);
     if block.thread_rank() == 0 {
-        sums.set(block.rank() as usize, sum);
+        sums.set(block.rank(), sum);
     }
 }
 
@@ -26,7 +26,7 @@ pub unsafe fn subtract_mean(block: Block, x: Input<f32>, sums: Input<f64>, y: Ou
 pub unsafe fn block_maxima(block: Block, a: Input<f32>, maxima: Global<f32>) {
     let largest = largest(block, a.share());
     if block.thread_rank() == 0 {
-        maxima.set(block.rank() as usize, largest);
+        maxima.set(block.rank(), largest);
     }
 }
 

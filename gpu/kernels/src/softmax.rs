@@ -91,8 +91,9 @@ pub unsafe fn narrow_softmax<T: Numeric<Wide: Float>, const HELD: usize>(
     lanes: u32,
 ) {
     overlap::let_next_launch_start();
-    let (group, width, step) =
-        (block.warp().groups_of(lanes).in_step(), width as usize, lanes as usize);
+    // Not `lanes` itself: if LLVM learns that it is small, it works each address out anew.
+    let group = block.warp().groups_of(1 << lanes.trailing_zeros()).in_step();
+    let (width, step) = (width as usize, lanes as usize);
     for thread in block.grid_indices((x.len() / width * step).next_multiple_of(32)) {
         let start = ((thread >> lanes.trailing_zeros()) * width).min(x.len());
         let (len, first) = (width.min(x.len() - start), thread & (step - 1));
@@ -182,7 +183,7 @@ pub unsafe fn wide_softmax<
         };
         // Rows take turns on two sides, so that one barrier does for each.
         let (warp, of_warps) =
-            (block.warp(), partials.part(side as usize, 2 * block.threads() as usize / 32));
+            (block.warp(), partials.part(side, 2 * block.threads() as usize / 32));
         let of_warp = merged(warp, [mine.largest, Float::from_f64(mine.sum)]);
         if warp.lane() < 2 {
             of_warps.set(
@@ -241,7 +242,7 @@ fn merged<F: Float>(warp: Warp, [largest, sum]: [F; 2]) -> [F; 2] {
 #[inline(always)]
 fn merged_from<F: Float>(warp: Warp, pairs: Slice<F, SharedSpace>) -> [F; 2] {
     let nothing = [Partial::new().largest, 0.0.into()];
-    let [mut largest, mut sum] = pairs.whole_run_or(warp.lane() as usize, nothing);
+    let [mut largest, mut sum] = pairs.whole_run_or(warp.lane(), nothing);
     for index in (warp.lane() as usize + 32..pairs.len() / 2).step_by(32) {
         let [theirs, their_sum] = pairs.whole_run_or(index, nothing);
         let both = Max.combine(largest, theirs);

@@ -36,9 +36,9 @@ pub unsafe fn stress(
             sleep(hash(choice, block.rank()) % delay);
         }
         if step % 2 == 0 {
-            slots.set(me as usize, stamp);
+            slots.set(me, stamp);
         } else if stamp % 4 == 0 {
-            wrong += u32::from(slots.get(partner as usize) != stamp);
+            wrong += u32::from(slots.get(partner) != stamp);
         } else {
             // SAFETY: a crossing stands between this and every write of the slot. The L1 cache still
             // holds the last round's value, unless the crossing has emptied it.

@@ -115,8 +115,7 @@ pub unsafe fn bits_and_sizes(
     narrow: Global<i32>,
     sizes: Global<usize>,
 ) {
-    let (bits, size) =
-        (x.get(block.thread_rank() as usize), (block.thread_rank() as usize + 1) << 32);
+    let (bits, size) = (x.get(block.thread_rank()), (block.thread_rank() as usize + 1) << 32);
     wide.atomic(0).and(bits, Relaxed);
     wide.atomic(1).fetch_or(bits, AcqRel);
     wide.atomic(2).xor(bits, Release);

@@ -158,7 +158,7 @@ pub unsafe fn writes_late(_: Block, x: Output<f32>, value: f32) {
 /// Copies `x` by a load that has no branch above it, which a compiler would like to start first of all.
 #[kernel]
 pub unsafe fn copies_at_once(block: Block, x: Input<f32>, y: Output<f32>) {
-    let [value] = x.whole_run::<1>(block.thread_rank() as usize).unwrap_or([0.0]);
+    let [value] = x.whole_run::<1>(block.thread_rank()).unwrap_or([0.0]);
     y.fill(|_| value);
 }
 
@@ -166,6 +166,6 @@ pub unsafe fn copies_at_once(block: Block, x: Input<f32>, y: Output<f32>) {
 #[kernel(waits_itself)]
 pub unsafe fn waits_and_copies(block: Block, x: Input<f32>, y: Output<f32>) {
     overlap::wait_for_previous_launch();
-    let [value] = x.whole_run::<1>(block.thread_rank() as usize).unwrap_or([0.0]);
+    let [value] = x.whole_run::<1>(block.thread_rank()).unwrap_or([0.0]);
     y.fill(|_| value);
 }

@@ -61,7 +61,7 @@ pub unsafe fn two_stages(grid: &mut Grid, slots: Global<u32>, out: Output<u32>, 
 /// Reads a neighbour's shared element with no barrier.
 #[kernel]
 pub unsafe fn races_in_shared(block: Block, tile: Shared<u32, 64>) {
-    tile.set(block.thread_rank() as usize, 1);
+    tile.set(block.thread_rank(), 1);
     block.warp().sync();
     tile.get(63 - block.thread_rank() as usize);
 }

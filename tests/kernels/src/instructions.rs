@@ -42,7 +42,7 @@ pub unsafe fn guarded_product(block: Block, a: [f16; 8], b: [f16; 4], c: Global<
 /// For each thread, the lanes that have its key, and those that have its key's low half.
 #[kernel]
 pub unsafe fn matching_lanes(block: Block, keys: Input<u64>, lanes: Output<[u32; 2]>) {
-    let key = keys.get(block.thread_rank() as usize);
+    let key = keys.get(block.thread_rank());
     let found = [block.warp().match_any(key), block.warp().match_any(key as u32)];
     lanes.fill(|_| found);
 }

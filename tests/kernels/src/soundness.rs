@@ -59,7 +59,7 @@ pub unsafe fn forgets_in_a_cluster(
     forget(cluster.arrive());
     if block.thread_rank() == 0 {
         sleep(2000 * cluster.rank());
-        slots.set(block.rank() as usize, 1);
+        slots.set(block.rank(), 1);
     }
     cluster.sync();
     report(faults, slots.get(block.rank() as usize ^ 1) != 1);

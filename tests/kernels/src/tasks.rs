@@ -20,7 +20,7 @@ pub unsafe fn last_adds(
     }
     if block.thread_rank() + 1 == block.threads() {
         sleep(hash(stamp, block.rank()) % 2000);
-        slots.set(block.rank() as usize, stamp);
+        slots.set(block.rank(), stamp);
     }
     if if sync == 0 { block.rank() == 0 } else { last.arrive() } {
         let mine: u32 = block.indices(slots.len()).map(|i| slots.get(i)).sum();

@@ -87,8 +87,7 @@ pub unsafe fn sum_rows<T: Numeric>(
     vector: DynamicShared<T>,
 ) {
     let (block, len) = (grid.block(), vector.len());
-    let (row, reversed) =
-        (rows.row(block.rank() as usize, len), reversed.row(block.rank() as usize, len));
+    let (row, reversed) = (rows.row(block.rank(), len), reversed.row(block.rank(), len));
     for index in block.indices(len) {
         vector.set(index, row.get(index));
     }

@@ -30,8 +30,8 @@ pub unsafe fn bfs(
         for i in grid.indices(frontier.len()) {
             let v = queue.get(frontier.start + i) as usize;
             for edge in offsets.get(v)..offsets.get(v + 1) {
-                let w = targets.get(edge as usize);
-                if levels.atomic(w as usize).compare_exchange(UNREACHED, level, Relaxed).is_ok() {
+                let w = targets.get(edge);
+                if levels.atomic(w).compare_exchange(UNREACHED, level, Relaxed).is_ok() {
                     queue.set(tail.atomic(0).fetch_add(1, Relaxed) as usize, w);
                     found += 1;
                 }

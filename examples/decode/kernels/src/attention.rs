@@ -92,8 +92,8 @@ impl Part {
         let (Self { place, cache, .. }, warp) = (self, self.place.block.warp());
         // As a group, the warp adds up with one shuffle fewer.
         let (lane, lanes) = (warp.lane() as usize, warp.groups_of(32).in_step());
-        let [query, key, value] = (cache.shape.rows_of(self.head))
-            .map(|row| qkv.part(row as usize, cache.shape.head_dim as usize));
+        let [query, key, value] =
+            (cache.shape.rows_of(self.head)).map(|row| qkv.part(row, cache.shape.head_dim));
         let scores = scores.part(ROW * lane, ROW);
 
         // This position is not in the cache yet. The last worker scores it, as the likeliest to have no page.
@@ -138,7 +138,7 @@ impl Part {
         if place.worker < place.workers {
             let is_past = self.scored(first) < cache.position;
             let score = if is_past { dot(query, key) } else { f32::NEG_INFINITY };
-            scores.set(place.worker as usize, score);
+            scores.set(place.worker, score);
         }
         crew.sync();
         if place.worker >= ADDERS {

@@ -25,7 +25,7 @@ impl Shape {
 impl Cache {
     #[inline(always)]
     pub(crate) fn new(Model { shape, cache, .. }: Model, layer: u32, position: u32) -> Self {
-        Self { shape, words: cache.row(layer as usize, shape.cache_len()), position }
+        Self { shape, words: cache.row(layer, shape.cache_len()), position }
     }
 
     /// Where a key head's page starts.
@@ -40,7 +40,7 @@ impl Cache {
         let mut key = [[0; 4]; UNITS];
         if position < self.position {
             let start = self.page(kv_head, position / 32) + 4 * (position % 32);
-            let words = self.words.part(start as usize, 16 * self.shape.head_dim as usize);
+            let words = self.words.part(start, 16 * self.shape.head_dim as usize);
             for unit in 0..UNITS {
                 key[unit] = words.whole_run_or(32 * unit, [0; 4]);
             }
@@ -60,8 +60,7 @@ impl Cache {
         let start =
             self.page(kv_head, within / 32) + 16 * self.shape.head_dim + 32 * word + within % 32;
         let (stride, pages) = (self.page(0, 1), (self.position - within).div_ceil(32));
-        let words =
-            self.words.part(start as usize, (pages * stride).saturating_sub(stride - 1) as usize);
+        let words = self.words.part(start, (pages * stride).saturating_sub(stride - 1) as usize);
         for page in 0..PAGES {
             [values[page]] = words.whole_run_or(page * stride as usize, [0]);
         }

@@ -137,10 +137,8 @@ pub unsafe fn decode<const FIXED: bool, const GATHERED: usize, const HIDDEN: usi
             }
         },
         |tiles, crews| {
-            let (residual, turns) = (
-                residual.part(0, shape.hidden as usize),
-                turns.part(0, shape.head_dim as usize / 2),
-            );
+            let (residual, turns) =
+                (residual.part(0, shape.hidden), turns.part(0, shape.head_dim as usize / 2));
             let (layout, vector, scores) = (&layout, *vector, *scores);
             // A block with no part of attention repeats another's, or its polls would hold up the results.
             let (parts, repeats) = (shape.parts(), block.rank() >= shape.parts());
@@ -156,7 +154,7 @@ pub unsafe fn decode<const FIXED: bool, const GATHERED: usize, const HIDDEN: usi
             let mut token = 0;
             for position in positions.clone() {
                 if position <= last_of_prompt {
-                    token = prompt.get(position as usize);
+                    token = prompt.get(position);
                 }
                 stages.start(crews, token, position);
                 stages.layers::<FIXED>(tiles, crews, position);
@@ -242,9 +240,9 @@ impl Stages<'_> {
         // The last warp has the turns, so that no thread waits for two loads in a row.
         let backwards = (crew.threads() - 1 - crew.thread_rank()) as usize;
         if backwards < turns.len() {
-            turns.set(backwards, model.turns.row(position as usize, turns.len()).get(backwards));
+            turns.set(backwards, model.turns.row(position, turns.len()).get(backwards));
         }
-        let embedding = model.embedding.row(token as usize, words);
+        let embedding = model.embedding.row(token, words);
         crew.indices(words).for_each(|i| residual.set_run(i, matrix::halves(embedding.get(i))));
         crew.sync();
     }
@@ -260,7 +258,7 @@ impl Stages<'_> {
         let Layout { qkv, output, gate_up, down, .. } = layout;
         let (shape, crew) = (model.shape, crews.group());
         let attended = vector.part(0, (shape.heads * shape.head_dim) as usize);
-        let inner = vector.part(0, shape.intermediate as usize);
+        let inner = vector.part(0, shape.intermediate);
         let so_far = |row| residual.whole_run_or(row, [0.0])[0];
 
         let mut span = crews.span(FIRST_STAGE);

@@ -86,14 +86,16 @@ impl<T: Pod, M: Memory> Slice<T, M> {
     /// They are in bounds, and aligned as one of the [`whole_runs`](Self::whole_runs) is.
     #[cfg_attr(gpu, inline(always))]
     pub(crate) unsafe fn wide<const N: usize>(self, start: usize) -> [T; N] {
+        if const { !Self::IS_GUARDED } {
+            let unit = const { unit_for(size_of::<[T; N]>()) };
+            // SAFETY: the caller's contract, and no write races with this.
+            return unsafe { instr::read::<_, M::Space, M::Load>(self.0.address_of(start), unit) };
+        }
         const { assert!(N <= 16 || !Self::IS_GUARDED, "a run has at most 16 elements") };
         let mut values = [T::zeroed(); N];
-        // SAFETY: the caller's contract. Where a write may race, each element is read as by `get`.
+        // SAFETY: the caller's contract. Each element is read as by `get`.
         unsafe {
-            if const { !Self::IS_GUARDED } {
-                let unit = const { unit_for(size_of::<[T; N]>()) };
-                return instr::read::<_, M::Space, M::Load>(self.0.address_of(start), unit);
-            } else if const { Self::VECTOR > 1 && N % Self::VECTOR == 0 } {
+            if const { Self::VECTOR > 1 && N % Self::VECTOR == 0 } {
                 each_below!(piece in N / Self::VECTOR => {
                     let (first, size) = (piece * Self::VECTOR, size_of::<T>());
                     let bits = instr::load_vector::<M::Space, Guarded, <M::Space as Space>::Scope>(self.0.address_of(start + first), size);

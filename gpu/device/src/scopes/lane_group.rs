@@ -80,7 +80,7 @@ impl Warp {
 
 impl LaneGroup {
     /// The same group, whose collectives **every lane of the warp** calls together. They are then quicker, as the card
-    /// need not find out which lanes have come.
+    /// need not find out which lanes have come, and an all-reduce that gives a NaN leaves its bits as they fall.
     #[cfg_attr(gpu, inline(always))]
     #[must_use]
     pub fn in_step(self) -> Self {
@@ -168,7 +168,7 @@ impl Members for OfLanes {
             };
             (value, bit) = (operator.combine(a, b), bit / 2);
         }
-        operator.finish(value)
+        if self.in_step { value } else { operator.finish(value) }
     }
 
     #[cfg_attr(gpu, inline(always))]

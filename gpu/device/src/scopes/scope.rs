@@ -117,7 +117,7 @@ pub(crate) trait Handle {
 }
 
 /// A scope within one block: a [`Block`](crate::Block), a [`WarpGroup`](crate::WarpGroup), a [`Warp`](crate::Warp) or a
-/// [`LaneGroup`](crate::LaneGroup). It keeps no state, so its calls need no `mut`.
+/// [`LaneGroup`](crate::scope::LaneGroup). It keeps no state, so its calls need no `mut`.
 ///
 /// Called directly, and not through [`Scope`], every collective of a block or a warp group orders its memory.
 #[derive(Debug)]

@@ -52,7 +52,7 @@ impl Compressed {
 
     #[inline(always)]
     fn row(self, row: u32) -> Range<u32> {
-        self.starts.get(row as usize)..self.starts.get(row as usize + 1)
+        self.starts.get(row)..self.starts.get(row as usize + 1)
     }
 
     /// The row, the column and the value of an entry.
@@ -76,11 +76,7 @@ impl Compressed {
 fn first_above(sorted: Input<u32>, mut range: Range<u32>, value: u32) -> u32 {
     while range.start < range.end {
         let middle = range.start + (range.end - range.start) / 2;
-        if sorted.get(middle as usize) > value {
-            range.end = middle
-        } else {
-            range.start = middle + 1
-        }
+        if sorted.get(middle) > value { range.end = middle } else { range.start = middle + 1 }
     }
     range.start
 }
@@ -211,8 +207,8 @@ pub unsafe fn miss(
     for row in grid.indices(wanted.len()) {
         let (mut sum, mut lost) = (0.0, 0.0);
         for entry in a.row(row as u32) {
-            let value = a_factor * a.values.get(entry as usize);
-            let operand = x_factor * x.get(a.columns.get(entry as usize) as usize);
+            let value = a_factor * a.values.get(entry);
+            let operand = x_factor * x.get(a.columns.get(entry));
             let product = value * operand;
             let total = sum + product;
             let added = total - sum;

@@ -50,7 +50,7 @@ impl Band {
 
     #[inline(always)]
     fn load(bands: Input<u32>, index: u32) -> Self {
-        let [line, lines, row, shape] = bands.whole_run(index as usize).unwrap_or([0; 4]);
+        let [line, lines, row, shape] = bands.whole_run(index).unwrap_or([0; 4]);
         Self { line, lines, row, rows: shape >> 8, lanes_log2: shape & 7 }
     }
 

@@ -130,8 +130,7 @@ impl Held {
             let band = Band::load(a.bands, a.own_bands.start + warp.rank());
             let (number, speaks) = band.row_of(warp.lane());
             (entries, lanes) = (a.streamed_batch(band.line, band.lines), 1 << band.lanes_log2);
-            (row, reciprocal) =
-                (speaks.then_some(number), 1.0 / system.diagonal.get(number as usize));
+            (row, reciprocal) = (speaks.then_some(number), 1.0 / system.diagonal.get(number));
         }
         Self { system, entries, lanes, row, reciprocal, r: 0.0, p: 0.0, q: 0.0 }
     }
@@ -156,7 +155,7 @@ impl Rows for Held {
         let (product, mut sums) =
             (self.product(|i| self.system.read_x(i), |[x]| x), Sums::default());
         if let Some(row) = self.row {
-            (self.r, self.p) = (self.system.b.get(row as usize) - product, 0.0);
+            (self.r, self.p) = (self.system.b.get(row) - product, 0.0);
             pairs.write_next(row as usize, self.pair(), self.r, &mut sums);
         }
         sums

@@ -54,7 +54,7 @@ impl State {
         if begins {
             thread.knew = Some(thread.observer.known.clone());
         } else if let Some(knew) = thread.knew.take() {
-            thread.observer.known = knew;
+            (thread.observer.known, thread.observer.has_forgotten) = (knew, true);
         }
     }
 

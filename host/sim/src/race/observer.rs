@@ -68,6 +68,8 @@ struct Patterns {
 pub(crate) struct Observer {
     pub(crate) now: Moment,
     pub(crate) known: Knowledge,
+    /// It has been through a collective that promises to order nothing.
+    pub(crate) has_forgotten: bool,
     /// Blocks in a cluster.
     pub(super) cluster: u32,
     patterns: Option<Box<Patterns>>,

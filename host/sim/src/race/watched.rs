@@ -46,7 +46,7 @@ impl Watched {
             "a data race on {}:\n  {old}\n  {record}\nNo barrier, and no release and acquire in a \
              wide enough scope, orders the two.{}",
             self.area.element_at(place),
-            hint(&old, &record),
+            hint(&old, &record, observer),
         );
         fault(FindingKind::Race, &[old.site, record.site], report)
     }
@@ -88,13 +88,15 @@ impl Watched {
     }
 }
 
-fn hint(old: &Record, new: &Record) -> &'static str {
+fn hint(old: &Record, new: &Record, observer: &Observer) -> &'static str {
     if old.moment.is_of_async_copy() {
         " A copy lasts until its thread's `async_copy::wait` for its group, and others need a barrier after that."
     } else if old.atomic.is_some() != new.atomic.is_some() {
         " If they are meant to race, make both through `atomic(i)`."
     } else if old.moment.block != new.moment.block {
         " Between blocks, `sync` and `all_reduce_and_sync` do, and `all_reduce` does not."
+    } else if observer.has_forgotten {
+        " Through the trait `Scope`, only `sync` and `all_reduce_and_sync` do."
     } else {
         ""
     }

@@ -55,7 +55,12 @@ fn the_same_calls_order_memory_on_every_scope() -> Result<()> {
         if call < 2 {
             outcome?;
         } else {
-            assert_says(&finding(outcome), "a data race", SOURCE, &["write", "read"]);
+            assert_says(
+                &finding(outcome),
+                "Through the trait `Scope`, only `sync`",
+                SOURCE,
+                &["write", "read"],
+            );
         }
     }
     Ok(())
