@@ -76,7 +76,8 @@ pub(crate) fn synchronize(py: Python<'_>) -> PyResult<()> {
         let waited = interruptible(&devices, || signals.interrupted(), wait);
         let outcomes = devices.iter().map(|device| device.finish()).chain([waited]);
         // A failure that ends the context leaves the other lanes with only the driver's error.
-        let cause = outcomes.filter_map(Result::err).min_by_key(|it| matches!(it, Error::Driver { .. }));
+        let cause =
+            outcomes.filter_map(Result::err).min_by_key(|it| matches!(it, Error::Driver { .. }));
         Ok(cause.map_or(Ok(()), Err)?)
     })
 }
