@@ -130,7 +130,9 @@ impl Link<'_> {
         self.keep(&exports, "", &["lowered.ll", "-S", "-o=kernels.ll"])?;
         let ir = read(&self.folder.join("kernels.ll"))?;
         orderings::check(&ir).map_err(Failure::Refused)?;
-        let mut ptx = self.call("llc", &[&target[0], &target[1], "kernels.ll", "-o=-"])?;
+        // Its strength reduction gives every load and store of a batch a 64-bit counter of its own.
+        let arguments = [&target[0], &target[1], "--disable-lsr", "kernels.ll", "-o=-"];
+        let mut ptx = self.call("llc", &arguments)?;
         if self.source_lines {
             ptx = lines::without_labels(&ptx);
         }

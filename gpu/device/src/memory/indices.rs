@@ -52,8 +52,9 @@ impl Indices {
     #[cfg_attr(gpu, inline(always))]
     pub(crate) fn next_whole<const N: usize>(&mut self) -> Option<[usize; N]> {
         let (mut indices, step) = ([0; N], self.step as usize);
-        each_below!(turn in N => indices[turn] = self.next + turn * step);
-        (indices[N - 1] < self.len).then(|| {
+        // The test uses no other index, or LLVM would carry each of them from batch to batch.
+        (self.next < self.len.saturating_sub((N - 1) * step)).then(|| {
+            each_below!(turn in N => indices[turn] = self.next + turn * step);
             self.next += N * step;
             indices
         })

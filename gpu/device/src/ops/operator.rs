@@ -153,7 +153,9 @@ fn redux<T: Scalar>(arithmetic: Arithmetic, value: T) -> Option<T> {
     // ends of that order are NaNs, so a NaN is sent to the end that wins.
     let flip = |bits: u32| if float { bits ^ ((bits as i32 >> 31) as u32 >> 1) } else { bits };
     let bits = value.into_word() as u32;
-    let key = if float && f32::from_bits(bits).is_nan() { winning_end as u32 } else { flip(bits) };
+    // With an `if`, LLVM would branch past it for the lanes that hold a constant.
+    let nan = u32::from(float & f32::from_bits(bits).is_nan()).wrapping_neg();
+    let key = flip(bits) & !nan | winning_end as u32 & nan;
     let result = instr::redux(arithmetic, number, key);
     Some(T::from_word(flip(result).into()))
 }

@@ -64,8 +64,11 @@ impl RawMbarrier {
         // One test lingers long enough for most waits. The rest is kept out of its way.
         if !self.test(phase, reach, true) {
             instr::rarely();
-            Waiter::new(self.launch)
-                .until_or_end(Wait::THREADS, site, || self.test(phase, reach, true));
+            // The polling loop begins by reading the clock, which takes longer than a second test.
+            if !self.test(phase, reach, true) {
+                Waiter::new(self.launch)
+                    .until_or_end(Wait::THREADS, site, || self.test(phase, reach, true));
+            }
         }
     }
 }

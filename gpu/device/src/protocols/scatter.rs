@@ -19,7 +19,7 @@ use crate::{
     abi::workspace::{PLAIN_PER_SLOT, pitch},
     instr::{self, SharedSpace, Site, each_below},
     memory::{
-        Indices, Slice,
+        Slice,
         scratch::{BOTH_WORDS, Row},
     },
     ops::{Numeric, Operator},
@@ -232,7 +232,8 @@ impl Team {
                     wire.send::<false>(place, load(unit));
                 }
             }
-            unit += self.party().threads();
+            // Opaque, as most threads take one turn, and a batch of turns would only delay that.
+            unit = instr::opaque(unit + self.party().threads());
         }
     }
 
@@ -306,8 +307,10 @@ impl Team {
                 speaks = warp.rank() == 0 && !scratch.is_leaving();
                 if warp.rank() == 0 {
                     let left = all.div_ceil(32).min(warps) * width;
-                    for n in Indices::new(warp.lane(), 32, left as usize) {
-                        mine.take(n < 32, |index| scratch.get(Row::BOTH, column(n as u32, index)));
+                    let mut n = warp.lane();
+                    while n < left {
+                        mine.take(n < 32, |index| scratch.get(Row::BOTH, column(n, index)));
+                        n = instr::opaque(n + 32);
                     }
                     mine.across_lanes(warp, width..32, left.saturating_sub(warp.lane()));
                 }
