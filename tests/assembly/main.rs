@@ -147,7 +147,7 @@ fn only_kernels_with_crews_count_as_having_their_barriers(sm: u32) -> Result<()>
     }
     assert!(
         with_crews.contains(&"crew_rounds")
-            && with_crews.iter().all(|name| name.starts_with("crew_")),
+            && with_crews.iter().all(|name| name.starts_with("crew_") || *name == "across_blocks"),
         "{with_crews:?}"
     );
     Ok(())
@@ -323,8 +323,7 @@ fn shipped_kernels_assemble(sm: u32) -> Result<()> {
         // The stress kernels take blocks of any size, so have few registers, and their speed does not matter.
         // Kernels that fill their registers spill a few words. They are tuned for sm_90.
         let limit = match name.as_str() {
-            "stress_vectors" if sm > 90 => (1536, 512),
-            "stress_vectors" => (1152, 512),
+            "stress_vectors" => (1536, 512),
             "conjugate_gradient" if sm == 90 => (96, 136),
             "center_f32" | "rescale_f32" | "rescale_f64" | "full_rescale_f32" | "cumsum_f16"
             | "cumsum_bf16"

@@ -16,13 +16,13 @@ fn multiply<T: Half>(block: Block, a: Input<T>, b: Input<T>, c: Global<f32>) {
     sums.for_each(warp, |row, column, sum| c.set(row * 8 + column, sum));
 }
 
-/// As [`multiply`].
+/// As `multiply`.
 #[kernel]
 pub unsafe fn multiply_f16(block: Block, a: Input<f16>, b: Input<f16>, c: Global<f32>) {
     multiply(block, a, b, c);
 }
 
-/// As [`multiply`].
+/// As `multiply`.
 #[kernel(min_arch = 80)]
 pub unsafe fn multiply_bf16(block: Block, a: Input<bf16>, b: Input<bf16>, c: Global<f32>) {
     multiply(block, a, b, c);

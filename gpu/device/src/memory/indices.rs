@@ -69,17 +69,16 @@ impl Indices {
         if self.next >= self.len {
             return None;
         }
-        let (mut batch, mut last) = ([R::zeroed(); N], 0);
+        let (mut batch, mut count) = ([R::zeroed(); N], 0);
         // Zeros that LLVM does not know of. Otherwise it would convert each result where it is loaded, and wait there.
         // SAFETY: they are still zeros.
         unsafe { batch.as_mut_ptr().write_bytes(instr::opaque(0) as u8, N) };
         each_below!(turn in N => if self.next < self.len {
-            (batch[turn], last) = (load(self.next), turn as u32);
+            (batch[turn], count) = (load(self.next), turn as u32 + 1);
             self.next += self.step as usize;
         });
-        // Opaque, or LLVM would pair each load with its use, and leave only one in flight. It must know that the
-        // count is not zero, or ptxas puts the first load behind that test, and so behind the others.
-        Some((instr::opaque(last) as usize + 1, batch))
+        // Opaque, or LLVM would pair each load with its use, and leave only one in flight.
+        Some((instr::opaque(count) as usize, batch))
     }
 
     /// Each index as its row and column, in rows of `width`.

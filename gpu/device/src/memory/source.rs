@@ -103,7 +103,8 @@ impl<T: Pod, M: Memory, const WIDE: bool> Share<T, M, WIDE> {
             unsafe { if N == 1 { [source.one(run); N] } else { source.wide::<N>(run * N) } }
         };
         while let Some((count, batch)) = runs.next_batch::<_, BATCH>(load) {
-            each_below!(turn in BATCH => if turn < count {
+            // The first needs no test, behind which ptxas would put its load.
+            each_below!(turn in BATCH => if turn == 0 || turn < count {
                 each_below!(offset in N => so_far = fold(so_far, batch[turn][offset]));
             });
         }
