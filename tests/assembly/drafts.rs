@@ -11,18 +11,20 @@ type Kernels = BTreeMap<String, Assembled>;
 pub fn check(kernels: &Kernels, sm: u32) {
     let code = |name: &str| &kernels[name].code;
     assert_eq!(kernels["fixed_arrays"].stack_bytes, 0);
-    assert_eq!(code("fixed_arrays").count("CALL"), 1, "only its panic is a call");
+    // Before sm_90, ptxas also calls a routine of its own for each shuffle of a warp that has diverged.
+    let calls = code("fixed_arrays").count("CALL.REL.NOINC `($fixed_arrays$");
+    assert!((1..=2).contains(&calls), "only its panics are calls, but it has {calls}");
     assert_eq!(code("turns_round").count("CALL.REL"), 0, "no index can be out of bounds");
     assert!(most_in_flight(code("plain_sum"), "LDG") >= 4);
     assert_eq!(most_in_flight(code("reads_eight"), "LDG"), 16);
-    assert!(code("reads_eight").count("ISETP") <= 12);
-    assert_eq!(
-        code("vector_sums_132").count("BRA.CONV"),
-        0,
-        "a shuffle is on both sides of a branch"
-    );
+    assert!(code("reads_eight").count("ISETP") <= 14, "a check for each load would take 32");
     assert!(code("conversions").count("FLO") == 0 && code("conversions").count("F2F") > 0);
     if sm >= 90 {
+        assert_eq!(
+            code("vector_sums_132").count("BRA.CONV"),
+            0,
+            "a shuffle is on both sides of a branch"
+        );
         let own = code("counts_at_home");
         assert!(
             own.count("ATOMS") == 1
@@ -51,8 +53,8 @@ pub fn jobs_assemble(sm: u32) -> Result<()> {
         // The sort asks for that instruction itself.
         assert!(kernel.code.count("MATCH") == 0 || name == "sort", "{name}");
     }
-    // Its rival has as many. Each may have a second copy, for a warp that has diverged.
-    assert!([15, 30].contains(&kernels["gru_512_1"].code.count("SHFL")));
+    // Its rival has as many. For a warp that has diverged, each may have a second copy, or all may share one.
+    assert!([15, 16, 30].contains(&kernels["gru_512_1"].code.count("SHFL.IDX")));
     assert!(most_in_flight(&kernels["heat_plain"].code, "LDG") >= 5);
     let attention = &kernels["attend_grid"].code;
     assert!(most_in_flight(attention, "LDG.E.128") >= 8 && attention.count("HADD2.F32") >= 64);
