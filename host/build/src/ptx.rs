@@ -85,7 +85,7 @@ pub(crate) fn check(ptx: &str) -> Result<(), String> {
     Ok(())
 }
 
-/// An aligned barrier inside inline assembly, which no flag stops LLVM from copying.
+/// An aligned barrier inside inline assembly, which LLVM may copy under any back end but the default.
 fn hand_written_aligned_barrier(ptx: &str) -> Option<&str> {
     let inline = ptx.split("// begin inline asm").skip(1);
     let lines =

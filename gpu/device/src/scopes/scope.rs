@@ -208,14 +208,14 @@ impl<Who: Members + Copy> Threads<Who> {
     /// [`Scope::indices`].
     #[cfg_attr(gpu, inline(always))]
     pub fn indices(&self, len: impl Index) -> Indices {
-        Indices::new(self.0.thread_rank(), self.0.threads(), len.to_usize())
+        Scope::indices(self, len)
     }
 
     /// [`Scope::share`].
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn share<S: Source>(&self, source: S) -> Share<S::Element, S::Memory, true> {
-        Share::new(source.slice(), self.0.thread_rank(), self.0.threads())
+        Scope::share(self, source)
     }
 
     /// [`Scope::sync`].
@@ -274,14 +274,14 @@ impl<Who: Members> Blocks<Who> {
     /// [`Scope::indices`].
     #[cfg_attr(gpu, inline(always))]
     pub fn indices(&self, len: impl Index) -> Indices {
-        Indices::new(self.0.thread_rank(), self.0.threads(), len.to_usize())
+        Scope::indices(self, len)
     }
 
     /// [`Scope::share`].
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn share<S: Source>(&self, source: S) -> Share<S::Element, S::Memory, true> {
-        Share::new(source.slice(), self.0.thread_rank(), self.0.threads())
+        Scope::share(self, source)
     }
 
     /// [`Scope::sync`].

@@ -2,27 +2,13 @@
 
 use core::arch::asm;
 
-/// Keeps the compiler from copying the code around it into the sides of a divergent branch, which for `mma` is
-/// undefined behaviour. LLVM copies an `asm!`, but never this intrinsic, and ptxas drops it.
-#[inline(always)]
-fn keep_converged() {
-    #[cfg(gridsync_aligned_barriers)]
-    {
-        unsafe extern "C" {
-            #[link_name = "llvm.nvvm.activemask"]
-            safe fn active_lanes() -> u32;
-        }
-        active_lanes();
-    }
-}
-
 macro_rules! mma {
     ($(#[$doc:meta])* $name:ident, $text:expr) => {
         $(#[$doc])*
         #[inline(always)]
         pub(crate) fn $name(a: [u32; 4], b: [u32; 2], mut c: [f32; 4]) -> [f32; 4] {
-            keep_converged();
-            // SAFETY: it touches no memory, and by the kernel contract every lane comes here.
+            // SAFETY: it touches no memory, and by the kernel contract every lane comes here. The builder
+            // keeps LLVM from copying it into the sides of a branch.
             unsafe {
                 asm!($text,
                     inout(reg32) c[0], inout(reg32) c[1], inout(reg32) c[2], inout(reg32) c[3],
