@@ -44,6 +44,9 @@
 #![cfg_attr(gridsync_aligned_barriers, feature(link_llvm_intrinsics))]
 #![cfg_attr(gpu, allow(internal_features))]
 
+#[cfg(gpu)]
+#[macro_use(inlined)]
+extern crate gridsync_macros;
 #[cfg(not(gpu))]
 extern crate std;
 

@@ -8,7 +8,7 @@ mod signature;
 
 use proc_macro::TokenStream;
 use signature::{Bounds, Signature};
-use syn::{ItemFn, ItemStruct, parse_macro_input};
+use syn::{ImplItem, ImplItemFn, ItemFn, ItemImpl, ItemStruct, parse_macro_input, parse_quote};
 
 /// Makes an `unsafe fn` a kernel. The `unsafe` accepts the kernel contract.
 ///
@@ -65,4 +65,18 @@ pub fn parameters(attribute: TokenStream, item: TokenStream) -> TokenStream {
     parse_macro_input!(attribute as syn::parse::Nothing);
     let item = parse_macro_input!(item as ItemStruct);
     parameters::expand(&item).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Marks each method of an `impl` `#[inline(always)]`, unless it has an `inline` of its own.
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn inlined(_: TokenStream, item: TokenStream) -> TokenStream {
+    let mut block = parse_macro_input!(item as ItemImpl);
+    for item in &mut block.items {
+        let ImplItem::Fn(ImplItemFn { attrs, .. }) = item else { continue };
+        if !attrs.iter().any(|attribute| attribute.path().is_ident("inline")) {
+            attrs.push(parse_quote!(#[inline(always)]));
+        }
+    }
+    quote::quote!(#block).into()
 }

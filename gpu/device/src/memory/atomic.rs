@@ -41,6 +41,7 @@ macro_rules! arithmetic {
     )*};
 }
 
+#[cfg_attr(gpu, inlined)]
 impl<T: Scalar, M: Space, S: AtomicScope> Atomic<T, M, S> {
     /// The number at `address` in the space `M`.
     ///
@@ -48,13 +49,11 @@ impl<T: Scalar, M: Space, S: AtomicScope> Atomic<T, M, S> {
     /// The address is aligned and writable while the handle is used. Any access that races with
     /// one of the handle's is atomic and of the same size, and each one's scope holds the other's
     /// thread.
-    #[cfg_attr(gpu, inline(always))]
     pub unsafe fn at(address: u64) -> Self {
         Self { address, kind: PhantomData }
     }
 
     /// The same number, ordered with the host and other cards too.
-    #[cfg_attr(gpu, inline(always))]
     pub fn system_wide(self) -> Atomic<T, M, SystemScope> {
         // SAFETY: the new scope holds every thread that the old one does.
         unsafe { Atomic::at(self.address) }
@@ -64,14 +63,12 @@ impl<T: Scalar, M: Space, S: AtomicScope> Atomic<T, M, S> {
     ///
     /// # Safety
     /// Every thread whose accesses race with the new handle's is within `scope` of the caller.
-    #[cfg_attr(gpu, inline(always))]
     pub unsafe fn within<N: AtomicScope>(self, _scope: N) -> Atomic<T, M, N> {
         // SAFETY: the caller's contract.
         unsafe { Atomic::at(self.address) }
     }
 
     /// Reads the number.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn load<O: LoadOrdering>(self, _: O) -> T {
         let _at = instr::attribute(Site::here("load"));
@@ -79,7 +76,6 @@ impl<T: Scalar, M: Space, S: AtomicScope> Atomic<T, M, S> {
     }
 
     /// Writes the number.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn store<O: StoreOrdering>(self, value: T, _: O) {
         let _at = instr::attribute(Site::here("store"));
@@ -93,7 +89,6 @@ impl<T: Scalar, M: Space, S: AtomicScope> Atomic<T, M, S> {
     }
 
     /// Writes `value`, and returns the old value.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn exchange<O: Ordering>(self, value: T, _: O) -> T {
         let _at = instr::attribute(Site::here("exchange"));
@@ -102,7 +97,6 @@ impl<T: Scalar, M: Space, S: AtomicScope> Atomic<T, M, S> {
 
     /// Writes `new` if the number has the bits of `expected`. Returns the old value: `Ok` if it was
     /// replaced, `Err` if not. A failure releases nothing.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn compare_exchange<O: Ordering>(self, expected: T, new: T, _: O) -> Result<T, T> {
         let _at = instr::attribute(Site::here("compare_exchange"));
@@ -119,27 +113,24 @@ impl<T: Integer, M: Space, S: AtomicScope> Atomic<T, M, S> {
 }
 
 /// The same operations for the crate's own protocols, which keep the site of the user's call.
+#[cfg_attr(gpu, inlined)]
 impl<T: Scalar, M: Space, S: AtomicScope> Atomic<T, M, S> {
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn address(self) -> u64 {
         self.address
     }
 
-    #[cfg_attr(gpu, inline(always))]
     #[cfg_attr(not(gpu), track_caller)]
     pub(crate) fn read<O: LoadOrdering>(self) -> T {
         // SAFETY: the contract of `at`.
         T::from_word(unsafe { instr::load::<M, O, S>(self.address, size_of::<T>()) }[0])
     }
 
-    #[cfg_attr(gpu, inline(always))]
     #[cfg_attr(not(gpu), track_caller)]
     pub(crate) fn write<O: StoreOrdering>(self, value: T) {
         // SAFETY: the contract of `at`.
         unsafe { instr::store::<M, O, S>(self.address, size_of::<T>(), [value.into_word(), 0]) };
     }
 
-    #[cfg_attr(gpu, inline(always))]
     #[cfg_attr(not(gpu), track_caller)]
     pub(crate) fn update<O: Ordering>(self, update: Update, value: T) -> T {
         // SAFETY: the contract of `at`.
@@ -148,14 +139,12 @@ impl<T: Scalar, M: Space, S: AtomicScope> Atomic<T, M, S> {
         })
     }
 
-    #[cfg_attr(gpu, inline(always))]
     #[cfg_attr(not(gpu), track_caller)]
     pub(crate) fn replace<O: Ordering>(self, expected: T, new: T) -> Result<T, T> {
         let old = self.update::<O>(Update::CompareExchange(expected.into_word()), new);
         if old.into_word() == expected.into_word() { Ok(old) } else { Err(old) }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     #[cfg_attr(not(gpu), track_caller)]
     pub(crate) fn combine<O: StoreOrdering>(self, arithmetic: Arithmetic, value: T) {
         if has_instruction(arithmetic, T::NUMBER) {
@@ -169,7 +158,6 @@ impl<T: Scalar, M: Space, S: AtomicScope> Atomic<T, M, S> {
 
     /// The same number, for a lane that updates it alone. Where ptxas sees that a warp's lanes have one address, it
     /// adds up their operands first, which takes a dozen instructions.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn of_one_lane(self) -> Self {
         let lane = position::thread();
         // Of two neighbouring numbers, one is even.
@@ -177,7 +165,6 @@ impl<T: Scalar, M: Space, S: AtomicScope> Atomic<T, M, S> {
         Self { address: self.address + u64::from(zero), ..self }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     #[cfg_attr(not(gpu), track_caller)]
     pub(crate) fn fetch<O: Ordering>(self, arithmetic: Arithmetic, value: T) -> T {
         if has_instruction(arithmetic, T::NUMBER) {

@@ -21,23 +21,21 @@ impl<T> Clone for Extent<T> {
 
 impl<T> Copy for Extent<T> {}
 
+#[cfg_attr(gpu, inlined)]
 impl<T: Pod> Extent<T> {
     /// The widest access that an element's alignment allows.
     pub(crate) const UNIT: usize = unit_for(align_of::<T>());
 
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) const fn new(address: u64, len: usize) -> Self {
         const { assert!(size_of::<T>() > 0, "a buffer's elements cannot be empty") };
         Self { address, len, element: PhantomData }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn address_of(self, index: usize) -> u64 {
         self.address + (index * size_of::<T>()) as u64
     }
 
     /// The address of element `index`, or a panic.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub(crate) fn checked(self, index: usize) -> u64 {
         if index >= self.len {
@@ -47,7 +45,6 @@ impl<T: Pod> Extent<T> {
     }
 
     /// The `len` elements from `start`, or a panic.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub(crate) fn part(self, start: usize, len: usize) -> Self {
         if start > self.len || len > self.len - start {
@@ -58,7 +55,6 @@ impl<T: Pod> Extent<T> {
 
     /// The widest access to a run of `N` elements, and how many runs can be reached with it: the
     /// whole ones, or none if the buffer is not aligned for it.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn wide_runs<const N: usize>(self) -> (usize, usize) {
         const { assert!(N > 0, "a run holds at least one element") };
         let unit = const { unit_for(size_of::<[T; N]>()) };
@@ -70,7 +66,6 @@ impl<T: Pod> Extent<T> {
     ///
     /// # Safety
     /// No access races with this.
-    #[cfg_attr(gpu, inline(always))]
     unsafe fn write_whole<O: Selects<Order>, const N: usize>(
         self,
         run: usize,
@@ -90,7 +85,6 @@ impl<T: Pod> Extent<T> {
     ///
     /// # Safety
     /// It is, and no write races with this.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) unsafe fn read_known<O: Selects<Order>, const N: usize>(self, run: usize) -> [T; N] {
         let (address, unit) = (self.address_of(run * N), self.wide_runs::<N>().0);
         // SAFETY: the caller's contract, with a width that the address allows.
@@ -107,7 +101,6 @@ impl<T: Pod> Extent<T> {
     ///
     /// # Safety
     /// It is, and no access races with this.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) unsafe fn write_known<O: Selects<Order>, const N: usize>(
         self,
         run: usize,
@@ -128,7 +121,6 @@ impl<T: Pod> Extent<T> {
     ///
     /// # Safety
     /// No access races with this.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) unsafe fn write_run<O: Selects<Order>, const N: usize>(
         self,
         run: usize,
@@ -145,7 +137,6 @@ impl<T: Pod> Extent<T> {
     ///
     /// # Safety
     /// The run starts in bounds, and no access races with this.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) unsafe fn write_part<O: Selects<Order>, const N: usize>(
         self,
         run: usize,
@@ -161,7 +152,6 @@ impl<T: Pod> Extent<T> {
     }
 
     /// Row `row`, where the elements are rows of `width`, or a panic.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub(crate) fn row(self, row: usize, width: usize) -> Self {
         let Some(start) = row.checked_mul(width) else { beyond(usize::MAX, self.len) };

@@ -15,19 +15,17 @@ pub struct Indices {
     len: usize,
 }
 
+#[cfg_attr(gpu, inlined)]
 impl Indices {
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn new(rank: u32, threads: u32, len: usize) -> Self {
         Self { next: rank as usize, step: threads, len }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn of_grid(len: usize) -> Self {
         Self::new(grid_thread(), grid_threads(), len)
     }
 
     /// The share of the caller's warp, when all the warps of the grid divide them.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn of_grid_warps(len: usize) -> Self {
         let warps = position::threads().div_ceil(32);
         Self::new(
@@ -37,19 +35,16 @@ impl Indices {
         )
     }
 
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn starting_at(next: usize, step: u32, len: usize) -> Self {
         Self { next, step, len }
     }
 
     /// The next index, or where it would be.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn position(&self) -> usize {
         self.next
     }
 
     /// The next `N` indices, if there are that many.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn next_whole<const N: usize>(&mut self) -> Option<[usize; N]> {
         let (mut indices, step) = ([0; N], self.step as usize);
         // The test uses no other index, or LLVM would carry each of them from batch to batch.
@@ -61,7 +56,6 @@ impl Indices {
     }
 
     /// Calls `load` with up to `N` indices, and gives their number and its results, followed by zeros.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn next_batch<R: bytemuck::Zeroable + Copy, const N: usize>(
         &mut self,
         load: impl Fn(usize) -> R,
@@ -85,7 +79,6 @@ impl Indices {
     ///
     /// # Panics
     /// If there is an index, and `width` is zero.
-    #[cfg_attr(gpu, inline(always))]
     pub fn in_rows(self, width: impl Index) -> impl Iterator<Item = (usize, usize)> {
         let width = width.to_usize();
         self.map(move |index| (index / width, index % width))
@@ -103,7 +96,6 @@ impl Indices {
     ///     grid.indices(sum.len()).in_batches::<4, _>(|i| [a.get(i), b.get(i)], |i, [a, b]| sum.set(i, a + b));
     /// }
     /// ```
-    #[cfg_attr(gpu, inline(always))]
     pub fn in_batches<const N: usize, R: bytemuck::Pod>(
         mut self,
         load: impl Fn(usize) -> R,

@@ -32,16 +32,15 @@ impl<T: Pod, M: Memory> Slice<T, M> {
     }
 }
 
+#[cfg_attr(gpu, inlined)]
 impl<T: Pod, M: Memory> Matrix<T, M> {
     /// One row.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn row(self, row: impl Index) -> Slice<T, M> {
         self.elements.row(row, self.width)
     }
 
     /// As [`Slice::get`].
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn get(self, row: impl Index, column: impl Index) -> T {
         self.row(row).get(column)

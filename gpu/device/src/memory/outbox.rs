@@ -9,15 +9,14 @@ use crate::instr::{self, GlobalSpace, Relaxed, Site, SystemScope};
 #[derive(Clone, Copy, Debug)]
 pub struct Outbox(pub(crate) Extent<u32>);
 
+#[cfg_attr(gpu, inlined)]
 impl Outbox {
     /// The number of words.
-    #[cfg_attr(gpu, inline(always))]
     pub fn len(self) -> usize {
         self.0.len
     }
 
     /// Whether there are none.
-    #[cfg_attr(gpu, inline(always))]
     pub fn is_empty(self) -> bool {
         self.0.len == 0
     }
@@ -27,7 +26,6 @@ impl Outbox {
     ///
     /// # Panics
     /// If it is out of bounds.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn set(self, index: impl Index, value: u32) {
         let _at = instr::attribute(Site::here("outbox.set"));

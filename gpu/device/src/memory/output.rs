@@ -17,21 +17,19 @@ use bytemuck::Pod;
 #[derive(Clone, Copy, Debug)]
 pub struct Output<T, const RUN: usize = 1>(pub(crate) Extent<T>);
 
+#[cfg_attr(gpu, inlined)]
 impl<T: Pod, const RUN: usize> Output<T, RUN> {
     /// The number of elements.
-    #[cfg_attr(gpu, inline(always))]
     pub fn len(self) -> usize {
         self.0.len
     }
 
     /// Whether there are none.
-    #[cfg_attr(gpu, inline(always))]
     pub fn is_empty(self) -> bool {
         self.0.len == 0
     }
 
     /// Begins the public call `name`.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     fn begin(self, name: &'static str) -> Attribution {
         instr::use_share(
@@ -45,7 +43,6 @@ impl<T: Pod, const RUN: usize> Output<T, RUN> {
 
     /// Sets each element that the caller owns to `value(index)`. If one thread calls it, so must all that own any.
     /// The indices come in rising order, and several values are worked out before any of them is stored.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn fill(self, mut value: impl FnMut(usize) -> T) {
         let _at = self.begin("fill");
@@ -56,7 +53,6 @@ impl<T: Pod, const RUN: usize> Output<T, RUN> {
 
     /// Replaces each element that the caller owns with `value(index, old)`. If one thread calls it, so must all that
     /// own any.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn update(self, mut value: impl FnMut(usize, T) -> T) {
         let _at = self.begin("update");
@@ -74,7 +70,6 @@ impl<T: Pod, const RUN: usize> Output<T, RUN> {
 
     /// Replaces the caller's whole, aligned runs for as long as they make batches of about eight elements, and
     /// gives the runs that are left. A batch's values all come before its stores, so their loads overlap.
-    #[cfg_attr(gpu, inline(always))]
     fn in_batches(
         self,
         old: impl Fn(usize) -> [T; RUN],
@@ -92,7 +87,6 @@ impl<T: Pod, const RUN: usize> Output<T, RUN> {
         Indices::starting_at(next, position::grid_threads(), self.len().div_ceil(RUN))
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn batches<const BATCH: usize>(
         self,
         old: impl Fn(usize) -> [T; RUN],
@@ -115,7 +109,6 @@ impl<T: Pod, const RUN: usize> Output<T, RUN> {
     }
 
     /// Maps and stores a run that the caller owns.
-    #[cfg_attr(gpu, inline(always))]
     fn replace(self, run: usize, mut values: [T; RUN], mut new: impl FnMut(usize, T) -> T) {
         // Written out, as LLVM would not unroll a long run, and would then keep it in local memory.
         macro_rules! replace {

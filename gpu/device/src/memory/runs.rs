@@ -6,12 +6,12 @@ use crate::instr::{
 };
 use bytemuck::Pod;
 
+#[cfg_attr(gpu, inlined)]
 impl<T: Pod, M: Memory> Slice<T, M> {
     /// The `N` elements from `run · N`, with `padding` in place of any past the end. It never panics.
     ///
     /// Where they are aligned to their size together, as in a whole allocation, one load takes up to 16 bytes. Memory that
     /// may be written gives at most four elements to a load, and 16 to a run.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn run<const N: usize>(self, run: impl Index, padding: T) -> [T; N] {
         let _at = instr::attribute(Site::here("run"));
@@ -20,7 +20,6 @@ impl<T: Pod, M: Memory> Slice<T, M> {
 
     /// [`run`](Self::run) with no code for the rare cases: `None` unless it is one of the
     /// [`whole_runs`](Self::whole_runs). That is one predicated load, which suits an unrolled loop.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn whole_run<const N: usize>(self, run: impl Index) -> Option<[T; N]> {
         let _at = instr::attribute(Site::here("whole_run"));
@@ -28,7 +27,6 @@ impl<T: Pod, M: Memory> Slice<T, M> {
     }
 
     /// Short for `whole_run(run).unwrap_or(otherwise)`.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn whole_run_or<const N: usize>(self, run: impl Index, otherwise: [T; N]) -> [T; N] {
         self.whole_run(run).unwrap_or(otherwise)
@@ -36,12 +34,10 @@ impl<T: Pod, M: Memory> Slice<T, M> {
 
     /// How many runs of `N` elements the widest accesses reach: all but a last partial one, or none if the memory is not
     /// aligned for them.
-    #[cfg_attr(gpu, inline(always))]
     pub fn whole_runs<const N: usize>(self) -> usize {
         if const { Self::IS_GUARDED && N == 1 } { self.len() } else { self.0.wide_runs::<N>().1 }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn read_run<const N: usize>(self, run: usize, padding: T) -> [T; N] {
         if let Some(values) = self.read_whole(run) {
             return values;
@@ -54,7 +50,6 @@ impl<T: Pod, M: Memory> Slice<T, M> {
         }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn read_whole<const N: usize>(self, run: usize) -> Option<[T; N]> {
         if run >= self.whole_runs::<N>() {
             instr::rarely();
@@ -68,7 +63,6 @@ impl<T: Pod, M: Memory> Slice<T, M> {
     ///
     /// # Safety
     /// The run starts in bounds.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) unsafe fn read_part<const N: usize>(self, run: usize, padding: T) -> [T; N] {
         let mut values = [padding; N];
         for offset in 0..N {
@@ -84,7 +78,6 @@ impl<T: Pod, M: Memory> Slice<T, M> {
     ///
     /// # Safety
     /// They are in bounds, and aligned as one of the [`whole_runs`](Self::whole_runs) is.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) unsafe fn wide<const N: usize>(self, start: usize) -> [T; N] {
         if const { !Self::IS_GUARDED } {
             let unit = const { unit_for(size_of::<[T; N]>()) };

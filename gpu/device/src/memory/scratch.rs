@@ -70,10 +70,10 @@ pub(crate) struct Scratch {
     pub(crate) party: Party,
 }
 
+#[cfg_attr(gpu, inlined)]
 impl Scratch {
     /// Every thread calls this at the top of the entry. It takes no branch, so they all write the same
     /// values. It ends with a block barrier, or a slow thread could clear a flag that a fast one has set.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn declare(header: Header) -> Self {
         let this = Self { address: instr::declare_scratch(), party: Party::BLOCK };
         // SAFETY: within the array and aligned, and each word is only accessed atomically at this size.
@@ -89,18 +89,15 @@ impl Scratch {
     }
 
     /// For code that has no handle, after the entry has declared it.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn again() -> Self {
         Self { address: instr::scratch(), party: Party::BLOCK }
     }
 
     /// The same memory, for other threads.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn of(self, party: Party) -> Self {
         Self { party, ..self }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn header(self) -> Header {
         // SAFETY: as in `declare`.
         let read = |word| unsafe {
@@ -110,7 +107,6 @@ impl Scratch {
         Header { workspace, mailbox, deadline_ns, must_trap }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn flag(self, flag: Flag) -> Atomic<u32, SharedSpace, BlockScope> {
         // SAFETY: as in `declare`.
         unsafe { Atomic::at(self.at(FLAGS + flag as usize)) }
@@ -118,7 +114,6 @@ impl Scratch {
 
     /// On a card, a warp runs on past a block barrier until it next uses memory. After this, a clock gives a time from
     /// after the caller's last barrier.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn pass_barrier(self) {
         // SAFETY: as in `declare`.
         unsafe { instr::touch_shared(self.at(FLAGS + Flag::Leave as usize)) }
@@ -126,24 +121,20 @@ impl Scratch {
 
     /// Whether the block must leave the kernel. After a block barrier, this is true if any of its threads
     /// has failed before.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn is_leaving(self) -> bool {
         // Relaxed: the barrier orders it.
         self.flag(Flag::Leave).read::<Relaxed>() != 0
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn at(self, word: usize) -> u64 {
         self.address + 4 * word as u64
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn address(self, Row(first, columns): Row, word: usize, column: u32) -> u64 {
         self.address + 4 * ((first + columns * word) as u64 + u64::from(column))
     }
 
     /// `column` is one of the table's, and a barrier separates this from any other access to it.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn put<T: Pod>(self, row: Row, column: u32, value: T) {
         for index in 0..words::count::<T>() {
             let (address, word) = (self.address(row, index, column), words::word(value, index));
@@ -153,7 +144,6 @@ impl Scratch {
     }
 
     /// `column` is one of the table's, and a barrier separates this from any write to it.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn get<T: Pod>(self, row: Row, column: u32) -> T {
         // SAFETY: within the array, and free of races by the rule on each row.
         words::assemble(|index| unsafe {

@@ -29,6 +29,7 @@ pub type Global<T> = Slice<T, GlobalSpace>;
 #[derive(Clone, Copy, Debug)]
 pub struct Slice<T, M: Memory>(pub(crate) Extent<T>, PhantomData<M>);
 
+#[cfg_attr(gpu, inlined)]
 impl<T: Pod, M: Memory> Slice<T, M> {
     /// Whether a write may race with its loads.
     pub(super) const IS_GUARDED: bool = matches!(M::Load::VALUE, Order::Guarded);
@@ -49,24 +50,20 @@ impl<T: Pod, M: Memory> Slice<T, M> {
         _ => 1,
     };
 
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) const fn new(extent: Extent<T>) -> Self {
         Self(extent, PhantomData)
     }
 
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn at(address: u64, len: usize) -> Self {
         Self::new(Extent::new(address, len))
     }
 
     /// The number of elements.
-    #[cfg_attr(gpu, inline(always))]
     pub fn len(self) -> usize {
         self.0.len
     }
 
     /// Whether there are none.
-    #[cfg_attr(gpu, inline(always))]
     pub fn is_empty(self) -> bool {
         self.0.len == 0
     }
@@ -75,7 +72,6 @@ impl<T: Pod, M: Memory> Slice<T, M> {
     ///
     /// # Panics
     /// If they are out of bounds.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn part(self, start: impl Index, len: impl Index) -> Self {
         Self::new(self.0.part(start.to_usize(), len.to_usize()))
@@ -85,7 +81,6 @@ impl<T: Pod, M: Memory> Slice<T, M> {
     ///
     /// # Panics
     /// If it is out of bounds.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn row(self, row: impl Index, width: impl Index) -> Self {
         Self::new(self.0.row(row.to_usize(), width.to_usize()))
@@ -95,7 +90,6 @@ impl<T: Pod, M: Memory> Slice<T, M> {
     ///
     /// # Panics
     /// If it is out of bounds.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn get(self, index: impl Index) -> T {
         let _at = instr::attribute(Site::here("get"));
@@ -107,19 +101,18 @@ impl<T: Pod, M: Memory> Slice<T, M> {
     ///
     /// # Safety
     /// The element is in bounds.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) unsafe fn one(self, index: usize) -> T {
         // SAFETY: the caller's contract, and as in `get`.
         unsafe { instr::read::<T, M::Space, M::Load>(self.0.address_of(index), Self::UNIT) }
     }
 }
 
+#[cfg_attr(gpu, inlined)]
 impl<T: Pod, M: Space> Slice<T, M> {
     /// Writes element `index`. Orders nothing.
     ///
     /// # Panics
     /// If it is out of bounds.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn set(self, index: impl Index, value: T) {
         let _at = instr::attribute(Site::here("set"));
@@ -131,7 +124,6 @@ impl<T: Pod, M: Space> Slice<T, M> {
 
     /// # Safety
     /// The element is in bounds.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) unsafe fn set_unchecked(self, index: usize, value: T) {
         // SAFETY: the caller's contract, and the access is that of `set`.
         unsafe { instr::write::<T, M, Guarded>(self.0.address_of(index), Self::UNIT, value) }
@@ -141,7 +133,6 @@ impl<T: Pod, M: Space> Slice<T, M> {
     ///
     /// # Panics
     /// If it is out of bounds.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn atomic(self, index: impl Index) -> Atomic<T, M, M::Scope>
     where

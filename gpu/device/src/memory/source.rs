@@ -76,17 +76,16 @@ pub struct Share<T, M: Memory, const WIDE: bool> {
     site: Site,
 }
 
+#[cfg_attr(gpu, inlined)]
 impl<T: Pod, M: Memory, const WIDE: bool> Share<T, M, WIDE> {
     const RUN: usize = if WIDE { Slice::<T, M>::VECTOR } else { 1 };
 
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub(crate) fn new(source: Slice<T, M>, rank: u32, threads: u32) -> Self {
         Self { source, next: rank as usize * Self::RUN, threads, site: Site::here("share") }
     }
 
     /// Folds the caller's whole runs of `N`, with `BATCH` loads in flight, and moves past them.
-    #[cfg_attr(gpu, inline(always))]
     fn fold_runs<A, const N: usize, const BATCH: usize>(
         &mut self,
         mut so_far: A,
@@ -113,10 +112,10 @@ impl<T: Pod, M: Memory, const WIDE: bool> Share<T, M, WIDE> {
     }
 }
 
+#[cfg_attr(gpu, inlined)]
 impl<T: Pod, M: Memory, const WIDE: bool> Iterator for Share<T, M, WIDE> {
     type Item = T;
 
-    #[cfg_attr(gpu, inline(always))]
     fn next(&mut self) -> Option<T> {
         let (_at, index) = (instr::attribute(self.site), self.next);
         if index >= self.source.len() {
@@ -128,7 +127,6 @@ impl<T: Pod, M: Memory, const WIDE: bool> Iterator for Share<T, M, WIDE> {
         Some(unsafe { self.source.one(index) })
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn fold<A, F: FnMut(A, T) -> A>(mut self, start: A, mut fold: F) -> A {
         let mut so_far = if const { Self::RUN == 8 } {
             self.fold_runs::<A, 8, 4>(start, &mut fold)

@@ -34,13 +34,13 @@ use crate::{
 #[derive(Debug)]
 pub struct LastBlock(Tally);
 
+#[cfg_attr(gpu, inlined)]
 impl LastBlock {
     /// The handle for a kernel that [`#[kernel]`](crate::kernel) did not make.
     ///
     /// # Safety
     /// Every thread calls this once, at the top of the entry function after `Block::new` or `Grid::new`,
     /// with the kernel's first parameter, and uses or drops the result.
-    #[cfg_attr(gpu, inline(always))]
     pub unsafe fn new(launch: Launch) -> Self {
         // SAFETY: the caller's contract. Making the first handle has crossed a barrier.
         Self(unsafe { Tally::new(&launch, false) })
@@ -50,7 +50,6 @@ impl LastBlock {
     ///
     /// # Safety
     /// Every thread calls this at the end of an entry that called [`new`](Self::new) with this launch.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) unsafe fn settle(launch: Launch) {
         // SAFETY: as in `new`.
         drop(Self(unsafe { Tally::new(&launch, false) }));
@@ -58,7 +57,6 @@ impl LastBlock {
 
     /// Publishes what the block has done, and tells whether it is the last to do so. Every thread of
     /// the block calls it. **Orders memory:** the last block sees what every block did before.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     #[must_use]
     pub fn arrive(self) -> bool {

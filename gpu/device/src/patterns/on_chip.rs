@@ -120,13 +120,13 @@ macro_rules! each_loaded {
     }};
 }
 
+#[cfg_attr(gpu, inlined)]
 impl<T: Pod, const RUN: usize, const HELD: usize> OnChip<T, RUN, HELD> {
     /// Takes the caller's share of `x`. The result will go to `y`, which meanwhile holds what does not fit on
     /// chip. `room` is shared memory that the block's threads divide among them.
     ///
     /// # Panics
     /// If `x` and `y` differ in length.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn load(
         x: Input<T>,
@@ -142,7 +142,6 @@ impl<T: Pod, const RUN: usize, const HELD: usize> OnChip<T, RUN, HELD> {
     ///
     /// # Panics
     /// Also if `x` has more than `HELD * RUN` elements for each thread of the grid.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn load_padded(input: Input<T>, Output(y): Output<T, RUN>, padding: T) -> Self {
         let x = input.0;
@@ -156,7 +155,6 @@ impl<T: Pod, const RUN: usize, const HELD: usize> OnChip<T, RUN, HELD> {
     }
 
     /// [`load`](Self::load) and [`fold`](Self::fold) in one pass.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn load_and_fold<A>(
         x: Input<T>,
@@ -169,14 +167,12 @@ impl<T: Pod, const RUN: usize, const HELD: usize> OnChip<T, RUN, HELD> {
     }
 
     /// Begins the public call `name`, which covers all of `buffer`.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     fn enter(how: ShareUse, buffer: Extent<T>, name: &'static str) -> Attribution {
         instr::use_share(how, buffer.address, buffer.len.div_ceil(RUN), Site::here(name));
         instr::attribute(Site::here(name))
     }
 
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     fn empty(x: Extent<T>, y: Extent<T>, room: Option<Slice<[T; RUN], SharedSpace>>) -> Self {
         const {
@@ -201,7 +197,6 @@ impl<T: Pod, const RUN: usize, const HELD: usize> OnChip<T, RUN, HELD> {
         }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     fn begin<A, const FOLDS: bool>(
         input: Input<T>,
@@ -249,7 +244,6 @@ impl<T: Pod, const RUN: usize, const HELD: usize> OnChip<T, RUN, HELD> {
     }
 
     /// Folds the caller's elements.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn fold<A>(&mut self, start: A, mut fold: impl FnMut(A, T) -> A) -> A {
         let _at = instr::attribute(Site::here("OnChip::fold"));
@@ -266,7 +260,6 @@ impl<T: Pod, const RUN: usize, const HELD: usize> OnChip<T, RUN, HELD> {
     }
 
     /// Combines `start` with the caller's elements. A thread that has none gets `start`.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn reduce(&mut self, start: T, operator: impl Operator<T>) -> T {
         self.fold(start, |a, b| operator.combine(a, b))
@@ -274,7 +267,6 @@ impl<T: Pod, const RUN: usize, const HELD: usize> OnChip<T, RUN, HELD> {
 
     /// Replaces each of the caller's elements with what `change` makes of it. The closure can add up its
     /// results as it goes, which saves a pass.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn map(&mut self, mut change: impl FnMut(T) -> T) {
         let _at = instr::attribute(Site::here("OnChip::map"));
@@ -291,7 +283,6 @@ impl<T: Pod, const RUN: usize, const HELD: usize> OnChip<T, RUN, HELD> {
     }
 
     /// Writes the caller's elements to the output.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn store(mut self) {
         if self.moved {
@@ -301,7 +292,6 @@ impl<T: Pod, const RUN: usize, const HELD: usize> OnChip<T, RUN, HELD> {
     }
 
     /// [`map`](Self::map) and [`store`](Self::store) in one pass.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn map_and_store(mut self, mut change: impl FnMut(T) -> T) {
         let _at = Self::enter(ShareUse::Writes, self.y, "OnChip::store");
@@ -334,7 +324,6 @@ impl<T: Pod, const RUN: usize, const HELD: usize> OnChip<T, RUN, HELD> {
         }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn fold_registers<A>(&self, mut so_far: A, fold: &mut impl FnMut(A, T) -> A) -> A {
         each_held!(self, turn from 0 => so_far = folded(so_far, self.held[turn], fold));
         if let (tail, len @ 1..) = self.tail {
@@ -344,7 +333,6 @@ impl<T: Pod, const RUN: usize, const HELD: usize> OnChip<T, RUN, HELD> {
         so_far
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn map_tail(&mut self, change: &mut impl FnMut(T) -> T) {
         if let (tail, len @ 1..) = &mut self.tail {
             instr::rarely();
@@ -352,42 +340,35 @@ impl<T: Pod, const RUN: usize, const HELD: usize> OnChip<T, RUN, HELD> {
         }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn stashed(&self) -> core::ops::Range<u32> {
         HELD as u32..if self.room.is_empty() { HELD as u32 } else { self.near }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn far(&self) -> core::ops::Range<u32> {
         self.near..self.turns
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn place(turn: u32) -> usize {
         ((turn - HELD as u32) * position::threads() + position::thread()) as usize
     }
 
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     fn stash(&self, turn: u32, run: [T; RUN]) {
         self.room.set(Self::place(turn), run);
     }
 
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     fn stashed_at(&self, turn: u32) -> [T; RUN] {
         self.room.get(Self::place(turn))
     }
 
     /// `turn` is below `self.turns`. Once the runs have moved, `O` is `Plain`.
-    #[cfg_attr(gpu, inline(always))]
     fn read_far<O: Selects<Order>>(&self, turn: u32) -> [T; RUN] {
         // SAFETY: a whole run, which is an input's or the caller's own.
         unsafe { if self.moved { self.y } else { self.x }.read_known::<O, RUN>(run_at(turn)) }
     }
 
     /// `turn` is below `self.turns`.
-    #[cfg_attr(gpu, inline(always))]
     fn write(&self, turn: u32, run: [T; RUN]) {
         // SAFETY: a whole run, which the caller owns.
         unsafe { self.y.write_known::<Plain, RUN>(run_at(turn), run) }

@@ -43,13 +43,13 @@ pub struct Task {
     publications: u8,
 }
 
+#[cfg_attr(gpu, inlined)]
 impl Tasks {
     /// The handle for a kernel that [`#[kernel]`](crate::kernel) did not make.
     ///
     /// # Safety
     /// Every thread calls this once, at the top of the entry function after `Block::new` or
     /// `Grid::new`, with the kernel's first parameter, and uses or drops the result.
-    #[cfg_attr(gpu, inline(always))]
     pub unsafe fn new(launch: Launch) -> Self {
         let mut watch = Watch::new(launch, Scratch::again());
         if position::thread() == 0 {
@@ -63,7 +63,6 @@ impl Tasks {
     ///
     /// When `work` returns, the task has finished and what it wrote is published. A task does not
     /// begin before the one 4,096 earlier has finished.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn run(mut self, count: u32, mut work: impl FnMut(&mut Task)) {
         let (task, site, mut running) = (&mut self.0, Site::here("tasks.run"), false);
@@ -95,9 +94,9 @@ impl Drop for Tasks {
     }
 }
 
+#[cfg_attr(gpu, inlined)]
 impl Task {
     /// Its number.
-    #[cfg_attr(gpu, inline(always))]
     pub fn number(&self) -> u32 {
         self.number
     }
@@ -107,7 +106,6 @@ impl Task {
     ///
     /// # Panics
     /// If that task is not earlier than this one.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn wait_for(&mut self, earlier: u32) {
         // The end saturates, and is then past this task too.
@@ -115,7 +113,6 @@ impl Task {
     }
 
     /// As [`wait_for`](Self::wait_for), for all these tasks at once.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn wait_for_all(&mut self, earlier: Range<u32>) {
         self.wait(earlier, FINISHED, Site::here("task.wait_for_all"));
@@ -127,7 +124,6 @@ impl Task {
     ///
     /// # Panics
     /// If the task has published 254 times.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn publish(&mut self) {
         let _at = instr::attribute(Site::here("task.publish"));
@@ -141,13 +137,11 @@ impl Task {
 
     /// As [`wait_for_all`](Self::wait_for_all), but only until each has [published](Self::publish)
     /// `times` times (at least once), or finished. The block sees what they did before that.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn wait_for_published(&mut self, earlier: Range<u32>, times: u8) {
         self.wait(earlier, times.max(1), Site::here("task.wait_for_published"));
     }
 
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     fn wait(&mut self, earlier: Range<u32>, stage: u8, site: Site) {
         let _at = instr::attribute(site);

@@ -41,15 +41,14 @@ pub(crate) struct Barrier {
     pub(super) count: u32,
 }
 
+#[cfg_attr(gpu, inlined)]
 impl Barrier {
     /// Goes on from the last round that the counters completed.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn resume(counters: Counters, rank: u32) -> Self {
         Self { counters, count: counters.resume(rank) }
     }
 
     /// Steps 1 and 2. Gives the polling threads the cycle count at the arrival.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn arrive(&self, rank: u32, blocks: u32, leaving: impl FnOnce() -> bool) -> u32 {
         self.counters.party.barrier();
         if blocks > 1 {
@@ -59,7 +58,6 @@ impl Barrier {
     }
 
     /// Steps 3 and 4.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn wait(
         &mut self,
         (rank, blocks): (u32, u32),
@@ -89,8 +87,8 @@ pub(crate) struct Counters {
     pub(super) party: Party,
 }
 
+#[cfg_attr(gpu, inlined)]
 impl Counters {
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn of_grid(launch: &Launch) -> Self {
         let (stripes_log2, copies) = (launch.method.stripes_log2, launch.method.counter_copies);
         // A power of two up to 32, plus at most its logarithm: no two arrangements get the same word.
@@ -109,7 +107,6 @@ impl Counters {
     }
 
     /// Counter 0 or 1 of the blocks that `wait` is for.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn single(workspace: u64, wait: Wait, which: u64) -> Self {
         let offset = match wait.awaited {
             Awaited::Group => {
@@ -121,17 +118,14 @@ impl Counters {
     }
 
     /// The one counter at `address`, which thread 0 adds to and polls.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn at(address: u64) -> Self {
         Self { address, stripes_log2: 0, copies: 1, party: Party::BLOCK }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn stripes(self) -> u32 {
         1 << self.stripes_log2
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn counter(self, copy: u32, stripe: u32) -> Atomic<u32> {
         let index = (copy << self.stripes_log2) + stripe;
         // SAFETY: within the workspace, by `Method::suits`, or the word of a `GridBarrier`. It is only accessed atomically.
@@ -139,14 +133,12 @@ impl Counters {
     }
 
     /// The counter of `stripe` that the block of this rank polls.
-    #[cfg_attr(gpu, inline(always))]
     fn polled(self, rank: u32, stripe: u32) -> Atomic<u32> {
         self.counter((rank >> self.stripes_log2) & (self.copies - 1), stripe)
     }
 
     /// The count that a block starts from, in its polling threads. It is read from the block's own
     /// stripe, which cannot complete a round without the block.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn resume(self, rank: u32) -> u32 {
         if self.party.thread() >= self.stripes() {
             return 0;
@@ -156,7 +148,6 @@ impl Counters {
     }
 
     /// Step 2. A block that is `leaving` adds nothing.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn signal(self, rank: u32, blocks: u32, leaving: impl FnOnce() -> bool) {
         if self.party.thread() < self.copies {
             let (leaving, stripe) = (leaving(), rank & (self.stripes() - 1));
@@ -171,7 +162,6 @@ impl Counters {
     }
 
     /// Step 3, for the round that ends at `count`. The polling threads call it.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn poll(self, rank: u32, count: u32, waiter: &Waiter, wait: Wait) -> bool {
         let (counter, goal) = (self.polled(rank, self.party.thread()), count & !(ROUND - 1));
         // Relaxed, then one fence: an acquiring load would empty the L1 cache on every poll.

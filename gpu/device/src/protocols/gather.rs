@@ -24,10 +24,10 @@ use crate::{
 use bytemuck::Pod;
 use core::{marker::PhantomData, ops::Range};
 
+#[cfg_attr(gpu, inlined)]
 impl Team {
     /// The part of `0..len` that falls to the block `rank`, where `len` is below 2³¹. It starts on an even index,
     /// so that 16-bit elements travel in pairs.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn range_of(&self, rank: u32, len: u32) -> Range<u32> {
         let each = 2 * self.per_block(len.div_ceil(2));
         (rank * each).min(len)..((rank + 1) * each).min(len)
@@ -35,7 +35,6 @@ impl Team {
 
     /// Step 1, for a vector of this many tagged words. One thread calls it, even if its block is leaving, as these
     /// words carry nothing of the block's work.
-    #[cfg_attr(gpu, inline(always))]
     fn speak(&self, wire: Wire, words: u32, acked: bool) {
         if acked {
             wire.ack(self.rank(), self.blocks());
@@ -72,9 +71,9 @@ pub(crate) enum Speak {
     },
 }
 
+#[cfg_attr(gpu, inlined)]
 impl<T: Pod> Gathering<T> {
     /// Every thread of the team calls it, with the same arguments.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub(crate) fn begin(team: &mut Team, len: usize, speak: Speak, site: Site) -> Self {
         let _at = instr::attribute(site);
@@ -114,7 +113,6 @@ impl<T: Pod> Gathering<T> {
     }
 
     /// Step 1, where it follows step 2.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn speak(&self, team: &Team) {
         let (_at, words) = (instr::attribute(self.site), words_of::<T>(self.len));
         if (self.acked | (words % 2 == 1)) & !self.plain & team.party().is_last() {
@@ -123,7 +121,6 @@ impl<T: Pod> Gathering<T> {
     }
 
     /// Step 2, for `N` elements that make one or two words. The first is in bounds, and starts a word.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn send<const N: usize>(&mut self, team: &Team, index: u32, values: [T; N]) {
         let (_at, mut piece) = (instr::attribute(self.site), [0; 4]);
         set_element(&mut piece, 0, values);
@@ -147,14 +144,12 @@ impl<T: Pod> Gathering<T> {
     }
 
     /// Whether its first poll must be held back. A longer one's loads take as long to set up.
-    #[cfg_attr(gpu, inline(always))]
     fn is_short(&self, team: &Team) -> bool {
         words_of::<T>(self.len) <= 2 * SHORT_VECTOR_BATCH as u32 * team.party().threads()
     }
 
     /// Step 2 for a range within the vector, which the block's threads divide among them. For 16-bit elements
     /// it starts on an even index, and ends on one or at the vector's end.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn send_range(
         &mut self,
         team: &Team,
@@ -177,7 +172,6 @@ impl<T: Pod> Gathering<T> {
 
     /// Step 3, for a range within the vector. Every thread of the team calls it. With a `hold`, the delay is of that
     /// many cycles, and follows the barrier. `meanwhile` runs between the barrier and the loads.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn receive<R>(
         &self,
         team: &mut Team,
@@ -225,7 +219,6 @@ impl<T: Pod> Gathering<T> {
 
     /// The barrier that ends the block's sends, after the `usual` delay or none. Gives the cycle count after it,
     /// unless a tagged round has had its delay.
-    #[cfg_attr(gpu, inline(always))]
     fn close(&self, team: &mut Team, usual: bool) -> u32 {
         let _at = instr::attribute(self.site);
         team.open = Open::Nothing;

@@ -47,6 +47,7 @@ pub struct GridBarrier {
     is_open: bool,
 }
 
+#[cfg_attr(gpu, inlined)]
 impl GridBarrier {
     /// The 32-bit words that it needs: the counter, and one by which a failure is printed only once.
     pub const WORDS: usize = 2;
@@ -69,7 +70,6 @@ impl GridBarrier {
     ///
     /// # Panics
     /// If there are too few words. If `blocks` is zero, or more than the grid has, it fails as at its deadline.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub unsafe fn new(words: Global<u32>, blocks: u32) -> Self {
         assert!(words.len() >= Self::WORDS, "a `GridBarrier` needs `GridBarrier::WORDS` words");
@@ -81,7 +81,6 @@ impl GridBarrier {
     ///
     /// # Safety
     /// As there, and `words` points to [`WORDS`](Self::WORDS) aligned words of global memory.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub unsafe fn from_raw(words: *mut u32, blocks: u32) -> Self {
         let (site, address) = (Site::here("GridBarrier::new"), words as u64);
@@ -107,7 +106,6 @@ impl GridBarrier {
     ///
     /// # Safety
     /// Every thread of the blocks calls it, before it first arrives. Each block has a different rank.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     #[must_use]
     pub unsafe fn with_rank(self, rank: u32) -> Self {
@@ -120,7 +118,6 @@ impl GridBarrier {
     }
 
     /// The same barrier, which does this between polls. It spins unless told.
-    #[cfg_attr(gpu, inline(always))]
     #[must_use]
     pub fn with_backoff(self, backoff: Backoff) -> Self {
         Self { backoff, ..self }
@@ -128,7 +125,6 @@ impl GridBarrier {
 
     /// The same barrier, at which each wait may last this long. That is 10 seconds unless told, and `Duration::MAX`
     /// never passes.
-    #[cfg_attr(gpu, inline(always))]
     #[must_use]
     pub fn with_deadline(self, deadline: Duration) -> Self {
         Self { deadline_ns: deadline.as_nanos().try_into().unwrap_or(u64::MAX), ..self }
@@ -136,7 +132,6 @@ impl GridBarrier {
 
     /// Waits for every thread of the blocks, which all call it. **Orders memory:** whatever any of them did before it,
     /// all see after it.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn sync(&mut self) {
         self.arrive_at(Site::here("barrier.sync")).wait();
@@ -145,13 +140,11 @@ impl GridBarrier {
     /// The first half of [`sync`](Self::sync): publishes what the caller has done, and waits only for its own block. Work
     /// that needs nothing from other blocks can go between this and [`GridArrival::wait`]. Every thread of the blocks
     /// calls it.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn arrive(&mut self) -> GridArrival<'_> {
         self.arrive_at(Site::here("barrier.arrive"))
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn arrive_at(&mut self, site: Site) -> GridArrival<'_> {
         // A second arrival would count for a block that has not come. Where none is forgotten, the compiler drops this.
         if self.is_open {
@@ -162,7 +155,6 @@ impl GridBarrier {
         GridArrival { since: self.barrier.arrive(self.rank, self.blocks, || false), of: self, site }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn wait(&mut self, since: u32, site: Site) {
         let (_at, Self { address, rank, blocks, .. }) = (instr::attribute(site), &*self);
         let waiter = Waiter::without_host(*blocks, self.backoff, self.deadline_ns);
@@ -207,16 +199,14 @@ struct Deadline {
     site: Site,
 }
 
+#[cfg_attr(gpu, inlined)]
 impl Lookout for Deadline {
-    #[cfg_attr(gpu, inline(always))]
     fn waiter(&self) -> &Waiter {
         &self.waiter
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn before_polls(&mut self, _: u32, _: Wait) {}
 
-    #[cfg_attr(gpu, inline(always))]
     fn after_polls(&self, passed: bool) {
         if !passed {
             time_out(self.address, self.site.location, self.blocks, self.waiter.launch.deadline_ns);

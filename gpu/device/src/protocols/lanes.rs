@@ -16,13 +16,12 @@ pub(crate) struct Lanes {
     pub(super) all_full: bool,
 }
 
+#[cfg_attr(gpu, inlined)]
 impl Lanes {
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn current() -> Self {
         Self::within(Party::BLOCK)
     }
 
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn within(party: Party) -> Self {
         // Opaque, so that what a collective derives from the rank does not stay in registers between
         // its calls.
@@ -33,23 +32,19 @@ impl Lanes {
         }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn lane(self) -> u32 {
         self.thread % 32
     }
 
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn size(self) -> u32 {
         (self.threads - (self.thread & !31)).min(32)
     }
 
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn rank(self) -> u32 {
         self.thread / 32
     }
 
     /// Gives every lane the combination of every lane's value.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn all_reduce<T: Pod, O: Operator<T>>(self, value: T, operator: O) -> T {
         let at_once = if self.all_full { operator.in_one_step(value) } else { None };
         operator.finish(match at_once {
@@ -59,7 +54,6 @@ impl Lanes {
     }
 
     /// Gives lane 0 the combination of every lane's value. Every lane calls it.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn fold_all<T: Pod, O: Operator<T>>(self, value: T, operator: O) -> T {
         if self.all_full {
             Self { all_full: true, ..self }.fold(32, value, operator)
@@ -69,7 +63,6 @@ impl Lanes {
     }
 
     /// Gives lane 0 the combination of the values in the first `count` lanes. Every lane calls it.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn fold<T: Pod, O: Operator<T>>(self, count: u32, value: T, operator: O) -> T {
         // One branch around the whole tree, not one for each instruction in it.
         if !self.all_full {
@@ -88,7 +81,6 @@ impl Lanes {
         if count > 8 { level(level(value, 8), 16) } else { value }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn tree<T: Pod, O: Operator<T>>(self, count: u32, mut value: T, operator: O) -> T {
         let mut distance = 1;
         while distance < count {
@@ -102,7 +94,6 @@ impl Lanes {
     }
 
     /// Gives lane 0 the combination of the values of those lanes that have one. Every lane calls it.
-    #[cfg_attr(gpu, inline(always))]
     pub(super) fn fold_some<T: Pod, O: Operator<T>>(
         self,
         mut value: Option<T>,
@@ -120,31 +111,26 @@ impl Lanes {
     }
 
     /// The `value` of the lane `from`.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn shuffle<T: Pod>(self, value: T, from: u32) -> T {
         words::assemble(|index| {
             self.masked(|mask| instr::shuffle_from(mask, words::word(value, index), from))
         })
     }
 
-    #[cfg_attr(gpu, inline(always))]
     pub(super) fn down<T: Pod>(self, value: T, distance: u32, last: u32) -> T {
         words::assemble(|index| {
             self.masked(|mask| instr::shuffle_down(mask, words::word(value, index), distance, last))
         })
     }
 
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn ballot(self, vote: bool) -> u32 {
         self.masked(|mask| instr::ballot(mask, vote))
     }
 
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn sync(self) {
         self.masked(instr::warp_barrier);
     }
 
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn masked<R>(self, instruction: impl Fn(u32) -> R) -> R {
         if self.all_full {
             instruction(u32::MAX)
@@ -153,7 +139,6 @@ impl Lanes {
         }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn running_totals<T: Pod, O: Operator<T>>(self, value: T, operator: O) -> Scan<T> {
         let inclusive =
             self.inclusive(if self.all_full { 32 } else { self.size() }, value, operator);
@@ -163,7 +148,6 @@ impl Lanes {
     }
 
     /// Gives each of the first `count` lanes the combination up to itself. Every lane calls it.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn inclusive<T: Pod, O: Operator<T>>(
         self,
         count: u32,

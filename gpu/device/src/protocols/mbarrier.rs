@@ -13,15 +13,14 @@ pub(crate) struct RawMbarrier {
     pub(crate) launch: Launch,
 }
 
+#[cfg_attr(gpu, inlined)]
 impl RawMbarrier {
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn nth(self, index: u32) -> Self {
         Self { address: self.address + 8 * u64::from(index), ..self }
     }
 
     /// # Safety
     /// There is room for `N`, none in use. The counts are in range. A barrier follows.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) unsafe fn init_batch<const N: usize>(self, count: impl Fn(usize) -> u32) {
         if position::thread() != 0 {
             return;
@@ -43,13 +42,11 @@ impl RawMbarrier {
     }
 
     /// Release: pairs with the acquire in `test` that sees the phase end.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn arrive(self, how: Arrive, reach: Reach) -> u64 {
         // SAFETY: the mbarrier is initialised, and the kernel contract covers its counts.
         unsafe { instr::collective(Collective::Arrive { barrier: self.address, how, reach }) }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn test(self, phase: Phase, reach: Reach, linger: bool) -> bool {
         // SAFETY: the mbarrier is initialised.
         unsafe {
@@ -58,7 +55,6 @@ impl RawMbarrier {
     }
 
     /// Waits, or when the launch's deadline passes, ends the caller.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn wait(self, phase: Phase, reach: Reach, site: Site) {
         let _at = instr::attribute(site);
         // One test lingers long enough for most waits. The rest is kept out of its way.

@@ -16,9 +16,9 @@ use crate::{
 };
 use bytemuck::Pod;
 
+#[cfg_attr(gpu, inlined)]
 impl Scratch {
     /// Between two barriers, the thread `from` runs `find`, and all get what it returns.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn announce<T: Pod>(self, from: u32, find: impl FnOnce() -> T) -> T {
         self.party.barrier();
         if self.party.thread() == from {
@@ -29,7 +29,6 @@ impl Scratch {
     }
 
     /// Steps 1 to 3.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn reduce<T: Pod, O: Operator<T>>(self, value: T, operator: O) -> T {
         let warp = Lanes::within(self.party);
         self.deposit(warp, value, operator);
@@ -45,7 +44,6 @@ impl Scratch {
     }
 
     /// Step 1, up to its barrier. Every thread calls it.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn deposit<T: Pod, O: Operator<T>>(self, warp: Lanes, value: T, operator: O) {
         let partial = warp.fold_all(value, operator);
         if warp.lane() == 0 {
@@ -54,13 +52,11 @@ impl Scratch {
     }
 
     /// The block's total, in lane 0. A warp with a lane for each partial calls it after the barrier.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn collect<T: Pod, O: Operator<T>>(self, warp: Lanes, operator: O) -> T {
         self.collect_from(warp, 0, self.party.threads(), operator)
     }
 
     /// The same for the `threads` threads from the warp `first`.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn collect_from<T: Pod, O: Operator<T>>(
         self,
         warp: Lanes,
@@ -72,7 +68,6 @@ impl Scratch {
         warp.fold(warps, self.get(Row::PARTIALS, first + warp.lane().min(warps - 1)), operator)
     }
 
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn running_totals<T: Pod, O: Operator<T>>(self, value: T, operator: O) -> Scan<T> {
         let (warp, warps) = (Lanes::within(self.party), self.party.threads().div_ceil(32));
         let of_warp = warp.running_totals(value, operator);

@@ -27,9 +27,9 @@ const fn batch<T>() -> usize {
     poll_batch(words::count::<T>())
 }
 
+#[cfg_attr(gpu, inlined)]
 impl Team {
     /// The whole protocol. If `ORDERED`, it also orders memory as the barrier does.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub(crate) fn all_reduce<T: Pod, O: Operator<T>, const ORDERED: bool>(
         &mut self,
@@ -53,7 +53,6 @@ impl Team {
     }
 
     /// Steps 1 and 2 of the ordered form. Gives the block's total.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub(crate) fn post<T: Pod, O: Operator<T>>(&mut self, value: T, operator: O, site: Site) -> T {
         let _at = instr::attribute(site);
@@ -67,7 +66,6 @@ impl Team {
     }
 
     /// Steps 3 and 4, after [`post`](Self::post).
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn pick_up<T: Pod, O: Operator<T>>(
         &mut self,
         total: T,
@@ -82,7 +80,6 @@ impl Team {
     }
 
     /// Steps 2, unless `POSTED`, to 4. `total` gives the block's in lane 0.
-    #[cfg_attr(gpu, inline(always))]
     fn conclude<T: Pod, O: Operator<T>, const ORDERED: bool, const POSTED: bool>(
         &mut self,
         warp: Lanes,
@@ -128,7 +125,6 @@ impl Team {
 
     /// Steps 2 and 3, in one polling warp. Lane 0 gets the fold of the warp's slots. A block that is
     /// leaving never `speaks`.
-    #[cfg_attr(gpu, inline(always))]
     fn exchange<T: Pod, O: Operator<T>, const ORDERED: bool, const POSTED: bool>(
         &mut self,
         warp: Lanes,
@@ -162,7 +158,6 @@ impl Team {
     }
 
     /// Folds the slots whose rank is `first` plus a multiple of `step`.
-    #[cfg_attr(gpu, inline(always))]
     fn gather<T: Pod, O: Operator<T>, const ORDERED: bool>(
         &self,
         table: Table,

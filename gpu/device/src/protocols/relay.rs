@@ -13,9 +13,9 @@ use crate::{
 };
 use bytemuck::Pod;
 
+#[cfg_attr(gpu, inlined)]
 impl Team {
     /// Takes the block's total in lane 0, and gives the grid's there. The first warp calls it.
-    #[cfg_attr(gpu, inline(always))]
     pub(super) fn relay<T: Pod, O: Operator<T>, const ORDERED: bool>(
         &mut self,
         mut total: T,
@@ -65,7 +65,6 @@ impl Team {
     }
 
     /// Folds the lane's share of the columns, one at a time. A lane with none reads the last.
-    #[cfg_attr(gpu, inline(always))]
     fn poll_columns<T: Pod, O: Operator<T>>(
         &self,
         table: Table,

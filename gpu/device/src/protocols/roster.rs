@@ -38,10 +38,10 @@ pub(crate) struct Attendance {
     reductions: u64,
 }
 
+#[cfg_attr(gpu, inlined)]
 impl Attendance {
     /// Every thread of the grid calls it after a barrier, which follows the zeroing of the word by an
     /// earlier roster.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn begin(watch: Watch) -> Self {
         if position::thread() == 0 {
             failure::note_dropped_out(watch.launch(), false);
@@ -53,7 +53,6 @@ impl Attendance {
         Self { watch, wait, present: blocks, arrivals: 0, departed: 0, reductions: 0 }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn sync(&mut self, site: Site) {
         self.wait.round = self.wait.round.wrapping_add(1);
         let waiting = self.watch.begin_wait(self.wait, site);
@@ -63,7 +62,6 @@ impl Attendance {
     }
 
     /// Every thread of the blocks that remain calls it.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn all_reduce<T: Pod, O: Operator<T>>(
         &mut self,
         value: T,
@@ -104,7 +102,6 @@ impl Attendance {
     }
 
     /// Thread 0's part of a round. Gives the number of blocks that remain.
-    #[cfg_attr(gpu, inline(always))]
     fn cross(&mut self) -> u32 {
         if self.watch.scratch.is_leaving() {
             return 0;
@@ -127,7 +124,6 @@ impl Attendance {
     }
 
     /// Every thread of the block calls it.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn leave(self, site: Site) {
         let _at = instr::attribute(site);
         instr::block_barrier();
@@ -146,7 +142,6 @@ impl Attendance {
         }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn word(&self) -> Atomic<u64> {
         // SAFETY: the launcher provides the word, and it is only accessed through this function.
         unsafe { Atomic::at(self.watch.launch().workspace + workspace::ROSTER) }

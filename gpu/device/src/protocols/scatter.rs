@@ -58,8 +58,8 @@ fn workers(team: &Team) -> (u32, u32) {
     (1 << floor_log2(team.party().threads().min(32)), (team.party().threads() / 32).max(1))
 }
 
+#[cfg_attr(gpu, inlined)]
 impl Cut {
-    #[cfg_attr(gpu, inline(always))]
     fn new<T: Numeric>(team: &Team, words: u32, plain: bool) -> Self {
         let ((lanes, warps), blocks) = (workers(team), team.blocks());
         let pieces = words.div_ceil(piece_words(plain));
@@ -74,16 +74,15 @@ impl Cut {
         Self { log2, tiles, each: team.per_block(tiles), origin }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn owned(self, rank: u32) -> Range<u32> {
         (rank * self.each).min(self.tiles)..((rank + 1) * self.each).min(self.tiles)
     }
 }
 
+#[cfg_attr(gpu, inlined)]
 impl Team {
     /// Replaces `vector` with its reduction over the blocks, and gives the range that it replaced: all of it,
     /// unless it may `scatter`. Every thread of the team calls it.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub(crate) fn reduce_vector<T: Numeric, O: Operator<T::Wide>>(
         &mut self,
@@ -142,7 +141,6 @@ impl Team {
     }
 
     /// Steps 1 and 2, and the sending of step 3. Gives the cycle count as step 2 began.
-    #[cfg_attr(gpu, inline(always))]
     fn scatter_round<T: Numeric, O: Operator<T::Wide>, const PLAIN: bool>(
         &mut self,
         wire: Wire,
@@ -193,7 +191,6 @@ impl Team {
     }
 
     /// Step 1. Copies of the last element fill the last tile, so an operator meets only real values.
-    #[cfg_attr(gpu, inline(always))]
     fn send_copy<T: Numeric, const PLAIN: bool>(
         &self,
         wire: Wire,
@@ -242,7 +239,6 @@ impl Team {
     ///
     /// A thread takes the same piece of several copies. Lanes with the same piece then fold by shuffles. If a
     /// tile's copies are too many for one warp, all work on it, and the first folds what the others leave.
-    #[cfg_attr(gpu, inline(always))]
     fn fold_tiles<T: Numeric, O: Operator<T::Wide>, const PLAIN: bool>(
         &self,
         wire: Wire,
@@ -330,9 +326,9 @@ struct Folding<T: Numeric, O, const PLAIN: bool> {
     totals: Totals<T>,
 }
 
+#[cfg_attr(gpu, inlined)]
 impl<T: Numeric, O: Operator<T::Wide>, const PLAIN: bool> Folding<T, O, PLAIN> {
     /// Adds a copy, or if it is the `first`, starts from it.
-    #[cfg_attr(gpu, inline(always))]
     fn take(&mut self, first: bool, value: impl Fn(usize) -> T::Wide) {
         each_below!(index in piece_len::<T>(PLAIN) => {
             let value = value(index);
@@ -342,7 +338,6 @@ impl<T: Numeric, O: Operator<T::Wide>, const PLAIN: bool> Folding<T, O, PLAIN> {
 
     /// Gives the first `lanes.start` lanes the totals of those below `lanes.end`. From the caller on, `ahead`
     /// lanes have totals. Every lane calls it.
-    #[cfg_attr(gpu, inline(always))]
     fn across_lanes(&mut self, warp: Lanes, lanes: Range<u32>, ahead: u32) {
         if warp.all_full && lanes.end == 32 {
             // A branch costs more than a shuffle, so every step is taken.
@@ -367,7 +362,6 @@ impl<T: Numeric, O: Operator<T::Wide>, const PLAIN: bool> Folding<T, O, PLAIN> {
         }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn results(self) -> Piece {
         let mut piece = [0; 4];
         each_below!(index in piece_len::<T>(PLAIN) => {

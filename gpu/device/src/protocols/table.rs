@@ -47,9 +47,9 @@ pub(super) struct Table {
     pub(super) copies: u32,
 }
 
+#[cfg_attr(gpu, inlined)]
 impl Table {
     /// The table for values of `T` among the blocks that `wait` is for.
-    #[cfg_attr(gpu, inline(always))]
     pub(super) fn new<T>(launch: &Launch, wait: Wait, tag: u32) -> Self {
         Self {
             workspace: launch.workspace,
@@ -64,7 +64,6 @@ impl Table {
     }
 
     /// The first level of a relay: one copy of the `1 << log2` columns that hold `rank`'s.
-    #[cfg_attr(gpu, inline(always))]
     pub(super) fn around(self, rank: u32, log2: u32) -> Self {
         let first = rank >> log2 << log2;
         Self {
@@ -76,7 +75,6 @@ impl Table {
     }
 
     /// The second level, with a column for each `1 << log2` blocks. Only the grid has one.
-    #[cfg_attr(gpu, inline(always))]
     pub(super) fn of_relays(self, log2: u32) -> Self {
         let columns = ((self.columns - 1) >> log2) + 1;
         Self {
@@ -87,14 +85,12 @@ impl Table {
         }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     pub(super) fn slot<T>(self, copy: u32, word: usize, rank: u32) -> Atomic<u64> {
         let row = copy * words::count::<T>() as u32 + word as u32;
         slot(self.workspace, self.origin + row * self.pitch + rank)
     }
 
     /// One column's value, if it has all come.
-    #[cfg_attr(gpu, inline(always))]
     pub(super) fn read<T: Pod>(self, copy: u32, column: u32) -> Option<T> {
         let mut stale = 0;
         let value = words::assemble(|word| {
@@ -107,7 +103,6 @@ impl Table {
 
     /// Writes the block's slot in one copy, if there is such a copy. The tag makes the new word the
     /// larger, and under polling a `red` lands sooner than a store.
-    #[cfg_attr(gpu, inline(always))]
     pub(super) fn publish<T: Pod, const ORDERED: bool>(self, copy: u32, rank: u32, total: T) {
         if copy >= self.copies {
             return;

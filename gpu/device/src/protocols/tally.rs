@@ -28,19 +28,18 @@ pub(crate) struct Tally {
     of_tasks: bool,
 }
 
+#[cfg_attr(gpu, inlined)]
 impl Tally {
     /// The one for `LastBlock`, or the one for `Tasks`.
     ///
     /// # Safety
     /// `launch` is the kernel's first parameter, and a block barrier has followed the entry's first handle.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) unsafe fn new(launch: &Launch, of_tasks: bool) -> Self {
         Self { workspace: launch.workspace, of_tasks }
     }
 
     /// Counts the block, and tells whether it is the last. Every thread of the block calls it, once. If
     /// the block has failed, or is the last of a launch that has, they end here.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub(crate) fn arrive(self) -> bool {
         let scratch = Scratch::again();
@@ -53,7 +52,6 @@ impl Tally {
 
     /// Counts the block, unless it has been. Thread 0 calls it alone, and learns whether the block is the
     /// last. One that `arrives` in this way has written nothing that the last must see.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub(crate) fn settle(self, arrives: bool) -> bool {
         // Relaxed: only this thread has written it since the entry's barrier.
@@ -62,7 +60,6 @@ impl Tally {
     }
 
     /// Thread 0's part.
-    #[cfg_attr(gpu, inline(always))]
     fn count(self, mark: u64) -> u32 {
         let scratch = Scratch::again();
         if scratch.is_leaving() {
@@ -87,12 +84,10 @@ impl Tally {
         if arrived == 0 || absent == 0 { LAST } else { MIXED }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn flag(self) -> Flag {
         if self.of_tasks { Flag::Tasks } else { Flag::LastBlock }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn word(self) -> Atomic<u64> {
         let offset = if self.of_tasks { workspace::TASKS_LEFT } else { workspace::LAST_BLOCK };
         // SAFETY: the launcher provides the word, and it is only accessed through this function.

@@ -43,31 +43,29 @@ pub(crate) struct Team {
     pub(super) open: Open,
 }
 
+#[cfg_attr(gpu, inlined)]
 impl Lookout for Watch {
-    #[cfg_attr(gpu, inline(always))]
     fn waiter(&self) -> &Waiter {
         &self.waiter
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn before_polls(&mut self, now: u32, wait: Wait) {
         let whole = matches!(wait.awaited, Awaited::Grid);
         self.heartbeat(now, if whole { Speakers::First } else { Speakers::InTurn }, wait.round);
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn after_polls(&self, passed: bool) {
         self.leave_unless(passed);
     }
 }
 
+#[cfg_attr(gpu, inlined)]
 impl Team {
     /// Picks up the state that the last launch left. Nothing here uses a loaded value, so the loads
     /// overlap with the kernel's first stage.
     ///
     /// # Safety
     /// As for [`Grid::new`](crate::Grid::new).
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) unsafe fn of_grid(launch: Launch, scratch: Scratch) -> Self {
         let wait = Wait { awaited: Awaited::Grid, round: 0, first: 0, blocks: position::blocks() };
         let mut team = Self::new(Watch::new(launch, scratch), wait, Counters::of_grid(&launch), 0);
@@ -81,7 +79,6 @@ impl Team {
 
     /// Divides this team, the grid, and gives the group of `blocks` blocks from `first`. Every thread calls
     /// it, and [`finish`](Self::finish) of the group before the grid's next round.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub(crate) fn group(&mut self, first: u32, blocks: u32, site: Site) -> Self {
         self.catch_up(site);
@@ -97,7 +94,6 @@ impl Team {
         Self { tag_is_shared: self.tag_is_shared, ..Self::new(watch, wait, counters, self.tag) }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn new(watch: Watch, wait: Wait, counters: Counters, tag: u32) -> Self {
         let barrier = Barrier::resume(counters, position::block() - wait.first);
         Self {
@@ -114,7 +110,6 @@ impl Team {
 
     /// Begins to pass the block's part in this team, the grid, to its crew. Every thread of the block calls it.
     /// The crew's threads use the result, and then all call [`take_back`](Self::take_back) with it.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub(crate) fn hand_over(&mut self, crew: Party, site: Site) -> Self {
         self.catch_up(site);
@@ -130,7 +125,6 @@ impl Team {
     }
 
     /// Waits for the whole block, and goes on from where the crew has got.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub(crate) fn take_back(&mut self, lent: &Self) {
         let Party { first, .. } = lent.party();
@@ -145,36 +139,30 @@ impl Team {
     }
 
     /// What thread 0 knows, and the others may not.
-    #[cfg_attr(gpu, inline(always))]
     fn state(&self) -> [u32; 4] {
         [self.tag, self.barrier.count, self.wait.round, self.watch.failed]
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn resume(&mut self, state: [u32; 4]) {
         [self.tag, self.barrier.count, self.wait.round, self.watch.failed] = state;
         self.tag_is_shared = true;
     }
 
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn party(&self) -> Party {
         self.watch.scratch.party
     }
 
     /// The rank of the caller's block in the team.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn rank(&self) -> u32 {
         position::block() - self.wait.first
     }
 
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn blocks(&self) -> u32 {
         self.wait.blocks
     }
 
     /// `count`, which is below 2³¹, over the number of blocks, rounded up. LLVM moves this out of a loop, as it
     /// does not a division.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn per_block(&self, count: u32) -> u32 {
         // Short of the rounded-down quotient by at most one.
         let rough = ((u64::from(count) * u64::from(self.reciprocal)) >> 32) as u32;
@@ -183,7 +171,6 @@ impl Team {
     }
 
     /// Tells the simulator which collective the caller's call at `site` is.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn declare<T, O>(&self, kind: &'static str, len: usize, site: Site) {
         let _at = instr::attribute(site);
         let among = match self.wait.awaited {
@@ -194,14 +181,12 @@ impl Team {
         instr::begin_collective::<T, O>(among, kind, len);
     }
 
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     fn begin_round(&mut self) {
         self.expect_no_open_round();
         self.wait.round = self.wait.round.wrapping_add(1);
     }
 
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     fn expect_no_open_round(&self) {
         // A second arrival would count for a block that has not come.
@@ -212,19 +197,16 @@ impl Team {
     }
 
     /// Polling threads call it while they hold back their first poll.
-    #[cfg_attr(gpu, inline(always))]
     pub(super) fn heartbeat(&mut self, now: u32) {
         self.watch.before_polls(now, self.wait);
     }
 
     /// Every thread calls this after a wait's closing barrier.
-    #[cfg_attr(gpu, inline(always))]
     pub(super) fn leave_if_told(&self, site: Site) {
         self.watch.leave_if_told(self.wait, site);
     }
 
     /// The whole barrier.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub(crate) fn sync(&mut self, site: Site) {
         let since = self.arrive(site);
@@ -232,7 +214,6 @@ impl Team {
     }
 
     /// The barrier's steps 1 and 2. Gives the polling threads the cycle count at the arrival.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub(crate) fn arrive(&mut self, site: Site) -> u32 {
         let _at = instr::attribute(site);
@@ -242,7 +223,6 @@ impl Team {
     }
 
     /// Steps 3 and 4.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn wait(&mut self, since: u32, site: Site) {
         let _at = instr::attribute(site);
         self.wait_or_be_told(since, site);
@@ -250,7 +230,6 @@ impl Team {
     }
 
     /// As [`wait`](Self::wait), but if that fails the block is only told to leave.
-    #[cfg_attr(gpu, inline(always))]
     pub(super) fn wait_or_be_told(&mut self, since: u32, site: Site) {
         let _at = instr::attribute(site);
         self.open = Open::Nothing;
@@ -260,7 +239,6 @@ impl Team {
     }
 
     /// Begins a round that uses a table. Every thread calls it, and a block barrier follows.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub(super) fn begin_table_round(&mut self, site: Site) {
         self.catch_up(site);
@@ -282,7 +260,6 @@ impl Team {
 
     /// Begins a round that passes a vector, and gives its tag. Every thread calls it. One that `speaks` first calls
     /// `speak` with the tag.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub(super) fn next_vector_tag(
         &mut self,
@@ -315,13 +292,11 @@ impl Team {
     }
 
     /// The round's table. Its tag is good until the round's closing barrier.
-    #[cfg_attr(gpu, inline(always))]
     pub(super) fn table<T>(&self) -> Table {
         Table::new::<T>(self.watch.launch(), self.wait, self.watch.scratch.get(Row::TAG, 0))
     }
 
     /// Polls one column until its value has come. `None` if the wait failed.
-    #[cfg_attr(gpu, inline(always))]
     pub(super) fn await_column<T: Pod>(&self, table: Table, column: u32) -> Option<T> {
         let (copy, mut value) = (self.rank() & (table.copies - 1), None);
         self.watch.waiter.until(self.wait, || {
@@ -333,7 +308,6 @@ impl Team {
 
     /// Leaves the last tag for the grid or the next launch. Every thread calls it, after the team's
     /// last round.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn finish(&self) {
         assert!(self.open != Open::Vector, "an all-gather was forgotten, and never received");
         if self.party().thread() != 0 || self.rank() != 0 {
@@ -357,7 +331,6 @@ impl Team {
 
     /// If there have been groups, waits for them all to end, and takes the highest of their tags.
     /// Every thread calls it.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     fn catch_up(&mut self, site: Site) {
         if self.tag_is_behind {
@@ -372,7 +345,6 @@ impl Team {
     }
 
     /// Thread 0 calls it when the tags have run out.
-    #[cfg_attr(gpu, inline(always))]
     fn clear_slots(&self) {
         let Launch { workspace, mailbox, deadline_ns, method, .. } = *self.watch.launch();
         let Wait { awaited, round, first, blocks } = self.wait;

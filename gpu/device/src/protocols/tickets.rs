@@ -23,9 +23,9 @@ pub(crate) struct Tickets {
     pub(crate) watch: Watch,
 }
 
+#[cfg_attr(gpu, inlined)]
 impl Tickets {
     /// Thread 0's part of beginning a task. Gives its number, or `count` if there is none.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn draw(&mut self, count: u32, site: Site) -> u32 {
         let launch = *self.watch.launch();
         // Relaxed: a ticket only has to be unique.
@@ -40,7 +40,6 @@ impl Tickets {
     }
 
     /// Thread 0 calls it after a block barrier.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn report(&self, task: u32, stage: u8) {
         // A block that is leaving raises the slot by nothing.
         let mark = if self.watch.scratch.is_leaving() { 0 } else { self.mark(task, stage) };
@@ -49,7 +48,6 @@ impl Tickets {
     }
 
     /// Waits until these tasks have reached `stage`. Every thread of the block calls it.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn acquire(&mut self, earlier: Range<u32>, stage: u8, site: Site) {
         let waiting = self.watch.begin_wait(Wait::numbered(earlier.start), site);
         for offset in Indices::new(position::thread(), position::threads(), earlier.len()) {
@@ -63,7 +61,6 @@ impl Tickets {
     }
 
     /// Step 3. Every thread of the block calls it.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn leave(&self) {
         // SAFETY: the launch is the kernel's, and its entry began with a barrier.
         if unsafe { Tally::new(self.watch.launch(), true) }.arrive() {
@@ -75,7 +72,6 @@ impl Tickets {
     ///
     /// # Safety
     /// As for [`Tally::new`]. Every thread calls it, at the end of the entry.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) unsafe fn settle(launch: &Launch) {
         // SAFETY: the caller's contract.
         if position::thread() == 0 && unsafe { Tally::new(launch, true) }.settle(true) {
@@ -83,7 +79,6 @@ impl Tickets {
         }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn poll(&self, task: u32, stage: u8, site: Site) {
         let (slot, goal) = (slot(self.watch.launch(), task), self.mark(task, stage));
         self.watch
@@ -92,7 +87,6 @@ impl Tickets {
     }
 
     /// What a slot holds when this task is at this stage.
-    #[cfg_attr(gpu, inline(always))]
     fn mark(&self, task: u32, stage: u8) -> u32 {
         (task >> self.watch.launch().method.task_slots_log2) << 8 | u32::from(stage)
     }

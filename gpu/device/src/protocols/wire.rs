@@ -75,8 +75,8 @@ pub(super) struct Wire {
     tag: u32,
 }
 
+#[cfg_attr(gpu, inlined)]
 impl Wire {
-    #[cfg_attr(gpu, inline(always))]
     fn new(launch: &Launch, wait: Wait, tag: u32) -> Self {
         let first = (tag & 1) * workspace::VECTOR_SLOTS + wait.first * launch.method.vector_slots;
         let start = annex::address(launch, Annex::Vectors);
@@ -91,7 +91,6 @@ impl Wire {
 
     /// # Safety
     /// The word is within the team's stretch of that buffer.
-    #[cfg_attr(gpu, inline(always))]
     pub(super) unsafe fn send<const PLAIN: bool>(self, index: u32, word: u32) {
         // SAFETY: the caller's contract. Every access to a buffer is atomic, and of one size.
         unsafe {
@@ -109,7 +108,6 @@ impl Wire {
     }
 
     /// If `muted`, its tagged words have a tag that no round has, and so change nothing. It takes no branch.
-    #[cfg_attr(gpu, inline(always))]
     pub(super) fn muted_if(self, muted: bool) -> Self {
         Self { tag: if muted { 0 } else { self.tag }, ..self }
     }
@@ -118,7 +116,6 @@ impl Wire {
     ///
     /// # Safety
     /// The same.
-    #[cfg_attr(gpu, inline(always))]
     pub(super) unsafe fn send_plain_piece(self, index: u32, piece: Piece) {
         let (address, bits) = (self.plain + u64::from(16 * index), bytemuck::must_cast(piece));
         // SAFETY: the caller's contract.
@@ -126,7 +123,6 @@ impl Wire {
     }
 
     /// Whether all these pieces are this round's.
-    #[cfg_attr(gpu, inline(always))]
     fn has_all<const BATCH: usize>(self, seen: [[u64; 2]; BATCH], acked: [u64; 2]) -> bool {
         let differs = |so_far, [low, high]: [u64; 2]| {
             let so_far = instr::or_difference(so_far, (low >> 32) as u32, self.tag);
@@ -139,7 +135,6 @@ impl Wire {
     }
 
     /// One thread of each block calls it. The acks fill the first tagged pieces.
-    #[cfg_attr(gpu, inline(always))]
     pub(super) fn ack(self, rank: u32, blocks: u32) {
         // SAFETY: each block brings at least 16 slots.
         unsafe {
@@ -151,15 +146,14 @@ impl Wire {
     }
 }
 
+#[cfg_attr(gpu, inlined)]
 impl Team {
     /// The buffers of the round with this tag.
-    #[cfg_attr(gpu, inline(always))]
     pub(super) fn wire(&self, tag: u32) -> Wire {
         Wire::new(self.watch.launch(), self.wait, tag)
     }
 
     /// The slots that the team has in a tagged buffer.
-    #[cfg_attr(gpu, inline(always))]
     pub(super) fn slots(&self) -> u32 {
         self.blocks() * self.watch.launch().method.vector_slots
     }
@@ -171,7 +165,6 @@ impl Team {
     ///
     /// # Safety
     /// The pieces are within the team's stretch of that buffer.
-    #[cfg_attr(gpu, inline(always))]
     pub(super) unsafe fn fetch<const PLAIN: bool, const BATCH: usize>(
         &self,
         wire: Wire,
@@ -224,7 +217,6 @@ impl Team {
     ///
     /// # Safety
     /// As for [`fetch`](Self::fetch).
-    #[cfg_attr(gpu, inline(always))]
     pub(super) unsafe fn fetch_range<T: Pod, const PLAIN: bool>(
         &self,
         wire: Wire,
@@ -271,7 +263,6 @@ impl Team {
     ///
     /// # Safety
     /// As for [`fetch`](Self::fetch).
-    #[cfg_attr(gpu, inline(always))]
     unsafe fn fetch_batch<T: Pod, const PLAIN: bool, const BATCH: usize>(
         &self,
         &Wanted { wire, origin, count, acks, apart, ref range }: &Wanted,

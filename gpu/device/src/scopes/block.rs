@@ -33,6 +33,7 @@ pub struct OfBlock {
 
 impl Lasting for OfBlock {}
 
+#[cfg_attr(gpu, inlined)]
 impl Block {
     /// The handle for a kernel that [`#[kernel]`](crate::kernel) did not make, and that needs no
     /// [`Grid`](crate::Grid). It takes about 2 KiB of static shared memory.
@@ -40,7 +41,6 @@ impl Block {
     /// # Safety
     /// Every thread calls this once, at the top of the entry function, and the kernel keeps the
     /// [kernel contract](crate#the-kernel-contract).
-    #[cfg_attr(gpu, inline(always))]
     pub unsafe fn new() -> Self {
         // Nothing tells which barriers this kernel has, or who waits for it.
         Self::begin::<true>(Header {
@@ -52,14 +52,12 @@ impl Block {
     }
 
     /// The first handle in this launch. If it `WAITS`, the launch before has ended when it returns.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn declare<const WAITS: bool>(launch: Launch) -> Self {
         let Launch { workspace, mailbox, deadline_ns, must_trap, .. } = launch;
         let block = Self::begin::<WAITS>(Header { workspace, mailbox, deadline_ns, must_trap });
         Self(OfBlock { tape: launch.timeline, ..block.0 })
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn begin<const WAITS: bool>(header: Header) -> Self {
         let scratch = Scratch::declare(header);
         if WAITS {
@@ -69,91 +67,77 @@ impl Block {
     }
 
     /// Another handle, after the entry has made the first.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn again(tape: Tape) -> Self {
         Self(OfBlock { scratch: Scratch::again(), tape })
     }
 
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn of(watch: &Watch) -> Self {
         Self(OfBlock { scratch: watch.scratch.of(Party::BLOCK), tape: watch.launch().timeline })
     }
 
     /// Begins a span of the block's [timeline](TimelineSpan). Every thread of the block calls it, and none waits.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn span(self, name: &'static str) -> TimelineSpan {
         TimelineSpan::begin(self.0.tape, Party::BLOCK.is_last(), name)
     }
 
     /// The block's rank in the grid.
-    #[cfg_attr(gpu, inline(always))]
     pub fn rank(self) -> u32 {
         position::block()
     }
 
     /// The block's x, y and z in the grid (CUDA's `blockIdx`).
-    #[cfg_attr(gpu, inline(always))]
     pub fn position(self) -> [u32; 3] {
         position::block_axes()
     }
 
     /// The caller's x, y and z in the block (CUDA's `threadIdx`).
-    #[cfg_attr(gpu, inline(always))]
     pub fn thread_position(self) -> [u32; 3] {
         position::thread_axes()
     }
 
     /// The block's extent along x, y and z (CUDA's `blockDim`).
-    #[cfg_attr(gpu, inline(always))]
     pub fn shape(self) -> [u32; 3] {
         position::block_shape()
     }
 
     /// The caller's share of `0..len`, when all the threads of the grid divide it among them.
-    #[cfg_attr(gpu, inline(always))]
     pub fn grid_indices(self, len: impl Index) -> Indices {
         Indices::of_grid(len.to_usize())
     }
 
     /// The share of `0..len` that falls to the caller's warp, when all the warps of the grid divide it among
     /// them: the rows of a matrix, say. It is the same in every lane.
-    #[cfg_attr(gpu, inline(always))]
     pub fn grid_warp_indices(self, len: impl Index) -> Indices {
         Indices::of_grid_warps(len.to_usize())
     }
 
     /// The caller's warp.
-    #[cfg_attr(gpu, inline(always))]
     pub fn warp(self) -> Warp {
         Threads(OfWarp(Lanes::current()))
     }
 }
 
+#[cfg_attr(gpu, inlined)]
 impl Members for OfBlock {
     const CALLS: Calls = calls!("block");
 
-    #[cfg_attr(gpu, inline(always))]
     fn thread_rank(&self) -> u32 {
         position::thread()
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn threads(&self) -> u32 {
         position::threads()
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn begin<T, O>(&self, kind: &'static str, len: usize, _: Site) {
         instr::begin_collective::<T, O>(Among::Block, kind, len);
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn barrier(&mut self, _: Site) {
         instr::block_barrier();
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn reduce<T: Pod, O: Operator<T>, const ORDERED: bool>(
         &mut self,
         value: T,
@@ -163,7 +147,6 @@ impl Members for OfBlock {
         self.scratch.reduce(value, operator)
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn running_totals<T: Pod, O: Operator<T>>(
         &mut self,
         value: T,
@@ -173,7 +156,6 @@ impl Members for OfBlock {
         self.scratch.running_totals(value, operator)
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn announce<T: Pod>(&mut self, value: T, from: u32, _: Site) -> T {
         self.scratch.announce(from, || value)
     }

@@ -40,12 +40,12 @@ pub struct OfCluster {
     arrived: bool,
 }
 
+#[cfg_attr(gpu, inlined)]
 impl Cluster {
     /// The handle for a kernel that [`#[kernel]`](crate::kernel) did not make.
     ///
     /// # Safety
     /// Every thread calls this once, at the top of the entry function, and drops the result last.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub unsafe fn new() -> Self {
         instr::needs!(sm_90, "a cluster");
@@ -58,20 +58,17 @@ impl Cluster {
     }
 
     /// The rank of the caller's block in the cluster.
-    #[cfg_attr(gpu, inline(always))]
     pub fn rank(&self) -> u32 {
         instr::register(Register::ClusterRank)
     }
 
     /// The number of blocks in the cluster.
-    #[cfg_attr(gpu, inline(always))]
     pub fn blocks(&self) -> u32 {
         instr::register(Register::ClusterBlocks)
     }
 
     /// The first half of [`sync`](Self::sync), which publishes and does not wait. Every thread of
     /// the cluster calls it.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn arrive(&mut self) -> ClusterArrival<'_> {
         let site = Site::here(OfCluster::CALLS.arrive);
@@ -94,9 +91,9 @@ pub(super) fn in_peer(address: u64, rank: u32) -> u64 {
     unsafe { instr::collective(Collective::MapToPeer { address, rank }) }
 }
 
+#[cfg_attr(gpu, inlined)]
 impl OfCluster {
     /// Arrives at the barrier.
-    #[cfg_attr(gpu, inline(always))]
     fn open(&mut self) {
         self.close();
         self.arrived = true;
@@ -105,7 +102,6 @@ impl OfCluster {
     }
 
     /// Waits, if the caller has arrived. Only after a forgotten token is there anything to decide here.
-    #[cfg_attr(gpu, inline(always))]
     fn close(&mut self) {
         if core::mem::take(&mut self.arrived) {
             // SAFETY: follows this thread's one arrival.
@@ -114,7 +110,6 @@ impl OfCluster {
     }
 
     /// Gives every thread the `total` of each block, by rank. The block's first `warp` calls that. It ends with the barrier.
-    #[cfg_attr(gpu, inline(always))]
     fn exchange<T: Pod>(&mut self, warp: Lanes, total: impl FnOnce() -> T) -> impl Fn(u32) -> T {
         self.set ^= 1;
         let (first, totals) = (self.set * MOST, self.totals);
@@ -135,31 +130,27 @@ impl OfCluster {
     }
 }
 
+#[cfg_attr(gpu, inlined)]
 impl Members for OfCluster {
     const CALLS: Calls = calls!("cluster");
 
-    #[cfg_attr(gpu, inline(always))]
     fn thread_rank(&self) -> u32 {
         instr::register(Register::ClusterRank) * position::threads() + position::thread()
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn threads(&self) -> u32 {
         instr::register(Register::ClusterBlocks) * position::threads()
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn begin<T, O>(&self, kind: &'static str, len: usize, _: Site) {
         instr::begin_collective::<T, O>(Among::Cluster, kind, len);
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn barrier(&mut self, _: Site) {
         self.open();
         self.close();
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn reduce<T: Pod, O: Operator<T>, const ORDERED: bool>(
         &mut self,
         value: T,
@@ -179,7 +170,6 @@ impl Members for OfCluster {
         operator.finish(others.fold(total_of(0), |all, rank| operator.combine(all, total_of(rank))))
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn running_totals<T: Pod, O: Operator<T>>(
         &mut self,
         value: T,
@@ -245,12 +235,12 @@ impl Drop for ClusterArrival<'_> {
 #[derive(Clone, Copy, Debug)]
 pub struct ClusterShared<T, const N: usize>(Slice<T, ClusterSpace<true>>);
 
+#[cfg_attr(gpu, inlined)]
 impl<T: Pod, const N: usize> ClusterShared<T, N> {
     /// The array for a kernel that [`#[kernel]`](crate::kernel) did not make.
     ///
     /// # Safety
     /// As for [`Shared::new`](crate::Shared::new).
-    #[cfg_attr(gpu, inline(always))]
     pub unsafe fn new() -> Self {
         instr::needs!(sm_90, "a cluster's shared memory");
         const { assert!(N > 0, "a shared array holds at least one element") };
@@ -261,13 +251,11 @@ impl<T: Pod, const N: usize> ClusterShared<T, N> {
     ///
     /// # Panics
     /// If the cluster has no such block.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn of(self, _: &Cluster, rank: u32) -> Slice<T, ClusterSpace> {
         self.in_block(rank)
     }
 
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     fn in_block(self, rank: u32) -> Slice<T, ClusterSpace> {
         Slice::at(in_peer(self.0.0.address, rank), N)

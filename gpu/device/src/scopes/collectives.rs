@@ -30,31 +30,27 @@ pub(crate) trait InTeam {
     fn team_mut(&mut self) -> &mut Team;
 }
 
+#[cfg_attr(gpu, inlined)]
 impl<Who: InTeam> Members for Who {
     const CALLS: Calls = Who::NAMES;
 
-    #[cfg_attr(gpu, inline(always))]
     fn thread_rank(&self) -> u32 {
         self.team().rank() * self.team().party().threads() + self.team().party().thread()
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn threads(&self) -> u32 {
         self.team().blocks() * self.team().party().threads()
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn begin<T, O>(&self, kind: &'static str, len: usize, site: Site) {
         self.team().declare::<T, O>(kind, len, site);
     }
 
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     fn barrier(&mut self, site: Site) {
         self.team_mut().sync(site);
     }
 
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     fn reduce<T: Pod, O: Operator<T>, const ORDERED: bool>(
         &mut self,
@@ -65,7 +61,6 @@ impl<Who: InTeam> Members for Who {
         self.team_mut().all_reduce::<T, O, ORDERED>(value, operator, site)
     }
 
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     fn running_totals<T: Pod, O: Operator<T>>(
         &mut self,
@@ -77,27 +72,24 @@ impl<Who: InTeam> Members for Who {
     }
 }
 
+#[cfg_attr(gpu, inlined)]
 impl<Who: GridPart> Blocks<Who> {
     /// The caller's block.
-    #[cfg_attr(gpu, inline(always))]
     pub fn block(&self) -> Block {
         Block::of(&self.0.team().watch)
     }
 
     /// The number of blocks in the scope.
-    #[cfg_attr(gpu, inline(always))]
     pub fn blocks(&self) -> u32 {
         self.0.team().blocks()
     }
 
     /// The rank of the caller's block in the scope.
-    #[cfg_attr(gpu, inline(always))]
     pub fn block_rank(&self) -> u32 {
         self.0.team().rank()
     }
 
     /// Begins a span of the block's [timeline](TimelineSpan). Every thread of the scope calls it, and none waits.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn span(&self, name: &'static str) -> TimelineSpan {
         self.block().span(name)
@@ -105,7 +97,6 @@ impl<Who: GridPart> Blocks<Who> {
 
     /// Chooses what the caller does between polls in later waits. Any thread calls it alone, but only a block's first
     /// warps poll, so call it in all.
-    #[cfg_attr(gpu, inline(always))]
     pub fn set_backoff(&mut self, backoff: Backoff) {
         self.0.team_mut().watch.waiter.backoff = backoff;
     }
@@ -113,7 +104,6 @@ impl<Who: GridPart> Blocks<Who> {
     /// The first half of [`sync`](Self::sync): publishes what the caller has done, and waits only for its own block.
     /// Work that needs nothing from other blocks can go between this and [`Arrival::wait`]. Every thread of the scope
     /// calls it.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn arrive(&mut self) -> Arrival<'_> {
         let (team, site) = (self.0.team_mut(), Site::here(const { Who::NAMES.arrive }));
@@ -123,7 +113,6 @@ impl<Who: GridPart> Blocks<Who> {
 
     /// The first half of [`all_reduce_and_sync`](Self::all_reduce_and_sync), as [`arrive`](Self::arrive) is of `sync`.
     /// [`Reduction::wait`] gives the result. Every thread of the scope calls it.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn arrive_with<T: Pod, O: Operator<T>>(
         &mut self,
@@ -180,15 +169,14 @@ pub struct Reduction<'team, T: Pod, O: Operator<T>> {
     operator: O,
 }
 
+#[cfg_attr(gpu, inlined)]
 impl<T: Pod, O: Operator<T>> Reduction<'_, T, O> {
     /// Waits until every thread has arrived, and gives the combination of their values. Every thread
     /// calls it. **Orders memory** as [`Arrival::wait`] does.
-    #[cfg_attr(gpu, inline(always))]
     pub fn wait(self) -> T {
         ManuallyDrop::new(self).pick_up()
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn pick_up(&mut self) -> T {
         if const { O::ADDS_AS_F32 } {
             O::from_f32(self.team.pick_up(self.of_block.1, Sum, self.site))

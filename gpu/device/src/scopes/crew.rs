@@ -27,6 +27,7 @@ pub struct OfCrews<'a> {
     group: &'a WarpGroup,
 }
 
+#[cfg_attr(gpu, inlined)]
 impl Grid {
     /// Runs `others` in the first `warps` warps of each block, and `work` in the rest, the block's crew. It gives
     /// the crew what `work` returned. Every thread of the grid calls it, with the same number.
@@ -53,7 +54,6 @@ impl Grid {
     ///
     /// # Panics
     /// If `warps` is zero, or leaves the crew fewer than 32 threads.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn crews_after<R>(
         &mut self,
@@ -76,7 +76,6 @@ impl Grid {
     }
 
     /// Runs `work` in every thread, of which only those in the group of rank 1 may use the handle.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub(crate) fn with_crews<R>(
         &mut self,
@@ -116,15 +115,14 @@ impl<'a> Crews<'a> {
     }
 }
 
+#[cfg_attr(gpu, inlined)]
 impl InTeam for OfCrews<'_> {
     const NAMES: Calls = calls!("crews");
 
-    #[cfg_attr(gpu, inline(always))]
     fn team(&self) -> &Team {
         &self.team
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn team_mut(&mut self) -> &mut Team {
         &mut self.team
     }

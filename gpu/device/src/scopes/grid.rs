@@ -25,6 +25,7 @@ pub struct OfGrid {
     pub(super) team: Team,
 }
 
+#[cfg_attr(gpu, inlined)]
 impl Grid {
     /// The handle for a kernel that [`#[kernel]`](crate::kernel) did not make. It takes about 2 KiB
     /// of static shared memory.
@@ -33,7 +34,6 @@ impl Grid {
     /// Every thread calls this once, at the top of the entry function, with the kernel's first
     /// parameter, and drops the result. `gridsync-launch` launches the kernel, and the kernel keeps the
     /// [kernel contract](crate#the-kernel-contract).
-    #[cfg_attr(gpu, inline(always))]
     pub unsafe fn new(launch: Launch) -> Self {
         let launch = Launch { timeline: Tape::NONE, ..launch };
         // SAFETY: the caller's contract is the same.
@@ -42,35 +42,31 @@ impl Grid {
 
     /// # Safety
     /// As for [`new`](Self::new), with the entry's first handle of its block.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) unsafe fn with_block(launch: Launch, block: Block) -> Self {
         // SAFETY: the caller's contract.
         Self(OfGrid { team: unsafe { Team::of_grid(launch, block.0.scratch) } })
     }
 
     /// The grid's extent in blocks along x, y and z (CUDA's `gridDim`).
-    #[cfg_attr(gpu, inline(always))]
     pub fn shape(&self) -> [u32; 3] {
         position::grid_shape()
     }
 
     /// The share of `0..len` that falls to the caller's warp, when all the warps of the grid divide it among
     /// them: the rows of a matrix, say. It is the same in every lane.
-    #[cfg_attr(gpu, inline(always))]
     pub fn warp_indices(&self, len: impl Index) -> Indices {
         Indices::of_grid_warps(len.to_usize())
     }
 }
 
+#[cfg_attr(gpu, inlined)]
 impl InTeam for OfGrid {
     const NAMES: Calls = calls!("grid");
 
-    #[cfg_attr(gpu, inline(always))]
     fn team(&self) -> &Team {
         &self.team
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn team_mut(&mut self) -> &mut Team {
         &mut self.team
     }

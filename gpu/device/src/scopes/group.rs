@@ -50,29 +50,27 @@ impl Grid {
     }
 }
 
+#[cfg_attr(gpu, inlined)]
 impl BlockGroup {
     /// The group's rank in the grid.
-    #[cfg_attr(gpu, inline(always))]
     pub fn rank(&self) -> u32 {
         self.0.rank
     }
 
     /// The number of groups in the grid.
-    #[cfg_attr(gpu, inline(always))]
     pub fn groups(&self) -> u32 {
         self.0.groups
     }
 }
 
+#[cfg_attr(gpu, inlined)]
 impl InTeam for OfGroup {
     const NAMES: Calls = calls!("group");
 
-    #[cfg_attr(gpu, inline(always))]
     fn team(&self) -> &Team {
         &self.team
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn team_mut(&mut self) -> &mut Team {
         &mut self.team
     }

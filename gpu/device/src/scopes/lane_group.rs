@@ -43,12 +43,12 @@ pub struct OfLanes {
 
 impl Lasting for OfLanes {}
 
+#[cfg_attr(gpu, inlined)]
 impl Warp {
     /// The caller's group, when the warp is divided into groups of `lanes` consecutive lanes. Any thread calls it alone.
     ///
     /// # Panics
     /// Unless `lanes` divides both 32 and the block's size.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn groups_of(self, lanes: u32) -> LaneGroup {
         assert!(
@@ -62,7 +62,6 @@ impl Warp {
     ///
     /// # Panics
     /// Unless `groups` divides 32, and 32 the block's size.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn interleaved_groups(self, groups: u32) -> LaneGroup {
         assert!(
@@ -88,53 +87,47 @@ impl LaneGroup {
     }
 }
 
+#[cfg_attr(gpu, inlined)]
 impl OfLanes {
     /// The lane of the group's thread of rank 0.
-    #[cfg_attr(gpu, inline(always))]
     fn first(self) -> u32 {
         self.warp.lane() & !((self.size - 1) * self.stride)
     }
 
     /// A bit for each of the group's lanes.
-    #[cfg_attr(gpu, inline(always))]
     fn mask(self) -> u32 {
         // All ones over `stride` ones leaves every `stride`-th bit.
         let ones = |count: u32| u32::MAX >> (32 - count);
         (ones(self.size * self.stride) / ones(self.stride)) << self.first()
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn masked<R>(self, instruction: impl Fn(u32) -> R) -> R {
         if self.in_step { self.warp.masked(instruction) } else { instruction(self.mask()) }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn of_lane<T: Pod>(self, value: T, lane: u32) -> T {
         words::assemble(|index| {
             self.masked(|mask| instr::shuffle_from(mask, words::word(value, index), lane))
         })
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn of_rank<T: Pod>(self, value: T, rank: u32) -> T {
         self.of_lane(value, self.first() + rank * self.stride)
     }
 }
 
+#[cfg_attr(gpu, inlined)]
 impl Members for OfLanes {
     const CALLS: Calls = calls!("lanes");
 
-    #[cfg_attr(gpu, inline(always))]
     fn thread_rank(&self) -> u32 {
         (self.warp.lane() >> self.stride.trailing_zeros()) & (self.size - 1)
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn threads(&self) -> u32 {
         self.size
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn begin<T, O>(&self, kind: &'static str, len: usize, _: Site) {
         // In step, each group may still broadcast from a rank of its own.
         let (among, len) =
@@ -142,12 +135,10 @@ impl Members for OfLanes {
         instr::begin_collective::<T, O>(among, kind, len);
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn barrier(&mut self, _: Site) {
         self.masked(instr::warp_barrier);
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn reduce<T: Pod, O: Operator<T>, const ORDERED: bool>(
         &mut self,
         value: T,
@@ -171,7 +162,6 @@ impl Members for OfLanes {
         if self.in_step { value } else { operator.finish(value) }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn running_totals<T: Pod, O: Operator<T>>(
         &mut self,
         value: T,
@@ -194,7 +184,6 @@ impl Members for OfLanes {
             .within(None, total, operator)
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn announce<T: Pod>(&mut self, value: T, from: u32, _: Site) -> T {
         self.of_rank(value, from)
     }

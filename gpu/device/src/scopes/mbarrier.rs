@@ -61,12 +61,12 @@ impl sealed::Sharers for &mut Cluster {
 #[derive(Debug)]
 pub struct Mbarriers<const N: usize>(RawMbarrier);
 
+#[cfg_attr(gpu, inlined)]
 impl<const N: usize> Mbarriers<N> {
     /// The room for a kernel that [`#[kernel]`](crate::kernel) did not make.
     ///
     /// # Safety
     /// As for [`Shared::new`](crate::Shared::new), with the kernel's first parameter.
-    #[cfg_attr(gpu, inline(always))]
     pub unsafe fn new(launch: Launch) -> Self {
         instr::needs!(sm_80, "an mbarrier");
         Self(RawMbarrier { address: instr::declare_shared::<u64, N>(), launch })
@@ -77,7 +77,6 @@ impl<const N: usize> Mbarriers<N> {
     ///
     /// # Panics
     /// If a count is not from 1 to 2²⁰ − 1.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn init<S: Sharers>(self, mut sharers: S, counts: [u32; N]) -> [Mbarrier<S::Scope>; N] {
         let _at = instr::attribute(Site::here("mbarriers.init"));
@@ -115,8 +114,8 @@ pub struct PhaseToken {
     barrier: u64,
 }
 
+#[cfg_attr(gpu, inlined)]
 impl<S: AtomicScope> Mbarrier<S> {
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     fn count(&self, how: Arrive) -> PhaseToken {
         let _at = instr::attribute(Site::here("mbarrier.arrive"));
@@ -124,7 +123,6 @@ impl<S: AtomicScope> Mbarrier<S> {
     }
 
     /// Counts one arrival.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn arrive(&self) -> PhaseToken {
         self.count(Arrive::Once)
@@ -134,7 +132,6 @@ impl<S: AtomicScope> Mbarrier<S> {
     ///
     /// # Panics
     /// If that is not from 1 to 2²⁰ − 1.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn arrive_times(&self, times: u32) -> PhaseToken {
         instr::needs!(sm_90, "an arrival with a count");
@@ -147,7 +144,6 @@ impl<S: AtomicScope> Mbarrier<S> {
     ///
     /// # Panics
     /// If that is 2²⁰ or more.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn arrive_expecting(&self, bytes: u32) -> PhaseToken {
         instr::needs!(sm_90, "an arrival that expects bytes");
@@ -156,14 +152,12 @@ impl<S: AtomicScope> Mbarrier<S> {
     }
 
     /// Counts one arrival, and has every later phase need one fewer.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn arrive_and_leave(&self) {
         self.count(Arrive::Leaving);
     }
 
     /// Waits for the end of the handle's phase, and moves to the next.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn wait(&mut self) {
         self.raw.wait(Phase::Parity(self.parity), S::VALUE, Site::here("mbarrier.wait"));
@@ -174,7 +168,6 @@ impl<S: AtomicScope> Mbarrier<S> {
     ///
     /// # Panics
     /// If the token is another mbarrier's.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn wait_for(&mut self, token: PhaseToken) {
         self.raw.wait(self.phase_of(&token), S::VALUE, Site::here("mbarrier.wait_for"));
@@ -183,7 +176,6 @@ impl<S: AtomicScope> Mbarrier<S> {
 
     /// As [`wait`](Self::wait), for about `time` at most. If the phase has not ended by then, gives
     /// false and stays in it.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     #[must_use]
     pub fn wait_at_most(&mut self, time: Duration) -> bool {
@@ -202,7 +194,6 @@ impl<S: AtomicScope> Mbarrier<S> {
     }
 
     /// Whether the handle's phase has ended. Returns at once, and stays in that phase.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     #[must_use]
     pub fn test(&self) -> bool {
@@ -210,7 +201,6 @@ impl<S: AtomicScope> Mbarrier<S> {
     }
 
     /// As [`test`](Self::test), but the hardware may hold the caller for a short time. Needs sm_90.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     #[must_use]
     pub fn try_wait(&self) -> bool {
@@ -219,7 +209,6 @@ impl<S: AtomicScope> Mbarrier<S> {
     }
 
     /// As [`test`](Self::test), for the phase of an arrival.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     #[must_use]
     pub fn test_for(&self, token: &PhaseToken) -> bool {
@@ -227,7 +216,6 @@ impl<S: AtomicScope> Mbarrier<S> {
     }
 
     /// As [`try_wait`](Self::try_wait), for the phase of an arrival. Needs sm_90.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     #[must_use]
     pub fn try_wait_for(&self, token: &PhaseToken) -> bool {
@@ -236,21 +224,18 @@ impl<S: AtomicScope> Mbarrier<S> {
     }
 
     /// Moves the handle to the next phase without waiting.
-    #[cfg_attr(gpu, inline(always))]
     pub fn skip(&mut self) {
         self.parity ^= 1;
     }
 
     /// The mbarrier's address in shared memory, for a copy of your own to complete on. Say how many
     /// bytes with [`arrive_expecting`](Self::arrive_expecting).
-    #[cfg_attr(gpu, inline(always))]
     pub fn address(&self) -> u32 {
         self.raw.address as u32
     }
 
     /// Invalidates the mbarrier, so that it can be initialised with another count. Every thread of
     /// `sharers` calls it. It begins with their barrier.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn invalidate(self, mut sharers: impl Sharers<Scope = S>) -> Mbarriers<1> {
         let _at = instr::attribute(Site::here("mbarrier.invalidate"));
@@ -262,14 +247,12 @@ impl<S: AtomicScope> Mbarrier<S> {
         Mbarriers(self.raw)
     }
 
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     fn poll(&self, phase: Phase, linger: bool) -> bool {
         let _at = instr::attribute(Site::here("mbarrier.test"));
         self.raw.test(phase, S::VALUE, linger)
     }
 
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     fn phase_of(&self, token: &PhaseToken) -> Phase {
         assert!(token.barrier == self.raw.address, "the token is another mbarrier's");

@@ -55,24 +55,23 @@ fn corner(warp: Warp) -> (usize, usize) {
     (warp.lane() as usize / 4, warp.lane() as usize % 4)
 }
 
+#[cfg_attr(gpu, inlined)]
 impl<T: Half> A<T> {
     /// The caller's part of the matrix of `element(row, column)`. Any thread calls it alone.
-    #[cfg_attr(gpu, inline(always))]
     pub fn from_fn(warp: Warp, mut element: impl FnMut(usize, usize) -> T) -> Self {
         Self::from_pairs(warp, |row, pair| [element(row, 2 * pair), element(row, 2 * pair + 1)])
     }
 
     /// The same, where `two(row, pair)` gives the columns `2 · pair` and `2 · pair + 1`, as one load can.
-    #[cfg_attr(gpu, inline(always))]
     pub fn from_pairs(warp: Warp, mut two: impl FnMut(usize, usize) -> [T; 2]) -> Self {
         let (row, pair) = corner(warp);
         Self([two(row, pair), two(row + 8, pair), two(row, pair + 4), two(row + 8, pair + 4)])
     }
 }
 
+#[cfg_attr(gpu, inlined)]
 impl<T: Half> B<T> {
     /// The caller's part of the matrix of `element(row, column)`. Any thread calls it alone.
-    #[cfg_attr(gpu, inline(always))]
     pub fn from_fn(warp: Warp, mut element: impl FnMut(usize, usize) -> T) -> Self {
         Self::from_pairs(warp, |pair, column| {
             [element(2 * pair, column), element(2 * pair + 1, column)]
@@ -81,23 +80,21 @@ impl<T: Half> B<T> {
 
     /// The same, where `two(pair, column)` gives the rows `2 · pair` and `2 · pair + 1`, as one load can if the
     /// matrix is stored by columns.
-    #[cfg_attr(gpu, inline(always))]
     pub fn from_pairs(warp: Warp, mut two: impl FnMut(usize, usize) -> [T; 2]) -> Self {
         let (column, pair) = corner(warp);
         Self([two(pair, column), two(pair + 4, column)])
     }
 }
 
+#[cfg_attr(gpu, inlined)]
 impl C {
     /// The row and the column of each of the caller's elements. Any thread calls it alone.
-    #[cfg_attr(gpu, inline(always))]
     pub fn positions(warp: Warp) -> [(usize, usize); 4] {
         let (row, pair) = corner(warp);
         [(row, 2 * pair), (row, 2 * pair + 1), (row + 8, 2 * pair), (row + 8, 2 * pair + 1)]
     }
 
     /// The caller's part of the matrix of `element(row, column)`. Any thread calls it alone.
-    #[cfg_attr(gpu, inline(always))]
     pub fn from_fn(warp: Warp, mut element: impl FnMut(usize, usize) -> f32) -> Self {
         let (at, mut values) = (Self::positions(warp), [0.0; 4]);
         each_below!(index in 4 => values[index] = element(at[index].0, at[index].1));
@@ -105,7 +102,6 @@ impl C {
     }
 
     /// Calls `visit(row, column, value)` for each of the caller's elements. Any thread calls it alone.
-    #[cfg_attr(gpu, inline(always))]
     pub fn for_each(self, warp: Warp, mut visit: impl FnMut(usize, usize, f32)) {
         let at = Self::positions(warp);
         each_below!(index in 4 => visit(at[index].0, at[index].1, self.0[index]));

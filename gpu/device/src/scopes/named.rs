@@ -42,13 +42,13 @@ impl fmt::Display for BarrierError {
 
 impl core::error::Error for BarrierError {}
 
+#[cfg_attr(gpu, inlined)]
 impl Block {
     /// The barrier `ID`, from 9 to 15, for `THREADS` threads, a multiple of 32. Other numbers do not
     /// compile. Any thread calls it alone.
     ///
     /// # Panics
     /// If the block has fewer warps than that.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn barrier<const ID: u32, const THREADS: u32>(self) -> NamedBarrier {
         const {
@@ -67,7 +67,6 @@ impl Block {
     }
 
     /// As [`barrier`](Self::barrier), for numbers known only at run time.
-    #[cfg_attr(gpu, inline(always))]
     pub fn try_barrier(self, id: u32, threads: u32) -> Result<NamedBarrier, BarrierError> {
         if id <= LAST_RESERVED || id > 15 {
             Err(BarrierError::Id)
@@ -79,8 +78,8 @@ impl Block {
     }
 }
 
+#[cfg_attr(gpu, inlined)]
 impl NamedBarrier {
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn new(id: u32, threads: u32) -> Self {
         Self { id, threads }
     }
@@ -88,16 +87,15 @@ impl NamedBarrier {
     /// The same barrier in its aligned form, which can be faster. All the threads that wait in a
     /// round must then do so at the same place in the code. Where the compiler could copy the call
     /// (under rust-cuda, or without `gridsync-build`), the unaligned form stands in.
-    #[cfg_attr(gpu, inline(always))]
     pub fn aligned(self) -> NamedBarrier<true> {
         NamedBarrier { id: self.id, threads: self.threads }
     }
 }
 
+#[cfg_attr(gpu, inlined)]
 impl<const ALIGNED: bool> NamedBarrier<ALIGNED> {
     /// Waits for the barrier's other threads. Orders memory among them, and sees what those that
     /// only [`arrive`](Self::arrive) did before.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn sync(self) {
         let _at = instr::attribute(Site::here("barrier.sync"));
@@ -105,7 +103,6 @@ impl<const ALIGNED: bool> NamedBarrier<ALIGNED> {
     }
 
     /// Counts the caller's warp without waiting. Publishes what it did to the threads that wait.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn arrive(self) {
         let _at = instr::attribute(Site::here("barrier.arrive"));
@@ -113,7 +110,6 @@ impl<const ALIGNED: bool> NamedBarrier<ALIGNED> {
     }
 
     /// As [`sync`](Self::sync), and gives the number of threads whose `vote` is true.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn count(self, vote: bool) -> u32 {
         let _at = instr::attribute(Site::here("barrier.count"));
@@ -121,7 +117,6 @@ impl<const ALIGNED: bool> NamedBarrier<ALIGNED> {
     }
 
     /// As [`sync`](Self::sync), and tells whether every thread's `vote` is true.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn all(self, vote: bool) -> bool {
         let _at = instr::attribute(Site::here("barrier.all"));
@@ -129,14 +124,12 @@ impl<const ALIGNED: bool> NamedBarrier<ALIGNED> {
     }
 
     /// As [`sync`](Self::sync), and tells whether any thread's `vote` is true.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn any(self, vote: bool) -> bool {
         let _at = instr::attribute(Site::here("barrier.any"));
         self.meet(Meet::Any, vote) != 0
     }
 
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn meet(self, meet: Meet, vote: bool) -> u32 {
         let Self { id, threads } = self;
         // SAFETY: the numbers are in range, and the kernel contract covers the rest.

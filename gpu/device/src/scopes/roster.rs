@@ -32,15 +32,14 @@ impl Grid {
     }
 }
 
+#[cfg_attr(gpu, inlined)]
 impl Roster {
     /// The caller's block.
-    #[cfg_attr(gpu, inline(always))]
     pub fn block(&self) -> Block {
         Block::of(&self.0.watch)
     }
 
     /// The number of blocks that crossed the last barrier, or before the first, all of them.
-    #[cfg_attr(gpu, inline(always))]
     pub fn blocks(&self) -> u32 {
         self.0.present
     }
@@ -48,7 +47,6 @@ impl Roster {
     /// Waits until every other block has come here or dropped out. Every thread of the blocks that
     /// remain calls it. **Orders memory:** whatever those threads did before it, and whatever a block
     /// did before it dropped out, the caller sees after it.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn sync(&mut self) {
         let site = Site::here("roster.sync");
@@ -59,7 +57,6 @@ impl Roster {
 
     /// [`sync`](Self::sync), and combines the `value` of every thread of the blocks that remain. They all call
     /// it, and each gets the result. **Orders memory** as `sync` does.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn all_reduce<T: Pod, O: Operator<T>>(&mut self, value: T, operator: O) -> T {
         const { words::check::<T>() };

@@ -145,15 +145,14 @@ impl<Who: Lasting> Clone for Threads<Who> {
 
 impl<Who: Members + Copy> Scope for Threads<Who> {}
 
+#[cfg_attr(gpu, inlined)]
 impl<Who: Members + Copy> Handle for Threads<Who> {
     type Who = Who;
 
-    #[cfg_attr(gpu, inline(always))]
     fn members(&self) -> &Who {
         &self.0
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn lend(&mut self) -> impl BorrowMut<Who> {
         self.0
     }
@@ -162,15 +161,14 @@ impl<Who: Members + Copy> Handle for Threads<Who> {
 /// A warp group is only ever lent: pass `&mut &*group`.
 impl<Who: Members + Copy> Scope for &Threads<Who> {}
 
+#[cfg_attr(gpu, inlined)]
 impl<Who: Members + Copy> Handle for &Threads<Who> {
     type Who = Who;
 
-    #[cfg_attr(gpu, inline(always))]
     fn members(&self) -> &Who {
         &self.0
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn lend(&mut self) -> impl BorrowMut<Who> {
         self.0
     }
@@ -178,55 +176,49 @@ impl<Who: Members + Copy> Handle for &Threads<Who> {
 
 impl<Who: Members> Scope for Blocks<Who> {}
 
+#[cfg_attr(gpu, inlined)]
 impl<Who: Members> Handle for Blocks<Who> {
     type Who = Who;
 
-    #[cfg_attr(gpu, inline(always))]
     fn members(&self) -> &Who {
         &self.0
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn lend(&mut self) -> impl BorrowMut<Who> {
         &mut self.0
     }
 }
 
+#[cfg_attr(gpu, inlined)]
 impl<Who: Members + Copy> Threads<Who> {
     /// The caller's rank among the scope's threads.
-    #[cfg_attr(gpu, inline(always))]
     pub fn thread_rank(&self) -> u32 {
         self.0.thread_rank()
     }
 
     /// The number of threads in the scope.
-    #[cfg_attr(gpu, inline(always))]
     pub fn threads(&self) -> u32 {
         self.0.threads()
     }
 
     /// [`Scope::indices`].
-    #[cfg_attr(gpu, inline(always))]
     pub fn indices(&self, len: impl Index) -> Indices {
         Scope::indices(self, len)
     }
 
     /// [`Scope::share`].
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn share<S: Source>(&self, source: S) -> Share<S::Element, S::Memory, true> {
         Scope::share(self, source)
     }
 
     /// [`Scope::sync`].
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn sync(&self) {
         Who::clone(&self.0).sync();
     }
 
     /// [`Scope::all_reduce`].
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn all_reduce<T: Pod, O: Operator<T>>(&self, value: T, operator: O) -> T {
         const { words::check::<T>() };
@@ -234,7 +226,6 @@ impl<Who: Members + Copy> Threads<Who> {
     }
 
     /// [`Scope::all_reduce_and_sync`].
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn all_reduce_and_sync<T: Pod, O: Operator<T>>(&self, value: T, operator: O) -> T {
         const { words::check::<T>() };
@@ -242,7 +233,6 @@ impl<Who: Members + Copy> Threads<Who> {
     }
 
     /// [`Scope::scan`].
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn scan<T: Pod, O: Operator<T>>(&self, value: T, operator: O) -> Scan<T> {
         const { words::check::<T>() };
@@ -250,7 +240,6 @@ impl<Who: Members + Copy> Threads<Who> {
     }
 
     /// [`Scope::broadcast`].
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn broadcast<T: Pod>(&self, value: T, from: impl Index) -> T {
         const { words::check::<T>() };
@@ -258,41 +247,36 @@ impl<Who: Members + Copy> Threads<Who> {
     }
 }
 
+#[cfg_attr(gpu, inlined)]
 impl<Who: Members> Blocks<Who> {
     /// The caller's rank among the scope's threads.
-    #[cfg_attr(gpu, inline(always))]
     pub fn thread_rank(&self) -> usize {
         self.0.thread_rank() as usize
     }
 
     /// The number of threads in the scope.
-    #[cfg_attr(gpu, inline(always))]
     pub fn threads(&self) -> usize {
         self.0.threads() as usize
     }
 
     /// [`Scope::indices`].
-    #[cfg_attr(gpu, inline(always))]
     pub fn indices(&self, len: impl Index) -> Indices {
         Scope::indices(self, len)
     }
 
     /// [`Scope::share`].
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn share<S: Source>(&self, source: S) -> Share<S::Element, S::Memory, true> {
         Scope::share(self, source)
     }
 
     /// [`Scope::sync`].
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn sync(&mut self) {
         self.0.sync();
     }
 
     /// [`Scope::all_reduce`].
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn all_reduce<T: Pod, O: Operator<T>>(&mut self, value: T, operator: O) -> T {
         const { words::check::<T>() };
@@ -300,7 +284,6 @@ impl<Who: Members> Blocks<Who> {
     }
 
     /// [`Scope::all_reduce_and_sync`].
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn all_reduce_and_sync<T: Pod, O: Operator<T>>(&mut self, value: T, operator: O) -> T {
         const { words::check::<T>() };
@@ -308,7 +291,6 @@ impl<Who: Members> Blocks<Who> {
     }
 
     /// [`Scope::scan`].
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn scan<T: Pod, O: Operator<T>>(&mut self, value: T, operator: O) -> Scan<T> {
         const { words::check::<T>() };
@@ -316,7 +298,6 @@ impl<Who: Members> Blocks<Who> {
     }
 
     /// [`Scope::broadcast`].
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn broadcast<T: Pod>(&mut self, value: T, from: impl Index) -> T {
         const { words::check::<T>() };

@@ -34,12 +34,12 @@ impl Grid {
     }
 }
 
+#[cfg_attr(gpu, inlined)]
 impl Signals {
     /// The flag `number`. Any thread calls it alone.
     ///
     /// # Panics
     /// If there is no such word.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn flag(&mut self, number: u32) -> Flag<'_> {
         Flag(self.latch(number, 1))
@@ -50,7 +50,6 @@ impl Signals {
     ///
     /// # Panics
     /// If there is no such word.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn latch(&mut self, number: u32, count: u32) -> Latch<'_> {
         Latch { word: self.words.atomic(number as usize), number, count, signals: self }
@@ -62,10 +61,10 @@ impl Signals {
 #[must_use = "a flag does nothing until it is set or waited for"]
 pub struct Flag<'signals>(Latch<'signals>);
 
+#[cfg_attr(gpu, inlined)]
 impl Flag<'_> {
     /// Sets it, and publishes what the block has done. Every thread of the block calls it. It waits
     /// for no other block.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn set(self) {
         self.0.signal(Site::here("flag.set"));
@@ -73,7 +72,6 @@ impl Flag<'_> {
 
     /// Waits until it is set. Every thread of the block calls it. **Orders memory:** the block sees
     /// what the setter did before.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn wait(self) {
         self.0.pass(Site::here("flag.wait"));
@@ -90,10 +88,10 @@ pub struct Latch<'signals> {
     count: u32,
 }
 
+#[cfg_attr(gpu, inlined)]
 impl Latch<'_> {
     /// Counts once for the block, and publishes what it has done. Every thread of the block calls it.
     /// It waits for no other block.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn count_down(self) {
         self.signal(Site::here("latch.count_down"));
@@ -101,18 +99,15 @@ impl Latch<'_> {
 
     /// Waits until it opens. Every thread of the block calls it. **Orders memory:** the block sees
     /// what those that counted did before.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn wait(self) {
         self.pass(Site::here("latch.wait"));
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn signal(self, site: Site) {
         latch::count_down(&self.signals.watch, self.word, site);
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn pass(self, site: Site) {
         let Signals { watch, waits, .. } = self.signals;
         *waits = waits.wrapping_add(1);

@@ -27,15 +27,14 @@ use crate::{
 #[must_use = "a span ends when it is dropped; keep it in a variable"]
 pub struct TimelineSpan(Stopwatch);
 
+#[cfg_attr(gpu, inlined)]
 impl TimelineSpan {
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub(super) fn begin(tape: Tape, records: bool, name: &'static str) -> Self {
         Self(begin_span(tape, records, Site::here(name)))
     }
 
     /// Ends it, as dropping it does.
-    #[cfg_attr(gpu, inline(always))]
     pub fn end(self) {}
 }
 

@@ -13,11 +13,11 @@ use crate::{
 use bytemuck::Pod;
 use core::{mem::ManuallyDrop, ops::Range};
 
+#[cfg_attr(gpu, inlined)]
 impl<Who: GridPart> Blocks<Who> {
     /// The part of `0..len` that falls to the caller's block, when those of the scope
     /// divide it in order. It starts on an even index, and the last blocks' may be short or
     /// empty. Any thread calls it alone.
-    #[cfg_attr(gpu, inline(always))]
     pub fn block_range(&self, len: usize) -> Range<usize> {
         let (team, rank) = (self.0.team(), self.block_rank());
         if len < 1 << 31 {
@@ -38,7 +38,6 @@ impl<Who: GridPart> Blocks<Who> {
     ///
     /// # Panics
     /// As [`begin_gather`](Self::begin_gather) does.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn all_gather<T: Pod>(
         &mut self,
@@ -68,7 +67,6 @@ impl<Who: GridPart> Blocks<Who> {
     /// # Panics
     /// If the vector is too long for the workspace, with both numbers. A grid has room for at
     /// least 1 MiB, and a group for its blocks' share of the grid's.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn begin_gather<T: Pod>(&mut self, len: usize) -> Gather<'_, T> {
         const { check_element::<T>() };
@@ -85,7 +83,6 @@ impl<Who: GridPart> Blocks<Who> {
     ///
     /// # Panics
     /// If there is no such block, and as [`begin_gather`](Self::begin_gather) does.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn broadcast_vector<T: Pod>(&mut self, vector: Slice<T, SharedSpace>, from: u32) {
         const { check_element::<T>() };
@@ -107,7 +104,6 @@ impl<Who: GridPart> Blocks<Who> {
     ///
     /// Every thread of the scope calls it, with one length.
     /// **Orders memory within each block only**, before and after.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn all_reduce_vector<T: Numeric, O: Operator<T::Wide>>(
         &mut self,
@@ -124,7 +120,6 @@ impl<Who: GridPart> Blocks<Who> {
     /// gets only the part of the result whose range this returns. The rest of its `vector` is then
     /// unspecified. The ranges follow the blocks' order, cover the vector, and start on even
     /// indices if `T` has 2 bytes. Some may be empty.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     #[must_use]
     pub fn reduce_scatter<T: Numeric, O: Operator<T::Wide>>(
@@ -181,13 +176,13 @@ pub struct Gather<'team, T: Pod> {
     round: Gathering<T>,
 }
 
+#[cfg_attr(gpu, inlined)]
 impl<T: Pod> Gather<'_, T> {
     /// Sends element `index`. Any thread calls it alone. Elements of 2 bytes travel in pairs, so they take
     /// [`send_range`](Self::send_range), or a vector of `[T; 2]`.
     ///
     /// # Panics
     /// If it is out of bounds.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn send(&mut self, index: impl Index, value: T) {
         const {
@@ -206,7 +201,6 @@ impl<T: Pod> Gather<'_, T> {
     ///
     /// # Panics
     /// If it is out of bounds, or would part a pair of 2-byte elements. A pair starts on an even index.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn send_range(&mut self, range: Range<usize>, value: impl FnMut(usize) -> T) {
         let len = self.round.len as usize;
@@ -228,7 +222,6 @@ impl<T: Pod> Gather<'_, T> {
     ///
     /// # Panics
     /// If they are out of bounds.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn receive(self, start: usize, into: Slice<T, SharedSpace>) {
         self.fill((None, || ()), start, into);
@@ -239,7 +232,6 @@ impl<T: Pod> Gather<'_, T> {
     ///
     /// The block first looks for the elements `cycles` after it has sent, at most 65,536, or when `work` ends. A look
     /// that comes too soon slows the other blocks' sends, and delays the next. Try 300 to 500.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn receive_after<R>(
         self,
@@ -253,13 +245,11 @@ impl<T: Pod> Gather<'_, T> {
 
     /// As [`receive`](Self::receive), into registers: one of the block's threads calls `visit` with each index
     /// of `range` and its element.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn receive_with(self, range: Range<usize>, visit: impl FnMut(usize, T)) {
         self.finish((None, || ()), range, visit);
     }
 
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     fn fill<R>(
         self,
@@ -275,7 +265,6 @@ impl<T: Pod> Gather<'_, T> {
         })
     }
 
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     fn finish<R>(
         self,

@@ -22,28 +22,25 @@ pub struct OfWarp(pub(crate) Lanes);
 
 impl Lasting for OfWarp {}
 
+#[cfg_attr(gpu, inlined)]
 impl Warp {
     /// The caller's rank in the warp.
-    #[cfg_attr(gpu, inline(always))]
     pub fn lane(self) -> u32 {
         self.0.0.lane()
     }
 
     /// The number of lanes: 32, except in a partial warp.
-    #[cfg_attr(gpu, inline(always))]
     pub fn size(self) -> u32 {
         self.0.0.size()
     }
 
     /// The warp's rank in its block.
-    #[cfg_attr(gpu, inline(always))]
     pub fn rank(self) -> u32 {
         self.0.0.rank()
     }
 
     /// The `value` of lane `from`, which each lane chooses for itself. Every lane calls it. Orders
     /// no memory. A lane that does not exist gives arbitrary bits, and an error in the simulator.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn shuffle<T: Pod>(self, value: T, from: u32) -> T {
         const { words::check::<T>() };
@@ -53,7 +50,6 @@ impl Warp {
     }
 
     /// As [`shuffle`](Self::shuffle), from the lane `lane() ^ bits`.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn shuffle_xor<T: Pod>(self, value: T, bits: u32) -> T {
         const { words::check::<T>() };
@@ -61,7 +57,6 @@ impl Warp {
     }
 
     /// As [`shuffle`](Self::shuffle), from the lane `distance` below. If there is none, the caller keeps its value.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn shuffle_up<T: Pod>(self, value: T, distance: u32) -> T {
         const { words::check::<T>() };
@@ -69,7 +64,6 @@ impl Warp {
     }
 
     /// As [`shuffle`](Self::shuffle), from the lane `distance` above. If there is none, the caller keeps its value.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn shuffle_down<T: Pod>(self, value: T, distance: u32) -> T {
         const { words::check::<T>() };
@@ -80,7 +74,6 @@ impl Warp {
     }
 
     /// A bit for each lane whose `vote` is true. Every lane calls it. Orders no memory.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn ballot(self, vote: bool) -> u32 {
         let _at = instr::attribute(Site::here("warp.ballot"));
@@ -89,7 +82,6 @@ impl Warp {
 
     /// A bit for each lane whose `value` has the same bits as the caller's, its own too. Every lane calls it.
     /// Orders no memory.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn match_any<T: Pod>(self, value: T) -> u32 {
         const { words::check::<T>() };
@@ -107,7 +99,6 @@ impl Warp {
     ///
     /// # Panics
     /// If they differ in length.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn dot<F: Float, A, B>(self, a: A, b: B) -> F
     where
@@ -122,30 +113,26 @@ impl Warp {
     }
 }
 
+#[cfg_attr(gpu, inlined)]
 impl Members for OfWarp {
     const CALLS: Calls = calls!("warp");
 
-    #[cfg_attr(gpu, inline(always))]
     fn thread_rank(&self) -> u32 {
         self.0.lane()
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn threads(&self) -> u32 {
         self.0.size()
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn begin<T, O>(&self, kind: &'static str, len: usize, _: Site) {
         instr::begin_collective::<T, O>(Among::Warp, kind, len);
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn barrier(&mut self, _: Site) {
         self.0.sync();
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn reduce<T: Pod, O: Operator<T>, const ORDERED: bool>(
         &mut self,
         value: T,
@@ -158,7 +145,6 @@ impl Members for OfWarp {
         self.0.all_reduce(value, operator)
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn running_totals<T: Pod, O: Operator<T>>(
         &mut self,
         value: T,
@@ -169,7 +155,6 @@ impl Members for OfWarp {
         scan.within(None, scan.total, operator)
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn announce<T: Pod>(&mut self, value: T, from: u32, _: Site) -> T {
         self.0.shuffle(value, from)
     }

@@ -37,13 +37,13 @@ pub struct OfWarps {
     division: u32,
 }
 
+#[cfg_attr(gpu, inlined)]
 impl Block {
     /// Divides the block into groups of `warps` warps (the last may have fewer), and runs `work` with
     /// the caller's. Every thread of the block calls it. It begins with a [`sync`](Self::sync).
     ///
     /// # Panics
     /// If `warps` is zero, or there would be more than 8 groups of several warps.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn warp_groups_of<R>(self, warps: u32, work: impl FnOnce(&WarpGroup) -> R) -> R {
         let all = self.threads().div_ceil(32);
@@ -55,7 +55,6 @@ impl Block {
     }
 
     /// As [`warp_groups_of`](Self::warp_groups_of), into two groups: the first `warps` warps, and the rest.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn warp_groups_at<R>(self, warps: u32, work: impl FnOnce(&WarpGroup) -> R) -> R {
         // From the middle on, these are the same groups as those of `warps` warps each.
@@ -65,15 +64,14 @@ impl Block {
     }
 }
 
+#[cfg_attr(gpu, inlined)]
 impl WarpGroup {
-    #[cfg_attr(gpu, inline(always))]
     fn new(block: Block, rank: u32, first_warp: u32, most_warps: u32, division: u32) -> Self {
         let threads = (block.threads() - 32 * first_warp).min(32 * most_warps.min(32));
         Self(OfWarps { block, rank, first_warp, threads, division })
     }
 
     /// The first `warps` warps, or the rest.
-    #[cfg_attr(gpu, inline(always))]
     fn either(block: Block, warps: u32, division: u32) -> Self {
         // After a shuffle, ptxas knows that whole warps take each side, and needs no code for divergence.
         let warp = block.warp().0.0;
@@ -83,14 +81,12 @@ impl WarpGroup {
     }
 
     /// As [`Block::warp_groups_at`], where the second group is a crew.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub(crate) fn beside_crew<R>(block: Block, warps: u32, work: impl FnOnce(&Self) -> R) -> R {
         Self::either(block, warps, crew::DIVISION + warps).run(work)
     }
 
     /// Runs `work` while this division has the barriers.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     fn run<R>(self, work: impl FnOnce(&Self) -> R) -> R {
         let (site, scratch) = (Site::here("block.warp_groups"), self.0.block.0.scratch);
@@ -124,13 +120,11 @@ impl WarpGroup {
     }
 
     /// The group's rank in the block.
-    #[cfg_attr(gpu, inline(always))]
     pub fn rank(&self) -> u32 {
         self.0.rank
     }
 
     /// Begins a span of the block's [timeline](TimelineSpan). Every thread of the group calls it, and none waits.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn span(&self, name: &'static str) -> TimelineSpan {
         TimelineSpan::begin(self.0.block.0.tape, self.thread_rank() == self.threads() - 1, name)
@@ -151,20 +145,18 @@ impl OfWarps {
     }
 }
 
+#[cfg_attr(gpu, inlined)]
 impl Members for OfWarps {
     const CALLS: Calls = calls!("group");
 
-    #[cfg_attr(gpu, inline(always))]
     fn thread_rank(&self) -> u32 {
         self.block.thread_rank() - 32 * self.first_warp
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn threads(&self) -> u32 {
         self.threads
     }
 
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     fn begin<T, O>(&self, kind: &'static str, len: usize, _: Site) {
         let among = Among::Warps { first: self.first_warp, count: self.threads.div_ceil(32) };
@@ -178,12 +170,10 @@ impl Members for OfWarps {
         }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn barrier(&mut self, _: Site) {
         self.meet();
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn reduce<T: Pod, O: Operator<T>, const ORDERED: bool>(
         &mut self,
         value: T,
@@ -208,7 +198,6 @@ impl Members for OfWarps {
         scratch.get(Row::GROUP_RESULTS, self.rank)
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn running_totals<T: Pod, O: Operator<T>>(
         &mut self,
         value: T,

@@ -200,20 +200,18 @@ fn panicked(info: &core::panic::PanicInfo<'_>) -> ! {
 #[derive(Clone, Copy)]
 struct Letter(u64);
 
+#[cfg_attr(gpu, inlined)]
 impl Letter {
-    #[cfg_attr(gpu, inline(always))]
     fn shared_with_host(self, offset: usize) -> Atomic<u32, GlobalSpace, SystemScope> {
         // SAFETY: a word of the mailbox that both sides access atomically.
         unsafe { Atomic::at(self.0 + offset as u64) }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn cancel(self) -> Atomic<u32, GlobalSpace, SystemScope> {
         self.shared_with_host(offset_of!(Mailbox, cancel))
     }
 
     /// Writes the common part of the report, if the caller is the first to fail.
-    #[cfg_attr(gpu, inline(always))]
     fn claim(self, workspace: u64, cause: Cause, what: &str, location: &Location<'_>) -> bool {
         let first = status(workspace).replace::<Relaxed>(0, cause as u32).is_ok();
         if first {
@@ -228,7 +226,6 @@ impl Letter {
 
     /// Completes the report that the caller claimed. If the launch is unattended, that ends it. Whoever cancels a
     /// launch knows that it did not finish, so that is no reason to trap.
-    #[cfg_attr(gpu, inline(always))]
     fn seal(self, cause: Cause) {
         let unattended =
             cause != Cause::Cancelled && Scratch::again().header().must_trap & UNATTENDED != 0;
@@ -241,7 +238,6 @@ impl Letter {
     }
 
     /// Ends the launch, once its report is complete and, if need be, printed.
-    #[cfg_attr(gpu, inline(always))]
     fn trap(self) -> ! {
         // Acquire: pairs with the release in `seal`, so that the trap does not cut the report short.
         while self.shared_with_host(offset_of!(Mailbox, cause)).read::<Acquire>() == 0 {
@@ -256,12 +252,10 @@ impl Letter {
     }
 
     /// Ends the caller, or if `trap`, the launch. The report has been claimed.
-    #[cfg_attr(gpu, inline(always))]
     fn end(self, trap: bool) -> ! {
         if trap { self.trap() } else { instr::exit() }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn put<T: bytemuck::Pod>(self, offset: usize, value: T) {
         // SAFETY: a field of the mailbox that this thread alone writes.
         unsafe {
@@ -269,7 +263,6 @@ impl Letter {
         }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn put_text(self, offset: usize, text: &str) {
         self.put(offset + offset_of!(Text, len), text.len() as u32);
         for (index, byte) in text.bytes().skip(text.len().saturating_sub(Text::ROOM)).enumerate() {

@@ -103,13 +103,12 @@ pub(crate) struct Waiter {
     pub(crate) has_host: bool,
 }
 
+#[cfg_attr(gpu, inlined)]
 impl Waiter {
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn new(launch: Launch) -> Self {
         Self { launch, backoff: Backoff::Spin, party: Party::BLOCK, has_host: true }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn without_handle(header: Header) -> Self {
         let Header { workspace, mailbox, deadline_ns, must_trap } = header;
         let (method, timeline) = (Method::for_shape(1, 1), Tape::NONE);
@@ -118,7 +117,6 @@ impl Waiter {
     }
 
     /// For a barrier of this many `blocks` that knows nothing of its launch.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn without_host(blocks: u32, backoff: Backoff, deadline_ns: u64) -> Self {
         let header = Header { workspace: 0, mailbox: 0, deadline_ns, must_trap: 0 };
         let mut waiter = Self { backoff, has_host: false, ..Self::without_handle(header) };
@@ -127,7 +125,6 @@ impl Waiter {
     }
 
     /// Polls until `ready`. False if the deadline passed first, or the launch is ending.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn until(&self, wait: Wait, ready: impl FnMut() -> bool) -> bool {
         // Opaque, or libNVVM gives thread 0 a polling loop of its own, and a warp runs both in turn.
         self.poll(wait, ready, || instr::opaque(self.party.thread()) == 0, false)
@@ -135,7 +132,6 @@ impl Waiter {
 
     /// As [`until`](Self::until). If the first poll is `apart`, it comes before the loop, at whose top ptxas has a warp
     /// yield for some 60 cycles.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn until_soon(
         &self,
         wait: Wait,
@@ -147,7 +143,6 @@ impl Waiter {
 
     /// `asks` tells whether the caller is one that asks the host. If `patient`, a wait of under 2²⁷
     /// nanoseconds is seen through even when the launch is ending.
-    #[cfg_attr(gpu, inline(always))]
     fn poll(
         &self,
         wait: Wait,
@@ -183,7 +178,6 @@ impl Waiter {
 
     /// Polls until `ready`, or else reports the wait and ends the caller. Its block follows at its
     /// next wait across blocks.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn until_or_end(&self, wait: Wait, site: Site, ready: impl FnMut() -> bool) {
         // Where giving up costs the context, a failure elsewhere is not reason enough.
         let trap = failure::counts_threads(self.launch.must_trap);
@@ -198,7 +192,6 @@ impl Waiter {
 
     /// Whether to go on waiting. `started` is zero before the first check, and then its time. To
     /// spare a register, its low byte counts the times that the host was asked.
-    #[cfg_attr(gpu, inline(always))]
     fn check(
         &self,
         started: &mut u64,

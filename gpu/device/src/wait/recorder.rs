@@ -49,18 +49,17 @@ pub(super) fn begin_wait(tape: Tape, records: bool, wait: Wait, site: Site) -> S
     Stopwatch::begin(tape, records, site, record)
 }
 
+#[cfg_attr(gpu, inlined)]
 impl Stopwatch {
     /// One that records nothing.
     pub(crate) const OFF: Self = Self { records: false, address: 0 };
 
-    #[cfg_attr(gpu, inline(always))]
     fn begin(tape: Tape, records: bool, site: Site, record: Record) -> Self {
         let records = records & (tape.address != 0);
         Self { records, address: if records { Self::write(tape, site, record) } else { 0 } }
     }
 
     /// Gives the record's address.
-    #[cfg_attr(gpu, inline(always))]
     fn write(tape: Tape, site: Site, record: Record) -> u64 {
         // Relaxed: a number only has to be unique.
         let counter = Scratch::again().flag(Flag::Spans).of_one_lane();
@@ -85,7 +84,6 @@ impl Stopwatch {
         address
     }
 
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn end(self) {
         if self.records {
             Scratch::again().pass_barrier();
@@ -94,7 +92,6 @@ impl Stopwatch {
     }
 
     /// As [`end`](Self::end), where the caller has used memory since its last block barrier.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn end_after_load(self) {
         if self.records {
             // SAFETY: as in `write`.

@@ -33,39 +33,34 @@ pub(crate) struct Watch {
     beat: u32,
 }
 
+#[cfg_attr(gpu, inlined)]
 impl Watch {
     /// Every thread calls it at the top of the entry, and thread 0 then calls [`begin`](Self::begin).
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn new(launch: Launch, scratch: Scratch) -> Self {
         Self { scratch, waiter: Waiter::new(launch), failed: 0, beat: instr::cycles() }
     }
 
     /// The same watch, kept by other threads.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn of(self, party: Party) -> Self {
         Self { scratch: self.scratch.of(party), waiter: Waiter { party, ..self.waiter }, ..self }
     }
 
     /// Starts timing a wait, if the launch has a timeline. Every thread calls it.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn begin_wait(&self, wait: Wait, site: Site) -> Stopwatch {
         begin_wait(self.launch().timeline, self.scratch.party.is_last(), wait, site)
     }
 
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn begin(&mut self) {
         // Relaxed: the end of the last launch ordered its writes before this.
         self.failed = failure::status(self.launch().workspace).read::<Relaxed>();
     }
 
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn launch(&self) -> &Launch {
         &self.waiter.launch
     }
 
     /// Has the block leave if the launch is ending. A wait that succeeds at once looks at nothing
     /// else, so this looks now and then. Thread 0 calls it in every wait, and others may.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn heartbeat(&mut self, now: u32, speakers: Speakers, progress: u32) {
         // One test for both, which cannot move to the kernel's entry and wait there for the load.
         let due = (now.wrapping_sub(self.beat) / HEARTBEAT) | self.failed;
@@ -85,7 +80,6 @@ impl Watch {
     }
 
     /// If a wait has failed, has the block leave after its closing barrier. Only a failure writes.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn leave_unless(&self, passed: bool) {
         if !passed {
             // Relaxed: the closing barrier orders it before the reads in `leave_if_told`.
@@ -94,7 +88,6 @@ impl Watch {
     }
 
     /// Every thread calls this after a wait's closing barrier.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn leave_if_told(&self, wait: Wait, site: Site) {
         if self.scratch.is_leaving() {
             self.leave(wait, site);
@@ -102,7 +95,6 @@ impl Watch {
     }
 
     /// Reports the wait as failed, and ends the caller.
-    #[cfg_attr(gpu, inline(always))]
     pub(crate) fn leave(&self, wait: Wait, site: Site) -> ! {
         // Opaque, to keep the test away from the kernel's entry. A count of rounds can wrap to zero.
         let counted = instr::opaque(self.failed) == 0 && wait.blocks != 0;

@@ -27,15 +27,14 @@ pub struct Consumer<'a, T, const STAGES: usize> {
     ended: bool,
 }
 
+#[cfg_attr(gpu, inlined)]
 impl<'a, T: Pod, const STAGES: usize> Consumer<'a, T, STAGES> {
-    #[cfg_attr(gpu, inline(always))]
     pub(super) fn new(ring: &'a mut Pipeline<T, STAGES>, group: &'a WarpGroup) -> Self {
         Self { ring, group, held: None, fresh_turns: 0, ended: false }
     }
 
     /// Waits for the next tile, or gives `None` after the last. Every consumer thread calls it, and
     /// sees what the producer put there.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn receive(&mut self) -> Option<Tile<'_, 'a, T, STAGES>> {
         let site = Site::here("consumer.receive");
@@ -45,7 +44,6 @@ impl<'a, T: Pod, const STAGES: usize> Consumer<'a, T, STAGES> {
     }
 
     /// Waits for the current slot, and gives its turn and length, which is [`END`] if the run has ended.
-    #[cfg_attr(gpu, inline(always))]
     fn next_label(&mut self, site: Site) -> [u32; 2] {
         if self.ended {
             return [0, END];
@@ -62,7 +60,6 @@ impl<'a, T: Pod, const STAGES: usize> Consumer<'a, T, STAGES> {
     }
 
     /// Leaves the current slot. If `storing`, the first thread has just issued a store from it.
-    #[cfg_attr(gpu, inline(always))]
     fn release(&mut self, storing: bool) {
         let stage = self.ring.stage;
         if let Some(earlier) = self.held.take() {
@@ -81,7 +78,6 @@ impl<'a, T: Pod, const STAGES: usize> Consumer<'a, T, STAGES> {
         self.ring.advance();
     }
 
-    #[cfg_attr(gpu, inline(always))]
     pub(super) fn finish(mut self, site: Site) {
         let _at = instr::attribute(site);
         while self.next_label(site)[1] != END {
@@ -101,21 +97,19 @@ pub struct Tile<'tile, 'run, T: Pod, const STAGES: usize> {
     storing: bool,
 }
 
+#[cfg_attr(gpu, inlined)]
 impl<T: Pod, const STAGES: usize> Tile<'_, '_, T, STAGES> {
     /// The number of elements.
-    #[cfg_attr(gpu, inline(always))]
     pub fn len(&self) -> usize {
         self.values.len()
     }
 
     /// Whether there are none.
-    #[cfg_attr(gpu, inline(always))]
     pub fn is_empty(&self) -> bool {
         self.values.is_empty()
     }
 
     /// The index of the tile's first element in the buffer that was streamed, and in the output.
-    #[cfg_attr(gpu, inline(always))]
     pub fn start(&self) -> usize {
         self.consumer.ring.start_of(self.turn)
     }
@@ -124,7 +118,6 @@ impl<T: Pod, const STAGES: usize> Tile<'_, '_, T, STAGES> {
     ///
     /// # Panics
     /// If it is out of bounds.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn get(&self, index: impl Index) -> T {
         self.values.get(index)
@@ -134,7 +127,6 @@ impl<T: Pod, const STAGES: usize> Tile<'_, '_, T, STAGES> {
     ///
     /// # Panics
     /// If they are out of bounds.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn part(&self, start: impl Index, len: impl Index) -> Slice<T, InTile<'_>> {
         Slice::new(self.values.part(start, len).0)
@@ -144,7 +136,6 @@ impl<T: Pod, const STAGES: usize> Tile<'_, '_, T, STAGES> {
     ///
     /// # Panics
     /// If it is out of bounds.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn set(&self, index: impl Index, value: T) {
         self.values.set(index, value);
@@ -153,7 +144,6 @@ impl<T: Pod, const STAGES: usize> Tile<'_, '_, T, STAGES> {
     /// Copies the tile, with what the consumers have written, to its place in `output`, and gives
     /// the slot back once that has read it. Every consumer thread calls it. What would fall past the
     /// output's end is dropped. Of two tiles with one turn, the later is written last.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn store(mut self, output: TileOutput<T>) {
         let _at = instr::attribute(Site::here("tile.store"));

@@ -21,6 +21,7 @@ use crate::{
 };
 use bytemuck::Pod;
 
+#[cfg_attr(gpu, inlined)]
 impl<T: Pod, const STAGES: usize> Pipeline<T, STAGES> {
     /// Runs `produce` in the first warp and `consume` in the others, and gives the consumers what
     /// `consume` returned. Every thread of the block calls it. It begins with a block barrier.
@@ -28,7 +29,6 @@ impl<T: Pod, const STAGES: usize> Pipeline<T, STAGES> {
     /// The consumers' tiles end when `produce` returns, and any that `consume` leaves are dropped, so
     /// neither side can strand the other. Neither can use the block's or the grid's collectives, which need
     /// every thread: for that, see [`run_with_crews`](Self::run_with_crews).
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn run<R>(
         &mut self,
@@ -60,7 +60,6 @@ impl<T: Pod, const STAGES: usize> Pipeline<T, STAGES> {
     ///
     /// # Panics
     /// If the block has fewer than 64 threads.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn run_with_crews<R>(
         &mut self,
@@ -88,14 +87,12 @@ impl<T: Pod, const STAGES: usize> Pipeline<T, STAGES> {
         )
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn produce(&mut self, produce: impl FnOnce(&mut Producer<'_, T, STAGES>), site: Site) {
         let mut producer = Producer::new(self);
         produce(&mut producer);
         producer.finish(site);
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn consume<R>(
         &mut self,
         group: &WarpGroup,

@@ -14,14 +14,13 @@ use bytemuck::Pod;
 #[derive(Debug)]
 pub struct Producer<'a, T, const STAGES: usize>(&'a mut Pipeline<T, STAGES>);
 
+#[cfg_attr(gpu, inlined)]
 impl<'a, T: Pod, const STAGES: usize> Producer<'a, T, STAGES> {
-    #[cfg_attr(gpu, inline(always))]
     pub(super) fn new(ring: &'a mut Pipeline<T, STAGES>) -> Self {
         Self(ring)
     }
 
     /// Waits for an empty slot. Every lane calls it.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn acquire(&mut self) -> Slot<'_, T, STAGES> {
         self.0.wait_until_empty(Site::here("producer.acquire"));
@@ -29,7 +28,6 @@ impl<'a, T: Pod, const STAGES: usize> Producer<'a, T, STAGES> {
     }
 
     /// Sends the block's tiles of `source`, in order, by bulk copies. Every lane calls it.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn stream(&mut self, source: Input<T>) {
         let mut turn = 0;
@@ -41,7 +39,6 @@ impl<'a, T: Pod, const STAGES: usize> Producer<'a, T, STAGES> {
         }
     }
 
-    #[cfg_attr(gpu, inline(always))]
     pub(super) fn finish(self, site: Site) {
         let _at = instr::attribute(site);
         self.0.wait_until_empty(site);
@@ -64,8 +61,8 @@ pub struct Slot<'a, T, const STAGES: usize> {
     pace: Option<(u32, u32)>,
 }
 
+#[cfg_attr(gpu, inlined)]
 impl<'a, T: Pod, const STAGES: usize> Slot<'a, T, STAGES> {
-    #[cfg_attr(gpu, inline(always))]
     fn new(ring: &'a mut Pipeline<T, STAGES>) -> Self {
         Self { len: ring.slot_len(), ring, pace: None }
     }
@@ -76,7 +73,6 @@ impl<'a, T: Pod, const STAGES: usize> Slot<'a, T, STAGES> {
     /// When every block loads a large tile at once, memory is saturated, and a wait across blocks lasts until they
     /// are done. So a tile that is not needed soon is better spread over the time until it is. On an H200 a copy
     /// takes about 150 ns to start, even with no sleep.
-    #[cfg_attr(gpu, inline(always))]
     pub fn paced(self, bytes: u32, nanoseconds: u32) -> Self {
         Self { pace: Some((bytes.clamp(1, 1 << 20).next_multiple_of(128), nanoseconds)), ..self }
     }
@@ -85,7 +81,6 @@ impl<'a, T: Pod, const STAGES: usize> Slot<'a, T, STAGES> {
     ///
     /// # Panics
     /// If it is past the slot's length.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn set(&self, index: usize, value: T) {
         self.ring.slot(self.len).set(index, value);
@@ -95,7 +90,6 @@ impl<'a, T: Pod, const STAGES: usize> Slot<'a, T, STAGES> {
     ///
     /// # Panics
     /// If `len` is more than the slot's length.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn publish(self, turn: u32, len: usize) {
         let _at = instr::attribute(Site::here("slot.publish"));
@@ -108,7 +102,6 @@ impl<'a, T: Pod, const STAGES: usize> Slot<'a, T, STAGES> {
     ///
     /// # Panics
     /// If `source` is longer than the slot.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn load(self, turn: u32, source: Input<T>) {
         self.load_parts(turn, [source]);
@@ -119,7 +112,6 @@ impl<'a, T: Pod, const STAGES: usize> Slot<'a, T, STAGES> {
     ///
     /// # Panics
     /// If together they are longer than the slot.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn load_parts<const N: usize>(self, turn: u32, parts: [Input<T>; N]) {
         const { assert!(N <= 16, "a tile has at most 16 parts") };
@@ -158,7 +150,6 @@ impl<'a, T: Pod, const STAGES: usize> Slot<'a, T, STAGES> {
     ///
     /// # Panics
     /// If `len` is more than the slot's length.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub unsafe fn load_with(self, turn: u32, len: usize, copy: impl FnOnce(u32, u32)) {
         let _at = instr::attribute(Site::here("slot.load_with"));
@@ -170,14 +161,12 @@ impl<'a, T: Pod, const STAGES: usize> Slot<'a, T, STAGES> {
         });
     }
 
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     fn checked(&self, len: usize) -> u32 {
         assert!(len <= self.len, "a tile is longer than the pipeline's slot");
         len as u32
     }
 
-    #[cfg_attr(gpu, inline(always))]
     fn send(self, turn: u32, len: u32, bytes: u32, copy: impl FnOnce(u64, u64)) {
         let ring = self.ring;
         let full = ring.full(ring.stage);

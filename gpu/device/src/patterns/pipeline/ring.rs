@@ -39,13 +39,13 @@ pub(super) const END: u32 = u32::MAX;
 /// others are faster for it.
 const LINE: usize = 128;
 
+#[cfg_attr(gpu, inlined)]
 impl<T: Pod, const STAGES: usize> Pipeline<T, STAGES> {
     /// The ring for a kernel that [`#[kernel]`](crate::kernel) did not make.
     ///
     /// # Safety
     /// Every thread calls this once, at the top of the entry function, with the kernel's first
     /// parameter. The kernel makes no other use of dynamic shared memory.
-    #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub unsafe fn new(launch: Launch) -> Self {
         instr::needs!(sm_90, "a pipeline");
@@ -76,47 +76,39 @@ impl<T: Pod, const STAGES: usize> Pipeline<T, STAGES> {
     }
 
     /// The elements in a slot. Its size and its address are multiples of 128 bytes, or if it is smaller, of 16.
-    #[cfg_attr(gpu, inline(always))]
     pub fn slot_len(&self) -> usize {
         self.slot_len as usize
     }
 
-    #[cfg_attr(gpu, inline(always))]
     pub(super) fn full(&self, stage: u32) -> RawMbarrier {
         self.barriers.nth(stage)
     }
 
-    #[cfg_attr(gpu, inline(always))]
     pub(super) fn empty(&self, stage: u32) -> RawMbarrier {
         self.barriers.nth(STAGES as u32 + stage)
     }
 
-    #[cfg_attr(gpu, inline(always))]
     pub(super) fn wait_until_full(&self, site: Site) {
         self.full(self.stage).wait(Phase::Parity(self.parity), Reach::Block, site);
     }
 
     /// Waits for the last time round. The first time, that is the phase before the first, which
     /// counts as over.
-    #[cfg_attr(gpu, inline(always))]
     pub(super) fn wait_until_empty(&self, site: Site) {
         self.empty(self.stage).wait(Phase::Parity(self.parity ^ 1), Reach::Block, site);
     }
 
     /// The turn and the length of the current slot's tile.
-    #[cfg_attr(gpu, inline(always))]
     pub(super) fn label(&self) -> [u32; 2] {
         // SAFETY: there is a label for each stage.
         unsafe { self.labels.one(self.stage as usize) }
     }
 
     /// The first `len` elements of the current slot.
-    #[cfg_attr(gpu, inline(always))]
     pub(super) fn slot(&self, len: usize) -> Slice<T, SharedSpace> {
         Slice::at(self.slots.0.address_of((self.stage * self.slot_len) as usize), len)
     }
 
-    #[cfg_attr(gpu, inline(always))]
     pub(super) fn advance(&mut self) {
         self.stage += 1;
         if self.stage == STAGES as u32 {
@@ -125,7 +117,6 @@ impl<T: Pod, const STAGES: usize> Pipeline<T, STAGES> {
     }
 
     /// The index at which the block's tile of this turn starts. Saturates past any buffer's end.
-    #[cfg_attr(gpu, inline(always))]
     pub(super) fn start_of(&self, turn: u32) -> usize {
         let tile = turn as usize * position::blocks() as usize + position::block() as usize;
         tile.min(1 << 45) * self.slot_len()
