@@ -4,6 +4,7 @@
 //! that innermost place. A tool would then blame `ptr::write` for every bad store. So such a place is
 //! replaced by the nearest caller in another crate.
 
+use crate::optimise::ir;
 use std::{collections::HashMap, path::Path};
 
 /// The crates whose lines count as their callers'.
@@ -33,7 +34,7 @@ pub(crate) fn without_labels(ptx: &str) -> String {
 
 /// The name and the text of a metadata node, from a line such as `!7 = distinct !DILocation(...)`.
 fn node(line: &str) -> Option<(&str, &str)> {
-    let (name, text) = line.starts_with('!').then(|| line.split_once(" = "))??;
+    let (name, text) = ir::node(line)?;
     Some((name, text.strip_prefix("distinct ").unwrap_or(text)))
 }
 

@@ -9,6 +9,7 @@
 //! The functions are those of `compiler_builtins`, which is linked into every Rust program. This runs after
 //! the optimiser, which would bring the operations back.
 
+use crate::optimise::ir;
 use std::collections::BTreeSet;
 
 /// Every function that [`arithmetic`] may add a call to.
@@ -44,8 +45,8 @@ pub(crate) fn arithmetic(ir: &str) -> Result<String, String> {
             }
             lowered += replaced.as_deref().unwrap_or(line);
             // The replacement keeps the source line, if there is one.
-            if let (Some(_), Some((_, place))) = (replaced, line.split_once(", !dbg ")) {
-                lowered.extend([", !dbg ", place.split(',').next().unwrap_or(place)]);
+            if let (Some(_), Some(place)) = (replaced, ir::attached(line, "dbg")) {
+                lowered.extend([", !dbg ", place]);
             }
             lowered.push('\n');
         }
@@ -89,24 +90,17 @@ fn is_cast(operation: &str) -> bool {
 /// A line that defines a value.
 struct Instruction<'a> {
     result: &'a str,
-    /// An opcode, `asm`, or an intrinsic's name without `llvm.` and what follows the next dot.
+    /// An opcode, or the name of an [`ir::intrinsic`].
     operation: &'a str,
-    /// What follows the opcode.
+    /// What follows the result.
     rest: &'a str,
 }
 
 impl<'a> Instruction<'a> {
     fn parse(line: &'a str) -> Option<Self> {
-        let (result, text) = line.strip_prefix("  %")?.split_once(" = ")?;
-        let (mut operation, rest) = text.strip_prefix("tail ").unwrap_or(text).split_once(' ')?;
-        if operation == "call" {
-            if rest.contains(" asm ") {
-                operation = "asm";
-            } else if let Some((_, name)) = rest.split_once(" @llvm.") {
-                operation = name.split_once('.')?.0;
-            }
-        }
-        Some(Self { result, operation, rest })
+        let (result, rest) = ir::result(line);
+        let operation = ir::intrinsic(line).unwrap_or(ir::opcode(line));
+        Some(Self { result: result?, operation, rest })
     }
 
     /// The operands without their types, after the type of the first. For a cast the second is a type.
@@ -146,7 +140,7 @@ impl<'a> Instruction<'a> {
             _ => return None,
         };
         let y = if self.operation == "frem" { format!(", {from} {last}") } else { String::new() };
-        Some(format!("  %{} = call {to} @{function}({from} {x}{y})", self.result))
+        Some(format!("  {} = call {to} @{function}({from} {x}{y})", self.result))
     }
 
     /// This `fneg` or `fabs`, as an operation on integers.
@@ -158,11 +152,11 @@ impl<'a> Instruction<'a> {
         let (operation, mask) =
             if self.operation == "fneg" { ("xor", sign) } else { ("and", sign - 1) };
         let mask = if float == name { mask.to_string() } else { format!("splat (i{bits} {mask})") };
-        let (result, x, id) = (self.result, operands.last()?, self.result.trim_matches('"'));
+        let (result, x, id) = (self.result, operands.last()?, self.result.trim_matches(['%', '"']));
         Some(format!(
             "  %\"bits.{id}\" = bitcast {float} {x} to {integer}\n  \
              %\"signed.{id}\" = {operation} {integer} %\"bits.{id}\", {mask}\n  \
-             %{result} = bitcast {integer} %\"signed.{id}\" to {float}"
+             {result} = bitcast {integer} %\"signed.{id}\" to {float}"
         ))
     }
 
@@ -170,8 +164,7 @@ impl<'a> Instruction<'a> {
     fn ignores_sign_of_nan(&self) -> bool {
         const OPERATIONS: &str = "fadd fsub fmul fdiv frem fcmp fabs fpext fptrunc fptosi fptoui \
             fma sqrt minnum maxnum minimum maximum minimumnum maximumnum";
-        if self.operation == "asm" {
-            let text = self.rest.split('"').nth(1).unwrap_or_default();
+        if let Some(text) = ir::assembly(self.rest) {
             ["fma.", "sqrt.", "min.", "max.", "cvt."].iter().any(|start| text.starts_with(start))
         } else {
             OPERATIONS.split(' ').any(|name| name == self.operation)
@@ -192,9 +185,7 @@ fn signs_seen(function: &str) -> BTreeSet<&str> {
         Some(it) => (!it.ignores_sign_of_nan()).then_some(it.rest),
         None => Some(line),
     });
-    let values = uses.flat_map(|text| text.split('%').skip(1));
-    let names = values.filter_map(|value| value.split([' ', ',', ')']).next());
-    names.filter(|name| signed.contains(name)).collect()
+    uses.flat_map(ir::names).filter(|name| signed.contains(name)).collect()
 }
 
 /// The parts between commas and spaces. Brackets and quotes stay whole, and with the word before a `(`.
@@ -232,8 +223,8 @@ mod tests {
             "%9 = frem <2 x float> %1, %2",
             "%9 = sitofp i128 %1 to half",
             "%9 = call <2 x i128> @llvm.fptosi.sat.v2i128.v2f32(<2 x float> %1)",
-            "%9 = notail call i128 @llvm.fptoui.sat.i128.f32(float %1)",
-            "%9 = notail call float @llvm.fabs.f32(float %1)",
+            "%9 = invoke i128 @llvm.fptoui.sat.i128.f32(float %1)",
+            "%9 = invoke float @llvm.fabs.f32(float %1)",
             "%9 = fneg half %1\n  store half %9, ptr %0",
         ] {
             let message = super::arithmetic(&format!("  {line}\n")).unwrap_err();
@@ -254,7 +245,7 @@ mod tests {
             ),
             ("fptoui float %1 to i128", "i128 @__fixunssfti(float %1)"),
             (
-                "tail call noundef i128 @llvm.fptosi.sat.i128.f64(double %1) #3",
+                "notail call noundef i128 @llvm.fptosi.sat.i128.f64(double %1) #3",
                 "i128 @__fixdfti(double %1)",
             ),
         ] {

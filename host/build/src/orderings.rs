@@ -3,13 +3,14 @@
 //! LLVM's PTX back end drops the ordering of a read-modify-write, and with it the other half of whatever a load, a store
 //! or a fence was to pair with. The simulator sees none of them. gridsync's own atomics are inline PTX.
 
+use crate::optimise::ir;
+
 /// Fails if the module `ir`, in LLVM's text, has such an operation. It holds only what the kernels use.
 pub(crate) fn check(ir: &str) -> Result<(), String> {
     let mut function = "";
     for line in ir.lines() {
-        if let Some(header) = line.strip_prefix("define ") {
-            let name = header.split_once('@').and_then(|(_, rest)| rest.split('(').next());
-            function = name.unwrap_or(header);
+        if line.starts_with("define ") {
+            function = ir::callee(line).unwrap_or(line);
         } else if let Some((operation, ordering)) = ordered(line) {
             return Err(format!(
                 "`{function}` has {operation} of `core::sync::atomic` with the ordering `{ordering}`. This \
@@ -23,17 +24,14 @@ pub(crate) fn check(ir: &str) -> Result<(), String> {
 
 /// The operation on this line and its ordering, in Rust's words, if that is stronger than `Relaxed`.
 fn ordered(line: &str) -> Option<(&'static str, &'static str)> {
-    let instruction = line.strip_prefix("  ")?;
-    let mut words =
-        instruction.split([' ', ',']).skip(if instruction.starts_with('%') { 2 } else { 0 });
-    let operation = match words.next()? {
+    let operation = match ir::opcode(line) {
         "load" => "a load",
         "store" => "a store",
         "fence" => "a fence",
         "atomicrmw" | "cmpxchg" => "a read-modify-write",
         _ => return None,
     };
-    let ordering = words.find_map(|word| match word {
+    let ordering = line.split([' ', ',']).find_map(|word| match word {
         "acquire" => Some("Acquire"),
         "release" => Some("Release"),
         "acq_rel" => Some("AcqRel"),

@@ -3,6 +3,8 @@
 //! rustc marks no `asm!` as `convergent`, so LLVM may put one on both sides of a divergent branch. A shuffle then waits
 //! for its other copy, at many times the cost, and an aligned instruction such as `mma` is undefined.
 
+use super::ir;
+
 /// The module `ir`, with that mark on each such `asm!`.
 pub(crate) fn mark(ir: &str) -> String {
     let mut marked = String::with_capacity(ir.len());
@@ -16,10 +18,8 @@ pub(crate) fn mark(ir: &str) -> String {
 }
 
 fn is_collective(line: &str) -> bool {
-    let Some((before, rest)) = line.split_once('"') else { return false };
-    let text = rest.split('"').next().unwrap_or(rest);
-    before.contains(" asm ")
-        && [".sync", ".aligned", "activemask"].iter().any(|it| text.contains(it))
+    let marks = [".sync", ".aligned", "activemask"];
+    ir::assembly(line).is_some_and(|text| marks.iter().any(|it| text.contains(it)))
 }
 
 #[cfg(test)]

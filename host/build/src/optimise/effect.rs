@@ -1,6 +1,6 @@
 //! What an instruction does, as far as that decides what may be moved past it.
 
-use super::ir::{binary, callee, opcode};
+use super::ir::{assembly, binary, intrinsic, opcode};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Effect {
@@ -38,10 +38,10 @@ impl Effect {
             }
             "load" => Self::Loads { constant: false, words: 1 },
             "store" => Self::Stores,
-            "call" if line.contains(" asm ") => Self::of_assembly(line),
-            "call" => callee(line)
-                .and_then(|name| name.strip_prefix("llvm."))
-                .map_or(Self::Other, Self::of_intrinsic),
+            "call" => match assembly(line) {
+                Some(text) => Self::of_assembly(line, text),
+                None => intrinsic(line).map_or(Self::Other, Self::of_intrinsic),
+            },
             name if ARITHMETIC.split(' ').any(|it| it == name) => Self::None,
             _ => Self::Other,
         }
@@ -51,7 +51,7 @@ impl Effect {
         const ARITHMETIC: &str = "abs smin smax umin umax uadd usub umul sadd ssub smul scmp ucmp fshl fshr ctpop ctlz \
             cttz bswap bitreverse fabs copysign fma fmuladd sqrt floor ceil trunc round roundeven rint minnum maxnum \
             minimum maximum minimumnum maximumnum fptosi fptoui is";
-        match name.split('.').next().unwrap_or(name) {
+        match name {
             "assume" | "lifetime" => Self::Marks,
             "memcpy" | "memset" => Self::Stores,
             name if ARITHMETIC.split(' ').any(|it| it == name) => Self::None,
@@ -61,8 +61,7 @@ impl Effect {
 
     /// `gridsync-device` gives the load of an `Input` the comment `input`, and that of a `Global` or a shared array the
     /// comment `get`. Any other relaxed load is an atomic, which must keep its place among others.
-    fn of_assembly(line: &str) -> Self {
-        let text = line.split('"').nth(1).unwrap_or_default();
+    fn of_assembly(line: &str, text: &str) -> Self {
         let parts: Vec<_> = text.split(' ').next().unwrap_or(text).split('.').collect();
         let has = |part| parts.contains(&part);
         let lanes = if has("v4") { 4 } else { 1 + usize::from(has("v2")) };

@@ -1,5 +1,5 @@
 //! LLVM's text, as functions of blocks of instructions. It expects a name on every value and block, which the pass
-//! `instnamer` gives, so that they can be copied and moved.
+//! `instnamer` gives, so that they can be copied and moved. The functions that read one line take any module.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -177,14 +177,15 @@ impl Block {
 }
 
 /// The name of the value that an instruction gives, if any, and the rest of it.
-pub(super) fn result(line: &str) -> (Option<&str>, &str) {
+pub(crate) fn result(line: &str) -> (Option<&str>, &str) {
+    let line = line.trim_start();
     match line.split_once(" = ") {
         Some((name, rest)) if line.starts_with('%') => (Some(name), rest),
         _ => (None, line),
     }
 }
 
-pub(super) fn opcode(line: &str) -> &str {
+pub(crate) fn opcode(line: &str) -> &str {
     let mut words = result(line).1.split([' ', ',']);
     words.find(|word| !matches!(*word, "tail" | "notail" | "musttail")).unwrap_or_default()
 }
@@ -195,13 +196,24 @@ pub(super) fn bare(line: &str) -> &str {
 }
 
 /// The node that is attached to an instruction under this name, such as `!7` for `dbg`.
-pub(super) fn attached<'a>(line: &'a str, name: &str) -> Option<&'a str> {
+pub(crate) fn attached<'a>(line: &'a str, name: &str) -> Option<&'a str> {
     line.rsplit_once(&format!(" !{name} "))?.1.split([',', ' ']).next()
 }
 
 /// The first symbol in a call or a definition.
-pub(super) fn callee(line: &str) -> Option<&str> {
+pub(crate) fn callee(line: &str) -> Option<&str> {
     Some(line.split_once(" @")?.1.split_once('(')?.0.trim_matches('"'))
+}
+
+/// The name of the intrinsic that an instruction calls, without `llvm.` and the types that follow the next dot.
+pub(crate) fn intrinsic(line: &str) -> Option<&str> {
+    callee(line).filter(|_| opcode(line) == "call")?.strip_prefix("llvm.")?.split('.').next()
+}
+
+/// The PTX of an `asm!`.
+pub(crate) fn assembly(line: &str) -> Option<&str> {
+    let (_, rest) = line.split_once(" asm ").filter(|_| opcode(line) == "call")?;
+    rest.split('"').nth(1)
 }
 
 /// The type and the two operands of arithmetic or a comparison on plain numbers.
@@ -237,7 +249,7 @@ pub(super) fn phi_of(front: &str, pairs: &[(impl fmt::Display, impl fmt::Display
 }
 
 /// The values and blocks that `text` names.
-pub(super) fn names(text: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn names(text: &str) -> impl Iterator<Item = &str> {
     pieces(text).filter_map(|(piece, is_name)| is_name.then_some(piece))
 }
 
@@ -254,6 +266,7 @@ fn pieces(mut text: &str) -> impl Iterator<Item = (&str, bool)> {
         let first = text.chars().next()?;
         let rest = &text[first.len_utf8()..];
         let len = match first {
+            '%' if rest.starts_with('"') => rest[1..].find('"').map(|at| at + 2),
             '%' => rest.find(|c: char| !c.is_ascii_alphanumeric() && !"._-$".contains(c)),
             '"' => rest.find('"').map(|at| at + 1),
             _ => rest.find(['%', '"']),
@@ -264,10 +277,12 @@ fn pieces(mut text: &str) -> impl Iterator<Item = (&str, bool)> {
     })
 }
 
+/// The name and the text of the metadata node on this line.
+pub(crate) fn node(line: &str) -> Option<(&str, &str)> {
+    line.starts_with('!').then(|| line.split_once(" = "))?
+}
+
 /// A module's metadata nodes, by name.
 pub(super) fn metadata(ir: &str) -> HashMap<&str, &str> {
-    ir.lines()
-        .filter(|line| line.starts_with('!'))
-        .filter_map(|line| line.split_once(" = "))
-        .collect()
+    ir.lines().filter_map(node).collect()
 }

@@ -9,7 +9,7 @@ pub(crate) mod convergent;
 mod division;
 mod effect;
 pub(crate) mod halves;
-mod ir;
+pub(crate) mod ir;
 
 /// The sources of all this, by which to tell PTX that another version has made.
 pub(crate) const RECIPE: [&str; 10] = [
