@@ -22,7 +22,6 @@ use gridsync_device::Warp;
 pub static PTX: gridsync_launch::Ptx = gridsync_launch::include_ptx!("gridsync-jobs");
 
 /// Sums each of `N` values over the warp. Lane `l` gets the sum of element `l / (32 / N)`.
-#[inline(always)]
 pub fn fold_lanes<const N: usize>(warp: Warp, mut v: [f32; N]) -> f32 {
     let lane = warp.lane();
     for step in 0..5 {

@@ -37,12 +37,10 @@ macro_rules! terms {
             type Total = $total;
             const NOTHING: Self = $nothing;
 
-            #[inline(always)]
             fn total(self) -> $total {
                 self.widen().into()
             }
 
-            #[inline(always)]
             fn nearest(total: $total) -> Self {
                 Self::narrow(total as _)
             }
@@ -143,7 +141,6 @@ pub unsafe fn cumsum<T: Term, const RUN: usize>(
 }
 
 /// The running sums within a run.
-#[inline(always)]
 fn running<T: Term, const RUN: usize>(run: [T; RUN]) -> [T::Total; RUN] {
     let mut sums = [run[0].total(); RUN];
     for i in 0..RUN {

@@ -46,7 +46,6 @@ pub unsafe fn plain_normalize<T: Numeric<Wide = f32>>(
 }
 
 /// The pipelined kernel's body. Every thread calls it.
-#[inline(always)]
 pub fn run<T: Numeric<Wide = f32>>(
     grid: &mut Grid,
     cluster: &mut Cluster,

@@ -37,7 +37,6 @@ pub unsafe fn rescale_once(block: Block, maxima: Input<f32>, a: Output<f32, 4>) 
     a.update(|_, value| rescale(value, largest));
 }
 
-#[inline(always)]
 fn largest(block: Block, mine: impl Iterator<Item = f32>) -> f32 {
     block.all_reduce(mine.fold(f32::NEG_INFINITY, |a, b| Max.combine(a, b)), Max)
 }

@@ -34,14 +34,12 @@ struct Partial<F> {
 
 impl<F: Float> Partial<F> {
     /// Of no values. Its maximum is the lowest finite value, which keeps −∞ from being subtracted from itself.
-    #[inline(always)]
     fn new() -> Self {
         let lowest = if size_of::<F>() == 4 { f32::MIN.into() } else { f64::MIN };
         Self { largest: F::from_f64(lowest), sum: 0.0 }
     }
 
     /// Adds `values`, and replaces them with their exponentials against the new maximum.
-    #[inline(always)]
     fn add<const RUNS: usize, const RUN: usize>(&mut self, values: &mut [[F; RUN]; RUNS]) {
         let mut largest = self.largest;
         for run in 0..RUNS {
@@ -63,13 +61,11 @@ impl<F: Float> Partial<F> {
     }
 
     /// The sum, against a maximum that is no lower.
-    #[inline(always)]
     fn against(self, largest: F) -> f64 {
         self.sum * exp(self.largest - largest).into()
     }
 
     /// What turns exponentials against `mine` into results, where `self` is the whole row's.
-    #[inline(always)]
     fn scale(self, mine: F) -> F {
         exp(mine - self.largest) / F::from_f64(self.sum)
     }
@@ -232,14 +228,12 @@ pub unsafe fn wide_softmax<
 }
 
 /// Gives every lane the maximum of the lanes' maxima, and the sum of their sums against that.
-#[inline(always)]
 fn merged<F: Float>(warp: Warp, [largest, sum]: [F; 2]) -> [F; 2] {
     let all = warp.all_reduce(largest, Max);
     [all, warp.all_reduce(sum * exp(largest - all), Sum)]
 }
 
 /// The same, for the maxima and sums that take turns in `pairs`.
-#[inline(always)]
 fn merged_from<F: Float>(warp: Warp, pairs: Slice<F, SharedSpace>) -> [F; 2] {
     let nothing = [Partial::new().largest, 0.0.into()];
     let [mut largest, mut sum] = pairs.whole_run_or(warp.lane(), nothing);
@@ -263,20 +257,17 @@ struct Row<T, const RUN: usize, const BATCH: usize> {
 
 impl<T: Numeric<Wide: Float>, const RUN: usize, const BATCH: usize> Row<T, RUN, BATCH> {
     /// The run of this turn in the batch from `first`.
-    #[inline(always)]
     fn run(self, first: usize, turn: usize) -> usize {
         first + (turn as u32 * self.step) as usize
     }
 
     /// Whether the run lies in the row, and one access of a buffer with `whole` such runs reaches it.
-    #[inline(always)]
     fn is_whole(self, run: usize, whole: usize) -> bool {
         (self.start.div_ceil(RUN) <= run) & (run < whole.min(self.end / RUN))
     }
 
     /// Calls `visit` with the turn and the offset of each element of a batch's other runs, and its index if it is in
     /// the row. Most rows have only whole runs. One test says so, which keeps branches from between a batch's accesses.
-    #[inline(always)]
     fn edges(self, first: usize, whole: usize, mut visit: impl FnMut(usize, usize, Option<usize>)) {
         if (self.start % RUN == 0) & (self.end <= whole * RUN) & (self.end % RUN == 0) {
             return;
@@ -293,7 +284,6 @@ impl<T: Numeric<Wide: Float>, const RUN: usize, const BATCH: usize> Row<T, RUN, 
     }
 
     /// A batch of runs from `first`, with −∞ outside the row.
-    #[inline(always)]
     fn load(self, first: usize) -> [[T::Wide; RUN]; BATCH] {
         let (nothing, whole) = (T::narrow(f32::NEG_INFINITY.into()), self.x.whole_runs::<RUN>());
         // The first run may bring elements from before the row, which are then replaced.
@@ -311,7 +301,6 @@ impl<T: Numeric<Wide: Float>, const RUN: usize, const BATCH: usize> Row<T, RUN, 
         values
     }
 
-    #[inline(always)]
     fn store(self, first: usize, values: [[T::Wide; RUN]; BATCH], scale: T::Wide) {
         let (mut results, whole) = ([[T::zeroed(); RUN]; BATCH], self.y.whole_runs::<RUN>());
         for turn in 0..BATCH {
@@ -331,7 +320,6 @@ impl<T: Numeric<Wide: Float>, const RUN: usize, const BATCH: usize> Row<T, RUN, 
     }
 }
 
-#[inline(always)]
 fn widened<T: Numeric, const N: usize>(values: [T; N]) -> [T::Wide; N] {
     let mut wide = [values[0].widen(); N];
     for i in 0..N {
@@ -341,7 +329,6 @@ fn widened<T: Numeric, const N: usize>(values: [T; N]) -> [T::Wide; N] {
 }
 
 /// The elements of `row` from `first`, in steps of `step`, with −∞ past its end.
-#[inline(always)]
 fn strided<T: Numeric<Wide: Float>, const N: usize>(
     row: Input<T>,
     first: usize,

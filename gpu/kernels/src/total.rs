@@ -22,13 +22,11 @@ unsafe impl Pod for Count {}
 
 impl Count {
     /// For `count` terms.
-    #[inline(always)]
     pub fn new(count: usize) -> Self {
         Self { value: count as f64, reciprocal: 1.0 / count as f64 }
     }
 
     /// `(sum + error) / self`, as the nearest `f64` and what that leaves out.
-    #[inline(always)]
     fn divide(self, sum: f64, error: f64) -> (f64, f64) {
         let rest = |quotient: f64| {
             finite_or_zero((fma(-quotient, self.value, sum) + error) * self.reciprocal)
@@ -52,22 +50,18 @@ pub trait Total<T: Float>: Pod {
 }
 
 impl Total<f32> for f64 {
-    #[inline(always)]
     fn of(term: f32) -> Self {
         term.into()
     }
 
-    #[inline(always)]
     fn plus(self, other: Self) -> Self {
         self + other
     }
 
-    #[inline(always)]
     fn over(self, grid: &mut Grid) -> Self {
         grid.all_reduce(self, Sum)
     }
 
-    #[inline(always)]
     fn mean(self, count: Count) -> (f32, f32) {
         let (mean, _) = count.divide(self, -0.0);
         let nearest = mean as f32;
@@ -89,13 +83,11 @@ unsafe impl Zeroable for Compensated {}
 unsafe impl Pod for Compensated {}
 
 impl Total<f64> for Compensated {
-    #[inline(always)]
     fn of(term: f64) -> Self {
         // Adding −0 changes nothing, so the compiler drops that addition.
         Self { sum: term, error: -0.0 }
     }
 
-    #[inline(always)]
     fn plus(self, other: Self) -> Self {
         // Knuth's two-sum: `lost` is exactly what the first addition rounded away.
         let sum = self.sum + other.sum;
@@ -104,12 +96,10 @@ impl Total<f64> for Compensated {
         Self { sum, error: self.error + other.error + lost }
     }
 
-    #[inline(always)]
     fn over(self, grid: &mut Grid) -> Self {
         grid.all_reduce(self, Self::plus)
     }
 
-    #[inline(always)]
     fn mean(self, count: Count) -> (f64, f64) {
         let Self { sum, error } = Self::of(self.sum).plus(Self::of(finite_or_zero(self.error)));
         count.divide(sum, error)
@@ -117,7 +107,6 @@ impl Total<f64> for Compensated {
 }
 
 /// An infinite sum has a NaN for its error, which must not replace the infinity.
-#[inline(always)]
 fn finite_or_zero(correction: f64) -> f64 {
     if correction.is_finite() { correction } else { 0.0 }
 }

@@ -13,7 +13,6 @@ use gridsync_device::{
 /// old value; then one that is exchanged, and one summed by compare-exchange.
 pub const CELLS: usize = 8;
 
-#[inline(always)]
 fn combine<T: Scalar + core::ops::Add<Output = T>, M: Space, S: AtomicScope>(
     cell: impl Fn(usize) -> Atomic<T, M, S>,
     value: T,

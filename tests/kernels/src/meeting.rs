@@ -42,7 +42,6 @@ impl Meeting {
     ///
     /// # Safety
     /// Every thread of the grid calls it, and `barrier` gives one for `self.blocks` blocks.
-    #[inline(always)]
     pub unsafe fn attend(
         self,
         [block, thread, threads]: [u32; 3],

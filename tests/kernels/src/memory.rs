@@ -47,7 +47,6 @@ pub unsafe fn vector_reverse(
     );
 }
 
-#[inline(always)]
 fn functions<T: Float>(x: T) -> [T; 7] {
     [sqrt(x), fma(x, x, -(x * x)), exp(x), ln(x), floor(x), ceil(x), round(x)]
 }

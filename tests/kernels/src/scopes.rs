@@ -7,7 +7,6 @@ use gridsync_device::{
 
 /// Makes each call of `scope`, and counts its wrong results in `faults`. The scope should have `threads` threads, and `x`
 /// counts from 0.
-#[inline(always)]
 fn check(scope: &mut impl Scope, threads: u32, x: Input<u32>, faults: Global<u32>) {
     let (rank, len) = (scope.thread_rank() as u32, x.len() as u32);
     let below = |end: u32| end * end.saturating_sub(1) / 2;
@@ -83,7 +82,6 @@ pub unsafe fn lane_means(block: Block, lanes: u32, means: Global<f64>) {
     means.set(block.thread_rank(), block.warp().groups_of(lanes).all_reduce(mine, Sum).mean());
 }
 
-#[inline(always)]
 fn copy_runs(block: Block, from: Slice<u32, impl Memory>, to: Global<u32>) {
     for run in block.indices(to.len() / 4) {
         to.set_run(run, from.run::<4>(run, 7));

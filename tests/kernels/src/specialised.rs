@@ -25,7 +25,6 @@ pub unsafe fn group_sums(block: Block, warps: u32, rounds: u32, faults: Global<u
     report(faults, last != 0);
 }
 
-#[inline(always)]
 fn hand_over<const ALIGNED: bool>(
     block: Block,
     barriers: [NamedBarrier<ALIGNED>; 3],

@@ -32,7 +32,6 @@ pub unsafe fn last_adds(
 }
 
 /// The two tasks on which a task, other than the first, depends: a near one and any.
-#[inline(always)]
 pub fn parents(task: u32) -> [u32; 2] {
     [task - 1 - hash(task, 0) % task.min(4), hash(task, 1) % task]
 }

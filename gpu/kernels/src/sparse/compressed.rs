@@ -45,24 +45,20 @@ unsafe impl Zeroable for Survey {}
 unsafe impl Pod for Survey {}
 
 impl Compressed {
-    #[inline(always)]
     fn rows(self) -> u32 {
         self.starts.len() as u32 - 1
     }
 
-    #[inline(always)]
     fn row(self, row: u32) -> Range<u32> {
         self.starts.get(row)..self.starts.get(row as usize + 1)
     }
 
     /// The row, the column and the value of an entry.
-    #[inline(always)]
     fn entry(self, entry: usize) -> (u32, u32, f64) {
         let row = first_above(self.starts, 0..self.rows(), entry as u32) - 1;
         (row, self.columns.get(entry), self.values.get(entry))
     }
 
-    #[inline(always)]
     fn get(self, row: u32, column: u32) -> f64 {
         let entries = self.row(row);
         let after = first_above(self.columns, entries.clone(), column) as usize;
@@ -72,7 +68,6 @@ impl Compressed {
 }
 
 /// The first index of `range` whose element of `sorted` is above `value`, or else its end.
-#[inline(always)]
 fn first_above(sorted: Input<u32>, mut range: Range<u32>, value: u32) -> u32 {
     while range.start < range.end {
         let middle = range.start + (range.end - range.start) / 2;
@@ -83,7 +78,6 @@ fn first_above(sorted: Input<u32>, mut range: Range<u32>, value: u32) -> u32 {
 
 /// The index of the first of `len` sizes that is not finite, or else of the largest, and the power of two that
 /// brings that near to 1. Every thread calls it.
-#[inline(always)]
 fn largest(grid: &mut Grid, len: usize, size: impl Fn(usize) -> f64) -> (usize, f64) {
     let mut mine = Indexed { value: 0.0, index: 0 };
     for index in grid.indices(len) {

@@ -57,7 +57,6 @@ entry! {
 }
 
 /// Every thread calls it. Gives the number of iterations too.
-#[inline(always)]
 fn iterate(
     grid: &mut Grid,
     rows: &mut impl Rows,
@@ -108,7 +107,6 @@ fn iterate(
 
 /// The upper half of a number that is not negative. It orders such numbers to six digits, and a threshold in
 /// this form takes one register, of which this kernel has none to spare.
-#[inline(always)]
 fn rough(value: f64) -> u32 {
     (value.to_bits() >> 32) as u32
 }

@@ -43,19 +43,16 @@ pub struct Band {
 
 impl Band {
     /// As it is stored.
-    #[inline(always)]
     pub fn pack(self) -> [u32; 4] {
         [self.line, self.lines, self.row, self.rows << 8 | self.lanes_log2]
     }
 
-    #[inline(always)]
     fn load(bands: Input<u32>, index: u32) -> Self {
         let [line, lines, row, shape] = bands.whole_run(index).unwrap_or([0; 4]);
         Self { line, lines, row, rows: shape >> 8, lanes_log2: shape & 7 }
     }
 
     /// The row of this lane, and whether the lane is the one that speaks for it.
-    #[inline(always)]
     fn row_of(self, lane: u32) -> (u32, bool) {
         let within = lane >> self.lanes_log2;
         let speaks = within < self.rows && within << self.lanes_log2 == lane;
@@ -64,7 +61,6 @@ impl Band {
 }
 
 /// The bands of the block `rank`, of `blocks`.
-#[inline(always)]
 pub fn share(bands: u32, blocks: u32, rank: u32) -> Range<u32> {
     let start = |rank: u32| rank * (bands / blocks) + rank.min(bands % blocks);
     start(rank)..start(rank + 1)
@@ -106,7 +102,6 @@ unsafe impl Zeroable for Outcome {}
 unsafe impl Pod for Outcome {}
 
 impl Outcome {
-    #[inline(always)]
     fn leave(grid: &Grid, place: Global<Self>, end: End, iterations: u32, eigenvalue: f64) {
         if grid.thread_rank() == 0 {
             place.set(0, Self { eigenvalue, iterations, end: end as u32 });
@@ -129,7 +124,6 @@ struct Part {
 
 impl Part {
     /// Copies what fits to shared memory. Every thread calls it, and a barrier follows.
-    #[inline(always)]
     fn new(
         grid: &Grid,
         (bands, columns, values): (Input<u32>, Input<u32>, Input<f64>),
@@ -148,7 +142,6 @@ impl Part {
     }
 
     /// The caller's share of the block's rows.
-    #[inline(always)]
     fn rows(&self) -> impl Iterator<Item = usize> {
         let first = self.rows.start as usize;
         self.block.indices(self.rows.len()).map(move |offset| first + offset)
@@ -158,7 +151,6 @@ impl Part {
     /// zeros past the end. One thread
     /// calls `finish` for each row, with its number, its own operand and its product. Every thread of
     /// the block calls it.
-    #[inline(always)]
     fn multiply<L: Pod>(
         &self,
         load: impl Fn(usize) -> L,
@@ -192,7 +184,6 @@ impl Part {
     }
 
     /// The lane's entries in up to `left` lines from `line`, which are on chip.
-    #[inline(always)]
     fn kept_batch(&self, line: u32, left: u32) -> Batch {
         let entries = self.on_chip.part(32 * (line - self.kept.start) as usize, 32 * left as usize);
         Batch::load(self.block.warp().lane(), entries.len(), |place| {
@@ -202,7 +193,6 @@ impl Part {
     }
 
     /// The same, from global memory.
-    #[inline(always)]
     fn streamed_batch(&self, line: u32, left: u32) -> Batch {
         let (first, len) = (32 * line as usize, 32 * left as usize);
         let (columns, values) = (self.columns.part(first, len), self.values.part(first, len));
@@ -220,7 +210,6 @@ impl Batch {
     const EMPTY: Self = Self { columns: [u32::MAX; BATCH], values: [0.0; BATCH] };
 
     /// The test against `len` is the one that `entry` makes, which leaves no branch between the loads.
-    #[inline(always)]
     fn load(lane: u32, len: usize, entry: impl Fn(usize) -> (u32, f64)) -> Self {
         let Self { mut columns, mut values } = Self::EMPTY;
         for i in 0..BATCH {
@@ -233,7 +222,6 @@ impl Batch {
     }
 
     /// `sum`, plus each value times `operand(load(column))`. Every lane calls it.
-    #[inline(always)]
     fn add_products<L: Pod>(
         &self,
         warp: Warp,
@@ -258,7 +246,6 @@ impl Batch {
 ///
 /// # Safety
 /// Every write to the vector is ordered before or after this call.
-#[inline(always)]
 #[track_caller]
 unsafe fn gather<const N: usize>(vector: Global<f64>, row: usize) -> [f64; N] {
     // SAFETY: the caller's contract.

@@ -15,14 +15,12 @@ pub(super) struct System {
 
 impl System {
     /// An element of x, for [`Rows::start`].
-    #[inline(always)]
     fn read_x(&self, row: usize) -> [f64; 1] {
         // SAFETY: only `Rows::advance` writes x, and `Pairs::publish` stands between.
         unsafe { gather(self.x, row) }
     }
 
     /// An addition in memory, which needs no register and no wait for the old value.
-    #[inline(always)]
     fn move_x(&self, row: usize, step: f64) {
         // Relaxed: one thread adds to a row, and `Pairs::publish` orders that before any read.
         self.x.atomic(row).add(step, Relaxed);
@@ -43,14 +41,12 @@ pub(super) trait Rows {
 pub(super) struct Streamed(System);
 
 impl Streamed {
-    #[inline(always)]
     pub(super) fn new(system: System) -> Self {
         Self(system)
     }
 }
 
 impl Rows for Streamed {
-    #[inline(always)]
     fn start(&mut self, pairs: &Pairs) -> Sums {
         let (System { a, diagonal, b, .. }, mut sums) = (&self.0, Sums::default());
         a.multiply(
@@ -64,7 +60,6 @@ impl Rows for Streamed {
         sums
     }
 
-    #[inline(always)]
     fn multiply(&mut self, pairs: &Pairs, beta: f64) -> f64 {
         let (System { a, q, .. }, mut mine) = (&self.0, 0.0);
         a.multiply(
@@ -78,7 +73,6 @@ impl Rows for Streamed {
         mine
     }
 
-    #[inline(always)]
     fn advance(&mut self, pairs: &Pairs, alpha: f64, beta: f64) -> Sums {
         let (System { a, diagonal, q, .. }, mut sums) = (&self.0, Sums::default());
         // In 32 bits, unlike `in_batches`, as this kernel has no register to spare.
@@ -122,7 +116,6 @@ pub(super) struct Held {
 }
 
 impl Held {
-    #[inline(always)]
     pub(super) fn new(system: System) -> Self {
         let (a, warp) = (&system.a, system.a.block.warp());
         let (mut entries, mut lanes, mut row, mut reciprocal) = (Batch::EMPTY, 1, None, 0.0);
@@ -136,21 +129,18 @@ impl Held {
     }
 
     /// As [`Part::multiply`], for the caller's row.
-    #[inline(always)]
     fn product<L: Pod>(&self, load: impl Fn(usize) -> L, operand: impl Fn(L) -> f64) -> f64 {
         let warp = self.system.a.block.warp();
         let sum = self.entries.add_products(warp, 0.0, load, operand);
         warp.groups_of(self.lanes).in_step().all_reduce(sum, Sum)
     }
 
-    #[inline(always)]
     fn pair(&self) -> [f64; 2] {
         [self.r * self.reciprocal, self.p]
     }
 }
 
 impl Rows for Held {
-    #[inline(always)]
     fn start(&mut self, pairs: &Pairs) -> Sums {
         let (product, mut sums) =
             (self.product(|i| self.system.read_x(i), |[x]| x), Sums::default());
@@ -161,14 +151,12 @@ impl Rows for Held {
         sums
     }
 
-    #[inline(always)]
     fn multiply(&mut self, pairs: &Pairs, beta: f64) -> f64 {
         self.q = self.product(|i| pairs.read(i), |pair| direction(pair, beta));
         self.p = direction(self.pair(), beta);
         if self.row.is_some() { self.p * self.q } else { 0.0 }
     }
 
-    #[inline(always)]
     fn advance(&mut self, pairs: &Pairs, alpha: f64, _: f64) -> Sums {
         let mut sums = Sums::default();
         if let Some(row) = self.row {
@@ -181,7 +169,6 @@ impl Rows for Held {
 }
 
 /// The new p, from a row's pair.
-#[inline(always)]
 fn direction([z, p]: [f64; 2], beta: f64) -> f64 {
     fma(beta, p, z)
 }
@@ -198,19 +185,16 @@ pub(super) struct Pairs {
 
 impl Pairs {
     /// They take four elements of `work` for each of `n` rows. It starts on a multiple of 16 bytes.
-    #[inline(always)]
     pub(super) fn new(work: Global<f64>, n: usize) -> Self {
         Self { current: work.part(0, 2 * n), next: work.part(2 * n, 2 * n) }
     }
 
-    #[inline(always)]
     fn read(&self, row: usize) -> [f64; 2] {
         // SAFETY: nobody writes this set between two calls of `publish`, which orders memory.
         unsafe { gather(self.current, row) }
     }
 
     /// Also adds the row, whose residual is `r`, to the sums.
-    #[inline(always)]
     fn write_next(&self, row: usize, pair: [f64; 2], r: f64, sums: &mut Sums) {
         // SAFETY: between two calls of `publish`, nobody reads this set, and a row is written once.
         unsafe { self.next.write_plain(2 * row, pair) };
@@ -218,7 +202,6 @@ impl Pairs {
     }
 
     /// Makes the next set the current one, and adds up the sums. Every thread calls it.
-    #[inline(always)]
     #[track_caller]
     pub(super) fn publish(&mut self, grid: &mut Grid, sums: Sums) -> Sums {
         (self.current, self.next) = (self.next, self.current);
