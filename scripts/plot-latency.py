@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+from picture import save
 
 docs = Path(__file__).resolve().parent.parent / "docs"
 table = (docs / "performance.md").read_text()
-plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "gridsync"})
 
 figure, panels = plt.subplots(1, 2, figsize=(8, 3), layout="constrained")
 for panel, (case, title) in zip(panels, [("barrier", "Grid barrier"), ("sum", "Sum over the grid")]):
@@ -18,4 +18,4 @@ for panel, (case, title) in zip(panels, [("barrier", "Grid barrier"), ("sum", "S
     panel.plot(blocks, theirs, "s--", label="cooperative groups")
     panel.set(title=title, xlabel="blocks of 256 threads", ylabel="µs a round", xticks=blocks, ylim=0)
     panel.legend()
-figure.savefig(docs / "latency.svg", metadata={"Date": None, "Creator": None})
+save(figure, docs / "latency.svg")

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import matplotlib.pyplot as plt
 from matplotlib.patches import Patch
+from picture import save
 
 
 class Span(NamedTuple):
@@ -47,22 +48,23 @@ def window(spans: list[Span], count: int) -> tuple[float, float]:
 
 
 def draw(spans: list[Span], blocks: list[int], start: float, end: float, picture: Path) -> None:
-    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "gridsync", "text.parse_math": False})
+    plt.rcParams["text.parse_math"] = False
     figure, panel = plt.subplots(figsize=(8, 1.2 + 0.2 * len(blocks)), layout="constrained")
     shown = [span for span in spans if span.block in blocks and span.end > start and span.start < end]
     names = dict.fromkeys(span.name for span in sorted(shown, key=lambda it: it.start < start) if not span.is_wait)
     colours = {name: plt.colormaps["Set2"](index % 8) for index, name in enumerate(names)}
-    for row, block in enumerate(blocks):
-        for is_wait, height in ((False, 0.84), (True, 0.4)):
-            bars = [span for span in shown if span.block == block and span.is_wait == is_wait]
-            ranges = [(span.start - start, span.end - span.start) for span in bars]
-            fills = ["0.2" if is_wait else colours[span.name] for span in bars]
-            panel.broken_barh(ranges, (row - height / 2, height), facecolors=fills, linewidth=0)
+    # By colour, so that each is one path. The longest come first, as they may hold others.
+    longest = dict.fromkeys(it.name for it in sorted(shown, key=lambda it: it.start - it.end) if not it.is_wait)
+    for name, colour, height in [*((name, colours[name], 0.84) for name in longest), (None, "0.2", 0.4)]:
+        bars = [span for span in shown if name == (None if span.is_wait else span.name)]
+        for row, block in enumerate(blocks):
+            ranges = [(span.start - start, span.end - span.start) for span in bars if span.block == block]
+            panel.broken_barh(ranges, (row - height / 2, height), facecolors=colour, linewidth=0)
     panel.set(xlim=(0, end - start), ylim=(len(blocks) - 0.5, -0.5), xlabel="µs", ylabel="block")
     panel.set_yticks(range(len(blocks)), [str(block) for block in blocks])
     keys = [Patch(color=colour, label=name) for name, colour in {**colours, "waiting": "0.2"}.items()]
     figure.legend(handles=keys, loc="outside upper center", ncols=min(len(keys), 5), frameon=False)
-    figure.savefig(picture, metadata={"Date": None, "Creator": None})
+    save(figure, picture)
 
 
 def main() -> None:
