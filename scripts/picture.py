@@ -2,17 +2,19 @@
 
 import io
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
 import matplotlib
+from matplotlib.figure import Figure
 
 SVG = "{http://www.w3.org/2000/svg}"
 ElementTree.register_namespace("", SVG[1:-1])
 ElementTree.register_namespace("xlink", "http://www.w3.org/1999/xlink")
 
 
-def _shapes(group):
+def _shapes(group: ElementTree.Element) -> Iterator[ElementTree.Element]:
     """What a group draws. matplotlib's own groups only give names, unless they clip or move their members."""
     for child in group:
         if child.tag == SVG + "g" and set(child.attrib) <= {"id"}:
@@ -34,7 +36,7 @@ def compact(text: str) -> str:
     return ElementTree.tostring(root, encoding="unicode") + "\n"
 
 
-def save(figure, path: Path) -> None:
+def save(figure: Figure, path: Path) -> None:
     if path.suffix.lower() != ".svg":
         return figure.savefig(path)
     text = io.StringIO()
