@@ -34,6 +34,7 @@ fn integers_and_booleans_become_f64() {
         ("'|i1'", vec![255, 2], 1.5),
         ("'|u1'", vec![0, 255], 127.5),
         ("'|b1'", vec![0, 1], 0.5),
+        ("'?'", vec![0, 7], 0.5),
         ("'>i2'", bytes(&[-300i16, 1], i16::to_be_bytes), 150.5),
         ("'<u4'", bytes(&[0, u32::MAX], u32::to_le_bytes), f64::from(u32::MAX) / 2.0),
         ("'<i8'", bytes(&[-1i64 << 40, 0], i64::to_le_bytes), (1u64 << 39) as f64),

@@ -3,7 +3,7 @@
 
 use super::layout::Layout;
 use anyhow::{Context, Result, bail, ensure};
-use npyz::Order;
+use npyz::{Endianness, Order, TypeStr};
 use py_literal::Value;
 use std::io::Read;
 
@@ -13,57 +13,35 @@ pub const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy refuses headers over 10,000 bytes by default. The parser recurses, so the limit matters.
 const LONGEST: usize = 10_000;
 
-#[derive(Clone, Copy)]
-pub(super) enum Element {
-    Bool,
-    F16,
-    F32,
-    F64,
-    I8,
-    I16,
-    I32,
-    I64,
-    U8,
-    U16,
-    U32,
-    U64,
-}
+/// NumPy's names on 64-bit Linux for each type of element, less the byte order. `npyz` knows the first.
+const SPELLINGS: [&str; 12] = [
+    "b1 ? bool",
+    "f2 e float16 half",
+    "f4 f float32 single",
+    "f8 d float64 double float",
+    "i1 b int8 byte",
+    "i2 h int16 short",
+    "i4 i int32 intc",
+    "i8 l q int64 int long longlong",
+    "u1 B uint8 ubyte",
+    "u2 H uint16 ushort",
+    "u4 I uint32 uintc",
+    "u8 L Q uint64 uint ulong ulonglong",
+];
 
-impl Element {
-    /// From any of NumPy's spellings on 64-bit Linux, less the byte order.
-    fn named(name: &str) -> Option<Self> {
-        Some(match name {
-            "b1" | "?" | "bool" => Self::Bool,
-            "f2" | "e" | "float16" | "half" => Self::F16,
-            "f4" | "f" | "float32" | "single" => Self::F32,
-            "f8" | "d" | "float64" | "double" | "float" => Self::F64,
-            "i1" | "b" | "int8" | "byte" => Self::I8,
-            "i2" | "h" | "int16" | "short" => Self::I16,
-            "i4" | "i" | "int32" | "intc" => Self::I32,
-            "i8" | "l" | "q" | "int64" | "int" | "long" | "longlong" => Self::I64,
-            "u1" | "B" | "uint8" | "ubyte" => Self::U8,
-            "u2" | "H" | "uint16" | "ushort" => Self::U16,
-            "u4" | "I" | "uint32" | "uintc" => Self::U32,
-            "u8" | "L" | "Q" | "uint64" | "uint" | "ulong" | "ulonglong" => Self::U64,
-            _ => return None,
-        })
-    }
-
-    pub(super) fn bytes(self) -> u64 {
-        match self {
-            Self::Bool | Self::I8 | Self::U8 => 1,
-            Self::F16 | Self::I16 | Self::U16 => 2,
-            Self::F32 | Self::I32 | Self::U32 => 4,
-            Self::F64 | Self::I64 | Self::U64 => 8,
-        }
-    }
+/// The type that NumPy would take `descr` for, if it is one of those.
+fn element(descr: &str) -> Option<TypeStr> {
+    let name = descr.strip_prefix(['<', '>', '=', '|']).unwrap_or(descr);
+    let names = SPELLINGS.iter().find(|names| names.split(' ').any(|it| it == name))?;
+    let native = Endianness::of_machine().to_str();
+    let order = if descr.starts_with(['<', '>']) { &descr[..1] } else { native };
+    format!("{order}{}", &names[..2]).parse().ok()
 }
 
 pub(super) struct Header {
     /// The number of its elements, times 16, fits in a `u64`.
     pub(super) layout: Layout,
-    pub(super) element: Element,
-    pub(super) big_endian: bool,
+    pub(super) element: TypeStr,
     /// In the file, in bytes.
     pub(super) length: u64,
 }
@@ -87,16 +65,13 @@ impl Header {
             "its header promises more than any file holds: shape {:.100}",
             format!("{:?}", layout.shape)
         );
-        let name = descr.strip_prefix(['<', '>', '=', '|']).unwrap_or(&descr);
-        let element = Element::named(name).with_context(|| {
+        let element = element(&descr).with_context(|| {
             format!(
                 "its elements are {descr:?}; float16, float32, float64, integers and booleans are \
                  supported"
             )
         })?;
-        let native = !descr.starts_with(['<', '>']);
-        let big_endian = descr.starts_with('>') || (native && cfg!(target_endian = "big"));
-        Ok(Self { layout, element, big_endian, length })
+        Ok(Self { layout, element, length })
     }
 }
 

@@ -9,9 +9,10 @@ pub use layout::Layout;
 use crate::input::Input;
 use anyhow::{Context, Result, ensure};
 use gridsync::f16;
-use header::{Element, Header};
-use npyz::{AutoSerialize, WriterBuilder};
+use header::Header;
+use npyz::{AutoSerialize, DType, Deserialize, TypeChar, TypeRead, WriterBuilder};
 use std::{
+    convert::identity,
     fs::File,
     io::{self, BufReader, Read, Write},
 };
@@ -81,7 +82,7 @@ impl ArrayFile {
     }
 
     fn bytes(&self) -> u64 {
-        self.elements() as u64 * self.header.element.bytes()
+        self.elements() as u64 * self.header.element.size_field()
     }
 
     fn truncated(&self, found: u64) -> String {
@@ -94,30 +95,31 @@ impl ArrayFile {
     }
 
     fn values(&mut self) -> Result<Values> {
-        macro_rules! read {
-            ($type:ty => $kind:ident) => {
-                Values::$kind(self.decode(|bytes| <$type>::from_le_bytes(bytes).into())?)
-            };
-        }
-        Ok(match self.header.element {
-            Element::Bool => Values::I64(self.decode(|[byte]: [u8; 1]| i64::from(byte != 0))?),
-            Element::F16 => read!(f16 => F16),
-            Element::F32 => read!(f32 => F32),
-            Element::F64 => read!(f64 => F64),
-            Element::I8 => read!(i8 => I64),
-            Element::I16 => read!(i16 => I64),
-            Element::I32 => read!(i32 => I64),
-            Element::I64 => read!(i64 => I64),
-            Element::U8 => read!(u8 => U64),
-            Element::U16 => read!(u16 => U64),
-            Element::U32 => read!(u32 => U64),
-            Element::U64 => read!(u64 => U64),
+        use TypeChar::{Bool, Float, Int};
+        Ok(match (self.header.element.type_char(), self.header.element.size_field()) {
+            (Bool, _) => {
+                // NumPy takes any byte but zero for true, and `npyz` only 1.
+                self.header.element = "|u1".parse()?;
+                Values::I64(self.decode(|byte: u8| i64::from(byte != 0))?)
+            }
+            (Float, 2) => Values::F16(self.decode(identity)?),
+            (Float, 4) => Values::F32(self.decode(identity)?),
+            (Float, _) => Values::F64(self.decode(identity)?),
+            (Int, 1) => Values::I64(self.decode::<i8, _>(i64::from)?),
+            (Int, 2) => Values::I64(self.decode::<i16, _>(i64::from)?),
+            (Int, 4) => Values::I64(self.decode::<i32, _>(i64::from)?),
+            (Int, _) => Values::I64(self.decode(identity)?),
+            (_, 1) => Values::U64(self.decode::<u8, _>(u64::from)?),
+            (_, 2) => Values::U64(self.decode::<u16, _>(u64::from)?),
+            (_, 4) => Values::U64(self.decode::<u32, _>(u64::from)?),
+            (_, _) => Values::U64(self.decode(identity)?),
         })
     }
 
-    /// Reads elements of `N` bytes, and gives each to `convert` in little-endian order.
-    fn decode<T, const N: usize>(&mut self, convert: impl Fn([u8; N]) -> T) -> Result<Vec<T>> {
-        let (len, needed, big_endian) = (self.elements(), self.bytes(), self.header.big_endian);
+    /// Reads elements of type `S` in pieces, as a pipe may hold far fewer than its header promises.
+    fn decode<S: Deserialize, T>(&mut self, convert: impl Fn(S) -> T) -> Result<Vec<T>> {
+        let (len, needed) = (self.elements(), self.bytes());
+        let reader = S::reader(&DType::Plain(self.header.element.clone()))?;
         let mut values = Vec::with_capacity(if self.complete { len } else { 0 });
         let (mut chunk, mut done) = (Vec::new(), 0);
         while done < needed {
@@ -126,12 +128,9 @@ impl ArrayFile {
             let got = self.stream.by_ref().take(wanted).read_to_end(&mut chunk)? as u64;
             done += got;
             ensure!(got == wanted, self.truncated(done));
-            values.extend(chunk.as_chunks::<N>().0.iter().map(|&(mut bytes)| {
-                if big_endian {
-                    bytes.reverse();
-                }
-                convert(bytes)
-            }));
+            for bytes in chunk.chunks_exact(size_of::<S>()) {
+                values.push(convert(reader.read_one(bytes)?));
+            }
         }
         Ok(values)
     }
