@@ -233,27 +233,25 @@ impl<P> Kernel<P> {
         signature: u32,
         thread: unsafe fn(Launch, P),
     ) -> Self {
-        Self {
-            name,
-            parameters,
-            max_threads,
-            threads,
-            cooperative,
-            min_arch,
-            signature: Some(signature),
-            thread: Some(thread),
-            timeline: None,
-            shared_arrays: 0,
-            origin: None,
-        }
+        // SAFETY: `#[kernel]` has made such an entry.
+        let (base, signature, thread) =
+            (unsafe { Self::foreign(name) }, Some(signature), Some(thread));
+        Self { parameters, max_threads, threads, cooperative, min_arch, signature, thread, ..base }
     }
 
+    /// The same kernel, with its [`timeline`](Self::timeline), [`shared_arrays`](Self::shared_arrays) and
+    /// [`origin`](Self::origin).
+    ///
     /// # Safety
     /// Only `#[kernel]` calls this.
     #[doc(hidden)]
-    pub const unsafe fn with_timeline(mut self, entry: Option<&'static str>) -> Self {
-        self.timeline = entry;
-        self
+    pub const unsafe fn with(
+        self,
+        timeline: Option<&'static str>,
+        shared_arrays: usize,
+        origin: Option<Origin>,
+    ) -> Self {
+        Self { timeline, shared_arrays, origin, ..self }
     }
 
     /// The name of the same kernel's entry that records a timeline, if there is one.
@@ -262,24 +260,10 @@ impl<P> Kernel<P> {
         self.timeline
     }
 
-    /// The same kernel, whose parameters declare this much static shared memory.
-    #[doc(hidden)]
-    pub const fn with_shared_arrays(mut self, bytes: usize) -> Self {
-        self.shared_arrays = bytes;
-        self
-    }
-
     /// The bytes of static shared memory that its parameters declare, for the simulator.
     #[doc(hidden)]
     pub const fn shared_arrays(&self) -> usize {
         self.shared_arrays
-    }
-
-    /// The same kernel, which is of this package.
-    #[doc(hidden)]
-    pub const fn with_origin(mut self, origin: Option<Origin>) -> Self {
-        self.origin = origin;
-        self
     }
 
     /// Its package, to compare with the one that the PTX was compiled from.
@@ -477,38 +461,25 @@ macro_rules! __declare_entry {
 pub use cuda_std::kernel as cuda_std_kernel;
 
 /// Keeps an entry out of the PTX for architectures older than the first argument.
+#[cfg(sm_90)]
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __from_architecture {
-    (75, $($entry:tt)*) => { $($entry)* };
-    (80, $($entry:tt)*) => { $crate::__from_sm_80! { $($entry)* } };
-    (90, $($entry:tt)*) => { $crate::__from_sm_90! { $($entry)* } };
+    ($oldest:tt, $($entry:tt)*) => { $($entry)* };
 }
 
-#[cfg(sm_80)]
+#[cfg(all(sm_80, not(sm_90)))]
 #[doc(hidden)]
 #[macro_export]
-macro_rules! __from_sm_80 {
-    ($($entry:tt)*) => { $($entry)* };
+macro_rules! __from_architecture {
+    (90, $($entry:tt)*) => {};
+    ($oldest:tt, $($entry:tt)*) => { $($entry)* };
 }
 
 #[cfg(not(sm_80))]
 #[doc(hidden)]
 #[macro_export]
-macro_rules! __from_sm_80 {
-    ($($entry:tt)*) => {};
-}
-
-#[cfg(sm_90)]
-#[doc(hidden)]
-#[macro_export]
-macro_rules! __from_sm_90 {
-    ($($entry:tt)*) => { $($entry)* };
-}
-
-#[cfg(not(sm_90))]
-#[doc(hidden)]
-#[macro_export]
-macro_rules! __from_sm_90 {
-    ($($entry:tt)*) => {};
+macro_rules! __from_architecture {
+    (75, $($entry:tt)*) => { $($entry)* };
+    ($oldest:tt, $($entry:tt)*) => {};
 }

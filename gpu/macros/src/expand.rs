@@ -143,7 +143,7 @@ pub(crate) fn kernel(function: &ItemFn, signature: &Signature) -> TokenStream {
             unsafe {
                 ::gridsync_device::Kernel::generated(
                     #text, &[#(#labels),*], (#max_threads, #default_threads), #cooperative, #min_arch, __GRIDSYNC_SIGNATURE, __gridsync_thread,
-                ).with_timeline(#timeline).with_shared_arrays(#shared).with_origin(#origin)
+                ).with(#timeline, #shared, #origin)
             }
         }
     }

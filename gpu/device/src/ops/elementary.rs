@@ -112,8 +112,8 @@ pub(super) struct Angle {
     rest: f32,
 }
 
+#[gridsync_macros::inlined]
 impl Angle {
-    #[inline(always)]
     pub(super) fn of(x: f32) -> Self {
         let shifted = fma(x, narrow::FRAC_2_PI, SHIFT);
         let whole = shifted - SHIFT;
@@ -131,7 +131,6 @@ impl Angle {
 
     /// Payne and Hanek's method. For `x = m · 2ᵉ`, only 96 bits of 2/π matter to `x · 2/π` modulo 4: higher ones
     /// add whole turns, and lower ones too little.
-    #[inline(always)]
     fn of_large(x: f32) -> Self {
         // 2²²⁴ · 2/π, lowest word first.
         const WORDS: [u64; 4] =
@@ -153,7 +152,6 @@ impl Angle {
         Self { quarters: (turns.wrapping_add(1 << 61) >> 62) as u32, rest: rest as f32 }
     }
 
-    #[inline(always)]
     pub(super) fn sin(self) -> f32 {
         let (r, square) = (self.rest, self.rest * self.rest);
         let tail = polynomial(square, [-0.16666654, 0.008332106, -0.00019507846]);
@@ -164,7 +162,6 @@ impl Angle {
         f32::from_bits(size.to_bits() ^ (self.quarters & 2) << 30)
     }
 
-    #[inline(always)]
     pub(super) fn cos(self) -> f32 {
         Self { quarters: self.quarters.wrapping_add(1), ..self }.sin()
     }

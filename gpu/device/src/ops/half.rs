@@ -8,15 +8,14 @@ macro_rules! half {
     ($type:ty, $widen:expr, $narrow:expr) => {
         impl Sealed for $type {}
 
+        #[gridsync_macros::inlined]
         impl Numeric for $type {
             type Wide = f32;
 
-            #[inline(always)]
             fn widen(self) -> f32 {
-                $widen(self.to_bits())
+                ($widen)(self.to_bits())
             }
 
-            #[inline(always)]
             fn narrow(wide: f32) -> Self {
                 Self::from_bits($narrow(wide))
             }
@@ -27,25 +26,22 @@ macro_rules! half {
         half!(@operator Sum, $type, NEG_ZERO, true);
     };
     (@operator $operator:ty, $type:ty, $neutral:ident, $adds:literal) => {
+        #[gridsync_macros::inlined]
         impl Operator<$type> for $operator {
             const ADDS_AS_F32: bool = $adds;
 
-            #[inline(always)]
             fn to_f32(value: $type) -> f32 {
                 value.widen()
             }
 
-            #[inline(always)]
             fn from_f32(sum: f32) -> $type {
                 <$type>::narrow(sum)
             }
 
-            #[inline(always)]
             fn combine(self, a: $type, b: $type) -> $type {
                 <$type>::narrow(self.combine(a.widen(), b.widen()))
             }
 
-            #[inline(always)]
             fn neutral(self) -> Option<$type> {
                 Some(<$type>::$neutral)
             }

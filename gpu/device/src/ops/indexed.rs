@@ -27,25 +27,23 @@ pub struct ArgMax;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ArgMin;
 
+#[gridsync_macros::inlined]
 impl<T: Scalar> Operator<Indexed<T>> for ArgMax {
-    #[inline(always)]
     fn combine(self, a: Indexed<T>, b: Indexed<T>) -> Indexed<T> {
         winner(a, b, |x, y| x > y)
     }
 
-    #[inline(always)]
     fn neutral(self) -> Option<Indexed<T>> {
         Some(Indexed { value: T::neutral(Arithmetic::Max), index: u64::MAX })
     }
 }
 
+#[gridsync_macros::inlined]
 impl<T: Scalar> Operator<Indexed<T>> for ArgMin {
-    #[inline(always)]
     fn combine(self, a: Indexed<T>, b: Indexed<T>) -> Indexed<T> {
         winner(a, b, |x, y| x < y)
     }
 
-    #[inline(always)]
     fn neutral(self) -> Option<Indexed<T>> {
         Some(Indexed { value: T::neutral(Arithmetic::Min), index: u64::MAX })
     }

@@ -21,27 +21,24 @@ unsafe impl Zeroable for Moments {}
 // SAFETY: as above.
 unsafe impl Pod for Moments {}
 
+#[gridsync_macros::inlined]
 impl Moments {
     /// The set of one sample.
-    #[inline(always)]
     pub fn of(sample: f64) -> Self {
         Self { count: 1.0, mean: sample, spread: 0.0 }
     }
 
     /// The number of samples.
-    #[inline(always)]
     pub fn count(self) -> u64 {
         self.count as u64
     }
 
     /// Their mean, or zero if there are none.
-    #[inline(always)]
     pub fn mean(self) -> f64 {
         self.mean
     }
 
     /// Their mean squared distance from the mean, or NaN if there are none.
-    #[inline(always)]
     pub fn variance(self) -> f64 {
         self.spread / self.count
     }
@@ -64,8 +61,8 @@ impl Extend<f64> for Moments {
     }
 }
 
+#[gridsync_macros::inlined]
 impl Operator<Moments> for Sum {
-    #[inline(always)]
     fn combine(self, a: Moments, b: Moments) -> Moments {
         if a.count == 0.0 || b.count == 0.0 {
             return if a.count == 0.0 { b } else { a };
@@ -79,12 +76,10 @@ impl Operator<Moments> for Sum {
         }
     }
 
-    #[inline(always)]
     fn neutral(self) -> Option<Moments> {
         Some(Moments::default())
     }
 
-    #[inline(always)]
     fn finish(self, value: Moments) -> Moments {
         Moments { mean: value.mean.canonical(), spread: value.spread.canonical(), ..value }
     }

@@ -23,15 +23,14 @@ pub trait Numeric: Pod + Sealed {
 
 impl<T: Scalar> Sealed for T {}
 
+#[gridsync_macros::inlined]
 impl<T: Scalar> Numeric for T {
     type Wide = T;
 
-    #[inline(always)]
     fn widen(self) -> T {
         self
     }
 
-    #[inline(always)]
     fn narrow(wide: T) -> T {
         wide
     }

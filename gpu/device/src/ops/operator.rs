@@ -77,35 +77,32 @@ macro_rules! operators {
         #[derive(Clone, Copy, Debug, Default)]
         pub struct $name;
 
+        #[gridsync_macros::inlined]
         impl<T: Scalar> Operator<T> for $name {
             const COMMUTES: bool = true;
 
-            #[inline(always)]
             fn combine(self, a: T, b: T) -> T {
                 a.apply(Arithmetic::$arithmetic, b)
             }
 
-            #[inline(always)]
             fn neutral(self) -> Option<T> {
                 Some(T::neutral(Arithmetic::$arithmetic))
             }
 
-            #[inline(always)]
             fn in_one_step(self, value: T) -> Option<T> {
                 redux(Arithmetic::$arithmetic, value)
             }
 
-            #[inline(always)]
             fn finish(self, value: T) -> T {
                 value.canonical()
             }
         }
 
         /// Element by element.
+        #[gridsync_macros::inlined]
         impl<T: Scalar, const N: usize> Operator<[T; N]> for $name {
             const COMMUTES: bool = true;
 
-            #[inline(always)]
             fn combine(self, mut a: [T; N], b: [T; N]) -> [T; N] {
                 for index in 0..N {
                     a[index] = self.combine(a[index], b[index]);
@@ -113,12 +110,10 @@ macro_rules! operators {
                 a
             }
 
-            #[inline(always)]
             fn neutral(self) -> Option<[T; N]> {
                 Some([T::neutral(Arithmetic::$arithmetic); N])
             }
 
-            #[inline(always)]
             fn finish(self, mut values: [T; N]) -> [T; N] {
                 for index in 0..N {
                     values[index] = values[index].canonical();

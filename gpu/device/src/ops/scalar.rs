@@ -28,20 +28,18 @@ macro_rules! integer {
         impl Scalar for $type {}
         impl Integer for $type {}
 
+        #[gridsync_macros::inlined]
         impl Bits for $type {
             const NUMBER: Number = Number::$number;
 
-            #[inline(always)]
             fn into_word(self) -> u64 {
                 self as $unsigned as u64
             }
 
-            #[inline(always)]
             fn from_word(word: u64) -> Self {
                 word as Self
             }
 
-            #[inline(always)]
             fn apply(self, arithmetic: Arithmetic, other: Self) -> Self {
                 match arithmetic {
                     Arithmetic::Add => self.wrapping_add(other),
@@ -53,7 +51,6 @@ macro_rules! integer {
                 }
             }
 
-            #[inline(always)]
             fn neutral(arithmetic: Arithmetic) -> Self {
                 match arithmetic {
                     Arithmetic::Add | Arithmetic::Or | Arithmetic::Xor => 0,
@@ -63,7 +60,6 @@ macro_rules! integer {
                 }
             }
 
-            #[inline(always)]
             fn canonical(self) -> Self {
                 self
             }
@@ -84,20 +80,18 @@ macro_rules! float {
     ($($type:ty: $number:ident, $unsigned:ty;)*) => {$(
         impl Scalar for $type {}
 
+        #[gridsync_macros::inlined]
         impl Bits for $type {
             const NUMBER: Number = Number::$number;
 
-            #[inline(always)]
             fn into_word(self) -> u64 {
                 self.to_bits().into()
             }
 
-            #[inline(always)]
             fn from_word(word: u64) -> Self {
                 Self::from_bits(word as $unsigned)
             }
 
-            #[inline(always)]
             fn apply(self, arithmetic: Arithmetic, other: Self) -> Self {
                 let native = cfg!(sm_80) && size_of::<Self>() == 4;
                 match arithmetic {
@@ -118,7 +112,6 @@ macro_rules! float {
                 }
             }
 
-            #[inline(always)]
             fn neutral(arithmetic: Arithmetic) -> Self {
                 match arithmetic {
                     Arithmetic::Add => -0.0,
@@ -128,7 +121,6 @@ macro_rules! float {
                 }
             }
 
-            #[inline(always)]
             fn canonical(self) -> Self {
                 // On the bits: a compiler may treat any two NaNs as the same float.
                 let bits = self.to_bits();

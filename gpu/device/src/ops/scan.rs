@@ -16,8 +16,8 @@ pub struct Scan<T> {
     pub total: T,
 }
 
+#[gridsync_macros::inlined]
 impl<T: Pod> Scan<T> {
-    #[inline(always)]
     pub(crate) fn map<U>(self, change: impl Fn(T) -> U) -> Scan<U> {
         Scan {
             exclusive: self.exclusive.map(&change),
@@ -27,7 +27,6 @@ impl<T: Pod> Scan<T> {
     }
 
     /// The same scan as the part of rank `rank` in a wider one, whose parts have these `totals`.
-    #[inline(always)]
     pub(crate) fn among<O: Operator<T>>(
         self,
         totals: impl Iterator<Item = T>,
@@ -45,7 +44,6 @@ impl<T: Pod> Scan<T> {
     }
 
     /// The same scan as part of a wider one, in which `before` precedes it.
-    #[inline(always)]
     pub(crate) fn within<O: Operator<T>>(self, before: Option<T>, total: T, operator: O) -> Self {
         let extend = |value| before.map_or(value, |before| operator.combine(before, value));
         Self {
