@@ -402,62 +402,46 @@ fn test_kernels_assemble(sm: u32) -> Result<()> {
     Ok(())
 }
 
+/// What a check needs, beside the PTX of the test kernels or of the probe's.
+enum Need {
+    Toolkit,
+    AllKernels,
+    /// rust-cuda has no aligned barriers, and spills more.
+    DefaultBackEnd,
+}
+
 fn main() {
-    macro_rules! named {
-        ($($check:ident),*) => { [$((stringify!($check), $check as fn(u32) -> Result<()>)),*] };
+    use Need::*;
+    macro_rules! checks {
+        ($($needs:tt: $($check:ident),+;)*) => {
+            [$($((stringify!($check), $check as fn(u32) -> Result<()>, &$needs as &[Need])),+),*]
+        };
     }
-    let by_text = named![
-        the_barrier_releases_and_acquires,
-        only_the_ordering_all_reduce_has_fences,
-        atomics_keep_their_ordering_and_scope,
-        a_guarded_barrier_has_one_copy,
-        only_kernels_with_crews_count_as_having_their_barriers,
-        only_the_default_back_end_aligns_block_barriers,
-        shipped_kernels_share_no_variable,
-        only_inputs_of_older_cards_use_the_read_only_cache,
-        named_barriers_are_aligned_only_when_asked,
-        mbarriers_and_copies_have_their_fences,
-        the_other_protocols_release_and_acquire,
-        vectors_are_tagged_words_or_follow_a_barrier,
-        shared_arrays_are_declared_before_any_branch,
-        only_a_traced_entry_records,
-        test_kernels_are_not_shipped
-    ];
-    let by_toolkit = named![test_kernels_assemble, shipped_kernels_assemble, jobs_assemble];
-
-    // rust-cuda has no aligned barriers, and spills more.
-    let default_only = named![
-        a_guarded_barrier_has_one_copy,
-        named_barriers_are_aligned_only_when_asked,
-        shipped_kernels_assemble,
-        jobs_assemble
-    ];
-
-    let in_probe = named![
-        the_barrier_releases_and_acquires,
-        only_the_ordering_all_reduce_has_fences,
-        atomics_keep_their_ordering_and_scope,
-        a_guarded_barrier_has_one_copy,
-        only_the_default_back_end_aligns_block_barriers,
-        only_inputs_of_older_cards_use_the_read_only_cache,
-        mbarriers_and_copies_have_their_fences,
-        shared_arrays_are_declared_before_any_branch,
-        test_kernels_assemble
-    ];
-
+    let checks = checks! {
+        [Toolkit]: test_kernels_assemble;
+        [Toolkit, AllKernels, DefaultBackEnd]: shipped_kernels_assemble, jobs_assemble;
+        []: the_barrier_releases_and_acquires, only_the_ordering_all_reduce_has_fences,
+            atomics_keep_their_ordering_and_scope, only_the_default_back_end_aligns_block_barriers,
+            only_inputs_of_older_cards_use_the_read_only_cache, mbarriers_and_copies_have_their_fences,
+            shared_arrays_are_declared_before_any_branch;
+        [DefaultBackEnd]: a_guarded_barrier_has_one_copy;
+        [AllKernels]: only_kernels_with_crews_count_as_having_their_barriers, shipped_kernels_share_no_variable,
+            the_other_protocols_release_and_acquire, vectors_are_tagged_words_or_follow_a_barrier,
+            only_a_traced_entry_records, test_kernels_are_not_shipped;
+        [AllKernels, DefaultBackEnd]: named_barriers_are_aligned_only_when_asked;
+    };
     let mut trials = Vec::new();
-    for (checks, possible) in [(&by_toolkit[..], toolkit::find().is_some()), (&by_text[..], true)] {
-        for (&(name, check), sm) in
-            checks.iter().flat_map(|check| [75, 80, 90, 100, 120].map(|sm| (check, sm)))
-        {
-            let trial = Trial::test(format!("sm_{sm}::{name}"), move || {
-                check(sm).map_err(|error| format!("{error:#}").into())
-            });
-            let suits = !cfg!(feature = "nvvm") || default_only.iter().all(|it| it.0 != name);
-            let probed =
-                PROBE.architectures().contains(&sm) && in_probe.iter().any(|it| it.0 == name);
-            let built = is_whole(sm) || probed;
-            trials.push(trial.with_ignored_flag(!(possible && suits && built)));
+    for (name, check, needs) in checks {
+        for sm in [75, 80, 90, 100, 120] {
+            let is_met = |need: &Need| match need {
+                Toolkit => toolkit::find().is_some(),
+                AllKernels => is_whole(sm),
+                DefaultBackEnd => !cfg!(feature = "nvvm"),
+            };
+            let is_built = is_whole(sm) || PROBE.architectures().contains(&sm);
+            let run = move || check(sm).map_err(|error| format!("{error:#}").into());
+            let trial = Trial::test(format!("sm_{sm}::{name}"), run);
+            trials.push(trial.with_ignored_flag(!(is_built && needs.iter().all(is_met))));
         }
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit();

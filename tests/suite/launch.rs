@@ -1,6 +1,11 @@
 //! The launcher's checks.
 
-use crate::{Rig, barrier::rounds, cases, outcome::assert_says};
+use crate::{
+    Rig,
+    barrier::{ring_faults, rounds},
+    cases,
+    outcome::assert_says,
+};
 use anyhow::Result;
 use gridsync::{
     Ops, Simulator,
@@ -8,7 +13,10 @@ use gridsync::{
 };
 use gridsync_device::{Kernel, Launch};
 use gridsync_test_kernels::{
-    barrier::ring, failure::two_stages, memory::to_bytes, reduce::stirred,
+    barrier::{CROSS_REDUCING, Ring, count_and_exit, guarded_reverse, ring},
+    failure::two_stages,
+    memory::to_bytes,
+    reduce::stirred,
 };
 
 cases! {
@@ -179,28 +187,17 @@ fn a_scope_cannot_wait_for_itself(rig: &Rig) -> Result<()> {
 
 /// One workspace, from four threads at once.
 fn threads_share_a_device_in_turn(rig: &Rig) -> Result<()> {
+    let times = rig.size(50, 3);
     std::thread::scope(|scope| {
-        let work = |blocks| {
-            scope.spawn(move || {
-                for _ in 0..rig.size(50, 3) {
-                    assert_eq!(
-                        crate::barrier::ring_faults(rig, blocks, 64, rounds(rig.size(50, 3)))
-                            .unwrap(),
-                        0
-                    );
-                }
-            })
-        };
         for blocks in [2, 3, 4, rig.blocks()] {
-            work(blocks);
+            let faults = move || ring_faults(rig, blocks, 64, rounds(times)).unwrap();
+            scope.spawn(move || (0..times).for_each(|_| assert_eq!(faults(), 0)));
         }
     });
     Ok(())
 }
 
 fn a_graph_replays_with_no_reset(rig: &Rig) -> Result<()> {
-    use gridsync_test_kernels::barrier::{CROSS_REDUCING, Ring, count_and_exit};
-
     let (device, blocks, replays) = (&rig.device, rig.blocks(), rig.size(1000, 10));
     let (mut slots, mut count) = (device.zeros(blocks as usize * 64)?, device.zeros(1)?);
     let faults = rig.faults(|faults| {
@@ -288,7 +285,7 @@ fn bad_views_are_refused(rig: &Rig) -> Result<()> {
 
 fn a_call_runs_on_another_thread(rig: &Rig) -> Result<()> {
     let (mut count, mut faults) = (rig.device.zeros(1)?, rig.device.zeros(1)?);
-    let launcher = rig.kernel(gridsync_test_kernels::barrier::count_and_exit())?;
+    let launcher = rig.kernel(count_and_exit())?;
     let call = launcher.blocks(3).threads(32).call((&mut count, &mut faults))?;
     let graph = rig.device.graph([call.clone(), call.clone()])?;
     std::thread::scope(|scope| {
@@ -307,8 +304,6 @@ fn has_overlap(rig: &Rig) -> bool {
 
 /// Each launch reverses what the one before it wrote.
 fn overlapping_launches_keep_their_order(rig: &Rig) -> Result<()> {
-    use gridsync_test_kernels::barrier::guarded_reverse;
-
     let (device, blocks, pairs) = (&rig.device, rig.size(rig.blocks(), 1), rig.size(200, 1));
     let launcher = rig.shaped(guarded_reverse(), blocks, 512)?;
     assert!(!launcher.plan()?.overlapping);
@@ -340,13 +335,8 @@ fn overlapping_grids_keep_their_order(rig: &Rig) -> Result<()> {
     let mut slots = device.zeros(plan.blocks.count() as usize * 64)?;
     let faults = rig.faults(|faults| {
         let (slots, faults) = (device.lend(&mut slots), device.lend(faults));
-        let calls = (0..rig.size(100, 2)).map(|offset| {
-            launcher.call((
-                slots,
-                faults,
-                gridsync_test_kernels::barrier::Ring { offset, ..rounds(1) },
-            ))
-        });
+        let calls = (0..rig.size(100, 2))
+            .map(|offset| launcher.call((slots, faults, Ring { offset, ..rounds(1) })));
         let calls = calls.collect::<Result<Vec<_>, _>>()?;
         device.graph(calls.clone())?.run()?;
         device.scope(|queue| calls.iter().try_for_each(|call| queue.push(call)))

@@ -1,8 +1,8 @@
 //! Answers a prompt with a language model that runs as one kernel.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Instant;
 
@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use clap::builder::ArgPredicate::IsPresent;
 use decode::{Config, Decoder, Files, Model, Settings, Speed, Text};
-use gridsync_launch::{Device, Timeline};
+use gridsync_launch::Device;
 use gridsync_sim::Simulator;
 
 /// Answers a prompt with a Llama-family model, in one launch of one kernel.
@@ -48,13 +48,9 @@ struct Options {
 }
 
 fn main() -> ExitCode {
-    answer(&Options::parse()).map_or_else(
-        |error| {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    let Err(error) = answer(&Options::parse()) else { return ExitCode::SUCCESS };
+    eprintln!("error: {error:#}");
+    ExitCode::FAILURE
 }
 
 fn answer(options: &Options) -> Result<()> {
@@ -117,15 +113,10 @@ fn answer(options: &Options) -> Result<()> {
     }
     if let Some((timeline, path)) = timeline.zip(options.trace.as_deref()) {
         eprintln!("{timeline}");
-        return save(&timeline, path).with_context(|| format!("cannot write {}", path.display()));
+        let saved = File::create(path).and_then(|file| timeline.write_trace(file));
+        return saved.with_context(|| format!("cannot write {}", path.display()));
     }
     let speed = Speed::new(&config, 0..read + made - 1, made, time, device.info());
     eprintln!("{}: {read} tokens read and {made} made in {time:.1?}: {speed}", device.info().name);
     Ok(())
-}
-
-fn save(timeline: &Timeline, path: &Path) -> io::Result<()> {
-    let mut file = BufWriter::new(File::create(path)?);
-    timeline.write_trace(&mut file)?;
-    file.flush()
 }

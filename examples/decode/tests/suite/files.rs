@@ -109,19 +109,14 @@ fn weights_must_be_those_of_the_config() {
     let load = |name, dtype, shape: &[usize]| {
         Saved::new(Config::tiny()).with_tensor(name, dtype, shape).load()
     };
-    assert_says(
-        &refusal(load("model.norm.weight", Dtype::F16, &[64])),
-        &["model.norm.weight", "F16", "only BF16"],
-    );
-    assert_says(&refusal(load("model.norm.weight", Dtype::BF16, &[32])), &["[32]", "[64]"]);
-    assert_says(
-        &refusal(load("model.layers.0.self_attn.q_proj.bias", Dtype::BF16, &[64])),
-        &["q_proj.bias"],
-    );
-    assert_says(
-        &refusal(load("lm_head.weight", Dtype::BF16, &[96, 64])),
-        &["lm_head.weight", "unused"],
-    );
+    for (name, dtype, shape, words) in [
+        ("model.norm.weight", Dtype::F16, &[64][..], &["F16", "only BF16"][..]),
+        ("model.norm.weight", Dtype::BF16, &[32], &["[32]", "[64]"]),
+        ("model.layers.0.self_attn.q_proj.bias", Dtype::BF16, &[64], &["unused"]),
+        ("lm_head.weight", Dtype::BF16, &[96, 64], &["unused"]),
+    ] {
+        assert_says(&refusal(load(name, dtype, shape)), &[&[name], words].concat());
+    }
     assert!(load("model.layers.0.self_attn.rotary_emb.inv_freq", Dtype::F32, &[8]).is_ok());
 
     let saved = Saved::new(Config::tiny());
