@@ -1,6 +1,6 @@
 use super::*;
+use fastrand::Rng;
 use gridsync_device::abi::Method;
-use proptest::{prelude::*, test_runner::RngSeed};
 
 fn limits(device: &DeviceInfo, cooperative: bool) -> Limits<'_> {
     Limits { device, max_threads: 1024, static_shared: 2304, cooperative }
@@ -36,61 +36,59 @@ fn cards_before_hopper_have_no_clusters() {
     assert_eq!(refusal, Err(PlanError::ClusterSize { cluster: 2, most: 1, architecture: 80 }));
 }
 
-fn any_dim() -> impl Strategy<Value = Dim> {
-    let extent = || prop_oneof![6 => 1..4u32, 3 => 0..300u32, 1 => any::<u32>()];
-    (extent(), extent(), extent()).prop_map(Dim::from)
+/// Runs `check` many times, with the same numbers on every run.
+fn repeat(check: impl Fn(&mut Rng)) {
+    let mut random = Rng::with_seed(2);
+    (0..20_000).for_each(|_| check(&mut random));
 }
 
-fn any_request() -> impl Strategy<Value = Request> {
-    let blocks =
-        prop_oneof![any_dim().prop_map(Blocks::Exactly), (0..9000u32).prop_map(Blocks::AtMost)];
-    let shared = prop_oneof![4 => 0..120_000usize, 1 => any::<usize>()];
-    (blocks, any_dim(), prop_oneof![Just(1), 0..10u32], shared).prop_map(
-        |(blocks, threads, cluster, dynamic_shared)| Request {
-            blocks,
-            threads,
-            cluster,
-            dynamic_shared,
-        },
-    )
+fn any_dim(random: &mut Rng) -> Dim {
+    Dim([(); 3].map(|()| match random.u8(..10) {
+        ..6 => random.u32(1..4),
+        6..9 => random.u32(..300),
+        _ => random.u32(..),
+    }))
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 20_000,
-        rng_seed: RngSeed::Fixed(2),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+fn any_request(random: &mut Rng) -> Request {
+    let (exact, most) = (Blocks::Exactly(any_dim(random)), Blocks::AtMost(random.u32(..9000)));
+    Request {
+        blocks: if random.bool() { exact } else { most },
+        threads: any_dim(random),
+        cluster: if random.bool() { 1 } else { random.u32(..10) },
+        dynamic_shared: if random.u8(..5) > 0 { random.usize(..120_000) } else { random.usize(..) },
+    }
+}
 
-    #[test]
-    fn what_is_accepted_can_run(request in any_request(), resident in 0..9000u32, cooperative: bool) {
-        let card = DeviceInfo::simulated(132, 100_000);
-        let limits = limits(&card, cooperative);
-        if let Ok(plan) = request.check_block(&limits).and_then(|()| request.plan(&limits, resident)) {
-            let volume = |dim: Dim| dim.0.into_iter().map(u128::from).product::<u128>();
-            let (blocks, threads) = (volume(plan.blocks), volume(plan.threads));
-            prop_assert!((1..=1024).contains(&threads) && blocks >= 1 && blocks * threads < 1 << 32);
-            prop_assert!(!cooperative || blocks <= resident.min(MAX_BLOCKS).into());
-            prop_assert!(plan.dynamic_shared + 2304 <= 100_000);
-            prop_assert_eq!(plan.blocks.0[0] % plan.cluster, 0);
-            if let Blocks::Exactly(asked) = request.blocks {
-                prop_assert_eq!(plan.blocks, asked);
-            }
+#[test]
+fn what_is_accepted_can_run() {
+    let card = DeviceInfo::simulated(132, 100_000);
+    repeat(|random| {
+        let (request, resident) = (any_request(random), random.u32(..9000));
+        let limits = limits(&card, random.bool());
+        let plan = request.check_block(&limits).and_then(|()| request.plan(&limits, resident));
+        let Ok(plan) = plan else { return };
+        let volume = |dim: Dim| dim.0.into_iter().map(u128::from).product::<u128>();
+        let (blocks, threads) = (volume(plan.blocks), volume(plan.threads));
+        assert!((1..=1024).contains(&threads) && (1..1 << 32).contains(&(blocks * threads)));
+        assert!(!limits.cooperative || blocks <= resident.min(MAX_BLOCKS).into(), "{plan:?}");
+        assert!(plan.dynamic_shared + 2304 <= 100_000, "{plan:?}");
+        assert_eq!(plan.blocks.0[0] % plan.cluster, 0);
+        if let Blocks::Exactly(asked) = request.blocks {
+            assert_eq!(plan.blocks, asked);
         }
-    }
+    });
+}
 
-    #[test]
-    fn the_limit_is_exact(resident in 1..=MAX_BLOCKS, threads in 1..=1024u32) {
-        let card = DeviceInfo::simulated(132, 100_000);
+#[test]
+fn the_limit_is_exact_and_every_shape_has_a_method() {
+    let card = DeviceInfo::simulated(132, 100_000);
+    repeat(|random| {
+        let (resident, threads) = (random.u32(1..=MAX_BLOCKS), random.u32(1..=1024));
         let plan = |blocks| request(blocks, threads).plan(&limits(&card, true), resident);
-        prop_assert_eq!(plan(Blocks::AtMost(u32::MAX)).unwrap().blocks.count(), resident);
-        prop_assert!(plan(Blocks::Exactly(resident.into())).is_ok());
-        prop_assert!(plan(Blocks::Exactly((resident + 1).into())).is_err());
-    }
-
-    #[test]
-    fn every_shape_has_a_method_that_fits(blocks in 1..=MAX_BLOCKS, threads in 1..=1024u32) {
-        prop_assert!(Method::for_shape(blocks, threads).suits(blocks, threads));
-    }
+        assert_eq!(plan(Blocks::AtMost(u32::MAX)).unwrap().blocks.count(), resident);
+        assert!(plan(Blocks::Exactly(resident.into())).is_ok(), "{resident} × {threads}");
+        assert!(plan(Blocks::Exactly((resident + 1).into())).is_err(), "{resident} × {threads}");
+        assert!(Method::for_shape(resident, threads).suits(resident, threads));
+    });
 }
