@@ -10,6 +10,8 @@
 )]
 
 pub mod attention;
+#[path = "../../../examples/algorithms/kernels/src/heat.rs"]
+pub mod channel;
 pub mod gru;
 pub mod heat;
 pub mod nbody;

@@ -4,7 +4,7 @@
 use bytemuck::{Pod, Zeroable};
 
 /// Changes whenever anything in this file does, so that PTX from another release is refused.
-pub const VERSION: u32 = 4;
+pub const VERSION: u32 = 5;
 
 /// The most blocks that the workspace has room for. No card holds this many at once.
 pub const MAX_BLOCKS: u32 = 5760;
@@ -13,7 +13,10 @@ pub const MAX_BLOCKS: u32 = 5760;
 pub const MAX_WORDS: usize = 8;
 
 /// The 32-bit words of shared memory that the library takes in each block.
-pub const SCRATCH_WORDS: usize = (2 * 32 + 8) * MAX_WORDS + 16;
+pub const SCRATCH_WORDS: usize = (2 * 32 + 8) * MAX_WORDS + 16 + 4 * BINS as usize;
+
+/// The bins in which a large grid adds up a number from each block.
+pub const BINS: u32 = 23;
 
 /// The first parameter of every kernel. The launcher fills it in; `Grid::new` takes it.
 #[repr(C)]
@@ -52,11 +55,15 @@ pub enum Annex {
     Vectors,
     /// Who stays in a roster, and the values of its all-reduce.
     Roster,
+    /// The counted words in which blocks add up vectors.
+    Sums,
+    /// The rings of a launch's channels.
+    Channels,
 }
 
 impl Annex {
     /// Each, at the index that is its number.
-    pub const ALL: [Self; 2] = [Self::Vectors, Self::Roster];
+    pub const ALL: [Self; 4] = [Self::Vectors, Self::Roster, Self::Sums, Self::Channels];
 
     /// Its size.
     pub const fn bytes(self) -> usize {
@@ -66,6 +73,17 @@ impl Annex {
                 PLAIN_VECTORS as usize + 2 * 4 * (PLAIN_PER_SLOT * VECTOR_SLOTS) as usize
             }
             Self::Roster => ROSTER_VALUES as usize + 2 * 4 * MAX_WORDS * MAX_BLOCKS as usize,
+            Self::Sums => 4 * 8 * VECTOR_SLOTS as usize,
+            Self::Channels => 16 << 20,
+        }
+    }
+
+    /// Its first bytes that must be zero again after a failed launch. The rest is written before it is read.
+    pub const fn lasting_bytes(self) -> usize {
+        match self {
+            Self::Vectors => workspace::PLAIN_VECTORS as usize,
+            Self::Sums => self.bytes(),
+            Self::Roster | Self::Channels => 0,
         }
     }
 }
@@ -141,10 +159,16 @@ pub struct Method {
     pub relay_log2: u16,
     /// The slots that each block brings to a tagged buffer for vectors: a multiple of 16.
     pub vector_slots: u32,
+    /// If not zero, a sum of single numbers goes to bins.
+    pub has_bins: u32,
     /// Cycles between a block's last send and its first poll, in an all-gather.
     pub gather_delay: u32,
-    /// In the reduction of a vector, cycles between its first polls for the copies and for the results.
+    /// The same in the reduction of a vector, for the copies,
+    pub fold_delay: u32,
+    /// and for the results.
     pub result_delay: u32,
+    /// The same, for counted words.
+    pub count_delay: u32,
 }
 
 impl Method {
@@ -158,6 +182,7 @@ impl Method {
             && self.task_slots_log2 <= workspace::TASK_SLOTS_LOG2
             && self.vector_slots % 16 == 0
             && (16..=workspace::VECTOR_SLOTS / blocks.max(1)).contains(&self.vector_slots)
+            && (self.has_bins == 0 || lanes == 32)
             && self.relay_log2 <= 5
             && (self.relay_log2 == 0
                 || self.table_copies.max(MAX_WORDS as u32)
@@ -179,10 +204,10 @@ pub mod workspace {
     pub const SPACING: u64 = 256;
     /// `u32`: zero, or the [`Cause`](super::Cause) that ended a launch.
     pub const STATUS: u64 = 0;
-    /// `u32`: the tag of the last all-reduce.
+    /// `u32`: the last tag of any round. The two words after it have the last of some groups.
     pub const TAG: u64 = 4;
     /// `u32`: the card's clock when a thread last showed that it is getting on.
-    pub const PULSE: u64 = 8;
+    pub const PULSE: u64 = 16;
     /// `u32`: the barrier's counter. The word after it is the counter for clearing the tables.
     pub const COUNTER: u64 = SPACING;
     /// The counters of a striped barrier, `SPACING` apart. Each is one word of its stretch, chosen by the
@@ -200,8 +225,12 @@ pub mod workspace {
     pub const GROUP_COUNTERS: u64 = TABLES + 2 * 8 * TABLE_SLOTS as u64;
     /// From one block's to the next.
     pub const GROUP_SPACING: u64 = 32;
+    /// 16 sets of `u64` bins, and then what they add up to.
+    pub const BINS: u64 = GROUP_COUNTERS + MAX_BLOCKS as u64 * GROUP_SPACING;
+    /// From one set to the next.
+    pub const BIN_SPACING: u32 = PAGE + SPACING as u32;
     /// `u64`: a roster's arrivals and departures. This and the words below are zero between launches.
-    pub const ROSTER: u64 = GROUP_COUNTERS + MAX_BLOCKS as u64 * GROUP_SPACING;
+    pub const ROSTER: u64 = BINS + 17 * BIN_SPACING as u64;
     /// `u64`: the blocks that have used or dropped their `LastBlock`.
     pub const LAST_BLOCK: u64 = ROSTER + SPACING;
     /// `u64`: the same for `Tasks`.
@@ -212,15 +241,21 @@ pub mod workspace {
     pub const TASK_SLOTS: u64 = TICKETS + SPACING;
     /// It has room for two to this power.
     pub const TASK_SLOTS_LOG2: u16 = 12;
+    /// A `u32` for each of 256 multiprocessors. Its bit n is set if, of the pages 2n and 2n + 1 of the annex for vectors, the
+    /// second is the nearer. Any bits are correct, and a failure leaves them.
+    pub const NEAR_PAGES: u64 = TASK_SLOTS + (4 << TASK_SLOTS_LOG2);
     /// The size of all that.
-    pub const BYTES: usize = TASK_SLOTS as usize + (4 << TASK_SLOTS_LOG2);
+    pub const BYTES: usize = NEAR_PAGES as usize + 4 * 256;
 
-    /// In the [annex](super::Annex) for vectors: two tagged buffers, of `u64` slots, used in turn.
-    pub const VECTORS: u64 = 0;
-    /// Slots in one.
+    /// The bytes that are at home on one side of the L2 cache. The next or the last so many are on the other.
+    pub const PAGE: u32 = 4096;
+    /// The `u64` slots in a tagged buffer of the [annex](super::Annex) for vectors. That begins with two such buffers for
+    /// results, which are used in turn. Of every four pages, two are copies of a page of the first, and two of the second.
     pub const VECTOR_SLOTS: u32 = 5 << 15;
-    /// After them: two plain buffers, of `u32`, used in turn.
-    pub const PLAIN_VECTORS: u64 = VECTORS + 2 * 8 * VECTOR_SLOTS as u64;
+    /// After them: two more tagged buffers.
+    pub const INBOX: u64 = 4 * 8 * VECTOR_SLOTS as u64;
+    /// After them: two plain buffers, of `u32`.
+    pub const PLAIN_VECTORS: u64 = INBOX + 2 * 8 * VECTOR_SLOTS as u64;
     /// The words in one for each slot of a tagged buffer.
     pub const PLAIN_PER_SLOT: u32 = 8;
 
@@ -275,7 +310,7 @@ pub fn too_long(len: u64, most: u32) -> impl core::fmt::Display {
 pub enum Awaited {
     /// Other threads: at an mbarrier, or for a condition of the caller's own.
     Threads,
-    /// The flag, latch or task whose number is [`Wait::first`].
+    /// The flag, latch, channel or task whose number is [`Wait::first`].
     Numbered,
     /// The blocks of the grid.
     Grid,
@@ -302,7 +337,7 @@ impl Wait {
     /// A wait on an mbarrier, or for a condition.
     pub const THREADS: Self = Self { awaited: Awaited::Threads, round: 0, first: 0, blocks: 0 };
 
-    /// A wait for the flag, latch or task of this number.
+    /// A wait for the flag, latch, channel or task of this number.
     #[inline(always)]
     pub const fn numbered(number: u32) -> Self {
         Self { awaited: Awaited::Numbered, first: number, ..Self::THREADS }

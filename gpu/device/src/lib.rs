@@ -110,6 +110,7 @@ pub mod scope {
     pub use crate::{
         patterns::tasks::Task,
         scopes::{
+            channel::{Channel, Sending, SumChannel},
             cluster::{ClusterArrival, ClusterShared},
             collectives::{Arrival, GridPart, Reduction},
             crew::Crews,

@@ -26,12 +26,24 @@ pub(crate) const fn poll_batch(words: usize) -> usize {
     }
 }
 
-/// The 16-byte pieces of a vector that a thread has in flight at once.
-pub(crate) const VECTOR_BATCH: usize = 6;
-/// The same, where that covers the vector.
-pub(crate) const SHORT_VECTOR_BATCH: usize = 3;
-/// The same, where that saves a second batch.
+/// The elements of `words` words that a thread takes from a channel at once.
+#[inline(always)]
+pub(crate) const fn channel_batch(words: usize) -> usize {
+    6usize.div_ceil(words)
+}
+
+/// The 16-byte pieces of a vector that a thread has in flight at once, where that covers the vector,
+pub(crate) const VECTOR_BATCH: usize = 4;
+/// and where it does not. Both are powers of two, and a warp's fit in a page.
 pub(crate) const LONG_VECTOR_BATCH: usize = 8;
+/// The copies that a lane folds at once. Nine let 16 lanes cover 144 blocks.
+pub(crate) const FOLD_BATCH: usize = 9;
+/// The counted words that a thread polls at once.
+pub(crate) const COUNTED_BATCH: usize = 4;
+/// The most of those that take a line for every four,
+pub(crate) const LONGEST_SPARSE_SUM: u32 = 512;
+/// and the most in one round.
+pub(crate) const LONGEST_COUNTED_ROUND: u32 = 8192;
 /// Past this many words, an all-gather is faster with a barrier than with tags.
 pub(crate) const LONGEST_TAGGED_GATHER: u32 = 6144;
 /// The same, for the first trip of a vector's reduction.
@@ -72,8 +84,11 @@ impl Method {
             task_slots_log2: workspace::TASK_SLOTS_LOG2,
             relay_log2,
             vector_slots: (workspace::VECTOR_SLOTS / blocks.max(1)).max(16) & !15,
-            gather_delay: 130,
-            result_delay: (500 + 9 * blocks).min(1570),
+            has_bins: u32::from(blocks > 160 && threads >= 32),
+            gather_delay: 250,
+            fold_delay: 350,
+            result_delay: 1100,
+            count_delay: 400,
         }
     }
 
@@ -86,7 +101,13 @@ impl Method {
 
     /// The delay before the results of a vector's reduction are polled. A longer one takes longer to fold.
     #[inline(always)]
-    pub(crate) fn result_delay_for(self, words: u32) -> u32 {
-        self.result_delay + self.result_delay * words.min(1408) / 1260
+    pub(crate) fn result_delay_for(self, words: u32, _plain: bool) -> u32 {
+        self.result_delay + words * 0
+    }
+
+    /// The delay before counted words are polled. More of them take longer to add.
+    #[inline(always)]
+    pub(crate) fn count_delay_for(self, words: u32) -> u32 {
+        self.count_delay + words * 0
     }
 }

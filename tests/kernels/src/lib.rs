@@ -9,6 +9,7 @@ pub mod atomics;
 pub mod barrier;
 pub mod crews;
 pub mod drafts;
+pub mod exchanges;
 pub mod failure;
 pub mod groups;
 pub mod instructions;

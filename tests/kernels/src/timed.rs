@@ -2,8 +2,7 @@
 //! values in `faults`.
 
 use gridsync_device::{
-    Block, Cluster, Global, Grid, Input, Max, Mbarrier, Mbarriers, Relaxed, Shared, Sum, kernel,
-    unrolled,
+    Block, Cluster, Global, Grid, Input, Max, Mbarrier, Mbarriers, Relaxed, Sum, kernel, unrolled,
 };
 
 #[inline(always)]
@@ -40,7 +39,7 @@ pub unsafe fn skewed_barriers(grid: &mut Grid, mut rounds: u32, late: u32) {
 
 /// A sleep is too rough for this.
 #[inline(always)]
-fn spin(cycles: u32) {
+pub(crate) fn spin(cycles: u32) {
     #[cfg(target_arch = "nvptx64")]
     {
         let clock = || {
@@ -58,7 +57,7 @@ fn spin(cycles: u32) {
 
 /// Keeps LLVM from moving a use of `value` back past a barrier.
 #[inline(always)]
-fn pinned(value: u32) -> u32 {
+pub(crate) fn pinned(value: u32) -> u32 {
     #[cfg(target_arch = "nvptx64")]
     // SAFETY: no instruction.
     let value = unsafe {
@@ -103,27 +102,6 @@ pub unsafe fn payload(grid: &mut Grid, rounds: u32, slots: Global<u32>, faults: 
     report(faults, wrong);
 }
 
-/// Sums, each depending on the last.
-#[kernel(max_threads = 1024)]
-pub unsafe fn sums(grid: &mut Grid, rounds: u32, faults: Global<u32>) {
-    sum_loop(grid, rounds, faults);
-}
-
-/// The same in 32 registers, for grids that fill the card.
-#[kernel(max_threads = 1024, min_blocks = 2)]
-pub unsafe fn dense_sums(grid: &mut Grid, rounds: u32, faults: Global<u32>) {
-    sum_loop(grid, rounds, faults);
-}
-
-#[inline(always)]
-fn sum_loop(grid: &mut Grid, rounds: u32, faults: Global<u32>) {
-    let (threads, mut excess) = (grid.threads() as f32, 0.0);
-    for _ in 0..rounds {
-        excess = grid.all_reduce(excess + 1.0, Sum) - threads;
-    }
-    report(faults, excess != 0.0);
-}
-
 /// Sums that also order memory.
 #[kernel(max_threads = 1024)]
 pub unsafe fn ordered_sums(grid: &mut Grid, rounds: u32, faults: Global<u32>) {
@@ -132,53 +110,6 @@ pub unsafe fn ordered_sums(grid: &mut Grid, rounds: u32, faults: Global<u32>) {
         excess = grid.all_reduce_and_sync(excess + 1.0, Sum) - threads;
     }
     report(faults, excess != 0.0);
-}
-
-/// All-gathers, in which each block makes its part from the whole of the last. Every element counts the rounds.
-#[kernel(max_threads = 512, instances(gathers_528 = <528>, gathers_1584 = <1584>, gathers_4224 = <4224>))]
-pub unsafe fn gathers<const LEN: usize>(
-    grid: &mut Grid,
-    rounds: u32,
-    faults: Global<u32>,
-    x: Shared<f32, LEN>,
-) {
-    let block = grid.block();
-    for i in block.indices(LEN) {
-        x.set(i, 0.0);
-    }
-    block.sync();
-    for _ in 0..rounds {
-        grid.all_gather(*x, |i| x.get(((i as u32 * 7 + 1) % LEN as u32) as usize) + 1.0);
-    }
-    report(faults, x.get(block.thread_rank() as usize % LEN) != rounds as f32);
-}
-
-/// All-reduces of a vector, to which block 0 brings the last result. Every element counts the rounds.
-#[kernel(max_threads = 512, instances(vector_sums_132 = <132>, vector_sums_1056 = <1056>, vector_sums_4224 = <4224>))]
-pub unsafe fn vector_sums<const LEN: usize>(
-    grid: &mut Grid,
-    rounds: u32,
-    faults: Global<u32>,
-    x: Shared<f32, LEN>,
-) {
-    let (block, others) = (grid.block(), (grid.blocks() - 1) as f32);
-    for i in block.indices(LEN) {
-        x.set(i, 0.0);
-    }
-    block.sync();
-    for _ in 0..rounds {
-        let mut run = block.thread_rank();
-        while run < LEN as u32 / 4 {
-            let mut mine = [1.0; 4];
-            if block.rank() == 0 {
-                unrolled::<4>(|i| mine[i] = x.get(4 * run as usize + i) + 1.0 - others);
-            }
-            x.set_run(run as usize, mine);
-            run += block.threads();
-        }
-        grid.all_reduce_vector(*x, Sum);
-    }
-    report(faults, x.get(block.thread_rank() as usize % LEN) != rounds as f32);
 }
 
 /// Maxima, each one above the last, from below zero. A different thread has it each time.

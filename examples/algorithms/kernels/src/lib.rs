@@ -3,6 +3,7 @@
 
 pub mod bfs;
 pub mod gru;
+pub mod heat;
 pub mod jacobi;
 pub mod kmeans;
 pub mod quantize;

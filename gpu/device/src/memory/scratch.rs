@@ -4,7 +4,7 @@
 
 use super::Atomic;
 use crate::{
-    abi::{MAX_WORDS, SCRATCH_WORDS},
+    abi::{BINS, MAX_WORDS, SCRATCH_WORDS},
     instr::{self, BlockScope, Party, Plain, Relaxed, SharedSpace},
     ops::words,
 };
@@ -21,21 +21,19 @@ impl Row {
     pub(crate) const RESULTS: Self = Self(32 * MAX_WORDS, 32);
     /// The same, with a column for each warp group. One may write while others still read the block's.
     pub(crate) const GROUP_RESULTS: Self = Self(64 * MAX_WORDS, 8);
-    /// The first two tables as one row of [`BOTH_WORDS`], for a collective that begins and ends with a barrier.
-    pub(crate) const BOTH: Self = Self(0, 1);
-    /// The tag of an all-reduce across blocks, passed on before its first barrier.
+    /// What each bin held after its last round, for both turns.
+    pub(crate) const BINS: Self = Self(FLAGS + 8, 2 * BINS as usize);
+    /// The team's tag, as thread 0 passes it on.
     pub(crate) const TAG: Self = Self(FLAGS + 4, 1);
     /// Thread 0's alone: not zero while [`Flag::Division`] holds. Written whenever that is first set.
     pub(crate) const DIVIDED: Self = Self(FLAGS + 5, 1);
 }
 
-pub(crate) const BOTH_WORDS: u32 = 64 * MAX_WORDS as u32;
-
 /// Four `u64`: the fields of [`Header`].
 const HEADER: usize = 72 * MAX_WORDS;
 /// Four `u32`: each [`Flag`].
 const FLAGS: usize = HEADER + 8;
-const _: () = assert!(FLAGS + 8 <= SCRATCH_WORDS);
+const _: () = assert!(FLAGS + 8 + 4 * BINS as usize <= SCRATCH_WORDS);
 
 /// What code with no handle needs to know of its launch: a panic, or a wait for a condition.
 #[derive(Clone, Copy)]

@@ -18,5 +18,6 @@ pub use indexed::{ArgMax, ArgMin, Indexed};
 pub use moments::Moments;
 pub use numeric::Numeric;
 pub use operator::{Max, Min, Operator, Sum};
+pub(crate) use scalar::Bits;
 pub use scalar::{Integer, Scalar};
 pub use scan::Scan;

@@ -22,6 +22,10 @@ pub trait Operator<T>: Copy {
     #[doc(hidden)]
     const ADDS_AS_F32: bool = false;
 
+    /// If it is the sum of single numbers, their type.
+    #[doc(hidden)]
+    const ADDS: Option<Number> = None;
+
     /// Combines two values. Any thread calls it alone.
     fn combine(self, a: T, b: T) -> T;
 
@@ -80,6 +84,7 @@ macro_rules! operators {
         #[gridsync_macros::inlined]
         impl<T: Scalar> Operator<T> for $name {
             const COMMUTES: bool = true;
+            const ADDS: Option<Number> = if matches!(Arithmetic::$arithmetic, Arithmetic::Add) { Some(T::NUMBER) } else { None };
 
             fn combine(self, a: T, b: T) -> T {
                 a.apply(Arithmetic::$arithmetic, b)

@@ -14,6 +14,8 @@ pub(super) fn address(launch: &Launch, annex: Annex) -> u64 {
     match annex {
         Annex::Vectors => instr::mark_annex::<{ Annex::Vectors as usize }>(address),
         Annex::Roster => instr::mark_annex::<{ Annex::Roster as usize }>(address),
+        Annex::Sums => instr::mark_annex::<{ Annex::Sums as usize }>(address),
+        Annex::Channels => instr::mark_annex::<{ Annex::Channels as usize }>(address),
     }
 }
 

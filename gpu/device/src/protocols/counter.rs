@@ -161,6 +161,14 @@ impl Counters {
         }
     }
 
+    /// Step 2 on a single counter, for a block that will not wait. Tells whether it completes the round.
+    pub(super) fn completes(self, rank: u32, blocks: u32) -> bool {
+        let weight = if rank == 0 { ROUND - (blocks - 1) } else { 1 };
+        // AcqRel: releases what the block wrote before step 1 to the later adds, and acquires from the earlier ones.
+        let old = self.counter(0, 0).fetch::<instr::AcqRel>(Arithmetic::Add, weight);
+        old.wrapping_add(weight) % ROUND == 0
+    }
+
     /// Step 3, for the round that ends at `count`. The polling threads call it.
     pub(crate) fn poll(self, rank: u32, count: u32, waiter: &Waiter, wait: Wait) -> bool {
         let (counter, goal) = (self.polled(rank, self.party.thread()), count & !(ROUND - 1));

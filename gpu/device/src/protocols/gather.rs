@@ -1,10 +1,10 @@
 //! The all-gather: any thread sends any element of a vector, and any block takes any part of it.
 //!
-//! A short vector goes through the [tagged buffer](super::wire):
+//! A short vector goes through the round's [results](super::wire):
 //! 1. Each block sends its ack, unless all will send data and all will take the whole.
 //! 2. Threads send their elements.
-//! 3. After a short delay and a block barrier, which ends the block's use of the place where the vector will
-//!    go, each block polls the acks and the elements that it wants. A block barrier follows.
+//! 3. A block barrier ends the block's use of the place where the vector will go. It polls the acks, and then the elements
+//!    that it wants. A block barrier follows.
 //!
 //! A long one goes through the plain buffer, with the team's barrier in place of the acks and the polls.
 
@@ -17,71 +17,34 @@ use crate::{
         Awaited, MAX_BLOCKS,
         workspace::{PLAIN_PER_SLOT, VECTOR_SLOTS, pitch},
     },
-    instr::{self, Site},
-    tuning::{LONGEST_HOLD, LONGEST_TAGGED_GATHER, SHORT_VECTOR_BATCH},
-    wait::{failure, recorder::Stopwatch},
+    instr::{self, Relaxed, Site},
+    memory::Atomic,
+    tuning::{LONGEST_HOLD, LONGEST_TAGGED_GATHER},
+    wait::failure,
 };
 use bytemuck::Pod;
 use core::{marker::PhantomData, ops::Range};
 
-#[cfg_attr(gpu, inlined)]
-impl Team {
-    /// The part of `0..len` that falls to the block `rank`, where `len` is below 2³¹. It starts on an even index,
-    /// so that 16-bit elements travel in pairs.
-    pub(crate) fn range_of(&self, rank: u32, len: u32) -> Range<u32> {
-        let each = 2 * self.per_block(len.div_ceil(2));
-        (rank * each).min(len)..((rank + 1) * each).min(len)
-    }
-
-    /// Step 1, for a vector of this many tagged words. One thread calls it, even if its block is leaving, as these
-    /// words carry nothing of the block's work.
-    fn speak(&self, wire: Wire, words: u32, acked: bool) {
-        if acked {
-            wire.ack(self.rank(), self.blocks());
-        }
-        if words % 2 == 1 && self.rank() == 0 {
-            // SAFETY: it completes the last piece, and the team's slots are even.
-            unsafe { wire.send::<false>(pitch(self.blocks()) + words, 0) };
-        }
-    }
-}
-
 /// A round of `len` elements that has begun.
 #[derive(Debug)]
 pub(crate) struct Gathering<T> {
-    wire: Wire,
     pub(crate) len: u32,
     plain: bool,
     acked: bool,
-    /// Read once, so that no send waits for the load. A later wait that fails does not return.
-    is_leaving: bool,
-    /// The cycle count at the caller's last send, if it has made one.
-    since: u32,
     pub(crate) site: Site,
     element: PhantomData<T>,
-}
-
-/// When a block takes step 1.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Speak {
-    Now,
-    /// When the caller calls [`Gathering::speak`]. Unless the round is `acked`, that sends no ack.
-    Later {
-        acked: bool,
-    },
 }
 
 #[cfg_attr(gpu, inlined)]
 impl<T: Pod> Gathering<T> {
     /// Every thread of the team calls it, with the same arguments.
     #[track_caller]
-    pub(crate) fn begin(team: &mut Team, len: usize, speak: Speak, site: Site) -> Self {
+    pub(crate) fn begin(team: &mut Team, len: usize, acked: bool, site: Site) -> Self {
         let _at = instr::attribute(site);
         // The grid's room is a constant, so for a constant length the compiler keeps only the method that runs.
-        let (slots, acks) = if matches!(team.wait.awaited, Awaited::Grid) {
-            (VECTOR_SLOTS, pitch(MAX_BLOCKS))
-        } else {
-            (team.slots(), pitch(team.blocks()))
+        let (slots, acks) = match team.wait.awaited {
+            Awaited::Grid => (VECTOR_SLOTS, pitch(MAX_BLOCKS)),
+            _ => (team.slots(), pitch(team.blocks())),
         };
         let most = len_of::<T>(PLAIN_PER_SLOT * slots);
         if len > most as usize {
@@ -89,76 +52,57 @@ impl<T: Pod> Gathering<T> {
         }
         let words = words_of::<T>(len as u32);
         let plain = words > LONGEST_TAGGED_GATHER || words > slots - acks;
-        let acked = !matches!(speak, Speak::Later { acked: false });
-        // The last thread, as the first are the likeliest to have data to send.
-        let speaks = matches!(speak, Speak::Now) & !plain & team.party().is_last();
-        let tag = team.next_vector_tag(
-            site,
-            speaks,
-            #[inline(always)]
-            |team, tag| team.speak(team.wire(tag), words, true),
-        );
+        team.begin_one_of_many(site);
         team.open = Open::Vector;
-        let (wire, is_leaving) = (team.wire(tag), team.watch.scratch.is_leaving());
-        Self {
-            wire,
-            len: len as u32,
-            plain,
-            acked,
-            is_leaving,
-            since: 0,
-            site,
-            element: PhantomData,
-        }
+        Self { len: len as u32, plain, acked, site, element: PhantomData }
     }
 
-    /// Step 1, where it follows step 2.
-    pub(crate) fn speak(&self, team: &Team) {
-        let (_at, words) = (instr::attribute(self.site), words_of::<T>(self.len));
-        if (self.acked | (words % 2 == 1)) & !self.plain & team.party().is_last() {
-            team.speak(self.wire, words, self.acked);
+    /// Step 1, before or after step 2. Every thread calls it. The acks follow the vector.
+    pub(crate) fn speak(&self, team: &mut Team) {
+        let (_at, round, words) =
+            (instr::attribute(self.site), team.round(self.site), words_of::<T>(self.len));
+        // The last thread, as the first are the likeliest to have data to send.
+        if (self.acked | (words % 2 == 1)) & !self.plain & round.party().is_last() {
+            instr::rarely();
+            let (results, voice) = (Wire::of(&round).results, round.voice());
+            results.post(voice, pitch(words) + round.rank(), 0u32);
+            if words % 2 == 1 && round.rank() == 0 {
+                // It completes the last piece.
+                results.post(voice, words, 0u32);
+            }
         }
     }
 
     /// Step 2, for `N` elements that make one or two words. The first is in bounds, and starts a word.
-    pub(crate) fn send<const N: usize>(&mut self, team: &Team, index: u32, values: [T; N]) {
-        let (_at, mut piece) = (instr::attribute(self.site), [0; 4]);
+    pub(crate) fn send<const N: usize>(&self, team: &mut Team, index: u32, values: [T; N]) {
+        let (_at, round, mut piece) = (instr::attribute(self.site), team.round(self.site), [0; 4]);
+        let (wire, voice) = (Wire::of(&round), round.voice());
         set_element(&mut piece, 0, values);
-        // Nobody reads the plain words of a block that is leaving, as it does not arrive at the barrier.
-        let wire = self.wire.muted_if(self.is_leaving);
         for word in 0..size_of::<[T; N]>() / 4 {
             let index = words_of::<T>(index) + word as u32;
-            // SAFETY: `begin` chose a buffer that holds the vector.
-            unsafe {
-                if self.plain {
-                    instr::rarely();
-                    wire.send::<true>(index, piece[word]);
-                } else {
-                    wire.send::<false>(pitch(team.blocks()) + index, piece[word]);
-                }
+            if self.plain {
+                instr::rarely();
+                // SAFETY: `begin` chose a buffer that holds the vector. It needs no voice, as the barrier has one.
+                unsafe { Atomic::<u32>::at(wire.plain + u64::from(4 * index)) }
+                    .write::<Relaxed>(piece[word]);
+            } else {
+                wire.results.post(voice, index, piece[word]);
             }
         }
-        if self.is_short(team) {
-            self.since = instr::cycles();
-        }
-    }
-
-    /// Whether its first poll must be held back. A longer one's loads take as long to set up.
-    fn is_short(&self, team: &Team) -> bool {
-        words_of::<T>(self.len) <= 2 * SHORT_VECTOR_BATCH as u32 * team.party().threads()
     }
 
     /// Step 2 for a range within the vector, which the block's threads divide among them. For 16-bit elements
     /// it starts on an even index, and ends on one or at the vector's end.
     pub(crate) fn send_range(
-        &mut self,
-        team: &Team,
+        &self,
+        team: &mut Team,
         range: Range<u32>,
         mut value: impl FnMut(usize) -> T,
     ) {
         let per = if size_of::<T>() == 2 { 2 } else { 1 };
         let mut index = range.start + per * team.party().thread();
         while index < range.end {
+            instr::no_unrolling();
             let first = value(index as usize);
             if const { size_of::<T>() == 2 } {
                 let second = if index + 1 < range.end { value(index as usize + 1) } else { first };
@@ -170,76 +114,44 @@ impl<T: Pod> Gathering<T> {
         }
     }
 
-    /// Step 3, for a range within the vector. Every thread of the team calls it. With a `hold`, the delay is of that
-    /// many cycles, and follows the barrier. `meanwhile` runs between the barrier and the loads.
+    /// Step 3, for a range within the vector. Every thread of the team calls it. `meanwhile` runs after the first barrier.
+    /// The first poll for elements comes `hold` cycles after that, or as many as suit.
     pub(crate) fn receive<R>(
         &self,
         team: &mut Team,
         (hold, meanwhile): (Option<u32>, impl FnOnce() -> R),
         range: Range<u32>,
-        mut visit: impl FnMut(usize, T),
+        visit: impl FnMut(usize, T),
     ) -> R {
-        let since = self.close(team, hold.is_none());
-        let result = meanwhile();
-        let (_at, mut waiting) = (instr::attribute(self.site), Stopwatch::OFF);
+        let (site, at) = (self.site, instr::attribute(self.site));
+        team.open = Open::Nothing;
+        // The team's barrier orders every block's sends before the loads.
+        let since = if self.plain { team.arrive(site) } else { team.round(site).meet() };
+        drop(at);
+        let (result, _at) = (meanwhile(), instr::attribute(site));
         if self.plain {
             // With a second way out here, ptxas would load the report's arguments in every round.
-            team.wait_or_be_told(since, self.site);
-            if !team.watch.scratch.is_leaving() {
-                // SAFETY: `begin` chose a buffer that holds the vector.
-                unsafe { team.fetch_range::<T, true>(self.wire, (0, 0), 0, range, &mut visit) };
-            }
-        } else {
-            waiting = team.watch.begin_wait(team.wait, self.site);
-            if let Some(cycles) = hold {
-                instr::idle(since, cycles.min(LONGEST_HOLD));
-            }
-            let acks = if self.acked { team.blocks().div_ceil(2) } else { 0 };
-            // Only where a delay times the first poll. Otherwise it would come too soon.
-            let apart = if hold.is_some() { SHORT_VECTOR_BATCH } else { 1 };
-            // SAFETY: as above.
-            unsafe {
-                team.fetch_range::<T, false>(
-                    self.wire,
-                    (pitch(team.blocks()) / 2, acks),
-                    apart,
-                    range,
-                    &mut visit,
-                )
-            };
+            team.wait_or_be_told(since, site);
         }
-        team.party().barrier();
-        let is_leaving = team.watch.scratch.is_leaving();
-        waiting.end_after_load();
-        if is_leaving {
-            team.watch.leave(team.wait, self.site);
+        let mut round = team.round(site);
+        let wire = Wire::of(&round);
+        if !self.plain {
+            round.listen();
+            if self.acked {
+                wire.await_acks(&round, pitch(words_of::<T>(self.len)));
+            }
         }
+        let (usual, is_leaving) =
+            (round.launch().method.gather_delay, round.scratch().is_leaving());
+        if !self.plain {
+            round.hold(since, hold.map_or(usual, |cycles| cycles.min(LONGEST_HOLD)));
+        }
+        match (is_leaving, self.plain) {
+            (true, _) => {}
+            (false, true) => wire.take::<T, true>(&round, range, visit),
+            (false, false) => wire.take::<T, false>(&round, range, visit),
+        }
+        round.end();
         result
-    }
-
-    /// The barrier that ends the block's sends, after the `usual` delay or none. Gives the cycle count after it,
-    /// unless a tagged round has had its delay.
-    fn close(&self, team: &mut Team, usual: bool) -> u32 {
-        let _at = instr::attribute(self.site);
-        team.open = Open::Nothing;
-        if self.plain {
-            // Orders every block's sends before the loads.
-            return team.arrive(self.site);
-        }
-        let now = instr::cycles();
-        // Only a thread that has sent waits here, and the barrier holds the others.
-        if usual && self.is_short(team) {
-            instr::idle(self.since, team.watch.launch().method.gather_delay);
-        }
-        team.party().barrier();
-        let since = if usual {
-            0
-        } else {
-            team.watch.scratch.pass_barrier();
-            instr::cycles()
-        };
-        // After the barrier, as a slow warp may still have been asking whether the last round failed.
-        team.heartbeat(now);
-        since
     }
 }

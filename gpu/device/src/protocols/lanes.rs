@@ -32,6 +32,11 @@ impl Lanes {
         }
     }
 
+    /// The same warp, which is known to have 32 lanes.
+    pub(super) fn whole(self) -> Self {
+        Self { all_full: true, ..self }
+    }
+
     pub(crate) fn lane(self) -> u32 {
         self.thread % 32
     }
@@ -42,6 +47,15 @@ impl Lanes {
 
     pub(crate) fn rank(self) -> u32 {
         self.thread / 32
+    }
+
+    /// The lanes of each warp, and the warps, among which work is dealt in powers of two. A partial warp has a part only if it
+    /// is the party's one.
+    pub(super) fn workers(self) -> (u32, u32) {
+        (
+            if self.all_full { 32 } else { 1 << self.threads.min(32).ilog2() },
+            (self.threads / 32).max(1),
+        )
     }
 
     /// Gives every lane the combination of every lane's value.
@@ -56,7 +70,7 @@ impl Lanes {
     /// Gives lane 0 the combination of every lane's value. Every lane calls it.
     pub(crate) fn fold_all<T: Pod, O: Operator<T>>(self, value: T, operator: O) -> T {
         if self.all_full {
-            Self { all_full: true, ..self }.fold(32, value, operator)
+            self.whole().fold(32, value, operator)
         } else {
             Self { all_full: false, ..self }.fold(self.size(), value, operator)
         }
@@ -68,7 +82,7 @@ impl Lanes {
         if !self.all_full {
             return Self { all_full: false, ..self }.tree(count, value, operator);
         }
-        let whole = Self { all_full: true, ..self };
+        let whole = self.whole();
         let Some(neutral) = operator.neutral() else { return whole.tree(count, value, operator) };
 
         // The same tree, with nothing to test at each level.
@@ -155,7 +169,7 @@ impl Lanes {
         operator: O,
     ) -> T {
         if self.all_full && count == 32 {
-            let whole = Self { all_full: true, ..self };
+            let whole = self.whole();
             each_below!(level in 5 => {
                 let below = whole.shuffle(value, self.lane().wrapping_sub(1 << level) % 32);
                 if self.lane() >= 1 << level {

@@ -3,11 +3,12 @@
 //! A block signals by a block barrier and one thread's release. It waits by one
 //! thread's polls and acquire fence, and a block barrier.
 
+use super::round::{Round, Voice};
 use crate::{
     abi::Wait,
-    instr::{self, Acquire, Arithmetic, GpuScope, Relaxed, Release, Site, position},
+    instr::{self, Acquire, GpuScope, Relaxed, Release, Site, position},
     memory::Atomic,
-    wait::{Speakers, Watch},
+    wait::Watch,
 };
 
 /// Every thread of the block calls it.
@@ -15,9 +16,9 @@ use crate::{
 pub(crate) fn count_down(watch: &Watch, word: Atomic<u32>, site: Site) {
     let _at = instr::attribute(site);
     instr::block_barrier();
-    if position::thread() == 0 && !watch.scratch.is_leaving() {
+    if position::thread() == 0 {
         // Release: publishes what the block wrote before the barrier. Pairs with the fence in `pass`.
-        word.combine::<Release>(Arithmetic::Add, 1);
+        Voice::of(watch.scratch).add::<Release, _>(word, 1);
     }
 }
 
@@ -30,18 +31,15 @@ pub(crate) fn pass(
     progress: u32,
     site: Site,
 ) {
-    let (_at, wait) = (instr::attribute(site), Wait::numbered(number));
-    // Slower warps must have read the leave flag of the last wait before this one can set it.
+    let (_at, mut round) =
+        (instr::attribute(site), Round::new(watch, Wait::numbered(number), progress, site));
     instr::block_barrier();
-    let waiting = watch.begin_wait(wait, site);
+    round.listen();
     if position::thread() == 0 {
-        watch.heartbeat(instr::cycles(), Speakers::InTurn, progress);
-        let open = || word.read::<Relaxed>().wrapping_sub(count) as i32 >= 0;
-        watch.leave_unless(watch.waiter.until(wait, open));
+        round.hold(instr::cycles(), 0);
+        round.until(|| word.read::<Relaxed>().wrapping_sub(count) as i32 >= 0);
         // Acquire: pairs with each release in `count_down`, whose adds form one sequence.
         instr::fence::<Acquire, GpuScope>();
     }
-    instr::block_barrier();
-    waiting.end();
-    watch.leave_if_told(wait, site);
+    round.end();
 }

@@ -1,6 +1,12 @@
 //! How threads and blocks exchange words, each way with its proof. None knows the public scopes.
+//!
+//! A [`team`] of blocks goes through [`round`]s. A round's words are [`tagged`] or [`counted`], or the [`counter`]
+//! barrier orders them. The collectives are layouts of those.
 
 mod annex;
+mod bins;
+pub(crate) mod channel;
+pub(crate) mod counted;
 pub(crate) mod counter;
 pub(crate) mod dot;
 pub(crate) mod gather;
@@ -9,13 +15,15 @@ pub(crate) mod lanes;
 pub(crate) mod latch;
 pub(crate) mod mbarrier;
 mod partials;
-mod reduce;
-mod relay;
+pub(crate) mod reduce;
 pub(crate) mod roster;
-mod scan;
-mod scatter;
+pub(crate) mod round;
+pub(crate) mod scan;
+pub(crate) mod scatter;
 mod table;
+mod tagged;
 pub(crate) mod tally;
 pub(crate) mod team;
 pub(crate) mod tickets;
 mod wire;
+mod wrap;

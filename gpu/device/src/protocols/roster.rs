@@ -11,13 +11,13 @@
 //! For an all-reduce, each block writes its total to its column of a table, crosses, and folds the columns of
 //! those that remain. Two tables take turns. A block that leaves first notes how many all-reduces it stayed for.
 
-use super::{annex, lanes::Lanes};
+use super::{annex, lanes::Lanes, round::Voice};
 use crate::{
     abi::{Annex, Awaited, Launch, MAX_BLOCKS, MAX_WORDS, Wait, workspace},
     instr::{self, Acquire, Arithmetic, GpuScope, Relaxed, Release, Site, position},
     memory::{Atomic, Indices},
     ops::{Operator, words},
-    wait::{Speakers, Watch, failure},
+    wait::{Watch, failure},
 };
 use bytemuck::Pod;
 
@@ -55,8 +55,8 @@ impl Attendance {
 
     pub(crate) fn sync(&mut self, site: Site) {
         self.wait.round = self.wait.round.wrapping_add(1);
-        let waiting = self.watch.begin_wait(self.wait, site);
-        self.present = self.watch.scratch.announce(0, || self.cross());
+        let (scratch, waiting) = (self.watch.scratch, self.watch.begin_wait(self.wait, site));
+        self.present = scratch.announce(0, || Voice::of(scratch).say(|| self.cross()).unwrap_or(0));
         waiting.end();
         self.watch.leave_if_told(self.wait, site);
     }
@@ -103,13 +103,10 @@ impl Attendance {
 
     /// Thread 0's part of a round. Gives the number of blocks that remain.
     fn cross(&mut self) -> u32 {
-        if self.watch.scratch.is_leaving() {
-            return 0;
-        }
         let (word, goal) = (self.word(), self.arrivals.wrapping_add(self.present));
         // Release: publishes what the block wrote before its barrier. Pairs with the fence below.
         word.combine::<Release>(Arithmetic::Add, ARRIVAL);
-        self.watch.heartbeat(instr::cycles(), Speakers::InTurn, self.wait.round);
+        self.watch.heartbeat(instr::cycles(), self.wait, self.wait.round);
         let mut seen = 0;
         self.watch.leave_unless(self.watch.waiter.until(self.wait, || {
             seen = word.read::<Relaxed>();
@@ -127,7 +124,7 @@ impl Attendance {
     pub(crate) fn leave(self, site: Site) {
         let _at = instr::attribute(site);
         instr::block_barrier();
-        if position::thread() == 0 && !self.watch.scratch.is_leaving() {
+        let depart = || {
             // Relaxed: the add publishes it. A block in an earlier round may see either value.
             stays(self.watch.launch(), position::block()).write::<Relaxed>(self.reductions);
             let departure = 1 << field(self.wait.round.wrapping_add(1));
@@ -139,6 +136,9 @@ impl Attendance {
                 self.word().write::<Relaxed>(0);
             }
             failure::note_dropped_out(self.watch.launch(), true);
+        };
+        if position::thread() == 0 {
+            Voice::of(self.watch.scratch).say(depart);
         }
     }
 

@@ -1,62 +1,54 @@
 //! Running totals across blocks, in one trip through the L2 cache.
 //!
-//! 1. Each block scans its threads' values, and writes its total to its slot in the round's table.
-//! 2. Its threads poll a slot each, and it scans those: a stretch at a time, if it has fewer threads
+//! 1. Each block scans its threads' values, and writes its total to its column of the round's [`Table`].
+//! 2. Its threads poll a column each, and it scans those: a stretch at a time, if it has fewer threads
 //!    than there are blocks.
 //!
-//! Every block reads every slot, as the tables' turns require.
+//! Every block reads every column, as the tables' turns require.
 
-use super::team::Team;
+use super::{table::Table, team::Team};
 use crate::{
     instr::{self, Site},
     ops::{Operator, Scan},
 };
 use bytemuck::Pod;
 
-impl Team {
-    #[cfg_attr(gpu, inline(always))]
-    #[track_caller]
-    pub(crate) fn scan<T: Pod, O: Operator<T>>(
-        &mut self,
-        value: T,
-        operator: O,
-        site: Site,
-    ) -> Scan<T> {
-        let _at = instr::attribute(site);
-        let (scratch, thread, rank) = (self.watch.scratch, self.party().thread(), self.rank());
-        self.begin_table_round(site);
-        let of_block = scratch.running_totals(value, operator);
-        let speaks = !scratch.is_leaving();
-        self.heartbeat(instr::cycles());
-        if self.blocks() == 1 {
-            self.party().barrier();
-            self.leave_if_told(site);
-            return of_block;
-        }
-        let table = self.table::<T>();
-        if speaks {
-            table.publish::<T, false>(thread, rank, of_block.total);
-        }
-
-        let waiting = self.watch.begin_wait(self.wait, site);
-        let (mut start, mut before, mut total) = (0, None, of_block.total);
-        while start < self.blocks() {
-            let count = (self.blocks() - start).min(self.party().threads());
-            let slot =
-                if thread < count { self.await_column(table, start + thread) } else { Some(total) };
-            self.watch.leave_unless(slot.is_some());
-            let mut running = scratch.running_totals(slot.unwrap_or(total), operator).inclusive;
-            self.leave_if_told(site);
-            if start > 0 {
-                running = operator.combine(total, running);
-            }
-            if start < rank && rank <= start + count {
-                before = Some(scratch.announce(rank - start - 1, || running));
-            }
-            total = scratch.announce(count - 1, || running);
-            start += count;
-        }
-        waiting.end();
-        of_block.within(before, total, operator)
+#[cfg_attr(gpu, inline(always))]
+#[track_caller]
+pub(crate) fn scan<T: Pod, O: Operator<T>>(
+    team: &mut Team,
+    value: T,
+    operator: O,
+    site: Site,
+) -> Scan<T> {
+    let (_at, mut round) = (instr::attribute(site), team.begin(site));
+    let (scratch, party, rank, blocks) =
+        (round.scratch(), round.party(), round.rank(), round.blocks());
+    let (of_block, table) = (scratch.running_totals(value, operator), Table::of::<T>(&round));
+    let (mut start, mut before, mut total) = (0, None, of_block.total);
+    if blocks > 1 {
+        table.post::<T, false>(round.voice(), (party.thread(), rank), total);
     }
+    round.hold(instr::cycles(), 0);
+    round.listen();
+    while start < blocks && blocks > 1 {
+        let count = (blocks - start).min(party.threads());
+        let wanted = |_| (party.thread() < count, start + party.thread());
+        let (passed, [theirs]) = table.copy::<T>(rank).poll(&round, 1, wanted);
+        let theirs = if passed && party.thread() < count { theirs } else { total };
+        let mut running = scratch.running_totals(theirs, operator).inclusive;
+        if scratch.is_leaving() {
+            break;
+        }
+        if start > 0 {
+            running = operator.combine(total, running);
+        }
+        if start < rank && rank <= start + count {
+            before = Some(scratch.announce(rank - start - 1, || running));
+        }
+        total = scratch.announce(count - 1, || running);
+        start += count;
+    }
+    round.end();
+    of_block.within(before, total, operator)
 }

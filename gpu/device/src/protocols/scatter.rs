@@ -1,372 +1,280 @@
 //! The reduction of a vector that every block has a copy of, in two trips.
 //!
-//! The vector is cut into *tiles* of a few [pieces](super::wire::Piece), and each block owns a run of tiles.
+//! The vector is cut into *units*, which are what one lane loads, and each block owns a run of them.
 //!
-//! 1. After a block barrier, each block sends its whole vector. A tile's copies stand together, in the order
-//!    of their blocks. A short vector is tagged. A long one is plain, and the team's barrier follows.
-//! 2. The owner loads all the copies of a tile, and folds them in an order that depends on the shapes alone.
-//! 3. For an all-reduce, it sends the results as tagged words, and every block polls them all. Each result
-//!    speaks for every block, so no acks are needed. For a reduce-scatter it keeps them, and waits for acks.
+//! 1. After a block barrier, each block sends its whole vector. The copies of each 32 bytes stand together, in the order of
+//!    their blocks. A short vector goes to the [inbox](super::wire). A long one is plain, and the team's barrier follows.
+//! 2. A warp of the owner takes two units, with half of its lanes to each. A lane folds every 16th copy, and the lanes then
+//!    fold by shuffles. That order depends on the launch shape alone, and not on the vector's length.
+//! 3. For an all-reduce, it sends the results, and every block polls them all. Each result speaks for every block, so no
+//!    acks are needed. For a reduce-scatter it keeps them, and waits for acks.
 //!
 //! A vector that is too long for the buffers takes several rounds.
 
 use super::{
     lanes::Lanes,
+    round::{Round, Voice, each_turn},
     team::Team,
-    wire::{Piece, Wire, element, len_of, piece_len, piece_words, set_element, words_of},
+    wire::{Piece, Wire, element, len_of, set_element, words_of},
 };
 use crate::{
-    abi::workspace::{PLAIN_PER_SLOT, pitch},
-    instr::{self, SharedSpace, Site, each_below},
-    memory::{
-        Slice,
-        scratch::{BOTH_WORDS, Row},
-    },
+    abi::workspace::PLAIN_PER_SLOT,
+    instr::{self, GlobalSpace, GpuScope, Relaxed, SharedSpace, Site, each_below},
+    memory::Slice,
     ops::{Numeric, Operator},
-    tuning::{LONGEST_ROUND, LONGEST_TAGGED_SCATTER, VECTOR_BATCH},
+    tuning::{FOLD_BATCH, LONGEST_ROUND, LONGEST_TAGGED_SCATTER},
 };
 use bytemuck::Zeroable;
-use core::ops::Range;
+use core::{marker::PhantomData, ops::Range};
 
-/// The running totals of a piece's elements. Only the first `piece_len` are used.
-type Totals<T> = [<T as Numeric>::Wide; 8];
+/// Replaces `vector` with its reduction over the blocks: all of it, unless it may `scatter`, and then gives the range that
+/// it replaced. Every thread of the team calls it.
+#[cfg_attr(gpu, inline(always))]
+#[track_caller]
+pub(crate) fn reduce<T: Numeric, O: Operator<T::Wide>>(
+    team: &mut Team,
+    vector: Slice<T, SharedSpace>,
+    operator: O,
+    scatter: bool,
+    site: Site,
+) -> Option<Range<usize>> {
+    let (_at, len, slots) =
+        (instr::attribute(site), vector.len() as u32, team.watch.launch().method.vector_slots);
+    // The copies fill a plain buffer at `PLAIN_PER_SLOT` blocks, and below that the results a tagged one.
+    let most = (slots * team.blocks().min(PLAIN_PER_SLOT)).min(LONGEST_ROUND);
+    // The rounds are of one size, so that a loop around this call works the cut out once.
+    let words = words_of::<T>(len).next_multiple_of(4).max(4).min(most);
+    let (keeps, mut start) = (scatter && words_of::<T>(len) <= words, 0);
+    let plain = words > LONGEST_TAGGED_SCATTER || words > slots;
+    let (tagged_cut, plain_cut) =
+        (Cut::<T, false>::new(team, words), Cut::<T, true>::new(team, words));
+    if len == 0 {
+        team.party().barrier();
+        return None;
+    }
+    loop {
+        let part = vector.part(start as usize, (len - start).min(len_of::<T>(words)) as usize);
+        team.begin_one_of_many(site);
+        team.party().barrier();
+        let (round, since) = match plain {
+            true => plain_cut.reduce(team, part, operator, keeps, site),
+            false => tagged_cut.reduce(team, part, operator, keeps, site),
+        };
+        let (wire, is_leaving) = (Wire::of(&round), round.scratch().is_leaving());
+        if keeps && !plain {
+            wire.await_acks(&round, 0);
+        } else if !keeps && !is_leaving {
+            instr::idle(since, round.launch().method.result_delay_for(words, plain));
+            // SAFETY: the indices are within the part.
+            wire.take::<T, false>(&round, 0..part.len() as u32, |index, value| unsafe {
+                part.set_unchecked(index, value)
+            });
+        }
+        round.end();
+        start += len_of::<T>(words);
+        if start >= len {
+            break;
+        }
+    }
+    let each = if plain {
+        plain_cut.each(team) * Cut::<T, true>::LEN as u32
+    } else {
+        tagged_cut.each(team) * Cut::<T, false>::LEN as u32
+    };
+    let end = |rank: u32| (rank * each).min(len) as usize;
+    keeps.then(|| end(team.rank())..end(team.rank() + 1))
+}
 
-/// Stands for the place of a thread that has no part in a tile.
-const IDLE: u32 = 1 << 30;
-
-/// How a round's vector is cut. The same in every thread of the team.
+/// How a round's vector is cut.
 #[derive(Clone, Copy)]
-struct Cut {
-    /// A tile has two to this power of pieces.
-    log2: u32,
-    tiles: u32,
-    /// The tiles that each block owns.
-    each: u32,
-    /// The piece at which the copies begin.
-    origin: u32,
-}
-
-/// The largest power of two that is not above `n`, as its exponent.
-#[cfg_attr(gpu, inline(always))]
-fn floor_log2(n: u32) -> u32 {
-    31 - (n | 1).leading_zeros()
-}
-
-/// The lanes of a warp that fold, and the warps that do.
-#[cfg_attr(gpu, inline(always))]
-fn workers(team: &Team) -> (u32, u32) {
-    (1 << floor_log2(team.party().threads().min(32)), (team.party().threads() / 32).max(1))
+struct Cut<T, const PLAIN: bool> {
+    units: u32,
+    blocks: u32,
+    element: PhantomData<T>,
 }
 
 #[cfg_attr(gpu, inlined)]
-impl Cut {
-    fn new<T: Numeric>(team: &Team, words: u32, plain: bool) -> Self {
-        let ((lanes, warps), blocks) = (workers(team), team.blocks());
-        let pieces = words.div_ceil(piece_words(plain));
-        // Where the warps fold a tile together, each leaves a tile of totals in the block's scratch memory.
-        let totals = (piece_len::<T>(plain) * size_of::<T::Wide>() / 4) as u32;
-        let room = (BOTH_WORDS / totals) >> floor_log2(2 * warps - 1);
-        let most = if blocks as usize <= VECTOR_BATCH { lanes } else { lanes.min(room) };
-        let log2 = floor_log2((2 * team.per_block(pieces) - 1).min(most));
-        let tiles = (pieces + (1 << log2) - 1) >> log2;
-        // The results, or the acks, come first.
-        let origin = if plain { 0 } else { pitch(words.max(blocks)) / 2 };
-        Self { log2, tiles, each: team.per_block(tiles), origin }
+impl<T: Numeric, const PLAIN: bool> Cut<T, PLAIN> {
+    /// The words of a unit, and its elements.
+    const WORDS: u32 = if PLAIN { 4 } else { words_of::<T>(1) };
+    const LEN: usize = len_of::<T>(Self::WORDS) as usize;
+    /// The words in 32 bytes.
+    const SECTOR: u32 = if PLAIN { 8 } else { 4 };
+
+    fn new(team: &Team, words: u32) -> Self {
+        Self { units: words / Self::WORDS, blocks: team.blocks(), element: PhantomData }
     }
 
-    fn owned(self, rank: u32) -> Range<u32> {
-        (rank * self.each).min(self.tiles)..((rank + 1) * self.each).min(self.tiles)
+    /// The units that each block owns. Opaque, so that they take no register between rounds.
+    fn each(self, team: &Team) -> u32 {
+        2 * team.per_block(instr::opaque(self.units).div_ceil(2))
     }
-}
 
-#[cfg_attr(gpu, inlined)]
-impl Team {
-    /// Replaces `vector` with its reduction over the blocks, and gives the range that it replaced: all of it,
-    /// unless it may `scatter`. Every thread of the team calls it.
+    /// The word at which the block `rank` puts its copy of `unit`.
+    fn place(self, unit: u32, rank: u32) -> u32 {
+        let word = unit * Self::WORDS;
+        (word / Self::SECTOR * self.blocks + rank) * Self::SECTOR + word % Self::SECTOR
+    }
+
+    /// A round that has begun, from after its first barrier until the owner has sent or kept its results. Beside it this gives
+    /// the count of cycles as step 2 began.
     #[track_caller]
-    pub(crate) fn reduce_vector<T: Numeric, O: Operator<T::Wide>>(
-        &mut self,
+    fn reduce<'team, O: Operator<T::Wide>>(
+        self,
+        team: &'team mut Team,
         vector: Slice<T, SharedSpace>,
         operator: O,
-        scatter: bool,
+        keeps: bool,
         site: Site,
-    ) -> Option<Range<usize>> {
-        let (_at, len, blocks) = (instr::attribute(site), vector.len() as u32, self.blocks());
-        // The copies fill a plain buffer at `PLAIN_PER_SLOT` blocks, and below that the results a tagged one.
-        let most = (self.watch.launch().method.vector_slots * blocks.min(PLAIN_PER_SLOT))
-            .min(LONGEST_ROUND);
-        // The rounds are of one size, so that a loop around this call works the cut out once.
-        let words = words_of::<T>(len).next_multiple_of(2).max(2).min(most);
-        let tagged = Cut::new::<T>(self, words, false);
-        let plain = words > LONGEST_TAGGED_SCATTER
-            || 2 * (tagged.origin + (tagged.tiles << tagged.log2) * blocks) > self.slots();
-        let cut = if plain { Cut::new::<T>(self, words, true) } else { tagged };
-        let keeps = scatter && words_of::<T>(len) <= words;
-
-        self.party().barrier();
-        let mut start = 0;
-        while start < len {
-            let part = vector.part(start as usize, (len - start).min(len_of::<T>(words)) as usize);
-            let tag = self.next_vector_tag(site, false, |_, _| {});
-            let wire = self.wire(tag);
-            let waiting = self.watch.begin_wait(self.wait, site);
-            let since = if plain {
-                self.scatter_round::<T, O, true>(wire, part, operator, (cut, keeps), site)
-            } else {
-                self.scatter_round::<T, O, false>(wire, part, operator, (cut, keeps), site)
-            };
-            let (acks, taken) = match keeps {
-                _ if plain && self.watch.scratch.is_leaving() => (0, 0),
-                true if plain => (0, 0),
-                true => (blocks.div_ceil(2), 0),
-                false => (0, part.len() as u32),
-            };
-            if !keeps {
-                instr::idle(since, self.watch.launch().method.result_delay_for(words));
-            }
-            // SAFETY: the results and the acks fit before the copies, and the indices are within the part.
-            unsafe {
-                self.fetch_range::<T, false>(wire, (0, acks), 0, 0..taken, |i, value| {
-                    part.set_unchecked(i, value)
-                })
-            };
-            self.party().barrier();
-            waiting.end();
-            self.leave_if_told(site);
-            start += len_of::<T>(words);
+    ) -> (Round<'team>, u32) {
+        let round = team.round(site);
+        let wire = Wire::of(&round);
+        self.send(&round, wire, vector);
+        if keeps && !PLAIN && round.party().is_last() {
+            wire.results.post(round.voice(), round.rank(), 0u32);
         }
-        let (owned, per) = (cut.owned(self.rank()), piece_len::<T>(plain) << cut.log2);
-        let end = |tile: u32| (tile as usize * per).min(vector.len());
-        keeps.then(|| end(owned.start)..end(owned.end))
-    }
-
-    /// Steps 1 and 2, and the sending of step 3. Gives the cycle count as step 2 began.
-    fn scatter_round<T: Numeric, O: Operator<T::Wide>, const PLAIN: bool>(
-        &mut self,
-        wire: Wire,
-        vector: Slice<T, SharedSpace>,
-        operator: O,
-        (cut, keeps): (Cut, bool),
-        site: Site,
-    ) -> u32 {
-        if !self.watch.scratch.is_leaving() {
-            self.send_copy::<T, PLAIN>(wire, vector, cut);
-            if keeps && !PLAIN && self.party().thread() == 0 {
-                wire.ack(self.rank(), self.blocks());
-            }
-        }
-        if PLAIN {
-            // Orders every block's copy before the loads. If it fails, the fold delivers nothing.
-            let since = self.arrive(site);
-            self.wait_or_be_told(since, site);
+        // After either barrier the vector has been read, so results can replace it.
+        let since = if PLAIN {
+            // Orders every block's copy before the loads. If it fails, the results are not sent.
+            let since = team.arrive(site);
+            team.wait_or_be_told(since, site);
+            team.watch.scratch.pass_barrier();
+            instr::cycles()
         } else {
-            // The vector has been read, so results can replace it.
-            self.party().barrier();
+            round.meet()
+        };
+        let (each, rank, mut round) = (self.each(team), team.rank(), team.round(site));
+        let wire = Wire::of(&round);
+        round.listen();
+        if !PLAIN {
+            round.hold(since, round.launch().method.fold_delay);
         }
-        let since = instr::cycles();
-        self.heartbeat(since);
-        let words = words_of::<T>(vector.len() as u32);
-        self.fold_tiles::<T, O, PLAIN>(
+        self.fold(
+            &round,
             wire,
-            cut,
+            rank * each..((rank + 1) * each).min(self.units),
             operator,
-            #[inline(always)]
-            |number, piece| {
-                each_below!(offset in piece_len::<T>(PLAIN) => {
-                    let index = number as usize * piece_len::<T>(PLAIN) + offset;
+            |voice, unit, piece| {
+                each_below!(offset in Self::LEN => {
+                    let index = unit as usize * Self::LEN + offset;
                     if keeps && index < vector.len() {
                         vector.set(index, element(piece, offset));
                     }
                 });
-                each_below!(offset in piece_words(PLAIN) => {
-                    let index = number * piece_words(PLAIN) + offset as u32;
-                    if !keeps && index < words + words % 2 {
-                        // SAFETY: the results fit before the copies.
-                        unsafe { wire.send::<false>(index, piece[offset]) };
-                    }
+                each_below!(word in Self::WORDS => if !keeps {
+                    wire.results.post(voice, unit * Self::WORDS + word as u32, piece[word]);
                 });
             },
         );
-        since
+        (round, since)
     }
 
-    /// Step 1. Copies of the last element fill the last tile, so an operator meets only real values.
-    fn send_copy<T: Numeric, const PLAIN: bool>(
-        &self,
-        wire: Wire,
-        vector: Slice<T, SharedSpace>,
-        cut: Cut,
-    ) {
-        // SAFETY: the vector is not empty.
-        let get = |index: u32| unsafe { vector.one(index.min(vector.len() as u32 - 1) as usize) };
-        let load = |word: u32| {
-            let mut piece = [0; 4];
-            set_element(&mut piece, 0, get(len_of::<T>(word)));
-            if const { size_of::<T>() == 2 } {
-                set_element(&mut piece, 1, get(2 * word + 1));
-            }
-            if size_of::<T>() == 8 && word % 2 == 1 { piece[1] } else { piece[0] }
-        };
-        // A thread sends a tagged word at a time, or a plain piece. These count in those units.
-        let (log2, origin) =
-            if PLAIN { (cut.log2, cut.origin) } else { (cut.log2 + 1, 2 * cut.origin) };
-        // The block's copy of the first tile, and the gap from there to its copy of the next.
-        let (first, gap) = (origin + (self.rank() << log2), (self.blocks() - 1) << log2);
-        let mut unit = self.party().thread();
-        while unit < cut.tiles << log2 {
-            let place = first + unit + (unit >> log2) * gap;
-            // SAFETY: the round's size and method were chosen for the copies to fit. A wide load is of a whole run.
+    /// Step 1. Copies of the last element fill the last units, so an operator meets only real values.
+    fn send(self, round: &Round<'_>, wire: Wire, vector: Slice<T, SharedSpace>) {
+        let voice = round.voice();
+        each_turn(round.party(), self.units, |unit| {
+            let (mut piece, place) = ([0; 4], self.place(unit, round.rank()));
+            // SAFETY: the vector is not empty, and a wide load is of a whole run. The round's size and method were chosen
+            // for the copies to fit. A plain piece needs no voice, as the barrier has one.
             unsafe {
-                if PLAIN {
-                    let mut piece = [0; 4];
-                    if const { size_of::<T>() == 4 } && unit < vector.whole_runs::<4>() as u32 {
-                        set_element(&mut piece, 0, vector.wide::<4>(4 * unit as usize));
-                    } else {
-                        each_below!(offset in 4 => piece[offset] = load(4 * unit + offset as u32));
-                    }
-                    wire.send_plain_piece(place, piece);
+                if const { PLAIN && size_of::<T>() == 4 } && unit < vector.whole_runs::<4>() as u32
+                {
+                    set_element(&mut piece, 0, vector.wide::<4>(4 * unit as usize));
                 } else {
-                    wire.send::<false>(place, load(unit));
-                }
-            }
-            // Opaque, as most threads take one turn, and a batch of turns would only delay that.
-            unit = instr::opaque(unit + self.party().threads());
-        }
-    }
-
-    /// Step 2. One thread calls `deliver` with the number and the results of each piece that the block owns.
-    /// Every thread of the block calls it.
-    ///
-    /// A thread takes the same piece of several copies. Lanes with the same piece then fold by shuffles. If a
-    /// tile's copies are too many for one warp, all work on it, and the first folds what the others leave.
-    fn fold_tiles<T: Numeric, O: Operator<T::Wide>, const PLAIN: bool>(
-        &self,
-        wire: Wire,
-        cut: Cut,
-        operator: O,
-        mut deliver: impl FnMut(u32, Piece),
-    ) {
-        let (warp, scratch, (lanes, warps)) =
-            (Lanes::within(self.party()), self.watch.scratch, workers(self));
-        let (width, all, owned) =
-            (1 << cut.log2, self.blocks() << cut.log2, cut.owned(self.rank()));
-        let together = warps > 1 && all > lanes * VECTOR_BATCH as u32;
-        let (place, step) = if together { (warp.thread, 32 * warps) } else { (warp.lane(), lanes) };
-        let place = if warp.rank() < warps && warp.lane() < lanes { place } else { IDLE };
-        let folding = Folding::<T, O, PLAIN> { operator, totals: Zeroable::zeroed() };
-
-        let mut tile = owned.start
-            + if together {
-                0
-            } else if warp.rank() < warps {
-                warp.rank()
-            } else {
-                IDLE
-            };
-        while tile < owned.end {
-            let (mut mine, mut first) = (folding, place);
-            while first < all {
-                // SAFETY: the round's size and method were chosen for the copies to fit.
-                let fetched = unsafe {
-                    self.fetch::<PLAIN, VECTOR_BATCH>(
-                        wire,
-                        cut.origin + tile * all,
-                        (first, step, all),
-                        None,
-                        false,
-                    )
-                };
-                let (true, pieces) = fetched else { break };
-                each_below!(turn in VECTOR_BATCH => if first + turn as u32 * step < all {
-                    mine.take(turn == 0 && first == place, |index| element::<T>(pieces[turn], index).widen());
-                });
-                first = instr::opaque(first + VECTOR_BATCH as u32 * step);
-            }
-            // A lane whose wait has failed has told the block to leave.
-            warp.sync();
-            let mut speaks = !scratch.is_leaving();
-            mine.across_lanes(warp, width..lanes, all.saturating_sub(place));
-            if together {
-                let column = |n: u32, index| {
-                    (n * piece_len::<T>(PLAIN) as u32 + index as u32)
-                        * (size_of::<T::Wide>() as u32 / 4)
-                };
-                if tile != owned.start {
-                    self.party().barrier();
-                }
-                if warp.lane() < width && place < all {
-                    each_below!(index in piece_len::<T>(PLAIN) => {
-                        scratch.put(Row::BOTH, column(warp.rank() * width + warp.lane(), index), mine.totals[index]);
+                    each_below!(offset in Self::LEN => {
+                        let index = (unit * Self::LEN as u32 + offset as u32).min(vector.len() as u32 - 1);
+                        set_element(&mut piece, offset, vector.one(index as usize));
                     });
                 }
-                self.party().barrier();
-                speaks = warp.rank() == 0 && !scratch.is_leaving();
-                if warp.rank() == 0 {
-                    let left = all.div_ceil(32).min(warps) * width;
-                    let mut n = warp.lane();
-                    while n < left {
-                        mine.take(n < 32, |index| scratch.get(Row::BOTH, column(n, index)));
-                        n = instr::opaque(n + 32);
-                    }
-                    mine.across_lanes(warp, width..32, left.saturating_sub(warp.lane()));
+                if PLAIN {
+                    let (address, bits) =
+                        (wire.plain + u64::from(4 * place), bytemuck::must_cast(piece));
+                    instr::store_vector::<GlobalSpace, Relaxed, GpuScope>(address, 4, bits);
+                } else {
+                    each_below!(word in Self::WORDS => wire.inbox.post(voice, place + word as u32, piece[word]));
                 }
             }
-            if speaks && warp.lane() < width {
-                deliver(tile * width + warp.lane(), mine.results());
-            }
-            tile += if together { 1 } else { warps };
-        }
-    }
-}
-
-/// One thread's totals of the copies of a piece.
-#[derive(Clone, Copy)]
-struct Folding<T: Numeric, O, const PLAIN: bool> {
-    operator: O,
-    totals: Totals<T>,
-}
-
-#[cfg_attr(gpu, inlined)]
-impl<T: Numeric, O: Operator<T::Wide>, const PLAIN: bool> Folding<T, O, PLAIN> {
-    /// Adds a copy, or if it is the `first`, starts from it.
-    fn take(&mut self, first: bool, value: impl Fn(usize) -> T::Wide) {
-        each_below!(index in piece_len::<T>(PLAIN) => {
-            let value = value(index);
-            self.totals[index] = if first { value } else { self.operator.combine(self.totals[index], value) };
+            true
         });
     }
 
-    /// Gives the first `lanes.start` lanes the totals of those below `lanes.end`. From the caller on, `ahead`
-    /// lanes have totals. Every lane calls it.
-    fn across_lanes(&mut self, warp: Lanes, lanes: Range<u32>, ahead: u32) {
-        if warp.all_full && lanes.end == 32 {
-            // A branch costs more than a shuffle, so every step is taken.
-            each_below!(step in 5 => {
-                let distance = 1 << step;
-                let takes = (lanes.start <= distance) & (distance < ahead) & (warp.lane() + distance < 32);
-                each_below!(index in piece_len::<T>(PLAIN) => {
-                    let (mine, above) = (self.totals[index], warp.down(self.totals[index], distance, 31));
-                    self.totals[index] = if takes { self.operator.combine(mine, above) } else { mine };
+    /// Step 2. One thread calls `deliver` with each of the `owned` units and its results. Every thread of the block calls it.
+    fn fold<O: Operator<T::Wide>>(
+        self,
+        round: &Round<'_>,
+        wire: Wire,
+        owned: Range<u32>,
+        operator: O,
+        deliver: impl Fn(Voice, u32, Piece),
+    ) {
+        let warp = Lanes::within(round.party());
+        let (lanes, warps) = warp.workers();
+        let (width, stride) = (lanes.min(2), lanes.div_ceil(2));
+        let (column, leaf, leaves) =
+            (warp.lane() & (width - 1), warp.lane() >> (width - 1), self.blocks.min(stride));
+        let mut pair =
+            if warp.rank() < warps { owned.start + width * warp.rank() } else { owned.end };
+        while pair < owned.end {
+            instr::no_unrolling();
+            let (unit, mut first) = ((pair + column).min(owned.end - 1), leaf.min(leaves - 1));
+            let mut totals: [T::Wide; 8] = Zeroable::zeroed();
+            while first < self.blocks {
+                instr::no_unrolling();
+                let is_wanted =
+                    |turn: usize| turn == 0 || first + turn as u32 * stride < self.blocks;
+                let (start, gap) = (self.place(unit, first), stride * Self::SECTOR);
+                let (passed, pieces) =
+                    Self::load(round, wire, start, |turn| (is_wanted(turn), turn as u32 * gap));
+                each_below!(turn in FOLD_BATCH => if passed & is_wanted(turn) {
+                    each_below!(index in Self::LEN => {
+                        let value = element::<T>(pieces[turn], index).widen();
+                        totals[index] = if turn == 0 && first < stride { value } else { operator.combine(totals[index], value) };
+                    });
                 });
-            });
-            return;
-        }
-        let (mut distance, last) = (lanes.start, lanes.end.min(warp.size()) - 1);
-        while distance < lanes.end {
-            let mut above = self.totals;
-            each_below!(index in piece_len::<T>(PLAIN) => above[index] = warp.down(above[index], distance, last));
-            if distance < ahead && warp.lane() + distance < lanes.end {
-                self.take(false, |index| above[index]);
+                first = if passed {
+                    instr::opaque(first + FOLD_BATCH as u32 * stride)
+                } else {
+                    self.blocks
+                };
             }
-            distance = instr::opaque(2 * distance);
+            // The lanes that speak must be mute if another's wait has failed.
+            warp.sync();
+            let voice = round.voice();
+            // A branch costs more than a shuffle, so every step is taken.
+            each_below!(step in 4 => each_below!(index in Self::LEN => {
+                let (mine, above) = (totals[index], warp.down(totals[index], 2 << step, lanes - 1));
+                totals[index] = if leaf + (1 << step) < leaves { operator.combine(mine, above) } else { mine };
+            }));
+            if leaf == 0 && pair + column < owned.end {
+                let mut piece = [0; 4];
+                each_below!(index in Self::LEN => set_element(&mut piece, index, T::narrow(operator.finish(totals[index]))));
+                deliver(voice, unit, piece);
+            }
+            pair = instr::opaque(pair + width * warps);
         }
     }
 
-    fn results(self) -> Piece {
-        let mut piece = [0; 4];
-        each_below!(index in piece_len::<T>(PLAIN) => {
-            set_element(&mut piece, index, T::narrow(self.operator.finish(self.totals[index])));
-        });
-        piece
+    /// The copies at the words that are `wanted`, counted from `start`. False beside them if the wait failed.
+    fn load(
+        round: &Round<'_>,
+        wire: Wire,
+        start: u32,
+        wanted: impl Fn(usize) -> (bool, u32),
+    ) -> (bool, [Piece; FOLD_BATCH]) {
+        let (inbox, mut pieces) = (wire.inbox.skip(start), [[0; 4]; FOLD_BATCH]);
+        if PLAIN {
+            return (true, wire.load_plain(start, wanted));
+        }
+        // Two halves travel as one word.
+        let passed = if const { Self::WORDS == 1 } {
+            let (passed, words) = inbox.poll::<u32, FOLD_BATCH>(round, FOLD_BATCH, wanted);
+            each_below!(turn in FOLD_BATCH => pieces[turn][0] = words[turn]);
+            passed
+        } else {
+            let (passed, pairs) = inbox.poll::<[u32; 2], FOLD_BATCH>(round, FOLD_BATCH, wanted);
+            each_below!(turn in FOLD_BATCH => set_element(&mut pieces[turn], 0, pairs[turn]));
+            passed
+        };
+        (passed, pieces)
     }
 }

@@ -4,6 +4,7 @@
 //! block that completes the count zeroes it, so every block must be counted once. Each notes in a flag that
 //! it has been, and the kernel's entry counts one that has not, even if its handle was forgotten.
 
+use super::round::Voice;
 use crate::{
     abi::{Launch, workspace},
     instr::{self, AcqRel, Arithmetic, Relaxed, position},
@@ -62,13 +63,11 @@ impl Tally {
     /// Thread 0's part.
     fn count(self, mark: u64) -> u32 {
         let scratch = Scratch::again();
-        if scratch.is_leaving() {
-            return EARLY;
-        }
-        scratch.flag(self.flag()).write::<Relaxed>(1);
         // AcqRel: releases what the block wrote before its barrier to the later adds, and acquires
         // from the earlier ones, which form one sequence.
-        let word = self.word().fetch::<AcqRel>(Arithmetic::Add, mark) + mark;
+        let add = || self.word().fetch::<AcqRel>(Arithmetic::Add, mark) + mark;
+        let Some(word) = Voice::of(scratch).say(add) else { return EARLY };
+        scratch.flag(self.flag()).write::<Relaxed>(1);
         let (arrived, absent) = (word as u32, (word >> 32) as u32);
         if arrived.wrapping_add(absent) < position::blocks() {
             return EARLY;

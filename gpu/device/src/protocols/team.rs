@@ -1,19 +1,22 @@
-//! What the threads of some blocks keep in registers in order to wait for each other, and the rounds of
-//! the [counter](super::counter) and the [tables](super::table) that they go through.
+//! What the threads of some blocks keep in registers in order to wait for each other: their place in the rounds of the
+//! [counter](super::counter), and their [tag](super::tagged).
 //!
-//! Here and in those protocols, a block's threads, its thread 0 and its barrier are those of its [`Party`].
+//! Here and in the protocols, a block's threads, its thread 0 and its barrier are those of its [`Party`].
 
 use super::{
+    bins,
     counter::{Barrier, Counters, Lookout},
-    table::{self, Table},
+    round::{Round, Voice},
+    table::Table,
+    wrap::{self, tag_word},
 };
 use crate::{
-    abi::{Awaited, Launch, Method, Wait},
+    abi::{Awaited, Launch, Method, Wait, workspace},
     instr::{self, Among, Arithmetic, Party, Relaxed, Site, position},
     memory::scratch::{Row, Scratch},
-    wait::{Speakers, Waiter, Watch, crew},
+    wait::{Waiter, Watch, crew},
 };
-use bytemuck::Pod;
+use core::ops::Range;
 
 /// The first half of a round, if its second has not come. Where tokens are used as they should be, the
 /// compiler knows which, and drops every test of it.
@@ -23,6 +26,8 @@ pub(super) enum Open {
     Barrier,
     Table,
     Vector,
+    /// The block has asked whether it is the last.
+    Left,
 }
 
 /// Consecutive blocks that are all resident, as one of their threads sees them.
@@ -36,10 +41,12 @@ pub(crate) struct Team {
     reciprocal: u32,
     /// The tag of the last round that had one: in thread 0, or if `tag_is_shared`, in every thread.
     tag: u32,
-    /// In a kernel that passes no vectors, the compiler drops this.
     tag_is_shared: bool,
     /// Groups have used tags since. In a kernel that has none, the compiler drops this.
     tag_is_behind: bool,
+    /// The [`tag_word`] in which the last groups leave theirs. Two take turns, as the next may end before a slow block
+    /// has read it.
+    groups_word: u32,
     pub(super) open: Open,
 }
 
@@ -50,8 +57,7 @@ impl Lookout for Watch {
     }
 
     fn before_polls(&mut self, now: u32, wait: Wait) {
-        let whole = matches!(wait.awaited, Awaited::Grid);
-        self.heartbeat(now, if whole { Speakers::First } else { Speakers::InTurn }, wait.round);
+        self.heartbeat(now, wait, wait.round);
     }
 
     fn after_polls(&self, passed: bool) {
@@ -71,7 +77,7 @@ impl Team {
         let mut team = Self::new(Watch::new(launch, scratch), wait, Counters::of_grid(&launch), 0);
         if position::thread() == 0 {
             // Relaxed: the end of the last launch ordered its writes before this.
-            team.tag = table::tag_word(launch.workspace).read::<Relaxed>();
+            team.tag = tag_word(launch.workspace, 0).read::<Relaxed>();
             team.watch.begin();
         }
         team
@@ -81,17 +87,18 @@ impl Team {
     /// it, and [`finish`](Self::finish) of the group before the grid's next round.
     #[track_caller]
     pub(crate) fn group(&mut self, first: u32, blocks: u32, site: Site) -> Self {
-        self.catch_up(site);
         // Ends the grid's use of the tables, and earlier groups' use of the counters.
         self.sync(site);
-        self.tag_is_behind = true;
+        self.take_groups_tag();
+        (self.tag_is_behind, self.groups_word) = (true, 3 - self.groups_word);
         let (mut watch, wait) =
             (self.watch, Wait { awaited: Awaited::Group, round: 0, first, blocks });
         // The method for one thread has one counter and one table, which is what a group has.
         let Method { vector_slots, .. } = watch.launch().method;
         watch.waiter.launch.method = Method { vector_slots, ..Method::for_shape(blocks, 1) };
         let counters = Counters::single(watch.launch().workspace, wait, 0);
-        Self { tag_is_shared: self.tag_is_shared, ..Self::new(watch, wait, counters, self.tag) }
+        let Self { tag, tag_is_shared, groups_word, .. } = *self;
+        Self { tag_is_shared, groups_word, ..Self::new(watch, wait, counters, tag) }
     }
 
     fn new(watch: Watch, wait: Wait, counters: Counters, tag: u32) -> Self {
@@ -104,6 +111,7 @@ impl Team {
             tag,
             tag_is_shared: false,
             tag_is_behind: false,
+            groups_word: 1,
             open: Open::Nothing,
         }
     }
@@ -114,6 +122,7 @@ impl Team {
     pub(crate) fn hand_over(&mut self, crew: Party, site: Site) -> Self {
         self.catch_up(site);
         self.expect_no_open_round();
+        self.share_tag();
         let state = self.watch.scratch.announce(0, || {
             crew::begin();
             self.state()
@@ -170,6 +179,18 @@ impl Team {
         rough + u32::from(rest > 0) + u32::from(rest > self.blocks())
     }
 
+    /// The part of `0..len` that falls to the block `rank`, where `len` is below 2³¹. It starts on an even index,
+    /// so that 16-bit elements travel in pairs.
+    pub(crate) fn range_of(&self, rank: u32, len: u32) -> Range<u32> {
+        let each = 2 * self.per_block(len.div_ceil(2));
+        (rank * each).min(len)..((rank + 1) * each).min(len)
+    }
+
+    /// The slots that the team has in a buffer for vectors.
+    pub(super) fn slots(&self) -> u32 {
+        self.blocks() * self.watch.launch().method.vector_slots
+    }
+
     /// Tells the simulator which collective the caller's call at `site` is.
     pub(crate) fn declare<T, O>(&self, kind: &'static str, len: usize, site: Site) {
         let _at = instr::attribute(site);
@@ -190,20 +211,11 @@ impl Team {
     #[track_caller]
     fn expect_no_open_round(&self) {
         // A second arrival would count for a block that has not come.
+        assert!(self.open != Open::Left, "a group has no collective after `is_last`");
         assert!(
             self.open == Open::Nothing,
             "an earlier arrival was forgotten, and never waited for"
         );
-    }
-
-    /// Polling threads call it while they hold back their first poll.
-    pub(super) fn heartbeat(&mut self, now: u32) {
-        self.watch.before_polls(now, self.wait);
-    }
-
-    /// Every thread calls this after a wait's closing barrier.
-    pub(super) fn leave_if_told(&self, site: Site) {
-        self.watch.leave_if_told(self.wait, site);
     }
 
     /// The whole barrier.
@@ -226,7 +238,7 @@ impl Team {
     pub(crate) fn wait(&mut self, since: u32, site: Site) {
         let _at = instr::attribute(site);
         self.wait_or_be_told(since, site);
-        self.leave_if_told(site);
+        self.watch.leave_if_told(self.wait, site);
     }
 
     /// As [`wait`](Self::wait), but if that fails the block is only told to leave.
@@ -238,123 +250,136 @@ impl Team {
         waiting.end();
     }
 
-    /// Begins a round that uses a table. Every thread calls it, and a block barrier follows.
+    /// An arrival at the barrier with no wait, which tells whether the block's is the last. No round can follow.
     #[track_caller]
-    pub(super) fn begin_table_round(&mut self, site: Site) {
+    pub(crate) fn arrive_last(&mut self, site: Site) -> bool {
+        let _at = instr::attribute(site);
+        self.begin_round();
+        self.open = Open::Left;
+        let (scratch, counters) = (self.watch.scratch, self.barrier.counters);
+        let completes = || counters.completes(self.rank(), self.blocks());
+        let is_last =
+            scratch.announce(0, || u32::from(Voice::of(scratch).say(completes) == Some(true)));
+        self.watch.leave_if_told(self.wait, site);
+        is_last != 0
+    }
+
+    /// Begins a round that has a tag. Every thread calls it.
+    #[track_caller]
+    pub(super) fn begin(&mut self, site: Site) -> Round<'_> {
+        self.begin_as::<false>(site)
+    }
+
+    /// The same, for a round that is seldom a kernel's only one. What only the first needs then lies out of the way.
+    #[track_caller]
+    pub(super) fn begin_one_of_many(&mut self, site: Site) -> Round<'_> {
+        self.begin_as::<true>(site)
+    }
+
+    #[track_caller]
+    fn begin_as<const MANY: bool>(&mut self, site: Site) -> Round<'_> {
         self.catch_up(site);
         self.begin_round();
-        let before = self.tag;
-        if self.party().thread() == 0 && self.blocks() > 1 {
+        // One branch passes both rare cases. Opaque, or LLVM parts them again.
+        if instr::opaque(u32::from(!self.tag_is_shared | (self.tag == u32::MAX))) != 0 {
+            if MANY {
+                instr::rarely();
+            }
+            self.share_tag();
             if self.tag == u32::MAX {
-                self.clear_slots();
-                self.tag = 0;
-            }
-            self.tag += 1;
-            self.watch.scratch.put(Row::TAG, 0, self.tag);
-        }
-        // In thread 0 too, or ptxas would take the tag to differ among lanes, and every later test of it to diverge.
-        if self.tag_is_shared && self.blocks() > 1 {
-            self.tag = before.wrapping_add(1).max(1);
-        }
-    }
-
-    /// Begins a round that passes a vector, and gives its tag. Every thread calls it. One that `speaks` first calls
-    /// `speak` with the tag.
-    #[track_caller]
-    pub(super) fn next_vector_tag(
-        &mut self,
-        site: Site,
-        speaks: bool,
-        speak: impl FnOnce(&Self, u32),
-    ) -> u32 {
-        self.catch_up(site);
-        self.begin_round();
-        // One branch passes all three rare cases, as each would cost some 35 cycles. Opaque, or LLVM parts them again.
-        if instr::opaque(u32::from(speaks | !self.tag_is_shared | (self.tag == u32::MAX))) != 0 {
-            instr::rarely();
-            if !self.tag_is_shared {
-                self.tag = self.watch.scratch.announce(0, || self.tag);
-            }
-            if self.tag == u32::MAX {
-                if self.party().thread() == 0 {
-                    self.clear_slots();
-                }
-                self.party().barrier();
-                self.tag = 0;
-            }
-            if speaks {
-                speak(self, self.tag + 1);
+                self.start_tags_again();
             }
         }
-        self.tag_is_shared = true;
-        self.tag += 1;
-        self.tag
+        (self.tag, self.tag_is_shared) = (self.tag + 1, true);
+        self.round(site)
     }
 
-    /// The round's table. Its tag is good until the round's closing barrier.
-    pub(super) fn table<T>(&self) -> Table {
-        Table::new::<T>(self.watch.launch(), self.wait, self.watch.scratch.get(Row::TAG, 0))
+    /// The round that has begun.
+    pub(super) fn round(&mut self, site: Site) -> Round<'_> {
+        Round::new(&mut self.watch, self.wait, self.tag, site)
     }
 
-    /// Polls one column until its value has come. `None` if the wait failed.
-    pub(super) fn await_column<T: Pod>(&self, table: Table, column: u32) -> Option<T> {
-        let (copy, mut value) = (self.rank() & (table.copies - 1), None);
-        self.watch.waiter.until(self.wait, || {
-            value = table.read(copy, column);
-            value.is_some()
-        });
-        value
+    /// Tells every thread what only thread 0 has read. They all call it.
+    fn share_tag(&mut self) {
+        if !self.tag_is_shared {
+            // SAFETY: the launcher provides the table, and has written it before any kernel that uses what this gives.
+            self.watch.near =
+                unsafe { instr::near_pages(self.watch.launch().workspace + workspace::NEAR_PAGES) };
+            bins::resume(self.watch.launch(), self.watch.scratch);
+            if self.party().thread() == 0 {
+                self.watch.scratch.put(Row::TAG, 0, self.tag);
+            }
+            self.party().barrier();
+            (self.tag, self.tag_is_shared) = (self.watch.scratch.get(Row::TAG, 0), true);
+        }
     }
 
     /// Leaves the last tag for the grid or the next launch. Every thread calls it, after the team's
     /// last round.
-    pub(crate) fn finish(&self) {
+    pub(crate) fn finish(&mut self) {
         assert!(self.open != Open::Vector, "an all-gather was forgotten, and never received");
         if self.party().thread() != 0 || self.rank() != 0 {
             return;
         }
         if self.open == Open::Table && self.blocks() > 1 {
             // The round's token was forgotten, so nothing has yet shown that the others have published.
-            let table = self.table::<u32>();
             let site = Site::here("the wait for a forgotten reduction");
+            let slots = Table::of::<u32>(&self.round(site)).copy::<u32>(0);
             for column in 0..self.blocks() {
-                self.watch
-                    .waiter
-                    .until_or_end(self.wait, site, || table.read::<u32>(0, column).is_some());
+                self.watch.waiter.until_or_end(self.wait, site, || slots.has(column));
             }
         }
         // Relaxed: if the tag has grown, every block has read the old one, as it has since either
         // published or crossed the barrier that began this group.
-        table::tag_word(self.watch.launch().workspace)
-            .combine::<Relaxed>(Arithmetic::Max, self.tag);
+        let note = |word| {
+            tag_word(self.watch.launch().workspace, word)
+                .combine::<Relaxed>(Arithmetic::Max, self.tag)
+        };
+        note(0);
+        if matches!(self.wait.awaited, Awaited::Group) {
+            note(self.groups_word);
+        }
     }
 
-    /// If there have been groups, waits for them all to end, and takes the highest of their tags.
-    /// Every thread calls it.
+    /// If there have been groups, waits for them all to end, and goes on from their tags. Every thread calls it.
     #[track_caller]
     fn catch_up(&mut self, site: Site) {
         if self.tag_is_behind {
-            (self.tag_is_behind, self.tag_is_shared) = (false, false);
             self.sync(site);
+            self.take_groups_tag();
+        }
+    }
+
+    fn take_groups_tag(&mut self) {
+        if self.tag_is_behind {
+            (self.tag_is_behind, self.tag_is_shared) = (false, false);
             if self.party().thread() == 0 {
-                // Relaxed: the barrier has ordered each group's `finish` before this.
-                let saved = table::tag_word(self.watch.launch().workspace).read::<Relaxed>();
+                // Relaxed: a barrier has ordered each group's `finish` before this.
+                let saved =
+                    tag_word(self.watch.launch().workspace, self.groups_word).read::<Relaxed>();
                 self.tag = self.tag.max(saved);
             }
         }
     }
 
-    /// Thread 0 calls it when the tags have run out.
-    fn clear_slots(&self) {
+    /// Every thread calls it when the tags have run out.
+    fn start_tags_again(&mut self) {
+        instr::rarely();
         let Launch { workspace, mailbox, deadline_ns, method, .. } = *self.watch.launch();
         let Wait { awaited, round, first, blocks } = self.wait;
+        self.party().barrier();
         // If this fails, the block leaves when the round ends. A way out here would have ptxas load the
         // report's arguments in every round.
-        self.watch.leave_unless(table::clear_slots(
-            (workspace, mailbox),
-            (deadline_ns, method.vector_slots),
-            (awaited, round),
-            (first, blocks),
-        ));
+        if self.party().thread() == 0 {
+            let (addresses, limits) = ((workspace, mailbox), (deadline_ns, method.vector_slots));
+            self.watch.leave_unless(wrap::clear_slots(
+                addresses,
+                limits,
+                (awaited, round),
+                (first, blocks),
+            ));
+        }
+        self.party().barrier();
+        self.tag = 0;
     }
 }

@@ -6,12 +6,12 @@
 //!    only when task t − n has finished, so a slot past t's lap also means that t has finished.
 //! 3. The last block to leave zeroes the tickets and the ring.
 
-use super::tally::Tally;
+use super::{round::Voice, tally::Tally};
 use crate::{
     abi::{Launch, Wait, workspace},
     instr::{self, Acquire, Arithmetic, GpuScope, Relaxed, Release, Site, position},
     memory::{Atomic, Indices},
-    wait::{Speakers, Watch},
+    wait::Watch,
 };
 use core::ops::Range;
 
@@ -30,7 +30,7 @@ impl Tickets {
         let launch = *self.watch.launch();
         // Relaxed: a ticket only has to be unique.
         let number = drawn(&launch).fetch::<Relaxed>(Arithmetic::Add, 1).min(count.into()) as u32;
-        self.watch.heartbeat(instr::cycles(), Speakers::InTurn, number);
+        self.watch.heartbeat(instr::cycles(), Wait::numbered(number), number);
         let slots = 1 << launch.method.task_slots_log2;
         if slots <= number && number < count {
             // No fence: this orders only the writes to the slot.
@@ -41,10 +41,9 @@ impl Tickets {
 
     /// Thread 0 calls it after a block barrier.
     pub(crate) fn report(&self, task: u32, stage: u8) {
-        // A block that is leaving raises the slot by nothing.
-        let mark = if self.watch.scratch.is_leaving() { 0 } else { self.mark(task, stage) };
         // Release: publishes what the block wrote before its barrier. Pairs with the fence in `acquire`.
-        slot(self.watch.launch(), task).combine::<Release>(Arithmetic::Max, mark);
+        Voice::of(self.watch.scratch)
+            .raise::<Release, _>(slot(self.watch.launch(), task), self.mark(task, stage));
     }
 
     /// Waits until these tasks have reached `stage`. Every thread of the block calls it.

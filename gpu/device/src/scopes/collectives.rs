@@ -9,7 +9,7 @@ use super::{
 use crate::{
     instr::{self, Site},
     ops::{Operator, Scan, Sum, words},
-    protocols::team::Team,
+    protocols::{reduce, scan, team::Team},
     wait::Backoff,
 };
 use bytemuck::Pod;
@@ -58,7 +58,7 @@ impl<Who: InTeam> Members for Who {
         operator: O,
         site: Site,
     ) -> T {
-        self.team_mut().all_reduce::<T, O, ORDERED>(value, operator, site)
+        reduce::all_reduce::<T, O, ORDERED>(self.team_mut(), value, operator, site)
     }
 
     #[track_caller]
@@ -68,7 +68,7 @@ impl<Who: InTeam> Members for Who {
         operator: O,
         site: Site,
     ) -> Scan<T> {
-        self.team_mut().scan(value, operator, site)
+        scan::scan(self.team_mut(), value, operator, site)
     }
 }
 
@@ -123,9 +123,9 @@ impl<Who: GridPart> Blocks<Who> {
         let (team, site) = (self.0.team_mut(), Site::here(const { Who::NAMES.arrive_with }));
         team.declare::<T, O>("arrive_with", 0, site);
         let of_block = if const { O::ADDS_AS_F32 } {
-            (value, team.post(O::to_f32(value), Sum, site))
+            (value, reduce::post(team, O::to_f32(value), Sum, site))
         } else {
-            (team.post(value, operator, site), 0.0)
+            (reduce::post(team, value, operator, site), 0.0)
         };
         Reduction { team, site, of_block, operator }
     }
@@ -179,9 +179,9 @@ impl<T: Pod, O: Operator<T>> Reduction<'_, T, O> {
 
     fn pick_up(&mut self) -> T {
         if const { O::ADDS_AS_F32 } {
-            O::from_f32(self.team.pick_up(self.of_block.1, Sum, self.site))
+            O::from_f32(reduce::pick_up(self.team, self.of_block.1, Sum, self.site))
         } else {
-            self.team.pick_up(self.of_block.0, self.operator, self.site)
+            reduce::pick_up(self.team, self.of_block.0, self.operator, self.site)
         }
     }
 }

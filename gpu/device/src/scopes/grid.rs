@@ -10,7 +10,7 @@ use crate::{
     abi::{Launch, Tape},
     instr::{self, position},
     memory::{Index, Indices},
-    protocols::team::Team,
+    protocols::{channel::Made, team::Team},
 };
 
 /// Every thread of the launch. A kernel takes `&mut Grid` as its first parameter.
@@ -23,6 +23,7 @@ pub type Grid = Blocks<OfGrid>;
 #[derive(Debug)]
 pub struct OfGrid {
     pub(super) team: Team,
+    pub(super) channels: Made,
 }
 
 #[cfg_attr(gpu, inlined)]
@@ -44,7 +45,10 @@ impl Grid {
     /// As for [`new`](Self::new), with the entry's first handle of its block.
     pub(crate) unsafe fn with_block(launch: Launch, block: Block) -> Self {
         // SAFETY: the caller's contract.
-        Self(OfGrid { team: unsafe { Team::of_grid(launch, block.0.scratch) } })
+        Self(OfGrid {
+            team: unsafe { Team::of_grid(launch, block.0.scratch) },
+            channels: Made::default(),
+        })
     }
 
     /// The grid's extent in blocks along x, y and z (CUDA's `gridDim`).

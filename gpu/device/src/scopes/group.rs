@@ -61,6 +61,18 @@ impl BlockGroup {
     pub fn groups(&self) -> u32 {
         self.0.groups
     }
+
+    /// Publishes what the block has done, and tells whether it is the last of its group to do so. Every thread of the group
+    /// calls it, and none waits for another block. **Orders memory:** the last block sees what the others did before.
+    ///
+    /// It is the group's last collective: any after it panics.
+    #[track_caller]
+    #[must_use]
+    pub fn is_last(&mut self) -> bool {
+        let site = Site::here("group.is_last");
+        self.0.team.declare::<(), ()>("is_last", 0, site);
+        self.0.team.arrive_last(site)
+    }
 }
 
 #[cfg_attr(gpu, inlined)]

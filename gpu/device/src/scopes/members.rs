@@ -20,13 +20,14 @@ pub(crate) struct Calls {
     pub(crate) broadcast_vector: &'static str,
     pub(crate) all_reduce_vector: &'static str,
     pub(crate) reduce_scatter: &'static str,
+    pub(crate) sum_vector_within: &'static str,
 }
 
 /// The [`Calls`] of the scope of this name. A `const fn` cannot join strings.
 macro_rules! calls {
     ($scope:literal) => {
         calls!($scope: sync all_reduce all_reduce_and_sync scan broadcast arrive arrive_with all_gather begin_gather
-            broadcast_vector all_reduce_vector reduce_scatter)
+            broadcast_vector all_reduce_vector reduce_scatter sum_vector_within)
     };
     ($scope:literal: $($call:ident)*) => {
         Calls { $($call: concat!($scope, ".", stringify!($call))),* }

@@ -5,6 +5,7 @@
 pub mod async_copy;
 pub(crate) mod block;
 pub mod bulk;
+pub(crate) mod channel;
 pub(crate) mod cluster;
 pub(crate) mod collectives;
 pub(crate) mod crew;

@@ -2,11 +2,13 @@
 
 use super::{collectives::GridPart, scope::Blocks};
 use crate::{
-    instr::{self, SharedSpace, Site},
+    instr::{self, Number, SharedSpace, Site},
     memory::{Index, Slice},
     ops::{Numeric, Operator},
     protocols::{
-        gather::{Gathering, Speak},
+        counted::{self, Fixed},
+        gather::Gathering,
+        scatter,
         team::Team,
     },
 };
@@ -51,7 +53,7 @@ impl<Who: GridPart> Blocks<Who> {
         // Shared memory is far shorter than 2³¹ elements.
         let part = |rank| team.range_of(rank, len as u32);
         let (mine, some_are_silent) = (part(team.rank()), part(team.blocks() - 1).is_empty());
-        let mut round = Gathering::begin(team, len, Speak::Later { acked: some_are_silent }, site);
+        let round = Gathering::begin(team, len, some_are_silent, site);
         round.send_range(team, mine, value);
         round.speak(team);
         Gather { team, round }.receive(0, vector);
@@ -73,7 +75,8 @@ impl<Who: GridPart> Blocks<Who> {
         let team = self.0.team_mut();
         let site = Site::here(const { Who::NAMES.begin_gather });
         team.declare::<T, ()>("begin_gather", len, site);
-        let round = Gathering::begin(team, len, Speak::Now, site);
+        let round = Gathering::begin(team, len, true, site);
+        round.speak(team);
         Gather { team, round }
     }
 
@@ -92,7 +95,8 @@ impl<Who: GridPart> Blocks<Who> {
         assert!(from < team.blocks(), "there is no block of this rank");
         team.declare::<T, ()>("broadcast_vector", len | (from as usize) << 32, site);
         team.party().barrier();
-        let mut round = Gathering::begin(team, len, Speak::Now, site);
+        let round = Gathering::begin(team, len, true, site);
+        round.speak(team);
         let sends = team.rank() == from;
         round.send_range(team, 0..if sends { len as u32 } else { 0 }, |index| vector.get(index));
         Gather { team, round }.receive(0, vector.part(0, if sends { 0 } else { len }));
@@ -113,7 +117,22 @@ impl<Who: GridPart> Blocks<Who> {
         let team = self.0.team_mut();
         let site = Site::here(const { Who::NAMES.all_reduce_vector });
         team.declare::<T, O>("all_reduce_vector", vector.len(), site);
-        team.reduce_vector(vector, operator, false, site);
+        reduce(team, vector, operator, false, site);
+    }
+
+    /// As [`all_reduce_vector`](Self::all_reduce_vector) with [`Sum`](crate::Sum), for floats of at most `bound` in size.
+    /// Up to about 1,000 elements it is faster, as it takes one trip.
+    ///
+    /// Each block's term is rounded to a multiple of the *resolution*, which is 2⁻³⁷ of the first power of two that is not
+    /// below `bound`. Those are added exactly, and the sum is rounded to `T`. Integers are exact, and `bound` is not used.
+    ///
+    /// # Panics
+    /// If a term is past the bound or is not finite, or the bound is not from 10⁻³⁰⁰ to 10³⁰⁰.
+    #[track_caller]
+    pub fn sum_vector_within<T: Numeric>(&mut self, vector: Slice<T, SharedSpace>, bound: T::Wide) {
+        let (team, site) = (self.0.team_mut(), Site::here(const { Who::NAMES.sum_vector_within }));
+        team.declare::<T, ()>("sum_vector_within", vector.len(), site);
+        counted::sum(team, vector, Fixed::within(bound), site);
     }
 
     /// As [`all_reduce_vector`](Self::all_reduce_vector), in about half the time, but each block
@@ -130,9 +149,26 @@ impl<Who: GridPart> Blocks<Who> {
         let team = self.0.team_mut();
         let site = Site::here(const { Who::NAMES.reduce_scatter });
         team.declare::<T, O>("reduce_scatter", vector.len(), site);
-        let owned = team.reduce_vector(vector, operator, true, site);
+        let owned = reduce(team, vector, operator, true, site);
         owned.unwrap_or(self.block_range(vector.len()))
     }
+}
+
+/// A sum of integers takes one trip, and gives every block the whole. Anything else is as [`scatter::reduce`] has it.
+#[cfg_attr(gpu, inline(always))]
+#[track_caller]
+fn reduce<T: Numeric, O: Operator<T::Wide>>(
+    team: &mut Team,
+    vector: Slice<T, SharedSpace>,
+    operator: O,
+    scatters: bool,
+    site: Site,
+) -> Option<Range<usize>> {
+    if const { matches!(O::ADDS, None | Some(Number::F32 | Number::F64)) } {
+        return scatter::reduce(team, vector, operator, scatters, site);
+    }
+    counted::sum(team, vector, Fixed::EXACT, site);
+    None
 }
 
 const fn check_element<T>() {
@@ -224,14 +260,23 @@ impl<T: Pod> Gather<'_, T> {
     /// If they are out of bounds.
     #[track_caller]
     pub fn receive(self, start: usize, into: Slice<T, SharedSpace>) {
-        self.fill((None, || ()), start, into);
+        self.receive_while(start, into, || ());
     }
 
     /// As [`receive`](Self::receive), but each thread runs `work` while the elements travel, and gets its result.
     /// `work` begins when the whole block has sent. It must not touch `into`, which other threads may be filling.
-    ///
-    /// The block first looks for the elements `cycles` after it has sent, at most 65,536, or when `work` ends. A look
-    /// that comes too soon slows the other blocks' sends, and delays the next. Try 300 to 500.
+    #[track_caller]
+    pub fn receive_while<R>(
+        self,
+        start: usize,
+        into: Slice<T, SharedSpace>,
+        work: impl FnOnce() -> R,
+    ) -> R {
+        self.fill((None, work), start, into)
+    }
+
+    /// As [`receive_while`](Self::receive_while), but the block first looks for the elements `cycles` after it has sent,
+    /// at most 65,536, or when `work` ends.
     #[track_caller]
     pub fn receive_after<R>(
         self,

@@ -127,28 +127,24 @@ impl Waiter {
     /// Polls until `ready`. False if the deadline passed first, or the launch is ending.
     pub(crate) fn until(&self, wait: Wait, ready: impl FnMut() -> bool) -> bool {
         // Opaque, or libNVVM gives thread 0 a polling loop of its own, and a warp runs both in turn.
-        self.poll(wait, ready, || instr::opaque(self.party.thread()) == 0, false)
+        self.poll(wait, ready, || instr::opaque(self.party.thread()) == 0, false, |own| own)
     }
 
-    /// As [`until`](Self::until). If the first poll is `apart`, it comes before the loop, at whose top ptxas has a warp
-    /// yield for some 60 cycles.
-    pub(crate) fn until_soon(
-        &self,
-        wait: Wait,
-        apart: bool,
-        mut ready: impl FnMut() -> bool,
-    ) -> bool {
-        apart && ready() || self.until(wait, ready)
+    /// As [`until`](Self::until), for the party's first warp, which is whole. Its lanes poll equally often.
+    pub(crate) fn together_until(&self, wait: Wait, ready: impl FnMut() -> bool) -> bool {
+        let of_first_lane = |own| instr::shuffle_from(u32::MAX, own, 0);
+        self.poll(wait, ready, || self.party.thread() == 0, false, of_first_lane)
     }
 
     /// `asks` tells whether the caller is one that asks the host. If `patient`, a wait of under 2²⁷
-    /// nanoseconds is seen through even when the launch is ending.
+    /// nanoseconds is seen through even when the launch is ending. `agreed` gives the number that counts, for the caller's own.
     fn poll(
         &self,
         wait: Wait,
         mut ready: impl FnMut() -> bool,
         asks: impl Fn() -> bool,
         patient: bool,
+        agreed: impl Fn(u32) -> u32,
     ) -> bool {
         let (mut nap, longest) = match self.backoff {
             Backoff::Spin => (0, 0),
@@ -161,14 +157,14 @@ impl Waiter {
         let (mut unchecked, mut started) = (head_start, 0);
         while !ready() {
             instr::poll_failed(wait);
-            unchecked = instr::opaque(unchecked + POLL + nap.min(CHECK_EVERY));
+            unchecked = instr::opaque(unchecked + POLL + agreed(nap).min(CHECK_EVERY));
             if nap > 0 {
                 instr::sleep(nap);
                 nap = nap.saturating_mul(2).min(longest);
             }
             if unchecked >= CHECK_EVERY {
                 unchecked = 0;
-                if !self.check(&mut started, &asks, patient, beats) {
+                if agreed(self.check(&mut started, &asks, patient, beats).into()) == 0 {
                     return false;
                 }
             }
@@ -182,7 +178,7 @@ impl Waiter {
         // Where giving up costs the context, a failure elsewhere is not reason enough.
         let trap = failure::counts_threads(self.launch.must_trap);
         // Every thread asks. A test of its rank would make ptxas reconverge the warp after every wait.
-        if !self.poll(wait, ready, || true, trap) {
+        if !self.poll(wait, ready, || true, trap, |own| own) {
             if !self.has_host {
                 instr::trap();
             }

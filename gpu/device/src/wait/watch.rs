@@ -7,20 +7,11 @@ use super::{
     recorder::{Stopwatch, begin_wait},
 };
 use crate::{
-    abi::{Launch, Wait},
+    abi::{Awaited, Launch, Wait},
     instr::{self, Party, Relaxed, Site, position},
     memory::scratch::{Flag, Scratch},
     tuning::HEARTBEAT,
 };
-
-/// Which blocks talk to the host at a heartbeat. Reads of host memory queue behind each other.
-#[derive(Clone, Copy)]
-pub(crate) enum Speakers {
-    /// Block 0, which is sure to take part in these waits.
-    First,
-    /// Each block, at one beat in 16.
-    InTurn,
-}
 
 /// One thread's part of its block's watch.
 #[derive(Clone, Copy, Debug)]
@@ -29,6 +20,8 @@ pub(crate) struct Watch {
     pub(crate) waiter: Waiter,
     /// In thread 0: not zero if an earlier failure has left the workspace unfit to wait on.
     pub(crate) failed: u32,
+    /// The multiprocessor's word of [`NEAR_PAGES`](crate::abi::workspace::NEAR_PAGES), once a round has had a tag.
+    pub(crate) near: u32,
     /// In thread 0: the cycle count at the last heartbeat.
     beat: u32,
 }
@@ -37,7 +30,7 @@ pub(crate) struct Watch {
 impl Watch {
     /// Every thread calls it at the top of the entry, and thread 0 then calls [`begin`](Self::begin).
     pub(crate) fn new(launch: Launch, scratch: Scratch) -> Self {
-        Self { scratch, waiter: Waiter::new(launch), failed: 0, beat: instr::cycles() }
+        Self { scratch, waiter: Waiter::new(launch), failed: 0, near: 0, beat: instr::cycles() }
     }
 
     /// The same watch, kept by other threads.
@@ -61,14 +54,16 @@ impl Watch {
 
     /// Has the block leave if the launch is ending. A wait that succeeds at once looks at nothing
     /// else, so this looks now and then. Thread 0 calls it in every wait, and others may.
-    pub(crate) fn heartbeat(&mut self, now: u32, speakers: Speakers, progress: u32) {
+    pub(crate) fn heartbeat(&mut self, now: u32, wait: Wait, progress: u32) {
         // One test for both, which cannot move to the kernel's entry and wait there for the load.
         let due = (now.wrapping_sub(self.beat) / HEARTBEAT) | self.failed;
         if (instr::opaque(due) != 0) & (self.scratch.party.thread() == 0) {
             let turn = |cycles: u32| (cycles / HEARTBEAT + position::block()) / 16;
-            let speaks = match speakers {
-                Speakers::First => position::block() == 0,
-                Speakers::InTurn => turn(now) != turn(self.beat),
+            // Reads of host memory queue behind each other. So unless block 0 is sure to take part, each block talks to
+            // the host at one beat in 16.
+            let speaks = match wait.awaited {
+                Awaited::Grid => position::block() == 0,
+                _ => turn(now) != turn(self.beat),
             };
             self.beat = now;
             pulse::beat(self.launch(), instr::nanoseconds);
@@ -79,12 +74,13 @@ impl Watch {
         }
     }
 
-    /// If a wait has failed, has the block leave after its closing barrier. Only a failure writes.
-    pub(crate) fn leave_unless(&self, passed: bool) {
+    /// If a wait has failed, has the block leave after its closing barrier. Only a failure writes. Gives `passed`.
+    pub(crate) fn leave_unless(&self, passed: bool) -> bool {
         if !passed {
             // Relaxed: the closing barrier orders it before the reads in `leave_if_told`.
             self.scratch.flag(Flag::Leave).write::<Relaxed>(1);
         }
+        passed
     }
 
     /// Every thread calls this after a wait's closing barrier.

@@ -29,6 +29,14 @@ pub unsafe trait Backend: Send + Sync {
     }
     /// Zeroed host memory that the device reaches at the same address.
     fn allocate_mapped(&self, bytes: usize) -> Result<Box<dyn Memory>>;
+    /// Fills the `table` of [`NEAR_PAGES`](gridsync_device::abi::workspace::NEAR_PAGES), if it can, and gives what is to be
+    /// kept as long as that.
+    ///
+    /// # Safety
+    /// `pages` is a new annex for vectors, and the table is that of its workspace.
+    unsafe fn survey(&self, _pages: u64, _table: u64) -> Option<Arc<dyn Any + Send + Sync>> {
+        None
+    }
     /// The number of the card whose memory has this address, if any has.
     fn card_at(&self, _address: u64) -> Result<Option<u32>> {
         Ok(None)

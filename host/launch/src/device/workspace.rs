@@ -6,13 +6,17 @@ use crate::{
     failure::{mailbox::MappedMailbox, printer::Printer},
 };
 use gridsync_device::abi::{Annex, workspace};
-use std::sync::{Arc, OnceLock};
+use std::{
+    any::Any,
+    sync::{Arc, OnceLock},
+};
 
 pub(crate) struct Workspace {
     state: Box<dyn Memory>,
     annexes: [OnceLock<Box<dyn Memory>>; Annex::ALL.len()],
     pub(crate) mailbox: Arc<MappedMailbox>,
     printer: OnceLock<Printer>,
+    survey: OnceLock<Option<Arc<dyn Any + Send + Sync>>>,
 }
 
 impl Workspace {
@@ -22,6 +26,7 @@ impl Workspace {
             annexes: Default::default(),
             mailbox: Arc::new(MappedMailbox::new(backend)?),
             printer: OnceLock::new(),
+            survey: OnceLock::new(),
         })
     }
 
@@ -41,6 +46,10 @@ impl Workspace {
             }
         };
         if annex == Annex::Vectors {
+            // SAFETY: no kernel gets the address before this has ended.
+            self.survey.get_or_init(|| unsafe {
+                backend.survey(address, self.state.address() + workspace::NEAR_PAGES)
+            });
             self.mailbox.announce_vectors(address);
         }
         Ok(address)
@@ -74,9 +83,10 @@ impl Workspace {
     unsafe fn zero(&self) -> Result<()> {
         // SAFETY: the sizes are within those allocated, and the caller rules out other users.
         unsafe {
-            self.state.zero(workspace::BYTES)?;
-            let vectors = self.annexes[Annex::Vectors as usize].get();
-            vectors.map_or(Ok(()), |vectors| vectors.zero(workspace::PLAIN_VECTORS as usize))
+            self.state.zero(workspace::NEAR_PAGES as usize)?;
+            let sizes = Annex::ALL.map(Annex::lasting_bytes);
+            let mut annexes = self.annexes.iter().zip(sizes).filter(|&(_, bytes)| bytes > 0);
+            annexes.try_for_each(|(annex, bytes)| annex.get().map_or(Ok(()), |it| it.zero(bytes)))
         }
     }
 
@@ -87,8 +97,8 @@ impl Workspace {
     pub(crate) unsafe fn fast_forward(&self, count: u32, tag: u32) -> Result<()> {
         let count = count & !(workspace::ROUND - 1);
         let stripes = (workspace::STRIPES..workspace::TABLES).step_by(4);
-        let groups = (workspace::GROUP_COUNTERS..workspace::ROSTER)
-            .step_by(workspace::GROUP_SPACING as usize);
+        let groups =
+            (workspace::GROUP_COUNTERS..workspace::BINS).step_by(workspace::GROUP_SPACING as usize);
         let counters = stripes.chain(groups).chain([workspace::COUNTER]);
         for (offset, value) in counters.map(|offset| (offset, count)).chain([(workspace::TAG, tag)])
         {

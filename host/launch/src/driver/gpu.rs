@@ -7,6 +7,7 @@ use super::{
     memory::{self, Mapped, OnCard},
     program::CardProgram,
     stream::Stream,
+    survey,
 };
 use crate::{
     Device, DeviceInfo, Ptx, Result,
@@ -77,6 +78,11 @@ unsafe impl Backend for Gpu {
 
     fn allocate_mapped(&self, bytes: usize) -> Result<Box<dyn Memory>> {
         Ok(Box::new(Mapped::zeroed(&self.0.card, bytes)?))
+    }
+
+    unsafe fn survey(&self, pages: u64, table: u64) -> Option<Arc<Keeper>> {
+        // SAFETY: the caller's contract.
+        unsafe { survey::run(&self.0.card, pages, table) }.ok()
     }
 
     fn card_at(&self, address: u64) -> Result<Option<u32>> {

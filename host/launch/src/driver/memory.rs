@@ -26,7 +26,7 @@ pub(super) unsafe fn write(card: &Card, address: u64, bytes: &[u8]) -> Result<()
 
 /// Runs what `enqueue` puts on a stream of its own, and waits. Any use of the default stream would spoil a capture of
 /// a stream that it holds up.
-fn aside(
+pub(super) fn aside(
     card: &Arc<Card>,
     action: &'static str,
     enqueue: impl FnOnce(Handle) -> Status,

@@ -8,4 +8,5 @@ mod graph;
 mod memory;
 mod program;
 mod stream;
+mod survey;
 mod version;

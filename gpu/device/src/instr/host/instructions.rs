@@ -300,6 +300,28 @@ pub(crate) fn release_next_launch() {
     serve(|machine, _| machine.release_next_launch());
 }
 
+#[track_caller]
+pub(crate) unsafe fn reload(
+    wanted: bool,
+    address: u64,
+    (count, element): (usize, usize),
+    bits: &mut [u64; 2],
+) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        match count {
+            _ if !wanted => {}
+            1 => bits[0] = load::<GlobalSpace, Relaxed, GpuScope>(address, element)[0],
+            _ => *bits = load_vector::<GlobalSpace, Relaxed, GpuScope>(address, element),
+        }
+    }
+}
+
+/// Any bits are correct, and these have neighbouring blocks poll different copies.
+pub(crate) unsafe fn near_pages(_: u64) -> u32 {
+    0x9e37_79b9u32.wrapping_mul(register(Register::Block(0)))
+}
+
 pub(crate) fn prefetch(_: u64) {}
 
 pub(crate) fn rarely() {}

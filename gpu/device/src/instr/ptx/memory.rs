@@ -195,6 +195,55 @@ pub(crate) unsafe fn store_vector<M: Space, O: Selects<Order>, S: AtomicScope>(
     unsafe { by_element!(st, element, half, narrow, bits, in) }
 }
 
+/// If it is `wanted`, a relaxed load of global memory replaces `bits`, with no branch. It is of `count` elements of
+/// `element` bytes: one or two of 8, or four of 4.
+///
+/// # Safety
+/// If it is wanted, as for [`load_vector`].
+#[inline(always)]
+pub(crate) unsafe fn reload(
+    wanted: bool,
+    address: u64,
+    (count, element): (usize, usize),
+    bits: &mut [u64; 2],
+) {
+    macro_rules! ld {
+        ($form:literal, $($value:tt)*) => {
+            asm!(concat!("{{ .reg .pred p; setp.ne.u32 p, {0}, 0; @p ld.relaxed.gpu.global", $form, ", [{1}]; }}"),
+                in(reg32) u32::from(wanted), in(reg64) address, $($value)*, options(nostack))
+        };
+    }
+    // SAFETY: the caller's contract.
+    unsafe {
+        match (count, element) {
+            (1, _) => ld!(".b64 {2}", inout(reg64) bits[0]),
+            (_, 8) => ld!(".v2.b64 {{{2}, {3}}}", inout(reg64) bits[0], inout(reg64) bits[1]),
+            _ => {
+                let [mut a, mut b, mut c, mut d]: [u32; 4] = bytemuck::must_cast(*bits);
+                ld!(".v4.b32 {{{2}, {3}, {4}, {5}}}", inout(reg32) a, inout(reg32) b, inout(reg32) c, inout(reg32) d);
+                *bits = bytemuck::must_cast([a, b, c, d]);
+            }
+        }
+    }
+}
+
+/// The word for the caller's multiprocessor, of the 256 at `table`. It is dropped if it is not used.
+///
+/// # Safety
+/// They are readable, and nobody writes them.
+#[inline(always)]
+pub(crate) unsafe fn near_pages(table: u64) -> u32 {
+    let number: u32;
+    // SAFETY: the caller's contract. A thread may move to another multiprocessor, so the number is only a hint.
+    unsafe {
+        asm!("mov.u32 {}, %smid;", out(reg32) number, options(pure, nomem, nostack));
+        let word;
+        asm!("ld.weak.global.b32 {}, [{}];", out(reg32) word, in(reg64) table + u64::from(number % 256 * 4),
+            options(pure, readonly, nostack));
+        word
+    }
+}
+
 /// Starts bringing the line at a global address to the L2 cache.
 #[inline(always)]
 pub(crate) fn prefetch(address: u64) {

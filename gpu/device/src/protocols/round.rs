@@ -1,0 +1,153 @@
+//! One block's part in one exchange: it speaks, waits for the others, and leaves as one if that failed.
+
+use crate::{
+    abi::{Awaited, Launch, Wait},
+    instr::{self, Arithmetic, Party, Site, StoreOrdering, position},
+    memory::{Atomic, scratch::Scratch},
+    ops::Integer,
+    wait::{Watch, recorder::Stopwatch},
+};
+
+/// A round, as one thread of the block's [`Party`] sees it.
+#[derive(Debug)]
+pub(crate) struct Round<'watch> {
+    watch: &'watch mut Watch,
+    pub(super) wait: Wait,
+    /// Tells its words from those of earlier rounds.
+    pub(super) tag: u32,
+    site: Site,
+    waiting: Stopwatch,
+}
+
+#[cfg_attr(gpu, inlined)]
+impl<'watch> Round<'watch> {
+    pub(super) fn new(watch: &'watch mut Watch, wait: Wait, tag: u32, site: Site) -> Self {
+        Self { watch, wait, tag, site, waiting: Stopwatch::OFF }
+    }
+
+    /// Which copy of each page of [results](super::wire) is near the caller.
+    pub(super) fn near(&self) -> u32 {
+        self.watch.near
+    }
+
+    pub(super) fn launch(&self) -> &Launch {
+        self.watch.launch()
+    }
+
+    pub(super) fn scratch(&self) -> Scratch {
+        self.watch.scratch
+    }
+
+    pub(super) fn party(&self) -> Party {
+        self.watch.scratch.party
+    }
+
+    /// The rank of the caller's block among those of the round.
+    pub(super) fn rank(&self) -> u32 {
+        position::block() - self.wait.first
+    }
+
+    pub(super) fn blocks(&self) -> u32 {
+        self.wait.blocks
+    }
+
+    /// The means to publish what the block has done up to its last barrier.
+    pub(super) fn voice(&self) -> Voice {
+        Voice::of(self.scratch())
+    }
+
+    /// Begins the wait, for the timeline. Every thread calls it.
+    pub(super) fn listen(&mut self) {
+        self.waiting = self.watch.begin_wait(self.wait, self.site);
+    }
+
+    /// Holds the first poll back until `cycles` after `since`, and meanwhile looks whether the launch is ending.
+    /// Thread 0 calls it in every round, and others may. A block barrier has come since the last round's end, or a
+    /// slow warp could leave from that one, alone.
+    pub(super) fn hold(&mut self, since: u32, cycles: u32) {
+        let is_numbered = matches!(self.wait.awaited, Awaited::Numbered);
+        self.watch.heartbeat(
+            since,
+            self.wait,
+            if is_numbered { self.tag } else { self.wait.round },
+        );
+        instr::idle(since, cycles);
+    }
+
+    /// A block barrier, and the count of cycles after it.
+    pub(super) fn meet(&self) -> u32 {
+        self.party().barrier();
+        self.scratch().pass_barrier();
+        instr::cycles()
+    }
+
+    /// Polls until `ready`. If that fails, this gives false, and the block leaves at the round's end.
+    pub(super) fn until(&self, ready: impl FnMut() -> bool) -> bool {
+        self.watch.leave_unless(self.watch.waiter.until(self.wait, ready))
+    }
+
+    /// The same, for a whole warp whose lanes meet in `ready`.
+    pub(super) fn together_until(&self, ready: impl FnMut() -> bool) -> bool {
+        self.watch.leave_unless(self.watch.waiter.together_until(self.wait, ready))
+    }
+
+    /// The closing barrier. Every thread calls it, and none returns if the block must leave.
+    pub(super) fn end(self) {
+        self.end_with(|| ());
+    }
+
+    /// The same, which has `read` fetch a result while it learns that.
+    pub(super) fn end_with<R>(self, read: impl FnOnce() -> R) -> R {
+        self.party().barrier();
+        let (result, is_leaving) = (read(), self.scratch().is_leaving());
+        self.waiting.end_after_load();
+        if is_leaving {
+            self.watch.leave(self.wait, self.site);
+        }
+        result
+    }
+}
+
+/// Calls `visit` with the caller's share of `0..len`, where the threads of `party` divide it, for as long as that gives true.
+/// Most threads take one turn, so the loop is hidden from both compilers, whose batches of turns would only delay that.
+#[cfg_attr(gpu, inline(always))]
+pub(super) fn each_turn(party: Party, len: u32, mut visit: impl FnMut(u32) -> bool) {
+    let mut index = instr::opaque(party.thread());
+    while index < len {
+        instr::no_unrolling();
+        if !visit(index) {
+            break;
+        }
+        index = instr::opaque(index + party.threads());
+    }
+}
+
+/// The one way in which a block's work reaches other blocks. It is mute if a thread of the block has failed, so that
+/// nobody goes on with what that left half done.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Voice {
+    speaks: bool,
+}
+
+#[cfg_attr(gpu, inlined)]
+impl Voice {
+    /// It is good until the next block barrier.
+    pub(super) fn of(scratch: Scratch) -> Self {
+        Self { speaks: !scratch.is_leaving() }
+    }
+
+    /// Adds to an unsigned word. It takes no branch: a mute voice adds zero.
+    pub(super) fn add<O: StoreOrdering, T: Integer>(self, word: Atomic<T>, amount: T) {
+        word.combine::<O>(Arithmetic::Add, if self.speaks { amount } else { T::zeroed() });
+    }
+
+    /// Raises an unsigned word to at least `mark`, in the same way.
+    pub(super) fn raise<O: StoreOrdering, T: Integer>(self, word: Atomic<T>, mark: T) {
+        word.combine::<O>(Arithmetic::Max, if self.speaks { mark } else { T::zeroed() });
+    }
+
+    /// Runs `publish`, unless it is mute.
+    pub(super) fn say<R>(self, publish: impl FnOnce() -> R) -> Option<R> {
+        self.speaks.then(publish)
+    }
+}

@@ -1,0 +1,252 @@
+//! Vectors that pass from some blocks to others, round after round, while the rest of the grid goes on.
+
+use super::grid::Grid;
+use crate::{
+    instr::{self, SharedSpace, Site, each_below, position},
+    memory::{Index, Slice},
+    ops::{Numeric, words},
+    protocols::{channel::Ring, counted::Fixed},
+    tuning::channel_batch,
+};
+use bytemuck::Pod;
+use core::{marker::PhantomData, ops::Range};
+
+#[cfg_attr(gpu, inlined)]
+impl Grid {
+    /// Makes a channel of `len` elements, which any blocks send, and the blocks of the ranks `to` receive. Every thread of
+    /// the grid calls it, with the same arguments. It ends with a [`sync`](Self::sync). `T` has at most 32 bytes.
+    ///
+    /// # Panics
+    /// If there are no such blocks, or the launch's channels would take more than 16 MiB. This takes 32 bytes for every
+    /// four of the vector's.
+    #[track_caller]
+    pub fn channel<T: Pod>(&mut self, len: usize, to: Range<u32>) -> Channel<T> {
+        const { words::check::<T>() };
+        let (site, readers) = (Site::here("grid.channel"), self.run_of(to));
+        self.0.team.declare::<T, ()>("channel", len ^ digest(readers), site);
+        Channel {
+            ring: Ring::of_elements::<T>(
+                (&mut self.0.team, &mut self.0.channels),
+                len,
+                readers,
+                site,
+            ),
+            element: PhantomData,
+        }
+    }
+
+    /// As [`channel`](Self::channel), for a stencil's halos. Every block receives, and takes elements only of blocks whose
+    /// ranks are within `reach` of its own. The first block counts as next to the last.
+    #[track_caller]
+    pub fn neighbours<T: Pod>(&mut self, len: usize, reach: u32) -> Channel<T> {
+        const { words::check::<T>() };
+        let (site, blocks) = (Site::here("grid.neighbours"), self.blocks());
+        self.0.team.declare::<T, ()>("neighbours", len ^ digest((reach, 0)), site);
+        let reach = reach.min(blocks / 2);
+        let readers = ((position::block() + blocks - reach) % blocks, blocks.min(2 * reach + 1));
+        Channel {
+            ring: Ring::of_elements::<T>(
+                (&mut self.0.team, &mut self.0.channels),
+                len,
+                readers,
+                site,
+            ),
+            element: PhantomData,
+        }
+    }
+
+    /// As [`channel`](Self::channel), for sums, to which each block of the ranks `from` gives a term. Floats have a `bound`
+    /// and a resolution, as in [`sum_vector_within`](Self::sum_vector_within).
+    ///
+    /// # Panics
+    /// As those two do. This takes about 1 MiB, and 32 bytes for each element and receiver.
+    #[track_caller]
+    pub fn sum_channel<T: Numeric>(
+        &mut self,
+        len: usize,
+        from: Range<u32>,
+        to: Range<u32>,
+        bound: T::Wide,
+    ) -> SumChannel<T> {
+        let (site, senders, readers) =
+            (Site::here("grid.sum_channel"), self.run_of(from), self.run_of(to));
+        self.0.team.declare::<T, ()>(
+            "sum_channel",
+            len ^ digest(readers) ^ digest(senders) >> 1,
+            site,
+        );
+        let ring = Ring::of_sums::<T>((&mut self.0.team, &mut self.0.channels), len, readers, site);
+        SumChannel { ring, senders, fixed: Fixed::within(bound) }
+    }
+
+    /// The first of these blocks, and their number.
+    #[track_caller]
+    fn run_of(&self, ranks: Range<u32>) -> (u32, u32) {
+        assert!(
+            ranks.start < ranks.end && ranks.end <= self.blocks(),
+            "a channel's ranks are those of one or more of the grid's blocks"
+        );
+        (ranks.start, ranks.end - ranks.start)
+    }
+}
+
+/// For the simulator, which compares the blocks' arguments.
+#[cfg_attr(gpu, inline(always))]
+fn digest((first, count): (u32, u32)) -> usize {
+    (first as usize) << 48 ^ (count as usize) << 33
+}
+
+/// Whether the caller's block is among so many from a rank, round the end of the grid.
+#[cfg_attr(gpu, inline(always))]
+fn is_among((first, count): (u32, u32)) -> bool {
+    let block = position::block();
+    block.wrapping_sub(first) < count || block + position::blocks() - first < count
+}
+
+/// A vector that some blocks send and others receive, from [`Grid::channel`] or [`Grid::neighbours`].
+///
+/// In each *round*, every sending block calls [`send`](Self::send) once, and every receiving block one of the calls that
+/// receive. An element is sent once a round, always by the same block. No other block waits. A sender may be three rounds
+/// ahead of its receivers, and then waits for them. A channel **orders memory within the block only**.
+///
+/// ```
+/// use gridsync_device::{Global, Grid, kernel};
+///
+/// /// Each thread has one number, and replaces it with the mean of those in the two neighbouring blocks.
+/// #[kernel]
+/// pub unsafe fn smooth(grid: &mut Grid, x: Global<f32>, steps: u32) {
+///     let (me, all, width) = (grid.thread_rank(), grid.threads(), grid.block().threads() as usize);
+///     let (mut halos, mut value) = (grid.neighbours(all, 1), x.get(me));
+///     for _ in 0..steps {
+///         halos.send(|out| out.set(me, value));
+///         let [before, after] = halos.receive_at([(me + all - width) % all, (me + width) % all]);
+///         value = (before + after) / 2.0;
+///     }
+///     x.set(me, value);
+/// }
+/// ```
+#[derive(Debug)]
+pub struct Channel<T> {
+    ring: Ring,
+    element: PhantomData<T>,
+}
+
+#[cfg_attr(gpu, inlined)]
+impl<T: Pod> Channel<T> {
+    /// Sends the block's elements of the next round: each thread sets any of them in `write`. Every thread of the block
+    /// calls it. It ends with a block barrier.
+    #[track_caller]
+    pub fn send<R>(&mut self, write: impl FnOnce(Sending<'_, Self>) -> R) -> R {
+        let (site, result) = (Site::here("channel.send"), write(Sending(self)));
+        self.ring.await_room(site);
+        result
+    }
+
+    /// Waits for the next round's elements from `start`, and fills `into` with them. Every thread of the block calls it,
+    /// with the same arguments. It begins and ends with a block barrier.
+    ///
+    /// # Panics
+    /// If they are out of bounds, or the block is not one that receives.
+    #[track_caller]
+    pub fn receive(&mut self, start: usize, into: Slice<T, SharedSpace>) {
+        assert!(start.saturating_add(into.len()) <= self.ring.len as usize, "index out of bounds");
+        assert!(is_among(self.ring.readers), "this block is not among the channel's receivers");
+        let (batch, step, len) =
+            (channel_batch(words::count::<T>()), position::threads(), into.len() as u32);
+        self.ring.receive::<T, _>(Site::here("channel.receive"), |reading| {
+            let mut first = position::thread();
+            while first < len {
+                let offset = |turn: usize| first + turn as u32 * step;
+                let wanted = |turn| (offset(turn) < len, start as u32 + offset(turn));
+                let (passed, values) = reading.poll::<T, { channel_batch(1) }>(batch, wanted);
+                each_below!(turn in channel_batch(1) => if turn < batch && offset(turn) < len {
+                    // SAFETY: in bounds.
+                    unsafe { into.set_unchecked(offset(turn) as usize, values[turn]) };
+                });
+                first = if passed { instr::opaque(first + batch as u32 * step) } else { len };
+            }
+        });
+    }
+
+    /// As [`receive`](Self::receive), into registers: each thread gets the elements at its own `indices`, of which there
+    /// are at most 16.
+    #[track_caller]
+    #[must_use]
+    pub fn receive_at<const N: usize>(&mut self, indices: [impl Index; N]) -> [T; N] {
+        let indices = indices.map(Index::to_usize);
+        assert!(indices.iter().all(|&index| index < self.ring.len as usize), "index out of bounds");
+        assert!(is_among(self.ring.readers), "this block is not among the channel's receivers");
+        self.ring.receive::<T, _>(Site::here("channel.receive"), |reading| {
+            reading.poll(N, |turn| (true, indices[turn] as u32)).1
+        })
+    }
+}
+
+/// A vector of sums, from [`Grid::sum_channel`]. It has the rounds of a [`Channel`], and in each, every sending block gives
+/// every element one term. The sums have the same bits on every run.
+#[derive(Debug)]
+pub struct SumChannel<T> {
+    ring: Ring,
+    senders: (u32, u32),
+    fixed: Fixed<T>,
+}
+
+#[cfg_attr(gpu, inlined)]
+impl<T: Numeric> SumChannel<T> {
+    /// As [`Channel::send`], for the block's terms.
+    ///
+    /// # Panics
+    /// If the block is not one that sends.
+    #[track_caller]
+    pub fn send<R>(&mut self, write: impl FnOnce(Sending<'_, Self>) -> R) -> R {
+        assert!(is_among(self.senders), "this block is not among the channel's senders");
+        let (site, result) = (Site::here("channel.send"), write(Sending(self)));
+        self.ring.await_room(site);
+        result
+    }
+
+    /// Waits for all the next round's sums, and fills `into` with them, as [`Channel::receive`] does.
+    ///
+    /// # Panics
+    /// If `into` has another length than the channel, or the block is not one that receives.
+    #[track_caller]
+    pub fn receive(&mut self, into: Slice<T, SharedSpace>) {
+        assert!(into.len() == self.ring.len as usize, "a channel's sums are received whole");
+        assert!(is_among(self.ring.readers), "this block is not among the channel's receivers");
+        self.ring.receive_sums((into, self.fixed), self.senders.1, Site::here("channel.receive"));
+    }
+}
+
+/// The round that a block is sending on the channel `C`. Any thread calls its methods alone.
+#[derive(Debug)]
+pub struct Sending<'channel, C>(&'channel C);
+
+impl<T: Pod> Sending<'_, Channel<T>> {
+    /// Sends element `index`.
+    ///
+    /// # Panics
+    /// If it is out of bounds.
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    pub fn set(&self, index: impl Index, value: T) {
+        let (_at, ring, index) =
+            (instr::attribute(Site::here("channel.send")), &self.0.ring, index.to_usize());
+        assert!(index < ring.len as usize, "index out of bounds");
+        ring.put(index as u32, value);
+    }
+}
+
+impl<T: Numeric> Sending<'_, SumChannel<T>> {
+    /// Gives element `index` the block's term.
+    ///
+    /// # Panics
+    /// If it is out of bounds, or the term is past the bound, or is not finite.
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    pub fn add(&self, index: impl Index, term: T) {
+        let (_at, ring, index) =
+            (instr::attribute(Site::here("channel.send")), &self.0.ring, index.to_usize());
+        assert!(index < ring.len as usize, "index out of bounds");
+        ring.add(self.0.fixed, index as u32, term);
+    }
+}
