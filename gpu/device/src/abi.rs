@@ -147,11 +147,6 @@ pub struct Method {
     pub counter_copies: u32,
     /// Copies of the all-reduce table for one-word values (a power of two).
     pub table_copies: u32,
-    /// Cycles between a block's arrival and its first poll. A poll that comes too early fails, and
-    /// also holds up the arrivals behind it in the L2 cache.
-    pub barrier_delay: u32,
-    /// The same, for an all-reduce.
-    pub reduce_delay: u32,
     /// Ordered tasks report in a ring of `1 << task_slots_log2` slots.
     pub task_slots_log2: u16,
     /// If not zero, an all-reduce has two levels: in each `1 << relay_log2` blocks, the first gathers
@@ -161,6 +156,13 @@ pub struct Method {
     pub vector_slots: u32,
     /// If not zero, a sum of single numbers goes to bins.
     pub has_bins: u32,
+    /// 2³² − 1 over the number of blocks.
+    pub reciprocal: u32,
+    /// Cycles between a block's arrival and its first poll. A poll that comes too early fails, and
+    /// also holds up the arrivals behind it in the L2 cache.
+    pub barrier_delay: u32,
+    /// The same, for an all-reduce.
+    pub reduce_delay: u32,
     /// Cycles between a block's last send and its first poll, in an all-gather.
     pub gather_delay: u32,
     /// The same in the reduction of a vector, for the copies,
@@ -172,6 +174,20 @@ pub struct Method {
 }
 
 impl Method {
+    /// Its first words, which are all but the delays.
+    pub fn layout(&self) -> [u32; 7] {
+        let halves = u32::from(self.task_slots_log2) | u32::from(self.relay_log2) << 16;
+        [
+            self.stripes_log2,
+            self.counter_copies,
+            self.table_copies,
+            halves,
+            self.vector_slots,
+            self.has_bins,
+            self.reciprocal,
+        ]
+    }
+
     /// Whether the workspace has room for this method, and the block the threads to carry it out.
     pub fn suits(&self, blocks: u32, threads: u32) -> bool {
         let lanes = threads.min(32);
@@ -183,6 +199,7 @@ impl Method {
             && self.vector_slots % 16 == 0
             && (16..=workspace::VECTOR_SLOTS / blocks.max(1)).contains(&self.vector_slots)
             && (self.has_bins == 0 || lanes == 32)
+            && self.reciprocal == u32::MAX / blocks.max(1)
             && self.relay_log2 <= 5
             && (self.relay_log2 == 0
                 || self.table_copies.max(MAX_WORDS as u32)

@@ -85,10 +85,11 @@ impl Method {
             relay_log2,
             vector_slots: (workspace::VECTOR_SLOTS / blocks.max(1)).max(16) & !15,
             has_bins: u32::from(blocks > 160 && threads >= 32),
+            reciprocal: u32::MAX / blocks.max(1),
             gather_delay: 250,
-            fold_delay: 350,
+            fold_delay: 200,
             result_delay: 1100,
-            count_delay: 400,
+            count_delay: 200,
         }
     }
 

@@ -5,7 +5,7 @@
 //! 1. The senders write the round's [tagged](super::tagged) elements, or add to its [counted](super::counted) words.
 //! 2. A reader that begins round r writes r − 1 to its *ack*, and polls what it wants.
 //! 3. After round r, a sender waits until each of its readers' acks is at least r − 3. Then round r + 1 overwrites nothing
-//!    that is unread. The readers are seldom that far behind, and the wait overlaps with the vector's trip.
+//!    that is unread. The readers are seldom that far behind, so what it read a round before mostly shows that.
 //!
 //! A slot always has the same sender, so its stores land in order, and the tag may wrap. Sums are never reset: each reader
 //! keeps what the words held after their last round.
@@ -13,7 +13,7 @@
 use super::{
     annex,
     counted::{Fixed, Words},
-    round::{Round, Voice, each_turn},
+    round::{Round, Voice, each_step},
     tagged::Slots,
     team::Team,
 };
@@ -35,10 +35,10 @@ fn acks_bytes() -> u32 {
     (ACK * position::blocks()).next_multiple_of(256)
 }
 
-/// The first slot of an element. The first words of 32 elements stand together, then their second words, and so on.
+/// The first slot of an element. The first words or pairs of 32 elements stand together, then their second, and so on.
 #[cfg_attr(gpu, inline(always))]
 fn slot_of<T>(index: u32) -> u32 {
-    index / 32 * 32 * words::count::<T>() as u32 + index % 32
+    index / 32 * 32 * words::count::<T>() as u32 + index % 32 * (2 - words::count::<T>() as u32 % 2)
 }
 
 /// The channels that a grid has made, and the bytes that they take.
@@ -61,6 +61,8 @@ pub(crate) struct Ring {
     /// The rounds so far. They wrap.
     sent: u32,
     received: u32,
+    /// The ack of the reader whose number is the thread's rank, as of the last round. Nothing has waited for its load.
+    known: u32,
 }
 
 #[cfg_attr(gpu, inlined)]
@@ -103,6 +105,7 @@ impl Ring {
             readers,
             sent: 0,
             received: 0,
+            known: 0,
         }
     }
 
@@ -152,7 +155,14 @@ impl Ring {
     fn slots<T>(&self, tag: u32) -> Slots {
         let first = tag % DEPTH * self.len.next_multiple_of(32) * words::count::<T>() as u32;
         // SAFETY: `of_elements` made room, and the users keep within the length.
-        unsafe { Slots::new(self.buffers(), tag, Some(32)) }.skip(first)
+        unsafe {
+            Slots::new(
+                self.buffers(),
+                tag,
+                (if words::count::<T>() % 2 == 0 { 64 } else { 32 }, true),
+            )
+        }
+        .skip(first)
     }
 
     fn words<T: Numeric>(&self, tag: u32) -> Words {
@@ -163,18 +173,18 @@ impl Ring {
         }
     }
 
-    fn ack(address: u64, block: u32) -> Atomic<u64> {
-        // SAFETY: `new` made room, and every access is of this size.
+    fn ack(address: u64, block: u32) -> Atomic<u32> {
+        // SAFETY: `new` made room, and after the barrier there every access is of this size.
         unsafe { Atomic::at(address + u64::from(ACK * block)) }
     }
 
     /// Step 1, for the element `index`, which is in bounds.
     pub(crate) fn put<T: Pod>(&self, index: u32, value: T) {
-        // Relaxed: the tag proves the word beside it, and nothing else.
-        let store = |slot: Atomic<u64>, tagged| slot.write::<Relaxed>(tagged);
-        Voice::of(self.watch.scratch).say(|| {
-            self.slots::<T>(self.sent.wrapping_add(1)).each(slot_of::<T>(index), value, store)
-        });
+        self.slots::<T>(self.sent.wrapping_add(1)).store(
+            Voice::of(self.watch.scratch),
+            slot_of::<T>(index),
+            value,
+        );
     }
 
     /// Step 1, for a term of the element `index`, which is in bounds.
@@ -196,20 +206,25 @@ impl Ring {
         let (_at, address, (first, count)) = (instr::attribute(site), self.address, self.readers);
         self.sent = self.sent.wrapping_add(1);
         let mut round = Round::new(&mut self.watch, Wait::numbered(self.number), self.sent, site);
-        round.party().barrier();
-        round.listen();
-        round.hold(instr::cycles(), 0);
-        each_turn(round.party(), count, |reader| {
+        let has_room = |ack: u32| (self.sent.wrapping_sub(ack) as i32) < DEPTH as i32;
+        let read = |reader: u32| {
             let rank = first + reader;
-            let ack = Self::ack(
+            // Relaxed: the reader's write depends on its reads, and this block's next writes on this read.
+            Self::ack(
                 address,
                 if rank < position::blocks() { rank } else { rank - position::blocks() },
-            );
-            // Relaxed: the reader's write depends on its reads, and this block's next writes on this read.
-            round.until(|| {
-                (round.tag.wrapping_sub(ack.read::<Relaxed>() as u32) as i32) < DEPTH as i32
-            })
+            )
+            .read::<Relaxed>()
+        };
+        round.listen();
+        let (thread, threads) = (position::thread(), position::threads());
+        let polled = if has_room(self.known) { thread + threads } else { thread };
+        each_step(polled..count, threads, count <= threads, |reader| {
+            round.until(|| has_room(read(reader)))
         });
+        if thread < count {
+            self.known = read(thread);
+        }
         round.end();
     }
 
@@ -222,7 +237,7 @@ impl Ring {
         round.party().barrier();
         if round.party().is_last() {
             // Relaxed: see `await_room`.
-            ack.write::<Relaxed>(read.into());
+            ack.write::<Relaxed>(read);
         }
         round.listen();
         round.hold(instr::cycles(), 0);

@@ -11,7 +11,7 @@
 
 use super::{
     annex,
-    round::{Round, each_turn},
+    round::{Round, each_part, each_step, each_turn},
     team::Team,
 };
 use crate::{
@@ -142,37 +142,55 @@ impl Words {
         count: u32,
         (before, after): (impl Fn(u32) -> u64, impl Fn(u32, u64)),
     ) {
+        // A batch costs instructions for its idle turns too.
+        if const { Fixed::<T>::WORDS == 1 } && vector.len() as u32 <= round.party().threads() {
+            self.batches::<T, 1>(round, (vector, fixed), count, (before, after));
+        } else {
+            self.batches::<T, COUNTED_BATCH>(round, (vector, fixed), count, (before, after));
+        }
+    }
+
+    /// The same, with `N` words in flight in each thread.
+    fn batches<T: Numeric, const N: usize>(
+        self,
+        round: &Round<'_>,
+        (vector, fixed): (Slice<T, SharedSpace>, Fixed<T>),
+        count: u32,
+        (before, after): (impl Fn(u32) -> u64, impl Fn(u32, u64)),
+    ) {
         let (len, step, per) = (vector.len() as u32, round.party().threads(), Fixed::<T>::WORDS);
-        let mut first = instr::opaque(round.party().thread());
-        while first < len {
-            instr::no_unrolling();
-            let element = |turn: usize| first + (turn / per) as u32 * step;
-            let index = |turn: usize| element(turn) * per as u32 + (turn % per) as u32;
-            let (mut old, mut seen) = ([0; COUNTED_BATCH], [[u64::from(count), 0]; COUNTED_BATCH]);
-            each_below!(turn in COUNTED_BATCH => if element(turn) < len { old[turn] = before(index(turn)) });
-            let passed = round.until(|| {
-                let mut missing = 0;
+        each_step(
+            round.party().thread()..len,
+            (N / per) as u32 * step,
+            N == 1 || len <= (N / per) as u32 * step,
+            |first| {
+                let element = |turn: usize| first + (turn / per) as u32 * step;
+                let (index, is_wanted) = (
+                    |turn: usize| element(turn) * per as u32 + (turn % per) as u32,
+                    |turn| turn < per || element(turn) < len,
+                );
+                let (mut old, mut seen) = ([0; N], [[u64::from(count), 0]; N]);
+                each_below!(turn in N => if is_wanted(turn) { old[turn] = before(index(turn)) });
+                let added =
+                    |seen: &[[u64; 2]; N], turn: usize| seen[turn][0].wrapping_sub(old[turn]);
+                let passed = round.until(|| {
                 // SAFETY: the contract of `new`.
-                each_below!(turn in COUNTED_BATCH => unsafe {
-                    instr::reload(element(turn) < len, self.at(index(turn)).address(), (1, 8), &mut seen[turn]);
-                });
-                for turn in (0..COUNTED_BATCH).rev() {
-                    missing = instr::or_difference(missing, seen[turn][0].wrapping_sub(old[turn]) as u32, count);
-                }
+                each_below!(turn in N => unsafe { instr::reload(is_wanted(turn), self.at(index(turn)).address(), (1, 8), &mut seen[turn]) });
+                let mut missing = 0;
+                each_below!(turn in N => missing = instr::or_difference(missing, added(&seen, N - 1 - turn) as u32, count));
                 count_of(missing.into()) == 0
             });
-            let added = |turn: usize| seen[turn][0].wrapping_sub(old[turn]);
-            each_below!(turn in COUNTED_BATCH => if element(turn) < len {
-                if turn % per == 0 {
-                    let total = fixed.total([added(turn), added(turn + per - 1)]);
-                    // SAFETY: in bounds.
-                    unsafe { vector.set_unchecked(element(turn) as usize, total) };
-                }
-                after(index(turn), seen[turn][0]);
-            });
-            // Opaque, as most threads take one turn.
-            first = if passed { instr::opaque(element(COUNTED_BATCH)) } else { len };
-        }
+                each_below!(turn in N => if is_wanted(turn) {
+                    if turn % per == 0 {
+                        let total = fixed.total([added(&seen, turn), added(&seen, (turn + per - 1) % N)]);
+                        // SAFETY: in bounds.
+                        unsafe { vector.set_unchecked(element(turn) as usize, total) };
+                    }
+                    after(index(turn), seen[turn][0]);
+                });
+                passed
+            },
+        );
     }
 }
 
@@ -186,10 +204,12 @@ pub(crate) fn sum<T: Numeric>(
     site: Site,
 ) {
     let (_at, per, party) = (instr::attribute(site), Fixed::<T>::WORDS as u32, team.party());
-    let (most, mut start) = (team.slots().min(LONGEST_COUNTED_ROUND) / per, 0);
-    loop {
-        let part = vector.part(start, (vector.len() - start).min(most as usize));
-        let mut round = team.begin_one_of_many(site);
+    // With no word, no block would hear from the others.
+    if vector.is_empty() {
+        return party.barrier();
+    }
+    each_part(vector, team.slots().min(LONGEST_COUNTED_ROUND) / per, |part| {
+        let mut round = team.begin(site);
         let (len, lines, is_first) =
             (part.len() as u32, round.launch().method.vector_slots / 16, round.rank() == 0);
         // A stretch of each page for each turn, and then the same for the sums that the first block keeps.
@@ -233,9 +253,5 @@ pub(crate) fn sum<T: Numeric>(
         };
         words.collect(&round, (part, fixed), 0, (|_| 0, keep));
         round.end();
-        start += part.len();
-        if start == vector.len() {
-            return;
-        }
-    }
+    });
 }

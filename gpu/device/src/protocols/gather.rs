@@ -9,6 +9,7 @@
 //! A long one goes through the plain buffer, with the team's barrier in place of the acks and the polls.
 
 use super::{
+    round::each_step,
     team::{Open, Team},
     wire::{Wire, len_of, set_element, words_of},
 };
@@ -52,7 +53,7 @@ impl<T: Pod> Gathering<T> {
         }
         let words = words_of::<T>(len as u32);
         let plain = words > LONGEST_TAGGED_GATHER || words > slots - acks;
-        team.begin_one_of_many(site);
+        team.begin(site);
         team.open = Open::Vector;
         Self { len: len as u32, plain, acked, site, element: PhantomData }
     }
@@ -92,26 +93,30 @@ impl<T: Pod> Gathering<T> {
     }
 
     /// Step 2 for a range within the vector, which the block's threads divide among them. For 16-bit elements
-    /// it starts on an even index, and ends on one or at the vector's end.
+    /// it starts on an even index, and ends on one or at the vector's end. If it `is_short`, a thread has one turn.
     pub(crate) fn send_range(
         &self,
         team: &mut Team,
-        range: Range<u32>,
+        (range, is_short): (Range<u32>, bool),
         mut value: impl FnMut(usize) -> T,
     ) {
-        let per = if size_of::<T>() == 2 { 2 } else { 1 };
-        let mut index = range.start + per * team.party().thread();
-        while index < range.end {
-            instr::no_unrolling();
-            let first = value(index as usize);
-            if const { size_of::<T>() == 2 } {
-                let second = if index + 1 < range.end { value(index as usize + 1) } else { first };
-                self.send(team, index, [first, second]);
-            } else {
-                self.send(team, index, [first]);
-            }
-            index += per * team.party().threads();
-        }
+        let (per, party) = (if size_of::<T>() == 2 { 2 } else { 1 }, team.party());
+        each_step(
+            range.start + per * party.thread()..range.end,
+            per * party.threads(),
+            is_short,
+            |index| {
+                let first = value(index as usize);
+                if const { size_of::<T>() == 2 } {
+                    let second =
+                        if index + 1 < range.end { value(index as usize + 1) } else { first };
+                    self.send(team, index, [first, second]);
+                } else {
+                    self.send(team, index, [first]);
+                }
+                true
+            },
+        );
     }
 
     /// Step 3, for a range within the vector. Every thread of the team calls it. `meanwhile` runs after the first barrier.

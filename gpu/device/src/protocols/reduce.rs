@@ -96,17 +96,29 @@ fn conclude<T: Pod, O: Operator<T>, const ORDERED: bool, const POSTED: bool>(
         // Read first, so that it arrives while the partials are folded.
         let voice = round.voice();
         let (mut total, table) = (total(), Table::of::<T>(&round));
-        if binned {
-            total = bins::sum::<T, O, ORDERED>(&mut round, voice, warp.shuffle(total, 0));
-        } else if relayed {
-            total = relay::<T, O, ORDERED>(&mut round, total, operator);
-        } else if blocks > 1 {
-            if !POSTED {
-                let total = if table.copies > 1 { warp.shuffle(total, 0) } else { total };
-                table.post::<T, ORDERED>(voice, (warp.thread, round.rank()), total);
+        // One branch passes all that a small grid does not need.
+        if !POSTED && (binned | relayed | (table.copies > 1)) {
+            total = warp.shuffle(total, 0);
+            if instr::opaque(binned.into()) != 0 && bins::take::<T, O>() {
+                total = bins::sum::<T, O, ORDERED>(&mut round, voice, total);
+            } else if instr::opaque(relayed.into()) != 0 && !bins::take::<T, O>() {
+                total = relay::<T, O, ORDERED>(&mut round, total, operator);
             }
-            let delay = if POSTED { 0 } else { method.reduce_delay_in(round.wait.round, ORDERED) };
-            round.hold(instr::cycles(), delay);
+        }
+        let is_tabled = !(binned | relayed) & (blocks > 1);
+        if !POSTED {
+            table.post::<T, ORDERED>(
+                voice,
+                (if is_tabled { warp.thread } else { u32::MAX }, round.rank()),
+                total,
+            );
+        }
+        let since = instr::cycles();
+        if is_tabled {
+            round.hold(
+                since,
+                if POSTED { 0 } else { method.reduce_delay_in(round.wait.round, ORDERED) },
+            );
             let mine = gather::<T, O, ORDERED, 5>(
                 &round,
                 table,
@@ -114,8 +126,8 @@ fn conclude<T: Pod, O: Operator<T>, const ORDERED: bool, const POSTED: bool>(
                 (warp.thread, gatherers * warp.size()),
             );
             total = warp.fold((blocks - 32 * warp.rank()).min(warp.size()), mine, operator);
-        } else {
-            round.hold(instr::cycles(), 0);
+        } else if blocks == 1 {
+            round.hold(since, 0);
         }
         if warp.lane() == 0 {
             scratch.put(Row::RESULTS, warp.rank(), total);
@@ -130,7 +142,7 @@ fn conclude<T: Pod, O: Operator<T>, const ORDERED: bool, const POSTED: bool>(
     operator.finish(result)
 }
 
-/// Steps 2 and 3 in two levels. Takes the block's total in lane 0, and gives the grid's there. The first warp calls it.
+/// Steps 2 and 3 in two levels. The first warp calls it with the block's total, and lane 0 gets the grid's.
 #[cfg_attr(gpu, inline(always))]
 fn relay<T: Pod, O: Operator<T>, const ORDERED: bool>(
     round: &mut Round<'_>,

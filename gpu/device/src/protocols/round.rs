@@ -2,11 +2,13 @@
 
 use crate::{
     abi::{Awaited, Launch, Wait},
-    instr::{self, Arithmetic, Party, Site, StoreOrdering, position},
-    memory::{Atomic, scratch::Scratch},
+    instr::{self, Arithmetic, Party, SharedSpace, Site, StoreOrdering, position},
+    memory::{Atomic, Slice, scratch::Scratch},
     ops::Integer,
     wait::{Watch, recorder::Stopwatch},
 };
+use bytemuck::Pod;
+use core::ops::Range;
 
 /// A round, as one thread of the block's [`Party`] sees it.
 #[derive(Debug)]
@@ -109,16 +111,50 @@ impl<'watch> Round<'watch> {
 }
 
 /// Calls `visit` with the caller's share of `0..len`, where the threads of `party` divide it, for as long as that gives true.
-/// Most threads take one turn, so the loop is hidden from both compilers, whose batches of turns would only delay that.
 #[cfg_attr(gpu, inline(always))]
-pub(super) fn each_turn(party: Party, len: u32, mut visit: impl FnMut(u32) -> bool) {
-    let mut index = instr::opaque(party.thread());
-    while index < len {
+pub(super) fn each_turn(party: Party, len: u32, visit: impl FnMut(u32) -> bool) {
+    each_step(party.thread()..len, party.threads(), len <= party.threads(), visit);
+}
+
+/// The same for every `step`th of `range`. Most threads take one turn, so the loop is hidden from both compilers, whose
+/// batches of turns would only delay that. It goes if ptxas can tell that no thread takes more, by `is_single`.
+#[cfg_attr(gpu, inline(always))]
+pub(super) fn each_step(
+    range: Range<u32>,
+    step: u32,
+    is_single: bool,
+    mut visit: impl FnMut(u32) -> bool,
+) {
+    let (mut index, is_single) = (instr::opaque(range.start), instr::opaque(is_single.into()) != 0);
+    while index < range.end {
         instr::no_unrolling();
-        if !visit(index) {
+        if !visit(index) | is_single {
             break;
         }
-        index = instr::opaque(index + party.threads());
+        index = instr::opaque(index + step);
+    }
+}
+
+/// Calls `visit` with each part of `vector`, which is not empty. None has more than `most` elements. Where
+/// that is known to be all, the loop goes.
+#[cfg_attr(gpu, inline(always))]
+pub(super) fn each_part<T: Pod>(
+    vector: Slice<T, SharedSpace>,
+    most: u32,
+    mut visit: impl FnMut(Slice<T, SharedSpace>),
+) {
+    let (len, mut next) = (vector.len() as u32, 0);
+    let is_whole = instr::opaque(u32::from(len <= most)) != 0;
+    loop {
+        let (start, count) = if is_whole { (0, len) } else { (next, (len - next).min(most)) };
+        visit(Slice::at(
+            vector.0.address + u64::from(start) * size_of::<T>() as u64,
+            count as usize,
+        ));
+        next += most;
+        if is_whole | (next >= len) {
+            break;
+        }
     }
 }
 
@@ -144,6 +180,11 @@ impl Voice {
     /// Raises an unsigned word to at least `mark`, in the same way.
     pub(super) fn raise<O: StoreOrdering, T: Integer>(self, word: Atomic<T>, mark: T) {
         word.combine::<O>(Arithmetic::Max, if self.speaks { mark } else { T::zeroed() });
+    }
+
+    /// The tag to store words with. A mute voice has one that no reader waits for any more.
+    pub(super) fn tag(self, tag: u32) -> u32 {
+        if self.speaks { tag } else { tag.wrapping_sub(4) }
     }
 
     /// Runs `publish`, unless it is mute.

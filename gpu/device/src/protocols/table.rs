@@ -56,7 +56,7 @@ impl Table {
     pub(super) fn copy<T>(self, number: u32) -> Slots {
         let row = (number & (self.copies - 1)) * words::count::<T>() as u32;
         // SAFETY: within the workspace, by `Method::suits`.
-        unsafe { Slots::new(self.address, self.tag, Some(self.pitch)) }
+        unsafe { Slots::new(self.address, self.tag, (self.pitch, false)) }
             .skip(self.origin + row * self.pitch)
     }
 

@@ -11,7 +11,7 @@
 use super::round::{Round, Voice};
 use crate::{
     abi::{MAX_WORDS, workspace::PAGE},
-    instr::{self, Relaxed, each_below},
+    instr::{self, GlobalSpace, GpuScope, Relaxed, each_below},
     memory::Atomic,
     ops::words,
 };
@@ -24,8 +24,10 @@ pub(super) struct Slots {
     tag: u32,
     /// If they are kept twice, the slot at which they begin.
     first: u32,
-    /// Slots from one word of a value to the next. With none they are neighbours, and two begin on an even slot.
-    pitch: Option<u32>,
+    /// Slots from one word of a value to the next, or if it has an even number and they are `paired`, from one pair to the
+    /// next. A pair begins on an even slot, and takes one access.
+    pitch: u32,
+    paired: bool,
     /// If each page of them is kept twice, in neighbouring pages: at bit 2n, which copy of page n the caller polls.
     near: Option<u32>,
 }
@@ -34,8 +36,8 @@ pub(super) struct Slots {
 impl Slots {
     /// # Safety
     /// Every slot that is used lies in the workspace, and is only accessed atomically, 64 bits at a time.
-    pub(super) unsafe fn new(address: u64, tag: u32, pitch: Option<u32>) -> Self {
-        Self { address, tag, first: 0, pitch, near: None }
+    pub(super) unsafe fn new(address: u64, tag: u32, (pitch, paired): (u32, bool)) -> Self {
+        Self { address, tag, first: 0, pitch, paired, near: None }
     }
 
     /// The same in two copies, one on each side of the L2 cache, as a poll is quicker on the caller's own. Of every four
@@ -62,12 +64,19 @@ impl Slots {
 
     /// The copy that the caller polls, from the slot `index` to the end of its page. The index may be as low as minus the skew.
     pub(super) fn rest_of_page(self, index: u32) -> Self {
-        Self { address: self.place(index, 0, true), first: 0, near: None, ..self }
+        Self { address: self.place::<u32>(index, 0, true), first: 0, near: None, ..self }
     }
 
-    /// The address of a word of the value at `index`, in the copy that is `polled`, or else the first.
-    fn place(self, index: u32, word: usize, polled: bool) -> u64 {
-        let slot = index + word as u32 * self.pitch.unwrap_or(1);
+    /// The words of a `V` that one access takes.
+    fn together<V>(self) -> usize {
+        if self.paired && words::count::<V>() % 2 == 0 { 2 } else { 1 }
+    }
+
+    /// The address of a word of the `V` at `index`, in the copy that is `polled`, or else the first.
+    fn place<V>(self, index: u32, word: usize, polled: bool) -> u64 {
+        let slot = index
+            + (word / self.together::<V>()) as u32 * self.pitch
+            + (word % self.together::<V>()) as u32;
         let Some(near) = self.near else { return self.address + 8 * u64::from(slot) };
         let offset = 8 * self.first.wrapping_add(slot);
         let page = offset / PAGE;
@@ -79,7 +88,7 @@ impl Slots {
     pub(super) fn each<V: Pod>(self, index: u32, value: V, write: impl Fn(Atomic<u64>, u64)) {
         each_below!(word in words::count::<V>() => {
             let tagged = u64::from(self.tag) << 32 | u64::from(words::word(value, word));
-            let place = self.place(index, word, false);
+            let place = self.place::<V>(index, word, false);
             // SAFETY: the contract of `new`.
             unsafe {
                 write(Atomic::at(place), tagged);
@@ -95,6 +104,21 @@ impl Slots {
     pub(super) fn post<V: Pod>(self, voice: Voice, index: u32, value: V) {
         // Relaxed: the tag proves the word beside it, and nothing else.
         self.each(index, value, |slot, tagged| voice.raise::<Relaxed, _>(slot, tagged));
+    }
+
+    /// Publishes the value at `index` more cheaply, where a slot is always written by the same block, and so in order.
+    pub(super) fn store<V: Pod>(self, voice: Voice, index: u32, value: V) {
+        let tag = voice.tag(self.tag);
+        // Relaxed: as in `post`.
+        if self.together::<V>() == 2 && self.near.is_none() {
+            each_below!(word in words::count::<V>() => if word % 2 == 0 {
+                let pair = [word, word + 1].map(|word| u64::from(tag) << 32 | u64::from(words::word(value, word)));
+                // SAFETY: the contract of `new`.
+                unsafe { instr::store_vector::<GlobalSpace, Relaxed, GpuScope>(self.place::<V>(index, word, false), 8, pair) };
+            });
+        } else {
+            Self { tag, ..self }.each(index, value, |slot, tagged| slot.write::<Relaxed>(tagged));
+        }
     }
 
     /// Waits for up to `turns` values, with all the loads in flight together. For each, `wanted` gives whether it is, and
@@ -135,11 +159,11 @@ impl Slots {
     }
 
     fn load<V: Pod>(self, (wanted, index): (bool, u32), seen: &mut [u64; MAX_WORDS]) {
-        let together = if self.pitch.is_none() && words::count::<V>() == 2 { 2 } else { 1 };
+        let together = self.together::<V>();
         each_below!(word in words::count::<V>() => if word % together == 0 {
             let mut bits = [seen[word], seen[word | 1]];
-            // SAFETY: the contract of `new`. Two neighbours begin on 16 bytes.
-            unsafe { instr::reload(wanted, self.place(index, word, true), (together, 8), &mut bits) };
+            // SAFETY: the contract of `new`.
+            unsafe { instr::reload(wanted, self.place::<V>(index, word, true), (together, 8), &mut bits) };
             (seen[word | 1], seen[word]) = (bits[1], bits[0]);
         });
     }

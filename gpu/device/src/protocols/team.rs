@@ -37,16 +37,18 @@ pub(crate) struct Team {
     /// Which blocks they are, and their last wait. Its round wraps past zero.
     pub(super) wait: Wait,
     barrier: Barrier,
-    /// 2³² − 1 over the number of blocks.
-    reciprocal: u32,
-    /// The tag of the last round that had one: in thread 0, or if `tag_is_shared`, in every thread.
+    /// The tag of the last round that had one, unless it is not yet shared. It is the same in every thread, as ptxas can see.
     tag: u32,
     tag_is_shared: bool,
+    /// In thread 0: the highest tag that it has read, and the one that it has read since. Nothing waits for that load.
+    unshared: [u32; 2],
     /// Groups have used tags since. In a kernel that has none, the compiler drops this.
     tag_is_behind: bool,
     /// The [`tag_word`] in which the last groups leave theirs. Two take turns, as the next may end before a slow block
     /// has read it.
     groups_word: u32,
+    /// Whether any round has had a tag.
+    has_tagged: bool,
     pub(super) open: Open,
 }
 
@@ -77,7 +79,7 @@ impl Team {
         let mut team = Self::new(Watch::new(launch, scratch), wait, Counters::of_grid(&launch), 0);
         if position::thread() == 0 {
             // Relaxed: the end of the last launch ordered its writes before this.
-            team.tag = tag_word(launch.workspace, 0).read::<Relaxed>();
+            team.unshared[1] = tag_word(launch.workspace, 0).read::<Relaxed>();
             team.watch.begin();
         }
         team
@@ -97,8 +99,8 @@ impl Team {
         let Method { vector_slots, .. } = watch.launch().method;
         watch.waiter.launch.method = Method { vector_slots, ..Method::for_shape(blocks, 1) };
         let counters = Counters::single(watch.launch().workspace, wait, 0);
-        let Self { tag, tag_is_shared, groups_word, .. } = *self;
-        Self { tag_is_shared, groups_word, ..Self::new(watch, wait, counters, tag) }
+        let Self { tag, tag_is_shared, groups_word, unshared, .. } = *self;
+        Self { tag_is_shared, groups_word, unshared, ..Self::new(watch, wait, counters, tag) }
     }
 
     fn new(watch: Watch, wait: Wait, counters: Counters, tag: u32) -> Self {
@@ -107,11 +109,12 @@ impl Team {
             watch,
             wait,
             barrier,
-            reciprocal: u32::MAX / wait.blocks.max(1),
             tag,
             tag_is_shared: false,
             tag_is_behind: false,
             groups_word: 1,
+            unshared: [0; 2],
+            has_tagged: false,
             open: Open::Nothing,
         }
     }
@@ -154,7 +157,7 @@ impl Team {
 
     fn resume(&mut self, state: [u32; 4]) {
         [self.tag, self.barrier.count, self.wait.round, self.watch.failed] = state;
-        self.tag_is_shared = true;
+        (self.tag_is_shared, self.has_tagged) = (true, true);
     }
 
     pub(crate) fn party(&self) -> Party {
@@ -174,7 +177,8 @@ impl Team {
     /// does not a division.
     pub(crate) fn per_block(&self, count: u32) -> u32 {
         // Short of the rounded-down quotient by at most one.
-        let rough = ((u64::from(count) * u64::from(self.reciprocal)) >> 32) as u32;
+        let rough =
+            ((u64::from(count) * u64::from(self.watch.launch().method.reciprocal)) >> 32) as u32;
         let rest = count - rough * self.blocks();
         rough + u32::from(rest > 0) + u32::from(rest > self.blocks())
     }
@@ -267,30 +271,19 @@ impl Team {
     /// Begins a round that has a tag. Every thread calls it.
     #[track_caller]
     pub(super) fn begin(&mut self, site: Site) -> Round<'_> {
-        self.begin_as::<false>(site)
-    }
-
-    /// The same, for a round that is seldom a kernel's only one. What only the first needs then lies out of the way.
-    #[track_caller]
-    pub(super) fn begin_one_of_many(&mut self, site: Site) -> Round<'_> {
-        self.begin_as::<true>(site)
-    }
-
-    #[track_caller]
-    fn begin_as<const MANY: bool>(&mut self, site: Site) -> Round<'_> {
         self.catch_up(site);
         self.begin_round();
-        // One branch passes both rare cases. Opaque, or LLVM parts them again.
-        if instr::opaque(u32::from(!self.tag_is_shared | (self.tag == u32::MAX))) != 0 {
-            if MANY {
-                instr::rarely();
-            }
+        // One branch passes both rare cases. The tests within are opaque, or LLVM would part them again.
+        if !self.tag_is_shared | (self.tag == u32::MAX) {
+            instr::rarely();
+            self.tag_is_shared = instr::opaque(self.tag_is_shared.into()) != 0;
             self.share_tag();
-            if self.tag == u32::MAX {
+            if instr::opaque(self.tag) == u32::MAX {
+                instr::rarely();
                 self.start_tags_again();
             }
         }
-        (self.tag, self.tag_is_shared) = (self.tag + 1, true);
+        (self.tag, self.tag_is_shared, self.has_tagged) = (self.tag + 1, true, true);
         self.round(site)
     }
 
@@ -307,10 +300,15 @@ impl Team {
                 unsafe { instr::near_pages(self.watch.launch().workspace + workspace::NEAR_PAGES) };
             bins::resume(self.watch.launch(), self.watch.scratch);
             if self.party().thread() == 0 {
-                self.watch.scratch.put(Row::TAG, 0, self.tag);
+                self.watch.scratch.put(
+                    Row::TAG,
+                    0,
+                    self.tag.max(self.unshared[0]).max(self.unshared[1]),
+                );
             }
             self.party().barrier();
             (self.tag, self.tag_is_shared) = (self.watch.scratch.get(Row::TAG, 0), true);
+            self.unshared = [0; 2];
         }
     }
 
@@ -318,7 +316,7 @@ impl Team {
     /// last round.
     pub(crate) fn finish(&mut self) {
         assert!(self.open != Open::Vector, "an all-gather was forgotten, and never received");
-        if self.party().thread() != 0 || self.rank() != 0 {
+        if self.party().thread() != 0 || self.rank() != 0 || !self.has_tagged {
             return;
         }
         if self.open == Open::Table && self.blocks() > 1 {
@@ -357,14 +355,13 @@ impl Team {
                 // Relaxed: a barrier has ordered each group's `finish` before this.
                 let saved =
                     tag_word(self.watch.launch().workspace, self.groups_word).read::<Relaxed>();
-                self.tag = self.tag.max(saved);
+                self.unshared = [self.unshared[0].max(self.unshared[1]), saved];
             }
         }
     }
 
     /// Every thread calls it when the tags have run out.
     fn start_tags_again(&mut self) {
-        instr::rarely();
         let Launch { workspace, mailbox, deadline_ns, method, .. } = *self.watch.launch();
         let Wait { awaited, round, first, blocks } = self.wait;
         self.party().barrier();

@@ -73,10 +73,10 @@ impl Wire {
         let slots = turn * workspace::VECTOR_SLOTS + first;
         // SAFETY: parts of the annex.
         unsafe {
-            let results = Slots::new(start + u64::from(turn * 2 * workspace::PAGE), tag, None);
+            let results = Slots::new(start + u64::from(turn * 2 * workspace::PAGE), tag, (0, true));
             Self {
                 results: results.on_both_sides(near >> turn).skip(first),
-                inbox: Slots::new(start + workspace::INBOX, tag, None).skip(slots),
+                inbox: Slots::new(start + workspace::INBOX, tag, (0, true)).skip(slots),
                 plain: start
                     + workspace::PLAIN_VECTORS
                     + u64::from(4 * workspace::PLAIN_PER_SLOT * slots),
@@ -98,7 +98,9 @@ impl Wire {
         wanted: impl Fn(usize) -> (bool, u32),
     ) -> [Piece; N] {
         let mut pieces = [[0; 4]; N];
-        each_below!(turn in N => {
+        // The first to be used is loaded last. Otherwise ptxas saves registers by using each before it loads the next.
+        each_below!(step in N => {
+            let turn = N - 1 - step;
             let ((is_wanted, word), mut bits) = (wanted(turn), [0; 2]);
             // SAFETY: within the buffer, and aligned.
             unsafe { instr::reload(is_wanted, self.plain + 4 * u64::from(start) + 4 * u64::from(word), (4, 4), &mut bits) };

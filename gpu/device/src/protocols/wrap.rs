@@ -53,7 +53,7 @@ pub(super) fn clear_slots(
         (matches!(awaited, Awaited::Grid), position::block(), workspace::pitch(position::blocks()));
     let (step, end) = if whole { (blocks, TABLE_SLOTS) } else { (pitch, MAX_WORDS as u32 * pitch) };
     // SAFETY: within the workspace.
-    let tables = unsafe { Slots::new(workspace + workspace::TABLES, 0, None) };
+    let tables = unsafe { Slots::new(workspace + workspace::TABLES, 0, (0, false)) };
     for index in Indices::new(block, step, end as usize) {
         clear(tables, index);
         clear(tables.skip(TABLE_SLOTS), index);

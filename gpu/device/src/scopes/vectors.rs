@@ -52,7 +52,9 @@ impl<Who: GridPart> Blocks<Who> {
         team.declare::<T, ()>("all_gather", len, site);
         // Shared memory is far shorter than 2³¹ elements.
         let part = |rank| team.range_of(rank, len as u32);
-        let (mine, some_are_silent) = (part(team.rank()), part(team.blocks() - 1).is_empty());
+        let is_short = len as u32 <= team.blocks() * (team.party().threads() & !1);
+        let (mine, some_are_silent) =
+            ((part(team.rank()), is_short), part(team.blocks() - 1).is_empty());
         let round = Gathering::begin(team, len, some_are_silent, site);
         round.send_range(team, mine, value);
         round.speak(team);
@@ -98,7 +100,9 @@ impl<Who: GridPart> Blocks<Who> {
         let round = Gathering::begin(team, len, true, site);
         round.speak(team);
         let sends = team.rank() == from;
-        round.send_range(team, 0..if sends { len as u32 } else { 0 }, |index| vector.get(index));
+        round.send_range(team, (0..if sends { len as u32 } else { 0 }, false), |index| {
+            vector.get(index)
+        });
         Gather { team, round }.receive(0, vector.part(0, if sends { 0 } else { len }));
     }
 
@@ -248,7 +252,7 @@ impl<T: Pod> Gather<'_, T> {
         );
         self.round.send_range(
             self.team,
-            range.start.min(range.end) as u32..range.end as u32,
+            (range.start.min(range.end) as u32..range.end as u32, false),
             value,
         );
     }

@@ -5,9 +5,11 @@
 //! the registers that hold it.
 
 use crate::{
-    Dim,
+    Dim, Plan,
     plan::{Blocks, Request},
 };
+use gridsync_device::{Launch, abi::Method};
+use std::mem::offset_of;
 
 /// What holds for every launch of one compiled form of a kernel.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -15,6 +17,8 @@ pub struct Shape {
     block: Block,
     /// Whether the grid extends along x alone.
     grid_is_row: bool,
+    /// If so, its blocks and the [layout](Method::layout) of its method may be known too.
+    grid: Option<(u32, [u32; 7])>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -35,7 +39,7 @@ impl Shape {
             [x, 1, 1] if Some(x) != meant_for => Block::WholeWarps,
             extents => Block::Exactly(extents),
         };
-        Self { block, grid_is_row: blocks.0[1..] == [1, 1] }
+        Self { block, grid_is_row: blocks.0[1..] == [1, 1], grid: None }
     }
 
     pub(crate) fn requested(request: &Request, meant_for: Option<u32>) -> Self {
@@ -43,12 +47,39 @@ impl Shape {
         Self::of(request.threads, blocks, meant_for)
     }
 
-    /// `text`, with what is known of each register in the place where it is read.
-    pub fn written_into(self, text: &str) -> String {
+    /// For launches of one `plan` and `method` alone, if its grid is a row.
+    pub(crate) fn exactly(plan: &Plan, method: &Method) -> Option<Self> {
+        let (block, grid) =
+            (Block::Exactly(plan.threads.0), Some((plan.blocks.0[0], method.layout())));
+        (plan.blocks.0[1..] == [1, 1]).then_some(Self { block, grid_is_row: true, grid })
+    }
+
+    /// Whether it is such a one.
+    pub(crate) fn is_exact(self) -> bool {
+        self.grid.is_some()
+    }
+
+    /// In place of this line, if it loads a known part of the method from the first parameter of the kernel `name`.
+    fn of_method(self, line: &str, name: &str) -> Option<String> {
+        let (bits, operands) =
+            line.trim().strip_prefix("ld.param.b")?.split_once(char::is_whitespace)?;
+        let (to, from) = operands.trim().split_once(", [")?;
+        let offset: usize =
+            from.strip_prefix(name)?.strip_prefix("_param_0+")?.strip_suffix("];")?.parse().ok()?;
+        let (layout, start) = (self.grid?.1, offset.checked_sub(offset_of!(Launch, method))?);
+        let bytes = bytemuck::bytes_of(&layout)
+            .get(start..start + bits.parse::<usize>().ok().filter(|&bits| bits >= 32)? / 8)?;
+        let value = bytes.iter().rfold(0, |high, &byte| high << 8 | u64::from(byte));
+        Some(format!("mov.b{bits} {to}, {value};\n"))
+    }
+
+    /// `text`, which has the kernel `name`, with what is known of each register in the place where it is read.
+    pub fn written_into(self, text: &str, name: &str) -> String {
         let extent = |register: &str, axis: usize| match (register, self.block) {
             ("%ntid" | "%tid", Block::Exactly(extents)) => Some(extents[axis]),
             ("%ntid" | "%tid", Block::WholeWarps) if axis > 0 => Some(1),
             ("%nctaid" | "%ctaid", _) if self.grid_is_row && axis > 0 => Some(1),
+            ("%nctaid", _) => Some(self.grid?.0),
             _ => None,
         };
         let known = |line: &str| {
@@ -66,7 +97,11 @@ impl Shape {
             }
         };
         text.split_inclusive('\n')
-            .map(|line| known(line).map_or(line.into(), std::borrow::Cow::from))
+            .map(|line| {
+                known(line)
+                    .or_else(|| self.of_method(line, name))
+                    .map_or(line.into(), std::borrow::Cow::from)
+            })
             .collect()
     }
 }
@@ -79,7 +114,7 @@ mod tests {
     fn only_what_the_shape_settles_is_replaced() {
         let read = |threads: [u32; 3], blocks: [u32; 3], register: &str| {
             let shape = Shape::of(Dim(threads), Dim(blocks), Some(256));
-            let text = shape.written_into(&format!("\tmov.u32 %r1, %{register};\n"));
+            let text = shape.written_into(&format!("\tmov.u32 %r1, %{register};\n"), "k");
             text.split_whitespace().skip(2).collect::<Vec<_>>().join(" ")
         };
         for (threads, blocks, register, value) in [

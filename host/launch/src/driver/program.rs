@@ -20,6 +20,9 @@ use std::{
     sync::{Arc, Mutex, PoisonError, Weak},
 };
 
+/// The most grids for which a kernel is compiled.
+const EXACT_FORMS: usize = 4;
+
 /// A handle on loaded code, which other devices on the card may hold too.
 pub(super) struct CardProgram(Arc<Code>);
 
@@ -86,7 +89,8 @@ impl CardProgram {
 impl Code {
     /// The module that has this entry.
     fn module(&self, name: &'static str, shape: Shape) -> Result<Arc<Owned>> {
-        let alone = || with_addresses_of_launch(&shape.written_into(&self.listing.alone(name)));
+        let alone =
+            || with_addresses_of_launch(&shape.written_into(&self.listing.alone(name), name));
         self.whole.clone().map_or_else(|| compile(&self.card, &alone()), Ok)
     }
 }
@@ -152,6 +156,13 @@ impl Program for CardProgram {
         let functions = || code.functions.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(function) = functions().get(&(name, shape)) {
             return Ok(function.clone());
+        }
+        // A program that keeps changing its grid would spend its time compiling.
+        if shape.is_exact()
+            && functions().keys().filter(|it| it.0 == name && it.1.is_exact()).count()
+                >= EXACT_FORMS
+        {
+            return Err(unknown("it has been compiled for enough grids"));
         }
         // Not under the lock, which would hold up other threads' launches while the driver compiles.
         let symbol = CString::new(name).expect("a text with a zero byte has been refused");

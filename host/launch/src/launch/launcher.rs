@@ -229,6 +229,26 @@ impl<P: Copy + 'static> Launcher<P> {
         Ok(Plan { overlapping, registers, local_bytes, ..plan })
     }
 
+    /// The machine code for this one grid, if the kernel exchanges vectors. Their layouts then fold into constants, which
+    /// makes a round up to a fifth quicker.
+    fn for_grid(
+        &self,
+        function: &dyn Function,
+        plan: &Plan,
+        method: &Method,
+    ) -> Option<Arc<dyn Function>> {
+        let exchanges = [Annex::Vectors, Annex::Sums, Annex::Channels]
+            .into_iter()
+            .any(|annex| function.uses(annex));
+        let shape =
+            Shape::exactly(plan, method).filter(|_| exchanges && function.footprint().is_some())?;
+        let exact = Form::find(&self.program, &self.kernel, self.form.entry, shape).ok()?.function;
+        // It may have taken more registers.
+        let threads = plan.threads.count();
+        let resident = exact.resident_blocks(threads, plan.dynamic_shared, plan.cluster).ok()?;
+        (threads <= exact.max_threads() && plan.blocks.count() <= resident).then_some(exact)
+    }
+
     /// Runs the kernel, and returns when it has ended.
     pub fn launch(&self, args: impl Args<P>) -> Result<()> {
         self.call(args)?.run()
@@ -281,14 +301,20 @@ impl<P: Copy + 'static> Launcher<P> {
         function.reserve_stack()?;
 
         let (blocks, threads) = (plan.blocks.count(), plan.threads.count());
-        let chosen = self.method.filter(|method| method.suits(blocks, threads));
+        let usual = Method::for_shape(blocks, threads);
+        let chosen = self
+            .method
+            .map(|method| Method { reciprocal: usual.reciprocal, ..method })
+            .filter(|it| it.suits(blocks, threads));
+        let method = chosen.unwrap_or(usual);
+        let function = self.for_grid(&*function, &plan, &method).unwrap_or(function);
         let nanoseconds = self.deadline.and_then(|deadline| deadline.as_nanos().try_into().ok());
         let [workspace, mailbox] = self.device.workspace().addresses();
         let launch = Launch {
             workspace,
             mailbox,
             deadline_ns: nanoseconds.unwrap_or(u64::MAX),
-            method: chosen.unwrap_or_else(|| Method::for_shape(blocks, threads)),
+            method,
             must_trap: if function.counts_threads() { COUNTS_THREADS } else { 0 },
             timeline,
             annexes: self.annexes,
