@@ -11,6 +11,7 @@ namespace cg = cooperative_groups;
 struct Request {
   long long size;
   int blocks, threads, variant, rounds;
+  unsigned late, loaded;  // as in weather.cuh
 };
 constexpr float NO_SUCH_VARIANT = -1, UNSUITED = -2;
 

@@ -1,5 +1,6 @@
 // Barriers and all-reduces by cooperative groups: the twins of tests/kernels/src/timed.rs.
 #include "reduce.cuh"
+#include "weather.cuh"
 
 // A thread has 32 registers in a kernel for two such blocks, and 64 in one for one. The sums have both variants.
 #define KERNEL_FOR(blocks) static __global__ __launch_bounds__(1024, blocks) void
@@ -11,10 +12,6 @@ KERNEL barriers(int rounds, unsigned*, float*) {
 
 static __constant__ unsigned lateness;
 
-__device__ inline void spin(unsigned cycles) {
-  for (unsigned start = clock(); unsigned(clock()) - start < cycles;) {}
-}
-
 KERNEL spins(int rounds, unsigned*, float*) {
   for (int round = 0; round < rounds; round++) spin(lateness);
 }
@@ -25,8 +22,6 @@ KERNEL skewed(int rounds, unsigned*, float*) {
     cg::this_grid().sync();
   }
 }
-
-constexpr unsigned STREAMED = 1 << 26;
 
 KERNEL_FOR(1) loaded(int rounds, unsigned* words, float* data) {
   unsigned all = gridDim.x * blockDim.x, next = blockIdx.x * blockDim.x + threadIdx.x, seen = 0;
@@ -78,10 +73,12 @@ __device__ inline float fold_by_warp(const float* table) {
 enum Fold { FIRST_WARP, EVERY_WARP, WHOLE_BLOCK };
 
 // Each block's sum goes to one of two tables, which is folded after one barrier.
-template <Fold FOLD, int BLOCKS> KERNEL_FOR(BLOCKS) sums(int rounds, unsigned* words, float*) {
+template <Fold FOLD, int BLOCKS, bool BAD> KERNEL_FOR(BLOCKS) sums(int rounds, unsigned* words, float*) {
   __shared__ float partials[2][32], relayed;
   float excess = 0;
   for (int round = 0; round < rounds; round++) {
+    Weather<BAD, 256>::dawdle(round, gridDim.x);
+    Weather<BAD, 256> weather(round);
     float* table = (float*)words + round % 2 * 8192;
     float sum = sum_of_warp(excess + 1);
     if (threadIdx.x % 32 == 0) partials[0][threadIdx.x / 32] = sum;
@@ -101,6 +98,7 @@ template <Fold FOLD, int BLOCKS> KERNEL_FOR(BLOCKS) sums(int rounds, unsigned* w
       for (unsigned slot = threadIdx.x; slot < gridDim.x; slot += blockDim.x) sum += table[slot];
       sum = sum_of_block(sum, partials[1]);
     }
+    weather.use(words);
     excess = sum - gridDim.x * blockDim.x;
   }
   if (excess != 0) words[FAULT] = 1;
@@ -121,10 +119,11 @@ static float run(std::initializer_list<Persistent> variants, Request request) {
 
 extern "C" float barrier(Request request) { return run({barriers}, request); }
 extern "C" float barrier_payload(Request request) { return run({payload}, request); }
-extern "C" float sum(Request request) {
-  return run({sums<FIRST_WARP, 1>, sums<EVERY_WARP, 1>, sums<WHOLE_BLOCK, 1>,
-              sums<FIRST_WARP, 2>, sums<EVERY_WARP, 2>, sums<WHOLE_BLOCK, 2>}, request);
+template <bool BAD> static float sum_in(Request request) {
+  return run({sums<FIRST_WARP, 1, BAD>, sums<EVERY_WARP, 1, BAD>, sums<WHOLE_BLOCK, 1, BAD>,
+              sums<FIRST_WARP, 2, BAD>, sums<EVERY_WARP, 2, BAD>, sums<WHOLE_BLOCK, 2, BAD>}, request);
 }
+extern "C" float sum(Request request) { return (is_bad(request) ? sum_in<true> : sum_in<false>)(request); }
 extern "C" float maximum(Request request) {
   return run({maxima<false, 1>, maxima<true, 1>, maxima<false, 2>, maxima<true, 2>}, request);
 }

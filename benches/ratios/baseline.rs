@@ -14,6 +14,9 @@ pub struct Request {
     pub threads: u32,
     pub variant: u32,
     pub rounds: u32,
+    /// In bad weather: the cycles by which a block is late, and whether loads stream in.
+    pub late: u32,
+    pub loaded: u32,
 }
 
 const NO_SUCH_VARIANT: f32 = -1.0;

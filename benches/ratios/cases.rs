@@ -11,7 +11,7 @@ use gridsync::{
     launch::{Call, Launcher, Module},
 };
 use gridsync_device::{Global, Kernel};
-use gridsync_test_kernels::{specialised, timed};
+use gridsync_test_kernels::{exchanges, specialised, timed};
 
 /// Rounds in one launch of a persistent kernel.
 pub const ROUNDS: u32 = 4000;
@@ -21,7 +21,6 @@ type Baseline = (&'static str, &'static str);
 const GRID_SYNC: Baseline = ("barrier", "grid.sync()");
 const PAYLOAD: Baseline = ("barrier_payload", "grid.sync()");
 const SUM: Baseline = ("sum", "partials + grid.sync()");
-const UNORDERED_SUM: Baseline = ("sum", "partials + grid.sync(), which also orders memory");
 const MAX: Baseline = ("maximum", "atomic + grid.sync()");
 const GRAPH: Baseline = ("rescale_graph", "three kernels in a graph");
 const FUSED: Baseline = ("rescale_fused", "one fused kernel a round, graph or dependent");
@@ -54,16 +53,10 @@ impl Bench<'_> {
         }
         self.payload((132, 256))?;
         self.disturbed_barriers()?;
-        for (shape, target) in
-            [((132, 256), 0.88), ((132, 1024), 0.88), ((264, 256), 0.95), ((1056, 256), 0.95)]
-        {
-            let kernel = if shape.0 > 528 { timed::dense_sums() } else { timed::sums() };
-            self.checked("sum", kernel, shape, target, UNORDERED_SUM)?;
-        }
         self.checked("sum-and-sync", timed::ordered_sums(), (132, 256), 0.85, SUM)?;
         self.checked("max", timed::maxima(), (132, 256), 1.0, MAX)?;
 
-        self.vectors()?;
+        self.exchanges()?;
 
         self.rescale("rescale", 4096, 0.12, GRAPH)?;
         self.rescale("rescale-fused", 4096, 0.55, FUSED)?;
@@ -175,7 +168,7 @@ impl Bench<'_> {
         baseline: Baseline,
     ) -> Result<()> {
         let (case, blocks) = (format!("{name}/{}x{}", shape.0, shape.1), self.blocks(shape.0));
-        if self.shaped(timed::dense_sums(), shape)?.plan()?.blocks.count() < blocks {
+        if self.shaped(exchanges::dense_sums(), shape)?.plan()?.blocks.count() < blocks {
             eprintln!("{case} skipped: the card does not hold that many blocks");
             return Ok(());
         }

@@ -34,8 +34,9 @@ impl Bench<'_> {
         {
             self.gru(hidden, batch, target)?;
         }
-        self.heat(1024, 1.1)?;
-        self.heat(2048, 1.2)?;
+        self.heat(1024, "", 1.1)?;
+        self.heat(1024, "-channel", 0.72)?;
+        self.heat(2048, "", 1.2)?;
         self.attention(1024, 1.35)?;
         self.attention(8192, 1.2)?;
         self.nbody(8192, 1.2)?;
@@ -110,15 +111,17 @@ impl Bench<'_> {
         })
     }
 
-    fn heat(&mut self, width: usize, target: f64) -> Result<()> {
-        let case = format!("job/heat-{width}");
+    fn heat(&mut self, width: usize, form: &str, target: f64) -> Result<()> {
+        let case = format!("job/heat-{width}{form}");
         if !self.wants(&case) {
             return Ok(());
         }
         let (device, field) = (self.device, || self.noise(4, width * width, 1.0, f32::from));
         let (ours, theirs, spare) = (field()?, field()?, field()?);
         let (mut out, other) = (writable(&ours), device.scratch(width * width)?);
-        let call = if width == 1024 {
+        let call = if !form.is_empty() {
+            self.jobs.kernel(gridsync_jobs::channel::heat())?.blocks(128).call((&mut out, STEPS))?
+        } else if width == 1024 {
             let arguments = (&mut out, other, device.scratch(1)?, device.scratch(1)?, STEPS);
             self.jobs.kernel(heat_barrier())?.blocks(128).call(arguments)?
         } else {

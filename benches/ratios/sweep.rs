@@ -1,157 +1,106 @@
-//! Times the collectives over their methods and delays, for tuning. The filter `vectors` keeps to those on vectors.
+//! Times the collectives over the choices behind `Method::for_shape`, for tuning. Filters pick kernels by name.
 
 use crate::cases::timer;
 use anyhow::Result;
-use gridsync::{
-    Device,
-    launch::{Call, Module},
-};
-use gridsync_device::abi::Method;
-use gridsync_test_kernels::{specialised, timed};
+use gridsync::{Device, launch::Args};
+use gridsync_device::{Kernel, abi::Method};
+use gridsync_test_kernels::{exchanges::*, timed};
 
-const ROUNDS: u32 = 500;
-const DELAYS: [u32; 12] = [0, 60, 120, 180, 220, 260, 290, 320, 400, 500, 700, 1000];
+const ROUNDS: u32 = 2000;
 
-/// Microseconds a round.
-fn time(device: &Device, call: Call<'_>) -> Result<f64> {
-    let once = timer(device, &call, ROUNDS);
-    Ok(once()?.min(once()?))
-}
+/// A field of the method, and the values to try.
+type Choice = (&'static str, fn(&mut Method, u32), &'static [u32]);
 
-fn vectors(module: &Module) -> Result<()> {
-    let (device, delays) = (module.device(), [0, 100, 200, 300, 400, 500, 700, 1000, 1400]);
-    let (blocks, mut faults) = (device.info().multiprocessors, device.zeros(1)?);
-    println!("microseconds a round, for delays of {delays:?} cycles");
-    let mut row =
-        |name: String, kernel, threads, change: &dyn Fn(&mut Method, u32)| -> Result<()> {
-            print!("{name:<36}");
-            for delay in delays {
-                let mut method = Method::for_shape(blocks, threads);
-                change(&mut method, delay);
-                let launcher =
-                    module.kernel(kernel)?.blocks(blocks).threads(threads).method(method);
-                print!(" {:.2}", time(device, launcher.call((ROUNDS, &mut faults))?)?);
-            }
-            println!();
-            Ok(())
-        };
-    for kernel in [timed::gathers_528(), timed::gathers_1584(), timed::gathers_4224()] {
-        for threads in [128, 256, 384, 512] {
-            let name = format!("{} x{threads}", kernel.name());
-            row(name, kernel, threads, &|method, delay| method.gather_delay = delay)?;
-        }
-    }
-    for kernel in [timed::vector_sums_132(), timed::vector_sums_1056(), timed::vector_sums_4224()] {
-        for threads in [128, 256, 384, 512] {
-            let name = format!("{} x{threads}", kernel.name());
-            row(name, kernel, threads, &|method, delay| method.result_delay = delay)?;
-        }
-    }
-    Ok(())
-}
+const DELAYS: &[u32] = &[0, 100, 200, 300, 400, 500, 600, 800, 1000];
+const BARRIER: [Choice; 2] = [
+    ("barrier_delay", |method, delay| method.barrier_delay = delay, DELAYS),
+    (
+        "stripes_log2",
+        |method, log2| {
+            (method.stripes_log2, method.counter_copies) = (log2, 1 << log2.saturating_sub(1))
+        },
+        &[0, 2, 3],
+    ),
+];
+const SCALAR: [Choice; 4] = [
+    ("reduce_delay", |method, delay| method.reduce_delay = delay, DELAYS),
+    ("table_copies", |method, copies| method.table_copies = copies, &[1, 4, 16]),
+    ("has_bins", |method, bins| method.has_bins = bins, &[0, 1]),
+    ("relay_log2", |method, log2| method.relay_log2 = log2 as u16, &[0, 4, 5]),
+];
+const GATHER: [Choice; 1] = [("gather_delay", |method, delay| method.gather_delay = delay, DELAYS)];
+const COUNTED: [Choice; 1] = [("count_delay", |method, delay| method.count_delay = delay, DELAYS)];
+const SCATTER: [Choice; 2] = [
+    ("fold_delay", |method, delay| method.fold_delay = delay, DELAYS),
+    (
+        "result_delay",
+        |method, delay| method.result_delay = delay,
+        &[0, 1000, 1200, 1400, 1600, 1800, 2000],
+    ),
+];
 
 pub fn run(device: &Device, filters: &[String]) -> Result<()> {
-    let module = device.load(&gridsync_test_kernels::PTX)?;
-    vectors(&module)?;
-    if filters.iter().any(|filter| filter == "vectors") {
-        return Ok(());
+    let (mut faults, none) = (device.zeros(1)?, device.zeros(0)?);
+    let (faults, each) = (device.lend(&mut faults), device.info().multiprocessors);
+    let (laps, sweep) = (((ROUNDS, faults, 0, &none),), Sweep { device, filters });
+    println!("microseconds a round");
+    for shape in
+        [(16, 256), (each, 256), (each, 1024), (2 * each, 256), (4 * each, 256), (8 * each, 256)]
+    {
+        sweep.rows(timed::barriers(), shape, (ROUNDS,), &BARRIER)?;
+        sweep.rows(
+            if shape.0 > 4 * each { dense_sums() } else { sums() },
+            shape,
+            laps,
+            &SCALAR[..3],
+        )?;
+        sweep.rows(timed::maxima(), (shape.0.min(4 * each), shape.1), (ROUNDS, faults), &SCALAR)?;
     }
-    let (mut slots, mut faults) = (device.zeros(1 << 20)?, device.zeros(1)?);
-    let (slots, faults) = (device.lend(&mut slots), device.lend(&mut faults));
-    let time = |call: Call<'_>| time(device, call);
-    let nothing =
-        module.kernel(timed::barriers())?.blocks(device.info().multiprocessors).call((0,))?;
-    let launches = device.graph(vec![nothing; ROUNDS as usize])?;
-    println!("an empty cooperative launch in a graph: {:.2} microseconds", time(launches)?);
-    if device.info().architecture >= 90 {
-        let (x, mut y) = (device.upload(&vec![1.5f32; 1 << 28])?, device.zeros(1 << 28)?);
-        for (each, kib) in [
-            (1, 32),
-            (1, 64),
-            (1, 128),
-            (1, 208),
-            (2, 32),
-            (2, 64),
-            (4, 16),
-            (4, 32),
-            (64, 32),
-            (256, 32),
-            (512, 16),
-        ] {
-            let copy =
-                module.kernel(specialised::pipeline_copy())?.threads(64).dynamic_shared(kib << 10);
-            let each_copy =
-                time(copy.blocks(each * device.info().multiprocessors).call((&x, &mut y))?)?
-                    * f64::from(ROUNDS);
-            println!(
-                "a pipeline's copy of 1 GiB, {each} blocks of {kib} KiB a multiprocessor: {each_copy:.0} microseconds"
-            );
-        }
+    for kernel in [gathers_528(), gathers_1584(), gathers_4224()] {
+        sweep.rows(kernel, (each, 384), laps, &GATHER)?;
     }
-    println!("microseconds a round, for delays of {DELAYS:?} cycles");
-    let each = device.info().multiprocessors;
-    let shapes = [
-        (16, 256),
-        (each / 2, 256),
-        (each, 256),
-        (each, 1024),
-        (2 * each, 256),
-        (4 * each, 256),
-        (8 * each, 256),
-    ];
-    for (blocks, threads) in shapes {
-        let row =
-            |name: &str, method: Method, call: &dyn Fn(Method) -> Result<f64>| -> Result<()> {
-                print!("{blocks:>4}x{threads:<4} {name:<22}");
-                for delay in DELAYS {
-                    print!(
-                        " {:.2}",
-                        call(Method { barrier_delay: delay, reduce_delay: delay, ..method })?
-                    );
-                }
-                println!();
-                Ok(())
-            };
-        macro_rules! of {
-            ($kernel:ident, $args:expr) => {
-                &|method| {
-                    time(
-                        module
-                            .kernel(timed::$kernel())?
-                            .blocks(blocks)
-                            .threads(threads)
-                            .method(method)
-                            .call($args)?,
-                    )
-                }
-            };
-        }
-        let (usual, large) = (Method::for_shape(blocks, threads), blocks > each);
-        for &(stripes_log2, counter_copies) in
-            &[(0, 1), (2, 2), (3, 4)][..if large { 3 } else { 1 }]
+    for kernel in [vector_sums_132(), vector_sums_1056(), vector_sums_4224()] {
+        sweep.rows(kernel, (each, 384), laps, &SCATTER)?;
+    }
+    sweep.rows(bounded_sums_132(), (each, 384), laps, &COUNTED)?;
+    sweep.rows(histograms(), (32, 1024), laps, &COUNTED)
+}
+
+struct Sweep<'a> {
+    device: &'a Device,
+    filters: &'a [String],
+}
+
+impl Sweep<'_> {
+    fn rows<P: Copy + 'static>(
+        &self,
+        kernel: Kernel<P>,
+        (blocks, threads): (u32, u32),
+        arguments: impl Args<P> + Copy,
+        choices: &[Choice],
+    ) -> Result<()> {
+        if !self.filters.is_empty()
+            && !self.filters.iter().any(|filter| kernel.name().contains(filter))
         {
-            let (method, name) = (
-                Method { stripes_log2, counter_copies, ..usual },
-                format!("{}x{counter_copies}", 1 << stripes_log2),
-            );
-            row(&format!("barrier {name}"), method, of!(barriers, (ROUNDS,)))?;
-            row(&format!("payload {name}"), method, of!(payload, (ROUNDS, slots, faults)))?;
+            return Ok(());
         }
-        for &table_copies in &[1, 4, 16][..if large { 3 } else { 1 }] {
-            for relay_log2 in [4, 5].into_iter().filter(|_| large) {
-                let (name, method) = (
-                    format!("relayed sum {table_copies} by {}", 1 << relay_log2),
-                    Method { table_copies, relay_log2, ..usual },
-                );
-                row(&name, method, of!(dense_sums, (ROUNDS, faults)))?;
+        let launcher = self
+            .device
+            .load(&gridsync_test_kernels::PTX)?
+            .kernel(kernel)?
+            .blocks(blocks)
+            .threads(threads);
+        for (name, change, values) in choices {
+            print!("{:<18}{blocks:>5}x{threads:<5}{name:<14}", kernel.name());
+            for &value in *values {
+                let mut method = Method::for_shape(blocks, threads);
+                change(&mut method, value);
+                let call = launcher.clone().method(method).call(arguments)?;
+                let once = timer(self.device, &call, ROUNDS);
+                print!(" {value}: {:.3}", once()?.min(once()?));
             }
-            let method = Method { table_copies, relay_log2: 0, ..usual };
-            row(&format!("dense sum {table_copies}"), method, of!(dense_sums, (ROUNDS, faults)))?;
-            if blocks <= 4 * each {
-                row(&format!("sum {table_copies}"), method, of!(sums, (ROUNDS, faults)))?;
-                row(&format!("max {table_copies}"), method, of!(maxima, (ROUNDS, faults)))?;
-            }
+            println!();
         }
+        Ok(())
     }
-    Ok(())
 }

@@ -3,7 +3,7 @@
 use crate::progress;
 use anyhow::{Context, Result, ensure};
 use gridsync::Device;
-use gridsync_kernels::stress::{stress, stress_vectors};
+use gridsync_kernels::stress::{stress, stress_channels, stress_vectors};
 use std::{
     io::{self, Write},
     time::{Duration, Instant},
@@ -12,13 +12,14 @@ use std::{
 pub fn run(device: &Device, time: Duration, seed: Option<u64>) -> Result<()> {
     let (module, seed) = (device.load(&gridsync::PTX)?, seed.unwrap_or(fastrand::u64(..1 << 32)));
     let (kernel, on_vectors) = (module.kernel(stress())?, module.kernel(stress_vectors())?);
+    let on_channels = module.kernel(stress_channels())?;
     let (mut random, info) = (fastrand::Rng::with_seed(seed), device.info());
     let (most_threads, most_rounds, longest) =
         if info.is_simulator() { (100, 20, 300) } else { (1024, 10_000, 20_000) };
-    let (mut counts, mut launches) = (device.zeros::<u64>(4)?, 0);
+    let (mut counts, mut launches) = (device.zeros::<u64>(5)?, 0);
 
     let (bar, started) = (progress::new_bar(time.as_millis() as u64), Instant::now());
-    let mut totals = [0; 4];
+    let mut totals = [0; 5];
     while launches == 0 || (started.elapsed() < time && totals[0] == 0) {
         let threads = random.u32(1..=most_threads);
         let threads = if random.bool() { threads.next_multiple_of(32) } else { threads };
@@ -32,7 +33,7 @@ pub fn run(device: &Device, time: Duration, seed: Option<u64>) -> Result<()> {
         let (blocks, delay) =
             (random.u32(most.min(2)..=most), random.u32(..4000) >> random.u32(..8));
         let slots = device.scratch((blocks * threads) as usize)?;
-        launches += 2;
+        launches += 3;
         let context = || format!("launch {launches} of seed {seed}, {blocks} × {threads} threads");
         launcher
             .blocks(blocks)
@@ -47,17 +48,26 @@ pub fn run(device: &Device, time: Duration, seed: Option<u64>) -> Result<()> {
             .dynamic_shared((4 * len).min(on_vectors.max_dynamic_shared()))
             .launch((&mut counts, random.u32(..), random.u32(1..=most_rounds / 4), delay))
             .with_context(context)?;
+        // Each receiver of sums keeps a copy of them.
+        let (room, slots) =
+            (4 * len.min(300_000 / blocks as usize).min(2000), device.scratch(blocks as usize)?);
+        let launcher =
+            on_channels.clone().threads(threads).at_most_blocks(blocks).dynamic_shared(room);
+        let rounds = random.u32(1..=most_rounds / 4);
+        launcher
+            .launch((slots, &mut counts, random.u32(..), rounds, delay))
+            .with_context(context)?;
         counts.read(0, &mut totals)?;
         bar.set_position(started.elapsed().as_millis() as u64);
     }
     bar.finish_and_clear();
 
-    let [faults, barriers, reductions, vectors] = totals;
+    let [faults, barriers, reductions, vectors, channels] = totals;
     let printed = writeln!(
         io::stdout(),
         "device          {}\nseed            {seed}\nlaunches        {launches}\n\
          grid barriers   {barriers}\nall-reduces     {reductions}\nvectors         {vectors}\n\
-         faults          {faults}",
+         channel rounds  {channels}\nfaults          {faults}",
         info.name
     );
     ensure!(

@@ -47,7 +47,8 @@ pub fn check_waits(kernels: &Kernels) {
 /// The jobs of the benchmark, as the launcher has them compiled.
 pub fn jobs_assemble(sm: u32) -> Result<()> {
     let text = gridsync_jobs::PTX.text(sm).unwrap();
-    let kernels = assemble(&Shape::of(256.into(), Dim([1; 3]), Some(256)).written_into(text), sm)?;
+    let kernels =
+        assemble(&Shape::of(256.into(), Dim([1; 3]), Some(256)).written_into(text, ""), sm)?;
     for (name, kernel) in &kernels {
         assert_eq!(kernel.stack_bytes, 0, "{name}");
         // The sort asks for that instruction itself.

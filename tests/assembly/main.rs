@@ -313,7 +313,7 @@ fn test_kernels_are_not_shipped(sm: u32) -> Result<()> {
 fn shipped_kernels_assemble(sm: u32) -> Result<()> {
     let mut over = Vec::new();
     // As they are launched: in rows of whole warps.
-    let text = Shape::of(32.into(), Dim([1; 3]), None).written_into(SHIPPED.text(sm).unwrap());
+    let text = Shape::of(32.into(), Dim([1; 3]), None).written_into(SHIPPED.text(sm).unwrap(), "");
     let kernels = assemble(&text, sm)?;
     if sm >= 90 {
         drafts::check_waits(&kernels);

@@ -11,6 +11,7 @@
 mod arithmetic;
 mod atomics;
 mod barrier;
+mod channels;
 mod crews;
 mod drafts;
 mod driver;
@@ -119,6 +120,7 @@ const MODULES: &[&[Case]] = &[
     tasks::CASES,
     unattended::CASES,
     vectors::CASES,
+    channels::CASES,
 ];
 
 /// The modules that check values, and not who waits for whom. Each launch has another schedule, so one seed will do.

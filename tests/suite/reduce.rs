@@ -11,7 +11,7 @@ use std::fmt::Debug;
 cases! {
     Both: every_type_at_every_scope, partial_warps_are_counted_once, zeros_and_infinities_keep_their_sign,
         structs_and_closures, more_blocks_than_a_warp_polls, reductions_follow_each_other, a_nan_wins_wherever_it_is,
-        a_sum_repeats_bit_for_bit, widths_can_change_between_rounds, a_large_grid_reduces_in_two_levels;
+        a_sum_repeats_bit_for_bit, widths_can_change_between_rounds, a_large_grid_reduces_in_two_levels, bins_add_any_floats_exactly;
     Gpu: the_card_and_the_simulator_give_the_same_bits;
 }
 
@@ -241,6 +241,38 @@ fn a_large_grid_reduces_in_two_levels(rig: &Rig) -> Result<()> {
         assert!(method.suits(blocks, threads));
         let launcher = rig.shaped(relayed(), blocks, threads)?.method(method);
         rig.faultless(|faults| launcher.launch((rig.size(1000, 3), faults)))?;
+    }
+    Ok(())
+}
+
+/// Twice, as the second launch goes on from the bins that the first has left.
+fn bins_add_any_floats_exactly(rig: &Rig) -> Result<()> {
+    let (blocks, least, most) = (rig.size(4 * rig.blocks(), 5), f32::from_bits(1), f32::MAX);
+    let rows: [(&[f32], f32); 11] = [
+        (&[1e9, 1.0, -1e9, 0.25], 1.25),
+        (&[least, least, least], 3.0 * least),
+        (&[f32::MIN_POSITIVE, -least], f32::MIN_POSITIVE - least),
+        (&[most, most, -most], most),
+        (&[most, most], f32::INFINITY),
+        (&[f32::NEG_INFINITY, most], f32::NEG_INFINITY),
+        (&[f32::INFINITY, f32::NEG_INFINITY], f32::NAN),
+        (&[1.0, -f32::NAN], f32::NAN),
+        (&[], -0.0),
+        (&[0.0], 0.0),
+        (&[3.0, -3.0], 0.0),
+    ];
+    let terms = rows
+        .map(|(terms, _)| [terms, &[-0.0].repeat(blocks as usize - terms.len())].concat())
+        .concat();
+    let launcher = rig
+        .shaped(gridsync_test_kernels::relay::binned_sums(), blocks, 32)?
+        .method(Method { has_bins: 1, ..Method::for_shape(blocks, 32) });
+    for _ in 0..2 {
+        let mut sums = rig.device.zeros(rows.len())?;
+        launcher.launch((&rig.device.upload(&terms)?, &mut sums))?;
+        for (sum, (terms, expected)) in sums.to_vec()?.into_iter().zip(rows) {
+            assert_eq!(sum.to_bits(), expected.to_bits(), "{terms:?}");
+        }
     }
     Ok(())
 }

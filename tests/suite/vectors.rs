@@ -9,7 +9,7 @@ use crate::{
 use anyhow::Result;
 use gridsync::{bf16, launch::Launcher};
 use gridsync_device::{
-    Global, Kernel, Numeric,
+    Global, Input, Kernel, Numeric,
     abi::{Method, workspace::ROUND},
 };
 use gridsync_kernels::stress::stress_vectors;
@@ -18,7 +18,9 @@ use gridsync_test_kernels::vectors::*;
 cases! {
     Both: every_kind_and_length_in_groups, every_kind_on_the_grid, vectors_survive_a_wrap, a_silent_reader_is_not_lapped,
         sums_are_right_and_repeat_bit_for_bit, a_long_vector_is_refused_with_both_numbers,
-        work_begins_when_the_block_has_sent, a_roster_sums_those_that_remain, halves_add_up_in_f32;
+        work_begins_when_the_block_has_sent, a_roster_sums_those_that_remain, halves_add_up_in_f32,
+        a_sums_bits_do_not_depend_on_its_length, counted_sums_have_their_resolution, a_term_past_its_bound_is_an_error,
+        a_block_that_has_failed_sends_nothing;
 }
 
 /// With the least room, short vectors take the methods and the several rounds of long ones.
@@ -182,4 +184,85 @@ fn halves_add_up_in_f32(rig: &Rig) -> Result<()> {
     rig.shaped(half_reductions(), 3, 98)?.launch((&rig.device.upload(&x)?, &mut out))?;
     assert_eq!(out.to_vec()?, [286.5, 352.5, 548.5, 352.5, 256.0, 0.5].map(bf16::from_f32));
     Ok(())
+}
+
+/// The longest takes the other method.
+fn a_sums_bits_do_not_depend_on_its_length(rig: &Rig) -> Result<()> {
+    let rig = rig.fresh(|simulator| simulator.resident_blocks(19))?;
+    let blocks = rig.size(rig.blocks(), 19) as usize;
+    let columns: Vec<_> =
+        uniform(8 * blocks, 0.0).map(|value| (9.0 * value).exp() as f32).collect();
+    let mut results = Vec::new();
+    for (len, tight) in
+        [(8, false), (rig.size(256, 24), false), (rig.size(3000, 40), rig.size(false, true))]
+    {
+        let launcher = rig.shaped(sum_rows_f32(), blocks as u32, 64)?.dynamic_shared(4 * len);
+        let rows: Vec<_> =
+            (0..blocks * len).map(|index| columns[index / len * 8 + index % 8]).collect();
+        let (mut rows, reversed) = (rig.device.upload(&rows)?, rig.device.scratch(rows.len())?);
+        if tight { cramped(launcher)? } else { launcher }.launch((&mut rows, reversed, 0))?;
+        results.extend(rows.to_vec()?.chunks(8).map(<[f32]>::to_vec));
+    }
+    assert!(results.iter().all(|sums| *sums == results[0]));
+    Ok(())
+}
+
+/// The sums of rows of `len`, of which the four blocks have these `terms`, over and over.
+fn counted<T: Numeric + PartialEq + std::fmt::Debug>(
+    rig: &Rig,
+    kernel: Kernel<(Global<T>, Input<T>)>,
+    (terms, bound): (&[[T; 4]], T),
+    sums: &[T],
+) -> gridsync::launch::Result<()> {
+    for (len, tight) in
+        [(terms.len(), false), (rig.size(3001, 150), true), (rig.size(2049, 37), false)]
+    {
+        let launcher = rig.shaped(kernel, 4, 33)?.dynamic_shared(len * size_of::<T>());
+        let method =
+            Method { vector_slots: if tight { 16 } else { 1024 }, ..Method::for_shape(4, 33) };
+        let rows: Vec<_> =
+            (0..4 * len).map(|index| terms[index % len % terms.len()][index / len]).collect();
+        let mut rows = rig.device.upload(&rows)?;
+        launcher.method(method).launch((&mut rows, &rig.device.upload(&[bound])?))?;
+        for (index, sum) in rows.to_vec()?.into_iter().enumerate() {
+            assert_eq!(sum, sums[index % len % sums.len()], "{index} of {len}");
+        }
+    }
+    Ok(())
+}
+
+fn counted_sums_have_their_resolution(rig: &Rig) -> Result<()> {
+    // That of a bound of 1,000 is 2⁻²⁷.
+    let unit = 0.5f64.powi(27);
+    let terms = [[1000.0; 4], [-1000.0, 1000.0, unit, 0.4 * unit], [-0.6 * unit, -2.5, 0.0, -0.0]];
+    let sums = [4000.0, unit, -2.5 - unit];
+    counted(rig, count_rows_f64(), (&terms, 1000.0), &sums)?;
+    let narrow = terms.map(|terms| terms.map(|term| term as f32));
+    counted(rig, count_rows_f32(), (&narrow, 1000.0), &sums.map(|sum| sum as f32))?;
+    let halves = [256.0, 1.0, 0.5, 0.5].map(bf16::from_f32);
+    counted(rig, count_rows_bf16(), (&[halves], halves[0]), &[bf16::from_f32(258.0)])?;
+    let wide = [[i64::MAX, 1, 0, 0], [-1; 4], [u32::MAX.into(); 4]];
+    Ok(counted(rig, count_rows_i64(), (&wide, 0), &[i64::MIN, -4, 4 * i64::from(u32::MAX)])?)
+}
+
+fn a_term_past_its_bound_is_an_error(rig: &Rig) -> Result<()> {
+    for (term, bound) in
+        [(1.001, 1.0), (-2.0, 1.0), (f32::NAN, 1.0), (f32::INFINITY, f32::INFINITY), (0.0, 0.0)]
+    {
+        let panic =
+            panic_of(counted(rig, count_rows_f32(), (&[[0.0, 0.0, term, 0.0]], bound), &[]));
+        assert_says(&panic.message, &["bound"]);
+        assert_eq!(panic.at.line, line_of(SOURCE, "within"));
+    }
+    Ok(counted(rig, count_rows_f32(), (&[[1.0; 4]], 1.0), &[4.0])?)
+}
+
+fn a_block_that_has_failed_sends_nothing(rig: &Rig) -> Result<()> {
+    let mut out = rig.device.zeros(6)?;
+    assert_says(
+        panic_of(rig.shaped(sends_after_a_panic(), 3, 64)?.launch((&mut out,))).message,
+        &["not done"],
+    );
+    assert_eq!(out.to_vec()?, [0; 6]);
+    assert_usable(rig)
 }

@@ -156,7 +156,7 @@ pub struct Method {
     pub vector_slots: u32,
     /// If not zero, a sum of single numbers goes to bins.
     pub has_bins: u32,
-    /// 2³² − 1 over the number of blocks.
+    /// 2³² − 1 over the number of blocks. The launcher sets it in any method.
     pub reciprocal: u32,
     /// Cycles between a block's arrival and its first poll. A poll that comes too early fails, and
     /// also holds up the arrivals behind it in the L2 cache.
@@ -199,7 +199,6 @@ impl Method {
             && self.vector_slots % 16 == 0
             && (16..=workspace::VECTOR_SLOTS / blocks.max(1)).contains(&self.vector_slots)
             && (self.has_bins == 0 || lanes == 32)
-            && self.reciprocal == u32::MAX / blocks.max(1)
             && self.relay_log2 <= 5
             && (self.relay_log2 == 0
                 || self.table_copies.max(MAX_WORDS as u32)

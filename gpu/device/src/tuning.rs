@@ -79,17 +79,17 @@ impl Method {
             reduce_delay: if blocks <= 160 {
                 blocks * (threads + 1280) / 2048
             } else {
-                (85 + blocks * 7 / 8).min(900)
+                (200 + blocks * 5 / 8).min(850)
             },
             task_slots_log2: workspace::TASK_SLOTS_LOG2,
             relay_log2,
             vector_slots: (workspace::VECTOR_SLOTS / blocks.max(1)).max(16) & !15,
             has_bins: u32::from(blocks > 160 && threads >= 32),
             reciprocal: u32::MAX / blocks.max(1),
-            gather_delay: 250,
-            fold_delay: 200,
-            result_delay: 1100,
-            count_delay: 200,
+            gather_delay: 370,
+            fold_delay: 620.min(200 + 4 * blocks),
+            result_delay: 1620.min(700 + 7 * blocks),
+            count_delay: 400.min(150 + 2 * blocks),
         }
     }
 
@@ -100,15 +100,16 @@ impl Method {
         self.reduce_delay + if round == 1 || ordered { (2 * self.reduce_delay).min(200) } else { 0 }
     }
 
-    /// The delay before the results of a vector's reduction are polled. A longer one takes longer to fold.
+    /// The delay of an all-gather. The loads of a long vector take longer to set up.
     #[inline(always)]
-    pub(crate) fn result_delay_for(self, words: u32, _plain: bool) -> u32 {
-        self.result_delay + words * 0
+    pub(crate) fn gather_delay_for(self, words: u32) -> u32 {
+        self.gather_delay.saturating_sub(words / 16)
     }
 
-    /// The delay before counted words are polled. More of them take longer to add.
+    /// The delay before the results of a vector's reduction are polled, from the barrier before its copies were sent, or
+    /// if those are `plain`, before they are loaded.
     #[inline(always)]
-    pub(crate) fn count_delay_for(self, words: u32) -> u32 {
-        self.count_delay + words * 0
+    pub(crate) fn result_delay_for(self, plain: bool) -> u32 {
+        if plain { self.result_delay } else { self.result_delay + self.fold_delay * 5 / 8 }
     }
 }

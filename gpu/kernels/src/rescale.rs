@@ -9,14 +9,12 @@ use gridsync_device::{
     math::{Float, fma},
 };
 
-#[inline(always)]
 pub(crate) fn rescale<T: Float>(value: T, largest: T) -> T {
     fma(value / largest, 0.75.into(), 0.5.into())
 }
 
 /// As [`rescale`], by one reciprocal for all the values. A division has a branch to its slow path, which
 /// keeps a thread's divisions from overlapping, and in a lone block nothing else hides that.
-#[inline(always)]
 pub(crate) fn rescale_by_reciprocal<T: Float>(value: T, largest: T) -> T {
     // Both are scaled so that the reciprocal is a normal number.
     let (size, step) = (Max.combine(largest, -largest), (1u128 << 64) as f32);
@@ -77,7 +75,6 @@ pub unsafe fn rescale_array<T: Float, const RUN: usize, const HELD: usize, const
 
 /// Replaces every value with `update(value, largest)`, `iterations` times, and stores the array. Every thread of
 /// the grid calls it.
-#[inline(always)]
 pub fn repeat<T: Float, const RUN: usize, const HELD: usize>(
     grid: &mut Grid,
     mut array: OnChip<T, RUN, HELD>,

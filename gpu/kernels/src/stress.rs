@@ -103,3 +103,89 @@ pub unsafe fn stress_vectors(
         counts.atomic(3).add(rounds.into(), Relaxed);
     }
 }
+
+/// Channels of the length of `room`, and halos, between random blocks, of which a random one is late. Nothing but the lack of
+/// room holds the senders back. At the end, each group of blocks finds its last.
+///
+/// `counts` gains the wrong values read, and in its fifth element the rounds. `slots` has an element for each block.
+#[kernel(max_threads = 1024)]
+pub unsafe fn stress_channels(
+    grid: &mut Grid,
+    slots: Global<u32>,
+    counts: Global<u64>,
+    seed: u32,
+    rounds: u32,
+    delay: u32,
+    room: DynamicShared<u32>,
+) {
+    let (block, blocks, len, mut wrong) = (grid.block(), grid.blocks(), room.len(), 0);
+    let (rank, lane) = (block.rank(), block.thread_rank() % 4);
+    let [from, to] = [0, 2].map(|salt| {
+        let first = hash(seed, salt) % blocks;
+        first..first + 1 + hash(seed, salt + 1) % (blocks - first)
+    });
+    let senders = from.len() as u32;
+    let mut elements = grid.channel::<u32>(len, to.clone());
+    let mut sums = grid.sum_channel::<u32>(len, from.clone(), to.clone(), 0);
+    let mut halos = grid.neighbours::<[u32; 2]>(4 * blocks as usize, 1);
+    let dawdle = |round: u32| {
+        if delay > 0 && rank == hash(seed, round / 8) % blocks {
+            sleep(hash(round, rank) % delay);
+        }
+    };
+    for round in 0..rounds {
+        let value = |index: usize| hash(seed ^ round, index as u32);
+        dawdle(round);
+        if from.contains(&rank) {
+            let mine = |index: &usize| *index as u32 % senders == rank - from.start;
+            elements.send(|out| {
+                block.indices(len).filter(mine).for_each(|index| out.set(index, value(index)))
+            });
+            sums.send(|out| block.indices(len).for_each(|index| out.add(index, value(index))));
+        }
+        if to.contains(&rank) {
+            let start = hash(round, rank) as usize % (len + 1);
+            elements.receive(start, room.part(start, len - start));
+            wrong += block
+                .indices(len)
+                .filter(|&index| index >= start && room.get(index) != value(index))
+                .count();
+            sums.receive(*room);
+            wrong += block
+                .indices(len)
+                .filter(|&index| room.get(index) != value(index).wrapping_mul(senders))
+                .count();
+        }
+    }
+    for round in 0..rounds {
+        dawdle(round);
+        halos.send(|out| {
+            block.indices(4).for_each(|index| out.set(4 * rank as usize + index, [round, rank]))
+        });
+        let beside = [(rank + 1) % blocks, (rank + blocks - 1) % blocks];
+        wrong += usize::from(
+            halos.receive_at(beside.map(|rank| 4 * rank + lane))
+                != beside.map(|rank| [round, rank]),
+        );
+    }
+    grid.groups_of(senders, |group| {
+        let first = rank - group.block_rank();
+        dawdle(0);
+        if block.thread_rank() == 0 {
+            slots.set(rank, seed);
+        }
+        // Exactly one block of each group is the last, and sees what all have written.
+        if group.is_last() {
+            wrong += block
+                .indices(group.blocks())
+                .filter(|&index| slots.get(first as usize + index) != seed)
+                .count();
+            if block.thread_rank() == 0 && group.rank() == 0 {
+                counts.atomic(4).add(3 * u64::from(rounds), Relaxed);
+            }
+        }
+    });
+    if wrong > 0 {
+        counts.atomic(0).add(wrong as u64, Relaxed);
+    }
+}

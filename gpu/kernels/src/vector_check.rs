@@ -8,7 +8,6 @@ use gridsync_device::{
 
 /// Makes the collective that `choice` picks on the first `len` elements of `room`. Gives the number of wrong values that
 /// the caller saw. Every thread of `team` calls it, with the same choice and length.
-#[inline(always)]
 pub fn check_vector(
     team: &mut Blocks<impl GridPart>,
     room: DynamicShared<u32>,
@@ -50,12 +49,15 @@ pub fn check_vector(
                 vector.set(index, value(index) + rank);
             }
             summed = true;
-            if kind == 3 {
-                range = team.reduce_scatter(vector, Sum);
+            // `Sum` takes counted words, and any other operator two trips.
+            if kind == 5 {
+                team.all_reduce_vector(vector, Sum);
+            } else if kind == 3 {
+                range = team.reduce_scatter(vector, u32::wrapping_add);
                 let mine = if block.thread_rank() == 0 { range.len() } else { 0 };
                 wrong += u32::from(team.all_reduce(mine, Sum) != len);
             } else {
-                team.all_reduce_vector(vector, Sum);
+                team.all_reduce_vector(vector, u32::wrapping_add);
             }
         }
     }

@@ -7,6 +7,7 @@
 pub mod arithmetic;
 pub mod atomics;
 pub mod barrier;
+pub mod channels;
 pub mod crews;
 pub mod drafts;
 pub mod exchanges;

@@ -5,7 +5,6 @@ use gridsync_device::{
     Block, Cluster, Global, Grid, Input, Max, Mbarrier, Mbarriers, Relaxed, Sum, kernel, unrolled,
 };
 
-#[inline(always)]
 pub(crate) fn report(faults: Global<u32>, wrong: bool) {
     if wrong {
         faults.atomic(0).add(1, Relaxed);
@@ -38,7 +37,6 @@ pub unsafe fn skewed_barriers(grid: &mut Grid, mut rounds: u32, late: u32) {
 }
 
 /// A sleep is too rough for this.
-#[inline(always)]
 pub(crate) fn spin(cycles: u32) {
     #[cfg(target_arch = "nvptx64")]
     {
@@ -56,7 +54,6 @@ pub(crate) fn spin(cycles: u32) {
 }
 
 /// Keeps LLVM from moving a use of `value` back past a barrier.
-#[inline(always)]
 pub(crate) fn pinned(value: u32) -> u32 {
     #[cfg(target_arch = "nvptx64")]
     // SAFETY: no instruction.
@@ -144,7 +141,6 @@ pub unsafe fn mbarrier_rounds(block: Block, room: Mbarriers<1>, mut rounds: u32)
     }
 }
 
-#[inline(always)]
 fn four_rounds(barrier: &mut Mbarrier) {
     barrier.arrive();
     barrier.wait();

@@ -102,6 +102,38 @@ pub unsafe fn sum_rows<T: Numeric>(
     }
 }
 
+/// Each block has a row of `rows`, and replaces it with their sum, which takes counted words.
+#[kernel(max_threads = 1024, instances(
+    count_rows_f32 = <f32>,
+    count_rows_f64 = <f64>,
+    count_rows_bf16 = <bf16>,
+    count_rows_i64 = <i64>,
+))]
+pub unsafe fn count_rows<T: Numeric>(
+    grid: &mut Grid,
+    rows: Global<T>,
+    bound: Input<T>,
+    vector: DynamicShared<T>,
+) {
+    let (block, len) = (grid.block(), vector.len());
+    let row = rows.row(block.rank(), len);
+    block.indices(len).for_each(|index| vector.set(index, row.get(index)));
+    grid.sum_vector_within(*vector, bound.get(0).widen()); // @within
+    block.indices(len).for_each(|index| row.set(index, vector.get(index)));
+}
+
+/// A thread of block 0 panics before it has done its part of the value that another sends.
+#[kernel]
+pub unsafe fn sends_after_a_panic(grid: &mut Grid, out: Global<u32>) {
+    let (block, mut gather) = (grid.block(), grid.begin_gather(2));
+    assert!(block.rank() != 0 || block.thread_rank() != 32, "its part is not done");
+    block.sync();
+    if block.rank() == 0 && block.thread_rank() < 2 {
+        gather.send(block.thread_rank(), 1);
+    }
+    gather.receive_with(0..2, |index, value| out.set(2 * block.rank() as usize + index, value));
+}
+
 /// Block b stays for b mod 4 rounds of a roster, twice over. Each round sums the ranks of those that remain.
 #[kernel]
 pub unsafe fn roster_sums(grid: &mut Grid, faults: Global<u32>) {

@@ -38,9 +38,6 @@ const WORKERS: usize = 10;
 pub const THREADS: u32 = 32 * (WORKERS as u32 + 2);
 /// The blocks of the kernel's faster form.
 pub const FIXED_BLOCKS: u32 = 128;
-/// For each stage, the cycles from its sends to its first look for the other blocks'. Found by search on an H200.
-/// A stage that loads `ahead` before it receives needs fewer. The very last loads nothing, so it takes `HOLD[3]`.
-const HOLD: [u32; 5] = [200, 600, 150, 400, 150];
 const FIRST_STAGE: &str = "queries, keys, values";
 /// The slots in the pipeline.
 pub const STAGES: usize = 2;
@@ -282,7 +279,7 @@ impl Stages<'_> {
             let needed = shape.needed_by(first..first + parts);
             let into = vector.part(needed.start, needed.len());
             span =
-                gather.receive_after(needed.start, into, HOLD[0], || place.next(span, "attention"));
+                gather.receive_while(needed.start, into, || place.next(span, "attention"));
 
             let mut gather = crews.begin_gather(attended.len());
             for number in first..first + parts {
@@ -298,7 +295,7 @@ impl Stages<'_> {
                 });
             }
             let ahead;
-            (ahead, span) = gather.receive_after(0, attended, HOLD[1], || {
+            (ahead, span) = gather.receive_while(0, attended, || {
                 (output.ahead(place, &feed), place.next(span, "output"))
             });
 
@@ -306,7 +303,7 @@ impl Stages<'_> {
             let emit = |row, so_far, product, _| gather.send(row, so_far + product);
             output.multiply(place, &mut feed, ahead, attended, so_far, emit);
             let ahead = gate_up.ahead(place, &feed);
-            span = gather.receive_after(0, residual, HOLD[2], || place.next(span, "gate and up"));
+            span = gather.receive_while(0, residual, || place.next(span, "gate and up"));
 
             let mut gather = crews.begin_gather(inner.len());
             let emit = |row: usize, (), gate: f32, up| {
@@ -316,7 +313,7 @@ impl Stages<'_> {
             };
             gate_up.multiply(place, &mut feed, ahead, residual, |_| (), emit);
             let ahead;
-            (ahead, span) = gather.receive_after(0, inner, HOLD[3], || {
+            (ahead, span) = gather.receive_while(0, inner, || {
                 (down.ahead(place, &feed), place.next(span, "down"))
             });
 
@@ -326,11 +323,11 @@ impl Stages<'_> {
             drop(feed);
             place = Place::new(place.block, place.part, place.norm_epsilon);
             if layer + 1 == shape.layers {
-                return gather.receive_after(0, residual, HOLD[3], || span.end());
+                return gather.receive_while(0, residual, || span.end());
             }
             feed = Feed::of_layer::<WHOLE>(tiles, layout.slot_len(true));
             first_ahead = qkv.ahead(place, &feed);
-            span = gather.receive_after(0, residual, HOLD[4], || place.next(span, FIRST_STAGE));
+            span = gather.receive_while(0, residual, || place.next(span, FIRST_STAGE));
         }
     }
 

@@ -67,10 +67,12 @@ impl Indices {
         // Zeros that LLVM does not know of. Otherwise it would convert each result where it is loaded, and wait there.
         // SAFETY: they are still zeros.
         unsafe { batch.as_mut_ptr().write_bytes(instr::opaque(0) as u8, N) };
-        each_below!(turn in N => if self.next < self.len {
-            (batch[turn], count) = (load(self.next), turn as u32 + 1);
-            self.next += self.step as usize;
+        // Each test is of what is left, so none waits for another.
+        let (first, left, step) = (self.next, self.len - self.next, self.step as usize);
+        each_below!(turn in N => if turn * step < left {
+            (batch[turn], count) = (load(first + turn * step), turn as u32 + 1);
         });
+        self.next += instr::opaque(count) as usize * step;
         // Opaque, or LLVM would pair each load with its use, and leave only one in flight.
         Some((instr::opaque(count) as usize, batch))
     }

@@ -11,15 +11,12 @@
 use super::{
     counted::{COUNT_BITS, count_of, sum_of},
     lanes::Lanes,
-    round::{Round, Voice, each_turn},
+    round::{Round, Voice},
 };
 use crate::{
     abi::{BINS, Launch, workspace},
     instr::{self, Acquire, GpuScope, Number, Relaxed, Release, each_below},
-    memory::{
-        Atomic,
-        scratch::{Row, Scratch},
-    },
+    memory::{Atomic, scratch::Row},
     ops::{Operator, Sum, words},
 };
 use bytemuck::Pod;
@@ -47,27 +44,32 @@ fn word(launch: &Launch, number: u32, index: u32) -> Atomic<u64> {
     unsafe { Atomic::at(launch.workspace + workspace::BINS + u64::from(offset)) }
 }
 
-/// Fetches what the bins of both turns hold. Every thread calls it before the block's first round, and a barrier follows.
+/// What the lane's bins of both turns held as the launch began. The first warp calls it before the block's first sum.
 #[cfg_attr(gpu, inline(always))]
-pub(super) fn resume(launch: &Launch, scratch: Scratch) {
-    each_turn(scratch.party, if launch.method.has_bins == 0 { 0 } else { 2 * BINS }, |column| {
-        // Relaxed: the end of the last launch, or a barrier, ordered the write before this.
-        scratch.put(Row::BINS, column, word(launch, 4 * COPIES, column).read::<Relaxed>());
-        true
-    });
+pub(super) fn resume(launch: &Launch, lane: u32) -> [u64; 2] {
+    // Relaxed: the end of the last launch ordered the writes before this.
+    [0, BINS].map(|turn| word(launch, 4 * COPIES, turn + lane.min(BINS - 1)).read::<Relaxed>())
 }
 
-/// Steps 1 to 3. The first warp, which is whole, calls it with the block's total. Lane 0 gets the grid's.
+/// Steps 1 to 3. The first warp, which is whole, calls it with the block's total, and the first time with what it has
+/// `resumed`. Lane 0 gets the grid's.
 #[cfg_attr(gpu, inline(always))]
 pub(super) fn sum<T: Pod, O: Operator<T>, const ORDERED: bool>(
     round: &mut Round<'_>,
     voice: Voice,
-    total: T,
+    (total, resumed): (T, Option<[u64; 2]>),
 ) -> T {
     let (warp, launch, turn) =
         (Lanes::within(round.party()).whole(), *round.launch(), round.tag & 1);
     let area = |copy: u32, stripe: u32| (turn * COPIES + copy) * 2 + stripe;
     let is_float = matches!(O::ADDS, Some(Number::F32));
+    if let Some(totals) = resumed {
+        if warp.lane() < BINS {
+            each_below!(turn in 2 => round.scratch().put(Row::BINS, turn as u32 * BINS + warp.lane(), totals[turn]));
+        }
+        // The adds follow every lane's reads.
+        warp.sync();
+    }
     if warp.lane() < COPIES {
         if ORDERED {
             // Release: publishes what the block wrote before its last barrier. Pairs with the fence below.

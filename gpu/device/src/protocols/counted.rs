@@ -244,7 +244,7 @@ pub(crate) fn sum<T: Numeric>(
             true
         });
         round.listen();
-        round.hold(instr::cycles(), round.launch().method.count_delay_for(len * per));
+        round.hold(instr::cycles(), round.launch().method.count_delay);
         let keep = |index, word| {
             if is_first {
                 // SAFETY: only this block accesses it while the team lasts.

@@ -146,8 +146,10 @@ impl<T: Pod> Gathering<T> {
                 wire.await_acks(&round, pitch(words_of::<T>(self.len)));
             }
         }
-        let (usual, is_leaving) =
-            (round.launch().method.gather_delay, round.scratch().is_leaving());
+        let (usual, is_leaving) = (
+            round.launch().method.gather_delay_for(words_of::<T>(self.len)),
+            round.scratch().is_leaving(),
+        );
         if !self.plain {
             round.hold(since, hold.map_or(usual, |cycles| cycles.min(LONGEST_HOLD)));
         }

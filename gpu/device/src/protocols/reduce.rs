@@ -33,12 +33,23 @@ pub(crate) fn all_reduce<T: Pod, O: Operator<T>, const ORDERED: bool>(
     operator: O,
     site: Site,
 ) -> T {
-    let (_at, round) = (instr::attribute(site), team.begin(site));
-    let (scratch, warp) = (round.scratch(), Lanes::within(round.party()));
+    let (_at, warp, mut resumed) = (instr::attribute(site), Lanes::within(team.party()), [0; 2]);
+    let is_first = bins::take::<T, O>() && !core::mem::replace(&mut team.has_binned, true);
+    if is_first && (team.watch.launch().method.has_bins != 0) & (warp.rank() == 0) {
+        instr::rarely();
+        resumed = bins::resume(team.watch.launch(), warp.lane());
+    }
+    let round = team.begin(site);
+    let scratch = round.scratch();
     scratch.deposit(warp, value, operator);
     round.party().barrier();
     // Only the first warp needs the total. The others keep step with it this way, so that they do not poll too early.
-    conclude::<T, O, ORDERED, false>(round, warp, || scratch.collect(warp, operator), operator)
+    conclude::<T, O, ORDERED, false>(
+        round,
+        warp,
+        (|| scratch.collect(warp, operator), instr::some_if(is_first, resumed)),
+        operator,
+    )
 }
 
 /// Steps 1 and 2 of the ordered form. Gives the block's total.
@@ -73,7 +84,7 @@ pub(crate) fn pick_up<T: Pod, O: Operator<T>>(
     // Slower warps may still be reading the results of a reduction between the two halves.
     round.party().barrier();
     let warp = Lanes::within(round.party());
-    conclude::<T, O, true, true>(round, warp, || total, operator)
+    conclude::<T, O, true, true>(round, warp, (|| total, None), operator)
 }
 
 /// Steps 2, unless `POSTED`, to 4. `total` gives the block's in lane 0.
@@ -81,7 +92,7 @@ pub(crate) fn pick_up<T: Pod, O: Operator<T>>(
 fn conclude<T: Pod, O: Operator<T>, const ORDERED: bool, const POSTED: bool>(
     mut round: Round<'_>,
     warp: Lanes,
-    total: impl FnOnce() -> T,
+    (total, resumed): (impl FnOnce() -> T, Option<[u64; 2]>),
     operator: O,
 ) -> T {
     round.listen();
@@ -100,7 +111,7 @@ fn conclude<T: Pod, O: Operator<T>, const ORDERED: bool, const POSTED: bool>(
         if !POSTED && (binned | relayed | (table.copies > 1)) {
             total = warp.shuffle(total, 0);
             if instr::opaque(binned.into()) != 0 && bins::take::<T, O>() {
-                total = bins::sum::<T, O, ORDERED>(&mut round, voice, total);
+                total = bins::sum::<T, O, ORDERED>(&mut round, voice, (total, resumed));
             } else if instr::opaque(relayed.into()) != 0 && !bins::take::<T, O>() {
                 total = relay::<T, O, ORDERED>(&mut round, total, operator);
             }

@@ -62,7 +62,7 @@ pub(crate) fn reduce<T: Numeric, O: Operator<T::Wide>>(
         if keeps && !plain {
             wire.await_acks(&round, 0);
         } else if !keeps && !is_leaving {
-            instr::idle(since, round.launch().method.result_delay_for(words, plain));
+            instr::idle(since, round.launch().method.result_delay_for(plain));
             // SAFETY: the indices are within the part.
             wire.take::<T, false>(&round, 0..part.len() as u32, |index, value| unsafe {
                 part.set_unchecked(index, value)

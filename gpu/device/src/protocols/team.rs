@@ -4,7 +4,6 @@
 //! Here and in the protocols, a block's threads, its thread 0 and its barrier are those of its [`Party`].
 
 use super::{
-    bins,
     counter::{Barrier, Counters, Lookout},
     round::{Round, Voice},
     table::Table,
@@ -49,6 +48,8 @@ pub(crate) struct Team {
     groups_word: u32,
     /// Whether any round has had a tag.
     has_tagged: bool,
+    /// Whether any has used [bins](super::bins).
+    pub(super) has_binned: bool,
     pub(super) open: Open,
 }
 
@@ -115,6 +116,7 @@ impl Team {
             groups_word: 1,
             unshared: [0; 2],
             has_tagged: false,
+            has_binned: false,
             open: Open::Nothing,
         }
     }
@@ -151,12 +153,13 @@ impl Team {
     }
 
     /// What thread 0 knows, and the others may not.
-    fn state(&self) -> [u32; 4] {
-        [self.tag, self.barrier.count, self.wait.round, self.watch.failed]
+    fn state(&self) -> [u32; 5] {
+        [self.tag, self.barrier.count, self.wait.round, self.watch.failed, self.has_binned.into()]
     }
 
-    fn resume(&mut self, state: [u32; 4]) {
-        [self.tag, self.barrier.count, self.wait.round, self.watch.failed] = state;
+    fn resume(&mut self, state: [u32; 5]) {
+        [self.tag, self.barrier.count, self.wait.round, self.watch.failed, _] = state;
+        self.has_binned = state[4] != 0;
         (self.tag_is_shared, self.has_tagged) = (true, true);
     }
 
@@ -298,7 +301,6 @@ impl Team {
             // SAFETY: the launcher provides the table, and has written it before any kernel that uses what this gives.
             self.watch.near =
                 unsafe { instr::near_pages(self.watch.launch().workspace + workspace::NEAR_PAGES) };
-            bins::resume(self.watch.launch(), self.watch.scratch);
             if self.party().thread() == 0 {
                 self.watch.scratch.put(
                     Row::TAG,
