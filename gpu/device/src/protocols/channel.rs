@@ -192,6 +192,7 @@ impl Ring {
     pub(crate) fn add<T: Numeric>(&self, fixed: Fixed<T>, index: u32, value: T) {
         let (words, voice) =
             (self.words::<T>(self.sent.wrapping_add(1)), Voice::of(self.watch.scratch));
+        fixed.check(value);
         for word in 0..Fixed::<T>::WORDS {
             // Relaxed: the count proves the sum beside it, and nothing else.
             voice.add::<Relaxed, _>(

@@ -11,7 +11,7 @@
 
 use super::{
     annex,
-    round::{Round, each_part, each_step, each_turn},
+    round::{Parts, Round, each_step, each_turn},
     team::Team,
 };
 use crate::{
@@ -70,17 +70,25 @@ impl<T: Numeric> Fixed<T> {
         }
     }
 
-    /// What the term adds to its word `index`, with no count.
+    fn allows(self, term: T) -> bool {
+        Self::as_float(term.widen()).is_none_or(|term| term.abs() <= self.bound)
+    }
+
     #[track_caller]
+    fn expect(is_allowed: bool) {
+        assert!(is_allowed, "a term of the sum is past its bound, or is not finite");
+    }
+
+    /// Panics unless the term is within the bound.
+    #[track_caller]
+    pub(super) fn check(self, term: T) {
+        Self::expect(self.allows(term));
+    }
+
+    /// What a term that is within the bound adds to its word `index`, with no count.
     pub(super) fn term(self, value: T, index: usize) -> u64 {
         let amount = match Self::as_float(value.widen()) {
-            Some(value) => {
-                assert!(
-                    value.abs() <= self.bound,
-                    "a term of the sum is past its bound, or is not finite"
-                );
-                (value + self.shift).to_bits().wrapping_sub(self.shift.to_bits())
-            }
+            Some(value) => (value + self.shift).to_bits().wrapping_sub(self.shift.to_bits()),
             None => u64::from((value.widen().into_word() >> (32 * index)) as u32),
         };
         amount << COUNT_BITS
@@ -208,7 +216,9 @@ pub(crate) fn sum<T: Numeric>(
     if vector.is_empty() {
         return party.barrier();
     }
-    each_part(vector, team.slots().min(LONGEST_COUNTED_ROUND) / per, |part| {
+    let mut parts = Parts::of(vector, team.slots().min(LONGEST_COUNTED_ROUND) / per);
+    loop {
+        let part = parts.current();
         let mut round = team.begin(site);
         let (len, lines, is_first) =
             (part.len() as u32, round.launch().method.vector_slots / 16, round.rank() == 0);
@@ -227,22 +237,24 @@ pub(crate) fn sum<T: Numeric>(
         let kept = |index| words.at(index).address() + u64::from(2 * stretch);
 
         party.barrier();
-        let voice = round.voice();
+        let (voice, mut is_allowed) = (round.voice(), true);
         each_turn(party, len, |element| {
             // SAFETY: in bounds. A barrier of the block, or of the grid, has come since the sum was kept.
             unsafe {
                 let value = part.one(element as usize);
+                is_allowed = fixed.allows(value);
                 each_below!(word in Fixed::<T>::WORDS => {
                     let index = element * per + word as u32;
                     let weight = match is_first {
                         true => (1 - i64::from(round.blocks())).wrapping_sub(instr::read::<i64, GlobalSpace, Plain>(kept(index), 8)),
                         false => 1,
                     };
-                    voice.add::<Relaxed, _>(words.at(index), fixed.term(value, word).wrapping_add_signed(weight));
+                    voice.only_if(is_allowed).add::<Relaxed, _>(words.at(index), fixed.term(value, word).wrapping_add_signed(weight));
                 });
             }
-            true
+            is_allowed
         });
+        Fixed::<T>::expect(is_allowed);
         round.listen();
         round.hold(instr::cycles(), round.launch().method.count_delay);
         let keep = |index, word| {
@@ -253,5 +265,8 @@ pub(crate) fn sum<T: Numeric>(
         };
         words.collect(&round, (part, fixed), 0, (|_| 0, keep));
         round.end();
-    });
+        if !parts.advance() {
+            break;
+        }
+    }
 }

@@ -135,26 +135,32 @@ pub(super) fn each_step(
     }
 }
 
-/// Calls `visit` with each part of `vector`, which is not empty. None has more than `most` elements. Where
-/// that is known to be all, the loop goes.
-#[cfg_attr(gpu, inline(always))]
-pub(super) fn each_part<T: Pod>(
+/// A vector that is not empty, in parts of at most `most` elements. Where ptxas can tell that one is all, a loop over them goes.
+pub(super) struct Parts<T> {
     vector: Slice<T, SharedSpace>,
     most: u32,
-    mut visit: impl FnMut(Slice<T, SharedSpace>),
-) {
-    let (len, mut next) = (vector.len() as u32, 0);
-    let is_whole = instr::opaque(u32::from(len <= most)) != 0;
-    loop {
-        let (start, count) = if is_whole { (0, len) } else { (next, (len - next).min(most)) };
-        visit(Slice::at(
-            vector.0.address + u64::from(start) * size_of::<T>() as u64,
-            count as usize,
-        ));
-        next += most;
-        if is_whole | (next >= len) {
-            break;
-        }
+    start: u32,
+    is_whole: bool,
+}
+
+#[cfg_attr(gpu, inlined)]
+impl<T: Pod> Parts<T> {
+    pub(super) fn of(vector: Slice<T, SharedSpace>, most: u32) -> Self {
+        let is_whole = instr::opaque(u32::from(vector.len() as u32 <= most)) != 0;
+        Self { vector, most, start: 0, is_whole }
+    }
+
+    pub(super) fn current(&self) -> Slice<T, SharedSpace> {
+        let len = self.vector.len() as u32;
+        let (start, len) =
+            if self.is_whole { (0, len) } else { (self.start, (len - self.start).min(self.most)) };
+        Slice::at(self.vector.0.address_of(start as usize), len as usize)
+    }
+
+    /// Goes on to the next part, if there is one.
+    pub(super) fn advance(&mut self) -> bool {
+        self.start += self.most;
+        !self.is_whole & (self.start < self.vector.len() as u32)
     }
 }
 
@@ -170,6 +176,11 @@ impl Voice {
     /// It is good until the next block barrier.
     pub(super) fn of(scratch: Scratch) -> Self {
         Self { speaks: !scratch.is_leaving() }
+    }
+
+    /// The same voice, which is also mute unless the caller's own part `is_right`.
+    pub(super) fn only_if(self, is_right: bool) -> Self {
+        Self { speaks: self.speaks & is_right }
     }
 
     /// Adds to an unsigned word. It takes no branch: a mute voice adds zero.

@@ -13,7 +13,7 @@
 
 use super::{
     lanes::Lanes,
-    round::{Round, Voice, each_part, each_step, each_turn},
+    round::{Parts, Round, Voice, each_step, each_turn},
     team::Team,
     wire::{Piece, Wire, element, len_of, set_element, words_of},
 };
@@ -52,7 +52,9 @@ pub(crate) fn reduce<T: Numeric, O: Operator<T::Wide>>(
         team.party().barrier();
         return None;
     }
-    each_part(vector, len_of::<T>(words), |part| {
+    let mut parts = Parts::of(vector, len_of::<T>(words));
+    loop {
+        let part = parts.current();
         let since = team.begin(site).meet();
         let (round, since) = match plain {
             true => plain_cut.reduce(team, part, operator, (keeps, since), site),
@@ -69,7 +71,10 @@ pub(crate) fn reduce<T: Numeric, O: Operator<T::Wide>>(
             });
         }
         round.end();
-    });
+        if !parts.advance() {
+            break;
+        }
+    }
     let each = if plain {
         plain_cut.each(team) * Cut::<T, true>::LEN as u32
     } else {
