@@ -44,23 +44,20 @@ pub(super) fn stuck(state: &State) -> Step<()> {
 
 /// Threads go on, but have taken more than `limit` steps of this `kind`.
 pub(super) fn endless(state: &State, limit: u64, kind: &str) -> Step<()> {
-    let (places, sites) = whereabouts(state);
-    let report = format!(
-        "deadlock or an endless loop: the launch has not ended within its limit of {limit} steps\
-         {kind}.{places}\nIf it only needs longer, raise `Simulator::step_limit`."
-    );
-    fault(FindingKind::Deadlock { missing_blocks: Vec::new() }, &sites, report)
+    too_long(state, &format!("the launch has not ended within its limit of {limit} steps{kind}"))
 }
 
 /// One thread has kept the processor for this long, and taken no step.
 pub(super) fn silent(state: &State, thread: usize, seconds: u64) -> Step<()> {
+    let last = state.threads[thread].site.map_or("the kernel's entry".into(), describe);
+    let what = format!("has run for {seconds} s with no memory access or other step, after {last}");
+    too_long(state, &format!("{} {what}", state.name(thread)))
+}
+
+fn too_long(state: &State, what: &str) -> Step<()> {
     let (places, sites) = whereabouts(state);
-    let report = format!(
-        "deadlock or an endless loop: {} has run for {seconds} s with no memory access or other step, \
-         after {}.{places}\nIf it only needs longer, raise `Simulator::step_limit`.",
-        state.name(thread),
-        state.threads[thread].site.map_or("the kernel's entry".into(), describe),
-    );
+    let advice = "If it only needs longer, raise `Simulator::step_limit`.";
+    let report = format!("deadlock or an endless loop: {what}.{places}\n{advice}");
     fault(FindingKind::Deadlock { missing_blocks: Vec::new() }, &sites, report)
 }
 

@@ -7,14 +7,14 @@ use gridsync_device::__machine::Site;
 impl State {
     pub(crate) fn block_barrier(&mut self, me: usize, site: Site) -> Step<()> {
         let seat = self.seat_of(me);
-        if let Some(&first) = self.blocks[seat].barrier.waiting.first()
+        if let Some(&first) = self.blocks[seat].waiting.first()
             && let Status::AtBarrier(other) = self.threads[first].status
         {
             self.same_place("an aligned barrier", (first, other), (me, site))?;
         }
         self.threads[me].status = Status::AtBarrier(site);
         self.threads[me].polls.meet_block();
-        self.blocks[seat].barrier.waiting.push(me);
+        self.blocks[seat].waiting.push(me);
         self.open_block_barrier(seat);
         Ok(())
     }
@@ -22,12 +22,10 @@ impl State {
     /// Lets the block through, if all of it that still counts has come.
     pub(super) fn open_block_barrier(&mut self, seat: usize) {
         let block = &mut self.blocks[seat];
-        if block.barrier.waiting.is_empty()
-            || block.barrier.waiting.len() + block.exited < self.threads_per_block
-        {
+        if block.waiting.is_empty() || block.waiting.len() + block.exited < self.threads_per_block {
             return;
         }
-        let mut waiting = std::mem::take(&mut block.barrier.waiting);
+        let mut waiting = std::mem::take(&mut block.waiting);
         let site = self.threads[waiting[0]].site;
         block.divided = site.is_some_and(|site| site.what == "block.warp_groups");
         // A new phase could not be forgotten.
@@ -44,7 +42,7 @@ impl State {
             observer.known = known.clone();
             self.wake(thread);
         }
-        self.blocks[seat].barrier.waiting = waiting;
+        self.blocks[seat].waiting = waiting;
     }
 
     /// Begins or ends a collective that promises to order nothing. Its barriers work within it, and then the thread

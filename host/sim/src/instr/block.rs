@@ -16,7 +16,8 @@ pub(crate) struct Block {
     pub(super) exited: usize,
     /// The dynamic array, and then the static ones.
     pub(super) shared: Vec<Watched>,
-    pub(super) barrier: BlockBarrier,
+    /// The threads at its barrier.
+    pub(super) waiting: Vec<usize>,
     /// The last barrier that it passed was the one that divides it into warp groups, as a pipeline does.
     pub(super) divided: bool,
     pub(crate) meetings: Vec<WarpMeeting>,
@@ -38,13 +39,8 @@ pub(crate) struct Block {
 impl Block {
     /// Whether some of it waits for the whole block, from within a group of warps as far as is known.
     pub(crate) fn waits_within_a_group(&self) -> bool {
-        self.divided && !self.barrier.waiting.is_empty()
+        self.divided && !self.waiting.is_empty()
     }
-}
-
-#[derive(Default)]
-pub(super) struct BlockBarrier {
-    pub(super) waiting: Vec<usize>,
 }
 
 /// The lanes that have come to one warp instruction.

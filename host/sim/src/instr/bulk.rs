@@ -78,7 +78,7 @@ impl State {
     ) -> Step<()> {
         let spot =
             self.reach_mbarrier(me, &word(barrier, Order::Relaxed, Reach::Cluster, site), true)?;
-        let number = self.mbarrier(spot).copies;
+        let number = self.mbarrier(me, spot).0.copies;
         // The barrier's array and index make the job its own.
         let moment = self.engine(me, LOADING + (barrier / 8) as u32, number);
         self.copy(me, (Region::Shared, to, moment), (Region::Global, from, moment), bytes, site)?;

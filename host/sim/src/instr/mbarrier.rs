@@ -14,19 +14,10 @@ use crate::{
 use gridsync_device::__machine::{Access, Arrive, Order, Phase, Reach, Site};
 
 impl State {
-    /// The mbarrier at a spot that [`reach_mbarrier`](Self::reach_mbarrier) has given.
-    pub(super) fn mbarrier(&mut self, spot: Spot) -> &mut Mbarrier {
-        self.try_mbarrier(spot).expect("it was found to be initialised")
-    }
-
-    /// The same, with the observer of the thread `me`.
-    fn mbarrier_and(&mut self, me: usize, spot: Spot) -> (&mut Mbarrier, &mut Observer) {
+    /// The mbarrier at a spot that [`reach_mbarrier`](Self::reach_mbarrier) has given, and the observer of `me`.
+    pub(super) fn mbarrier(&mut self, me: usize, spot: Spot) -> (&mut Mbarrier, &mut Observer) {
         let found = spot.seat.and_then(|seat| self.blocks[seat].mbarriers.get_mut(&spot.place));
         (found.expect("it was found to be initialised"), &mut self.threads[me].observer)
-    }
-
-    fn try_mbarrier(&mut self, spot: Spot) -> Option<&mut Mbarrier> {
-        self.blocks[spot.seat?].mbarriers.get_mut(&spot.place)
     }
 
     pub(super) fn reach_mbarrier(
@@ -36,7 +27,7 @@ impl State {
         writes: bool,
     ) -> Step<Spot> {
         let spot = self.reach(me, access, writes)?;
-        match self.try_mbarrier(spot) {
+        match spot.seat.and_then(|seat| self.blocks[seat].mbarriers.get(&spot.place)) {
             Some(_) => Ok(spot),
             None => self.broken(me, access.site, "uses an mbarrier that is not initialised"),
         }
@@ -87,7 +78,7 @@ impl State {
         }
         let spot = self.reach_mbarrier(me, &word(address, Order::Release, reach, site), true)?;
         let times = if let Arrive::Times(times) = how { times } else { 1 };
-        let &mut Mbarrier { phase, pending, unseen, .. } = self.mbarrier(spot);
+        let &mut Mbarrier { phase, pending, unseen, .. } = self.mbarrier(me, spot).0;
         if times > pending {
             return self.broken(
                 me,
@@ -104,7 +95,7 @@ impl State {
             return self.broken(me, site, &rule);
         }
         self.threads[me].polls.interrupt();
-        let (mbarrier, observer) = self.mbarrier_and(me, spot);
+        let (mbarrier, observer) = self.mbarrier(me, spot);
         mbarrier.phases.release(observer, reach);
         mbarrier.pending -= times;
         match how {
@@ -124,7 +115,7 @@ impl State {
         (bytes, writes): (u32, &Knowledge),
         site: Site,
     ) {
-        let (mbarrier, observer) = self.mbarrier_and(me, spot);
+        let (mbarrier, observer) = self.mbarrier(me, spot);
         mbarrier.phases.add_copy(observer, writes);
         mbarrier.bytes -= i64::from(bytes);
         mbarrier.copies += 1;
@@ -134,7 +125,7 @@ impl State {
 
     /// Ends the phase if it is complete.
     fn settle(&mut self, me: usize, spot: Spot) {
-        let (mbarrier, observer) = self.mbarrier_and(me, spot);
+        let (mbarrier, observer) = self.mbarrier(me, spot);
         if mbarrier.pending == 0 && mbarrier.bytes == 0 {
             mbarrier.phase += 1;
             (mbarrier.pending, mbarrier.unseen) = (mbarrier.each_phase, true);
@@ -154,7 +145,7 @@ impl State {
         site: Site,
     ) -> Step<bool> {
         let spot = self.reach_mbarrier(me, &word(address, Order::Relaxed, reach, site), false)?;
-        let now = self.mbarrier(spot).phase;
+        let now = self.mbarrier(me, spot).0.phase;
         let over = match phase {
             Phase::Token(then) if now > then + 1 => {
                 return self.broken(me, site, "waits with a token two phases old");
@@ -164,7 +155,7 @@ impl State {
         };
         self.threads[me].polls.note(Read { place: spot.place, bytes: 8, bits: now }, true, site);
         if over {
-            let (mbarrier, observer) = self.mbarrier_and(me, spot);
+            let (mbarrier, observer) = self.mbarrier(me, spot);
             (mbarrier.unseen, mbarrier.unseen_load) = (false, None);
             mbarrier.phases.acquire(observer, reach);
         }

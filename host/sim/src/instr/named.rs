@@ -5,11 +5,6 @@ use crate::report::{Step, describe, fault};
 use gridsync_device::__machine::{Meet, Site};
 use gridsync_launch::FindingKind;
 
-/// Calls that may share a round have the same kind.
-fn kind(meet: Meet) -> Meet {
-    if meet == Meet::Arrive { Meet::Sync } else { meet }
-}
-
 impl State {
     pub(crate) fn named(
         &mut self,
@@ -23,11 +18,12 @@ impl State {
         let warp = (me - seat * per_block) / 32;
         let mut round = self.blocks[seat].named[id as usize].take().unwrap_or_default();
         round.gathering.resize_with(per_block.div_ceil(32), Vec::new);
-        let (count, first_kind, first_site) =
-            *round.opened.get_or_insert((threads, kind(meet), site));
+        // Calls that may share a round have the same kind.
+        let kind = if meet == Meet::Arrive { Meet::Sync } else { meet };
+        let (count, first_kind, first_site) = *round.opened.get_or_insert((threads, kind, site));
         let broken = if count != threads {
             Some(format!("counts {threads} threads, in a round that counts {count}"))
-        } else if first_kind != kind(meet) {
+        } else if first_kind != kind {
             Some("mixes a reduction with another kind of call in one round".into())
         } else {
             (round.warps >> warp & 1 == 1).then(|| "comes again before its round is over".into())
