@@ -1,5 +1,7 @@
 //! What instructions take, besides addresses and values.
 
+use core::ops::Range;
+
 /// A shared array of the library's that a kernel has at most one of. It has a name in the module, so
 /// may be declared after a branch.
 #[derive(Clone, Copy)]
@@ -153,4 +155,43 @@ pub enum ShareUse {
     Reads,
     /// Writes it all, as the others must theirs.
     Writes,
+}
+
+/// The memory that a call promises to order, whatever barriers and fences it has. The weakest promise is the last.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Orders {
+    /// All that its instructions do, as in the kernel's own code.
+    #[default]
+    AsWritten,
+    /// What its barriers do within each block, and nothing between blocks.
+    EachBlock,
+    /// None.
+    Nothing,
+}
+
+/// What a thread does with a vector that passes between blocks.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Passing {
+    /// Sends this element of its scope's all-gather.
+    Sends(usize),
+    /// Ends its sends, and receives together with its block or crew.
+    Receives {
+        /// The elements that threads send one by one,
+        len: usize,
+        /// and those of them that it takes.
+        wanted: Range<usize>,
+        /// The bytes of shared memory that it fills.
+        into: Range<u64>,
+        /// The threads of the whole scope.
+        of: u32,
+    },
+    /// Has received this part of its `vector`, and the rest is unspecified.
+    Keeps {
+        /// The bytes of shared memory.
+        vector: Range<u64>,
+        /// Those of them that hold a result.
+        part: Range<u64>,
+    },
+    /// Must not touch these bytes of shared memory, until it next says so.
+    Avoids(Range<u64>),
 }

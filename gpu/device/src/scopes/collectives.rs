@@ -7,7 +7,7 @@ use super::{
     span::TimelineSpan,
 };
 use crate::{
-    instr::{self, Site},
+    instr::{self, Orders, Site},
     ops::{Operator, Scan, Sum, words},
     protocols::{reduce, scan, team::Team},
     wait::Backoff,
@@ -58,6 +58,7 @@ impl<Who: InTeam> Members for Who {
         operator: O,
         site: Site,
     ) -> T {
+        let _call = instr::promise(if ORDERED { Orders::AsWritten } else { Orders::EachBlock });
         reduce::all_reduce::<T, O, ORDERED>(self.team_mut(), value, operator, site)
     }
 
@@ -68,6 +69,7 @@ impl<Who: InTeam> Members for Who {
         operator: O,
         site: Site,
     ) -> Scan<T> {
+        let _call = instr::promise(Orders::EachBlock);
         scan::scan(self.team_mut(), value, operator, site)
     }
 }

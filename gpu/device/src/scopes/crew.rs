@@ -9,7 +9,7 @@ use super::{
     warp_group::WarpGroup,
 };
 use crate::{
-    instr::{self, Party, Site, position},
+    instr::{self, Orders, Party, Site, position},
     protocols::team::Team,
 };
 
@@ -90,7 +90,10 @@ impl Grid {
             "a crew follows at least one warp of its block, and has at least 32 threads"
         );
         self.0.team.declare::<(), ()>("crews", warps as usize, site);
-        let team = self.0.team.hand_over(Party { is_crew: true, first: 32 * warps }, site);
+        let team = {
+            let _call = instr::promise(Orders::EachBlock);
+            self.0.team.hand_over(Party { is_crew: true, first: 32 * warps }, site)
+        };
         let (result, team) = WarpGroup::beside_crew(
             self.block(),
             warps,

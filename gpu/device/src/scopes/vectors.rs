@@ -2,9 +2,9 @@
 
 use super::{collectives::GridPart, scope::Blocks};
 use crate::{
-    instr::{self, Number, SharedSpace, Site},
+    instr::{self, Number, Orders, Passing, SharedSpace, Site},
     memory::{Index, Slice},
-    ops::{Numeric, Operator},
+    ops::{Bits, Numeric, Operator},
     protocols::{
         counted::{self, Fixed},
         gather::Gathering,
@@ -33,7 +33,7 @@ impl<Who: GridPart> Blocks<Who> {
 
     /// Fills every block's `vector` with one that they make together. Each block supplies its
     /// [`block_range`](Self::block_range): one of its threads calls `value` with each index.
-    /// Those calls all come before `vector` is written, so they may read it.
+    /// Those calls all come before `vector` is written, so they may read it. No barrier comes before them.
     ///
     /// Every thread of the scope calls it, with one length.
     /// `T` has 2, 4 or 8 bytes. **Orders memory within each block only.**
@@ -55,10 +55,10 @@ impl<Who: GridPart> Blocks<Who> {
         let is_short = len as u32 <= team.blocks() * (team.party().threads() & !1);
         let (mine, some_are_silent) =
             ((part(team.rank()), is_short), part(team.blocks() - 1).is_empty());
-        let round = Gathering::begin(team, len, some_are_silent, site);
-        round.send_range(team, mine, value);
+        let round = begin(team, len, some_are_silent, site);
+        round.send_range(team, mine, noting_sends(value, site));
         round.speak(team);
-        Gather { team, round }.receive(0, vector);
+        Gather { team, round }.fill((None, || ()), 0, vector, site);
     }
 
     /// The general all-gather, in two halves: any thread sends any of `len` elements through the
@@ -66,7 +66,7 @@ impl<Who: GridPart> Blocks<Who> {
     /// from other blocks can go between.
     ///
     /// Every thread of the scope calls it, with one length.
-    /// `T` has 2, 4 or 8 bytes. It waits for no other block.
+    /// `T` has 2, 4 or 8 bytes. It waits for no other block, and orders no memory.
     ///
     /// # Panics
     /// If the vector is too long for the workspace, with both numbers. A grid has room for at
@@ -77,7 +77,7 @@ impl<Who: GridPart> Blocks<Who> {
         let team = self.0.team_mut();
         let site = Site::here(const { Who::NAMES.begin_gather });
         team.declare::<T, ()>("begin_gather", len, site);
-        let round = Gathering::begin(team, len, true, site);
+        let round = begin(team, len, true, site);
         round.speak(team);
         Gather { team, round }
     }
@@ -97,13 +97,20 @@ impl<Who: GridPart> Blocks<Who> {
         assert!(from < team.blocks(), "there is no block of this rank");
         team.declare::<T, ()>("broadcast_vector", len | (from as usize) << 32, site);
         team.party().barrier();
-        let round = Gathering::begin(team, len, true, site);
+        let round = begin(team, len, true, site);
         round.speak(team);
         let sends = team.rank() == from;
-        round.send_range(team, (0..if sends { len as u32 } else { 0 }, false), |index| {
-            vector.get(index)
-        });
-        Gather { team, round }.receive(0, vector.part(0, if sends { 0 } else { len }));
+        round.send_range(
+            team,
+            (0..if sends { len as u32 } else { 0 }, false),
+            noting_sends(|index| vector.get(index), site),
+        );
+        Gather { team, round }.fill(
+            (None, || ()),
+            0,
+            vector.part(0, if sends { 0 } else { len }),
+            site,
+        );
     }
 
     /// Combines every block's `vector`, element by element, and leaves the result in each. Halves
@@ -125,7 +132,7 @@ impl<Who: GridPart> Blocks<Who> {
     }
 
     /// As [`all_reduce_vector`](Self::all_reduce_vector) with [`Sum`](crate::Sum), for floats of at most `bound` in size.
-    /// Up to about 1,000 elements it is faster, as it takes one trip.
+    /// Up to about 1,000 elements it is faster, as it takes one trip. Every thread gives the same bound.
     ///
     /// Each block's term is rounded to a multiple of the *resolution*, which is 2⁻³⁷ of the first power of two that is not
     /// below `bound`. Those are added exactly, and the sum is rounded to `T`. Integers are exact, and `bound` is not used.
@@ -136,6 +143,9 @@ impl<Who: GridPart> Blocks<Who> {
     pub fn sum_vector_within<T: Numeric>(&mut self, vector: Slice<T, SharedSpace>, bound: T::Wide) {
         let (team, site) = (self.0.team_mut(), Site::here(const { Who::NAMES.sum_vector_within }));
         team.declare::<T, ()>("sum_vector_within", vector.len(), site);
+        declare_bound::<T>(team, bound, site);
+        note_receive(team, (0, 0..0), vector, site);
+        let _call = instr::promise(Orders::EachBlock);
         counted::sum(team, vector, Fixed::within(bound), site);
     }
 
@@ -154,7 +164,12 @@ impl<Who: GridPart> Blocks<Who> {
         let site = Site::here(const { Who::NAMES.reduce_scatter });
         team.declare::<T, O>("reduce_scatter", vector.len(), site);
         let owned = reduce(team, vector, operator, true, site);
-        owned.unwrap_or(self.block_range(vector.len()))
+        let owned = owned.unwrap_or(self.block_range(vector.len()));
+        instr::pass(site, || Passing::Keeps {
+            vector: bytes(vector),
+            part: bytes(vector.part(owned.start, owned.len())),
+        });
+        owned
     }
 }
 
@@ -168,11 +183,58 @@ fn reduce<T: Numeric, O: Operator<T::Wide>>(
     scatters: bool,
     site: Site,
 ) -> Option<Range<usize>> {
+    note_receive(team, (0, 0..0), vector, site);
+    let _call = instr::promise(Orders::EachBlock);
     if const { matches!(O::ADDS, None | Some(Number::F32 | Number::F64)) } {
         return scatter::reduce(team, vector, operator, scatters, site);
     }
     counted::sum(team, vector, Fixed::EXACT, site);
     None
+}
+
+/// Begins an all-gather, which orders no memory until it receives.
+#[cfg_attr(gpu, inline(always))]
+#[track_caller]
+fn begin<T: Pod>(team: &mut Team, len: usize, acked: bool, site: Site) -> Gathering<T> {
+    let _call = instr::order_nothing();
+    Gathering::begin(team, len, acked, site)
+}
+
+/// The same `value`, which tells the simulator of each index as one that is sent.
+#[cfg_attr(gpu, inline(always))]
+fn noting_sends<T>(mut value: impl FnMut(usize) -> T, site: Site) -> impl FnMut(usize) -> T {
+    #[cfg_attr(gpu, inline(always))]
+    move |index| {
+        instr::pass(site, || Passing::Sends(index));
+        value(index)
+    }
+}
+
+#[cfg_attr(gpu, inline(always))]
+fn note_receive<T: Pod>(
+    team: &Team,
+    (len, wanted): (usize, Range<usize>),
+    into: Slice<T, SharedSpace>,
+    site: Site,
+) {
+    instr::pass(site, || Passing::Receives {
+        len,
+        wanted,
+        into: bytes(into),
+        of: team.blocks() * team.party().threads(),
+    });
+}
+
+pub(super) fn bytes<T: Pod>(slice: Slice<T, SharedSpace>) -> Range<u64> {
+    slice.0.address..slice.0.address_of(slice.len())
+}
+
+/// Has the simulator compare the bounds of a sum of floats. Terms in different units would add up to nonsense.
+#[cfg_attr(gpu, inline(always))]
+pub(super) fn declare_bound<T: Numeric>(team: &Team, bound: T::Wide, site: Site) {
+    if matches!(T::Wide::NUMBER, Number::F32 | Number::F64) {
+        team.declare::<(), ()>("bound", bound.into_word() as usize, site);
+    }
 }
 
 const fn check_element<T>() {
@@ -184,9 +246,10 @@ const fn check_element<T>() {
 
 /// An all-gather between its two halves, from [`Grid::begin_gather`](crate::Grid::begin_gather).
 ///
-/// Each element is sent once, by any thread of any block. One that is wanted and never sent is a timeout, or
-/// in a long vector an arbitrary value. Every thread of a block then receives together, or drops this
-/// together, which receives nothing. Either waits until every block has begun the all-gather.
+/// Each element is sent once, by any thread of any block. One that is never sent is a timeout for the blocks that want it
+/// or its neighbour, or in a long vector an arbitrary value. Every thread of a block then receives together, or drops
+/// this together, which receives nothing and orders no memory. Either waits until every block has begun the all-gather.
+/// The simulator reports a break of any of these rules.
 ///
 /// ```
 /// use gridsync_device::{Grid, Input, Shared, kernel};
@@ -233,6 +296,7 @@ impl<T: Pod> Gather<'_, T> {
         };
         let index = index.to_usize();
         assert!(index < self.round.len as usize, "index out of bounds");
+        instr::pass(Site::here("gather.send"), || Passing::Sends(index));
         self.round.send(self.team, index as u32, [value]);
     }
 
@@ -253,7 +317,7 @@ impl<T: Pod> Gather<'_, T> {
         self.round.send_range(
             self.team,
             (range.start.min(range.end) as u32..range.end as u32, false),
-            value,
+            noting_sends(value, Site::here("gather.send_range")),
         );
     }
 
@@ -264,7 +328,7 @@ impl<T: Pod> Gather<'_, T> {
     /// If they are out of bounds.
     #[track_caller]
     pub fn receive(self, start: usize, into: Slice<T, SharedSpace>) {
-        self.receive_while(start, into, || ());
+        self.fill((None, || ()), start, into, Site::here("gather.receive"));
     }
 
     /// As [`receive`](Self::receive), but each thread runs `work` while the elements travel, and gets its result.
@@ -276,7 +340,7 @@ impl<T: Pod> Gather<'_, T> {
         into: Slice<T, SharedSpace>,
         work: impl FnOnce() -> R,
     ) -> R {
-        self.fill((None, work), start, into)
+        self.fill((None, work), start, into, Site::here("gather.receive_while"))
     }
 
     /// As [`receive_while`](Self::receive_while), but the block first looks for the elements `cycles` after it has sent,
@@ -289,14 +353,23 @@ impl<T: Pod> Gather<'_, T> {
         cycles: u32,
         work: impl FnOnce() -> R,
     ) -> R {
-        self.fill((Some(cycles), work), start, into)
+        self.fill((Some(cycles), work), start, into, Site::here("gather.receive_after"))
     }
 
     /// As [`receive`](Self::receive), into registers: one of the block's threads calls `visit` with each index
     /// of `range` and its element.
     #[track_caller]
-    pub fn receive_with(self, range: Range<usize>, visit: impl FnMut(usize, T)) {
-        self.finish((None, || ()), range, visit);
+    pub fn receive_with(self, range: Range<usize>, mut visit: impl FnMut(usize, T)) {
+        self.finish(
+            (None, || ()),
+            range,
+            (Slice::at(0, 0), Site::here("gather.receive_with")),
+            #[cfg_attr(gpu, inline(always))]
+            |index, value| {
+                let _own = instr::promise(Orders::AsWritten);
+                visit(index, value);
+            },
+        );
     }
 
     #[track_caller]
@@ -305,9 +378,10 @@ impl<T: Pod> Gather<'_, T> {
         first: (Option<u32>, impl FnOnce() -> R),
         start: usize,
         into: Slice<T, SharedSpace>,
+        call: Site,
     ) -> R {
         let site = self.round.site;
-        self.finish(first, start..start.saturating_add(into.len()), |index, value| {
+        self.finish(first, start..start.saturating_add(into.len()), (into, call), |index, value| {
             let _at = instr::attribute(site);
             // SAFETY: the index is in the range.
             unsafe { into.set_unchecked(index - start, value) };
@@ -317,14 +391,32 @@ impl<T: Pod> Gather<'_, T> {
     #[track_caller]
     fn finish<R>(
         self,
-        first: (Option<u32>, impl FnOnce() -> R),
+        (hold, work): (Option<u32>, impl FnOnce() -> R),
         range: Range<usize>,
+        (into, call): (Slice<T, SharedSpace>, Site),
         visit: impl FnMut(usize, T),
     ) -> R {
         assert!(range.end <= self.round.len as usize, "index out of bounds");
+        note_receive(self.team, (self.round.len as usize, range.clone()), into, call);
+        let _call = instr::promise(Orders::EachBlock);
         let (this, range) =
             (&mut *ManuallyDrop::new(self), range.start.min(range.end) as u32..range.end as u32);
-        this.round.receive(this.team, first, range, visit)
+        this.round.receive(
+            this.team,
+            (
+                hold,
+                #[cfg_attr(gpu, inline(always))]
+                || {
+                    let _own = instr::promise(Orders::AsWritten);
+                    instr::pass(call, || Passing::Avoids(bytes(into)));
+                    let result = work();
+                    instr::pass(call, || Passing::Avoids(0..0));
+                    result
+                },
+            ),
+            range,
+            visit,
+        )
     }
 }
 
@@ -332,6 +424,9 @@ impl<T: Pod> Drop for Gather<'_, T> {
     #[cfg_attr(gpu, inline(always))]
     fn drop(&mut self) {
         if !instr::unwinding() {
+            let site = Site { what: "drop(gather)", ..self.round.site };
+            note_receive::<T>(self.team, (self.round.len as usize, 0..0), Slice::at(0, 0), site);
+            let _call = instr::order_nothing();
             self.round.receive(self.team, (None, || ()), 0..0, |_, _| {});
         }
     }

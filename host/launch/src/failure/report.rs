@@ -120,6 +120,9 @@ pub fn ranges(noun: &str, numbers: impl IntoIterator<Item = u32>) -> String {
             _ => runs.push((number, number)),
         }
     }
+    if runs.is_empty() {
+        return format!("no {noun}");
+    }
     let plural = if matches!(runs[..], [(first, last)] if first == last) { "" } else { "s" };
     let text = |&(first, last): &(u32, u32)| {
         if first == last { first.to_string() } else { format!("{first}-{last}") }
@@ -137,6 +140,7 @@ mod tests {
 
     #[test]
     fn numbers_are_grouped() {
+        assert_eq!(ranges("block", []), "no block");
         assert_eq!(ranges("block", [17]), "block 17");
         assert_eq!(ranges("thread", [0, 1, 2, 3, 7]), "threads 0-3, 7");
         assert!(ranges("block", (0..100).step_by(2)).ends_with("20, 22, …"));

@@ -37,7 +37,13 @@ pub(super) fn stuck(state: &State) -> Step<()> {
             .filter(|&rank| present.binary_search(&rank).is_err() && !excused(rank))
             .collect();
         let missing = ranges("block", missing_blocks.iter().copied());
-        report += &format!("\nNever arrived at {}: {missing}.", describe(*site));
+        report += &match missing_blocks.is_empty() {
+            true => format!(
+                "\nEvery block has come to {}, but not all of its threads may have.",
+                describe(*site)
+            ),
+            false => format!("\nNever arrived at {}: {missing}.", describe(*site)),
+        };
     }
     fault(FindingKind::Deadlock { missing_blocks }, &sites, report)
 }

@@ -8,8 +8,8 @@ use crate::{
 };
 use gridsync_device::{
     __machine::{
-        Access, AsyncCopy, Call, Change, Collective, Machine, Order, Pool, Reach, Region, Register,
-        ShareUse, Site, WarpOp,
+        Access, AsyncCopy, Call, Change, Collective, Machine, Order, Orders, Passing, Pool, Reach,
+        Region, Register, ShareUse, Site, WarpOp,
     },
     abi::Wait,
 };
@@ -200,11 +200,12 @@ impl Machine for Simulation {
         self.serve(|state, me| state.begin_collective(me, call, site));
     }
 
-    fn order_nothing(&self, begins: bool) {
-        self.serve(|state, me| {
-            state.order_nothing(me, begins);
-            Ok(())
-        });
+    fn promise(&self, orders: Orders) -> Orders {
+        self.serve(|state, me| Ok(state.promise(me, orders)))
+    }
+
+    fn pass(&self, what: Passing, site: Site) {
+        self.serve(|state, me| state.pass(me, what, site));
     }
 
     fn use_share(&self, how: ShareUse, address: u64, runs: usize, site: Site, within: Site) {

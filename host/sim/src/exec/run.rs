@@ -55,6 +55,7 @@ impl Runner {
             staleness: Staleness([4, 7, 2, 0][(self.turn / 4 % 4) as usize]),
             first_looks: if self.turn / 4 % 4 == 1 { FirstLooks::New } else { FirstLooks::Old },
             reports_stale_loads: !self.settings.tolerates_stale_loads,
+            deadlines_pass: self.settings.deadlines_pass,
         };
         self.turn = self.turn.wrapping_add(1);
         let state = State::new(job, self.areas(job), self.recent.uses(), rules, self.random.fork());

@@ -107,7 +107,7 @@ impl State {
 
     /// `spot` was found for a write of this size.
     fn write(&mut self, me: usize, spot: Spot, bytes: usize, bits: [u64; 2]) {
-        self.give_value(spot, bytes);
+        self.give_value(me, spot, bytes);
         // SAFETY: `locate` found the bytes in a writable area of this launch.
         let changed = unsafe {
             let old = peek(spot.place, bytes);

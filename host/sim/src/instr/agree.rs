@@ -1,6 +1,9 @@
 //! The threads of a scope must make the same collective calls, at the same places.
 
-use super::{calls::Caller, state::State};
+use super::{
+    calls::{Caller, Number},
+    state::State,
+};
 use crate::report::{Step, describe, fault};
 use gridsync_device::__machine::{Among, Call, Site};
 use gridsync_launch::FindingKind;
@@ -9,30 +12,53 @@ impl State {
     pub(crate) fn begin_collective(&mut self, me: usize, call: Call, site: Site) -> Step<()> {
         let thread = &mut self.threads[me];
         let (number, now) = (thread.calls.next(call.among), thread.observer.now);
-        let seat = match call.among {
-            Among::Lanes { .. } | Among::Warp | Among::Warps { .. } | Among::Block => {
-                Some(self.seat_of(me))
-            }
-            Among::Cluster => Some(self.cluster_of(me).start),
-            Among::Blocks { .. } | Among::Grid | Among::Crews | Among::Roster => None,
-        };
-        let ledger = seat.map_or(&mut self.calls, |seat| &mut self.blocks[seat].calls);
-        let instance = if matches!(call.among, Among::Lanes { .. } | Among::Warp) {
-            now.thread / 32
-        } else {
-            0
-        };
         let new = Caller { block: now.block, thread: now.thread, call, site };
-        let Some(first) = ledger.enter(instance, number, new) else { return Ok(()) };
+        let (seat, warp) = (self.seat_of(me), now.thread / 32);
+        let (seat, instance) = match call.among {
+            Among::Lanes { .. } | Among::Warp => (Some(seat), warp),
+            Among::Warps { .. } | Among::Block => (Some(seat), 0),
+            Among::Cluster => (Some(self.cluster_of(me).start), 0),
+            Among::Blocks { .. } | Among::Grid | Among::Crews | Among::Roster => {
+                self.threads[me].calls.across = Some((call.among, number));
+                (None, 0)
+            }
+        };
+        self.compare(seat, (call.among, instance), number, new)?;
+
+        // Crews use the grid's words, so the grid's next call would meet a crew that makes one more.
+        let seat = self.seat_of(me);
+        match (call.among, self.blocks[seat].crew_calls) {
+            (Among::Crews, last) => self.blocks[seat].crew_calls = last.max(Some(number)),
+            (Among::Grid, Some((era, count))) if era + 1 == number.1 => {
+                self.compare(None, (Among::Crews, 0), (era, count + 1), new)?;
+            }
+            _ => {}
+        }
+        if call.kind == "crews" {
+            self.blocks[seat].crew_calls = Some((number.1, 0));
+        }
+        Ok(())
+    }
+
+    /// Checks a call against the first with its number, in the ledger of a block or of the launch.
+    fn compare(
+        &mut self,
+        seat: Option<usize>,
+        among: (Among, u32),
+        number: Number,
+        new: Caller,
+    ) -> Step<()> {
+        let ledger = seat.map_or(&mut self.calls, |seat| &mut self.blocks[seat].calls);
+        let Some(first) = ledger.enter(among, number, new) else { return Ok(()) };
         let report = format!(
             "a mismatch in collective {} of {}:\n  {}\n  {}\nEvery thread of a scope makes the same \
              calls, in the same order.",
             number.1,
-            scope(call.among),
-            tell(&first, &call),
+            scope(among.0),
+            tell(&first, &new.call),
             tell(&new, &first.call),
         );
-        fault(FindingKind::DivergentBarrier, &[first.site, site], report)
+        fault(FindingKind::DivergentBarrier, &[first.site, new.site], report)
     }
 
     pub(super) fn same_place(&self, what: &str, a: (usize, Site), b: (usize, Site)) -> Step<()> {

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     memory::{Role, peek},
-    race::{History, Moment, Published, Signal, Write, Writer},
+    race::{Handover, History, Moment, Published, Signal, Write, Writer},
     report::{Party, StaleLoad},
 };
 use gridsync_device::__machine::{Access, Order, Site};
@@ -90,7 +90,7 @@ impl State {
         let watched = spot.among(&mut self.global, &mut self.blocks);
         let choice = watched.history(spot.place, access.bytes).map(|history| {
             let last = history.last();
-            let floor = if again { last } else { history.floor(observer) };
+            let floor = if again { last } else { history.floor(observer, spot.role.is_internal()) };
             if floor == last {
                 return Choice { index: last, missed: None };
             }
@@ -145,6 +145,12 @@ impl State {
         let Some((history, index)) = history.zip(index) else { return };
         let (received, published) = (thread.observer.now, &history[index].published);
         thread.observer.read(place, published, order, reach);
+        let is_another =
+            |by: &Writer| (by.moment.block, by.moment.thread) != (received.block, received.thread);
+        if let Some(by) = history[index].by.filter(|by| !spot.role.is_internal() && is_another(by))
+        {
+            thread.handover = Some(Handover { by, published: published.clone(), read: *access });
+        }
 
         // The tagged words of an all-reduce are the one wait of the library's that orders nothing.
         let tagged = spot.role == Role::Workspace
@@ -156,7 +162,7 @@ impl State {
         let mut senders = Vec::new();
         if waited && !self.atomic_writers.is_empty() {
             // A count tells of every add that it includes.
-            let first = (0..=index).rfind(|&i| tagged || !history[i].chained).unwrap_or(0);
+            let first = (0..=index).rfind(|&i| !history[i].chained).unwrap_or(0);
             let writers = (first..=index).filter_map(|i| history[i].by);
             senders.extend(writers.filter(|by| self.atomic_writers.contains(&by.moment.block)));
         }
@@ -190,7 +196,9 @@ impl State {
             bits,
         };
         let write = &self.history(spot, access)[missed];
-        let Some(missed) = write.by.map(|by| party(by.moment, by.site, write.bits)) else { return };
+        let Some(by) = write.by else { return };
+        let missed = party(by.moment, by.site, write.bits);
+        let flaw = after.and_then(|_| self.flawed_handover(me, &by.moment));
         let element = self.watched(spot).area.element_at(spot.place);
         let thread = &mut self.threads[me];
         let load = party(thread.observer.now, access.site, bits);
@@ -198,7 +206,7 @@ impl State {
             let harmless = thread.stale.iter().position(|entry| entry.1.after.is_none());
             thread.stale.remove(harmless.unwrap_or(REMEMBERED - 1));
         }
-        thread.stale.push((spot.place, StaleLoad { element, load, missed, after }));
+        thread.stale.push((spot.place, StaleLoad { element, load, missed, after, flaw }));
     }
 
     /// Puts an atomic write in its word's history, and tells whether it is the last, which memory
@@ -230,7 +238,7 @@ impl State {
         let last = history.last();
         let mut after = last;
         if !chained && self.random.u8(..16) < self.rules.staleness.0 {
-            let index = self.random.usize(history.floor(observer)..=last);
+            let index = self.random.usize(history.floor(observer, spot.role.is_internal())..=last);
             after = (index..last).find(|&index| !history[index + 1].chained).unwrap_or(last);
         }
         // A store ends the word's release sequence. A read-modify-write continues it.

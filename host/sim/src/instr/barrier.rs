@@ -2,7 +2,7 @@
 
 use super::{state::State, thread::Status};
 use crate::{race::Knowledge, report::Step};
-use gridsync_device::__machine::Site;
+use gridsync_device::__machine::{Orders, Site};
 
 impl State {
     pub(crate) fn block_barrier(&mut self, me: usize, site: Site) -> Step<()> {
@@ -45,15 +45,21 @@ impl State {
         self.blocks[seat].waiting = waiting;
     }
 
-    /// Begins or ends a collective that promises to order nothing. Its barriers work within it, and then the thread
-    /// forgets what it has learnt at them.
-    pub(crate) fn order_nothing(&mut self, me: usize, begins: bool) {
-        let thread = &mut self.threads[me];
-        if begins {
-            thread.knew = Some(thread.observer.known.clone());
-        } else if let Some(knew) = thread.knew.take() {
-            (thread.observer.known, thread.observer.has_forgotten) = (knew, true);
+    /// Holds the caller to a promise, and gives the last. In a call that orders nothing, barriers work as ever, and
+    /// then the thread forgets what it has learnt at them.
+    pub(crate) fn promise(&mut self, me: usize, orders: Orders) -> Orders {
+        let (seat, thread) = (self.seat_of(me), &mut self.threads[me]);
+        let observer = &mut thread.observer;
+        if let Some(knew) = thread.knew.take() {
+            if !observer.known.is(&knew) {
+                observer.known = observer.known.promising(&knew);
+                // The library's own array may rely on those barriers.
+                self.blocks[seat].shared[1].forget_accesses();
+            }
+            observer.has_forgotten = true;
         }
+        thread.knew = (orders == Orders::Nothing).then(|| observer.known.clone());
+        std::mem::replace(&mut observer.orders, orders)
     }
 
     /// All that these threads know.

@@ -1,11 +1,11 @@
 //! One resident block, and the state of its barriers.
 
-use super::calls::Ledger;
+use super::calls::{Ledger, Number};
 use crate::{
     memory::Place,
     race::{Knowledge, Moment, Phases, Signals, Watched},
 };
-use gridsync_device::__machine::{Meet, Site, WarpOp};
+use gridsync_device::__machine::{Among, Meet, Site, WarpOp};
 use rustc_hash::FxHashMap;
 
 #[derive(Default)]
@@ -34,6 +34,10 @@ pub(crate) struct Block {
     pub(super) fresh: FxHashMap<(Place, u32), u64>,
     /// The calls of its warps and itself, and in a cluster's first block, of the cluster.
     pub(super) calls: Ledger,
+    /// The number of its crew's last call, if it has had a crew.
+    pub(super) crew_calls: Option<Number>,
+    /// The last call that has left part of its vector unspecified.
+    pub(super) scattered: Option<(Among, Number)>,
 }
 
 impl Block {

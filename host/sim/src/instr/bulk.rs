@@ -60,7 +60,7 @@ impl State {
         let ((source, read), (destination, _)) = (reach(from, false)?, reach(to, true)?);
         self.expect_value(me, source, &read);
         self.watched(destination).end_histories(destination.place, read.bytes);
-        self.give_value(destination, read.bytes);
+        self.give_value(me, destination, read.bytes);
         // SAFETY: `reach_as` found each side in an area of this launch, and only one in shared memory.
         if unsafe { transfer(destination.place, source.place, read.bytes) } {
             // Nobody waits for a later byte to change: such a poll would have raced with the copy.

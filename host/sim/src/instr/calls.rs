@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 /// A call's place among those of its scope. Groups of blocks, crews and rosters recur with other members, so
 /// theirs count from the call of the grid's that began them.
-type Number = (u64, u64);
+pub(super) type Number = (u64, u64);
 
 /// The calls that one thread has made.
 #[derive(Default)]
@@ -14,6 +14,8 @@ pub(super) struct Tally {
     block: u64,
     grid: u64,
     others: Vec<(Among, Number)>,
+    /// Its last call among several blocks.
+    pub(super) across: Option<(Among, Number)>,
 }
 
 impl Tally {
@@ -62,8 +64,13 @@ type Calls = [Option<(Number, Caller)>; KEPT];
 
 impl Ledger {
     /// Notes a call, and gives the first caller with its number if that made another.
-    pub(super) fn enter(&mut self, instance: u32, number: Number, new: Caller) -> Option<Caller> {
-        let calls = self.0.entry((new.call.among, instance)).or_default();
+    pub(super) fn enter(
+        &mut self,
+        scope: (Among, u32),
+        number: Number,
+        new: Caller,
+    ) -> Option<Caller> {
+        let calls = self.0.entry(scope).or_default();
         match &mut calls[number.1 as usize % KEPT] {
             Some((old, first)) if *old >= number => {
                 (*old == number && !agree(&first.call, &new.call)).then_some(*first)
@@ -79,5 +86,8 @@ impl Ledger {
 /// As `==`, which is slow for long names.
 fn agree(a: &Call, b: &Call) -> bool {
     let same = |a: &str, b: &str| std::ptr::eq(a, b) || a == b;
-    a.len == b.len && same(a.kind, b.kind) && same(a.value, b.value) && same(a.operator, b.operator)
+    (a.among, a.len) == (b.among, b.len)
+        && same(a.kind, b.kind)
+        && same(a.value, b.value)
+        && same(a.operator, b.operator)
 }

@@ -102,6 +102,7 @@ impl State {
         if spot.seat.is_none() && !self.threads[me].has_waited {
             self.check_early(me, &self.global[spot.index].area, access, writes)?;
         }
+        self.check_avoided(me, spot, access)?;
         // The library's flags are only ever accessed atomically.
         if spot.role == Role::Scratch && is_atomic(order) {
             return Ok(spot);
@@ -114,7 +115,9 @@ impl State {
             let (moment, fenced) = engine.unwrap_or((observer.now, None));
             let new = Record { moment, site, writes, atomic: is_atomic(order).then_some(reach) };
             let watched = spot.among(&mut self.global, &mut self.blocks);
-            watched.access((spot.place, bytes), new, observer, fenced)?;
+            if let Err((place, old)) = watched.access((spot.place, bytes), new, observer, fenced) {
+                return self.race(me, Spot { place, ..spot }, &old, &new);
+            }
         }
         Ok(spot)
     }
@@ -132,18 +135,23 @@ impl State {
     #[cold]
     pub(super) fn read_unwritten(&mut self, me: usize, spot: Spot, site: Site) {
         if self.unwritten_read.is_none() {
-            let element = self.watched(spot).area.element_at(spot.place);
-            let rule = format!("reads {element}, which nobody has written before it");
+            let area = &self.watched(spot).area;
+            let cause = area.spoiled.iter().rfind(|spoiled| spoiled.0.contains(&spot.place));
+            let why = cause.map_or("nobody has written before it".into(), |&(_, call)| {
+                format!("{} has left unspecified", describe(call))
+            });
+            let rule = format!("reads {}, which {why}", area.element_at(spot.place));
             self.unwritten_read = self.broken::<()>(me, site, &rule).err();
         }
     }
 
     /// Notes that bytes have got a value.
     #[inline]
-    pub(super) fn give_value(&mut self, spot: Spot, bytes: usize) {
+    pub(super) fn give_value(&mut self, me: usize, spot: Spot, bytes: usize) {
+        let site = self.threads[me].site;
         let area = &mut self.watched(spot).area;
         let offset = spot.place - area.start;
         area.unwritten.remove(offset..offset + bytes);
-        area.is_written = true;
+        area.last_write = site;
     }
 }

@@ -54,6 +54,7 @@ impl State {
             watchers: Default::default(),
             waits: 0,
             calls: Default::default(),
+            gathers: Default::default(),
             shares: Default::default(),
             earlier,
             released_early: false,
@@ -143,9 +144,23 @@ impl State {
     pub(crate) fn check_outputs(&self) -> Step<()> {
         for Watched { area, .. } in self.global.iter().filter(|all| all.area.role == Role::Output) {
             if let Some(offset) = area.unwritten.first_in(0..area.bytes) {
+                let advice = match area.last_write.map(|site| site.what) {
+                    None => "The kernel has written none of it",
+                    Some("tile.store") => {
+                        "Some block must store each tile, at its full length and under its own turn"
+                    }
+                    Some("OnChip::map") => {
+                        "An `OnChip` gives the output its values only in `store` or `map_and_store`"
+                    }
+                    Some("OnChip::store") => {
+                        "Each element belongs to one thread, so every thread must call `store`"
+                    }
+                    Some(_) => {
+                        "Each element belongs to one thread, so every thread must call `fill`"
+                    }
+                };
                 let report = format!(
-                    "an output is left partly unwritten: nothing has written {}, of {} elements. \
-                     Each element belongs to one thread, so every thread must call `fill`",
+                    "an output is left partly unwritten: nothing has written {}, of {} elements. {advice}",
                     area.element_at(area.start + offset),
                     area.bytes / area.element,
                 );

@@ -2,7 +2,8 @@
 
 use super::{
     block::Block,
-    calls::Ledger,
+    calls::{Ledger, Number},
+    gathers::Gather,
     shares::Shares,
     thread::{Status, Thread},
 };
@@ -11,7 +12,7 @@ use crate::{
     race::Watched,
     report::{End, StaleLoad, Step, describe, fault},
 };
-use gridsync_device::__machine::Site;
+use gridsync_device::__machine::{Among, Site};
 use gridsync_launch::{FindingKind, Plan};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
@@ -38,6 +39,8 @@ pub(crate) struct State {
     /// The waits so far.
     pub(super) waits: u64,
     pub(super) calls: Ledger,
+    /// The vector calls that some thread has yet to receive.
+    pub(super) gathers: FxHashMap<(Among, Number), Gather>,
     pub(crate) shares: Shares,
     /// The buffers of the launches that this one could overlap.
     pub(super) earlier: Vec<Use>,
@@ -70,6 +73,8 @@ pub(crate) struct Rules {
     pub(crate) first_looks: FirstLooks,
     /// Whether a stale load that follows a wait for its writer is a fault.
     pub(crate) reports_stale_loads: bool,
+    /// Whether a hang is to end as on a card, by a timeout.
+    pub(crate) deadlines_pass: bool,
 }
 
 /// Of eight atomic loads that could get an old value, the number that are offered one.

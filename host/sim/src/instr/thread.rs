@@ -3,13 +3,14 @@
 use super::{calls::Tally, polls::Polls};
 use crate::{
     memory::Place,
-    race::{Knowledge, Observer},
+    race::{Handover, Knowledge, Observer},
     report::StaleLoad,
 };
 use gridsync_device::{
     __machine::{Pool, Site},
     abi::Wait,
 };
+use std::ops::Range;
 
 #[derive(Default)]
 pub(crate) struct Thread {
@@ -19,6 +20,9 @@ pub(crate) struct Thread {
     pub(crate) observer: Observer,
     /// Within a collective that promises to order nothing: what it knew before.
     pub(super) knew: Option<Knowledge>,
+    pub(super) handover: Option<Handover>,
+    /// The shared addresses that it must not touch, and the call that says so.
+    pub(super) avoids: Option<(Range<u64>, Site)>,
     pub(crate) polls: Polls,
     /// Whether it has waited for the previous launch.
     pub(crate) has_waited: bool,

@@ -1,8 +1,9 @@
 //! The stretches of memory that a launch can reach.
 
 use super::{bits::Place, unwritten::Unwritten};
-use gridsync_device::__entry::BufferUse;
+use gridsync_device::{__entry::BufferUse, __machine::Site};
 use gridsync_launch::backend::BoundBuffer;
+use std::ops::Range;
 
 /// What an area is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,8 +40,10 @@ pub(crate) struct Area {
     pub(crate) bytes: usize,
     pub(crate) element: usize,
     pub(crate) unwritten: Unwritten,
-    /// Whether this launch has written any of it.
-    pub(crate) is_written: bool,
+    /// The bytes that calls have made unwritten again, oldest first.
+    pub(crate) spoiled: Vec<(Range<Place>, Site)>,
+    /// The call by which this launch last wrote any of it.
+    pub(crate) last_write: Option<Site>,
     _storage: Vec<u128>,
 }
 
@@ -55,7 +58,8 @@ impl Area {
             bytes,
             element: 1,
             unwritten,
-            is_written: false,
+            spoiled: Vec::new(),
+            last_write: None,
             _storage: Vec::new(),
         }
     }
@@ -95,6 +99,13 @@ impl Area {
         place
             .checked_sub(self.start)
             .is_some_and(|offset| offset.saturating_add(bytes) <= self.bytes)
+    }
+
+    /// Takes away the values of these bytes, which `call` leaves unspecified.
+    pub(crate) fn spoil(&mut self, bytes: Range<Place>, call: Site) {
+        self.unwritten.add(bytes.start - self.start..bytes.end - self.start);
+        self.spoiled.retain(|older| older.0 != bytes);
+        self.spoiled.push((bytes, call));
     }
 
     /// As in "element 3 of `x` (argument 1)".

@@ -36,7 +36,7 @@ impl Recent {
         uses.retain(|_| released_early);
         uses.iter_mut().for_each(|older| older.is_of_last_launch = false);
         for area in areas.filter(|area| !matches!(area.role, Role::Workspace | Role::Mailbox)) {
-            let (bytes, wrote) = (area.start..area.start + area.bytes, area.is_written);
+            let (bytes, wrote) = (area.start..area.start + area.bytes, area.last_write.is_some());
             uses.retain(|older| (&older.bytes, older.wrote) != (&bytes, wrote));
             uses.push(Use { bytes, wrote, is_of_last_launch: true });
         }

@@ -68,8 +68,10 @@ impl History {
         self.writes.len() - 1
     }
 
-    pub(crate) fn floor(&self, observer: &Observer) -> usize {
-        let known = |&index: &usize| self[index].any_witness(|moment| observer.follows(moment));
+    /// A word that `is_internal` is the library's, which may count on more than its calls promise.
+    pub(crate) fn floor(&self, observer: &Observer, is_internal: bool) -> usize {
+        let follows = if is_internal { Observer::actually_follows } else { Observer::follows };
+        let known = |&index: &usize| self[index].any_witness(|moment| follows(observer, moment));
         (1..=self.last()).rev().find(known).unwrap_or(0)
     }
 

@@ -4,6 +4,9 @@
 //! passes through block barriers, so one entry can stand for everything that a block did before its
 //! n-th barrier. Only what is known beyond that takes an entry for a single thread. Where there are
 //! many of those, the threads that know them share them.
+//!
+//! A call of the library's may order more than it promises. What a thread learns in that way counts for the library's
+//! own words, and not for the kernel's memory.
 
 use super::trie::{Join, Joined, Trie};
 
@@ -25,7 +28,7 @@ impl Moment {
     /// The engine's job for a thread's asynchronous copies is this plus the thread's rank. Bulk copies have higher ones.
     pub(crate) const COPYING: u32 = 1 << 10;
 
-    pub(super) fn is_of_async_copy(&self) -> bool {
+    pub(crate) fn is_of_async_copy(&self) -> bool {
         self.phase == Self::ENGINE && self.thread / Self::COPYING == 1
     }
 
@@ -37,7 +40,11 @@ impl Moment {
 
 /// Cheap to clone. The default knows nothing.
 #[derive(Clone, Default)]
-pub(crate) struct Knowledge(Trie<OfBlock>);
+pub(crate) struct Knowledge {
+    promised: Trie<OfBlock>,
+    /// All that is known, if that may be more.
+    actual: Option<Trie<OfBlock>>,
+}
 
 #[derive(Clone, Default)]
 struct OfBlock {
@@ -94,11 +101,42 @@ impl Join for OfBlock {
 
 impl Join for Knowledge {
     fn join(&self, other: &Self) -> Joined<Self> {
-        self.0.join(&other.0).map(Self)
+        let promised = self.promised.join(&other.promised);
+        if self.actual.is_none() && other.actual.is_none() {
+            return promised.map(Self::new);
+        }
+        promised.and(self.actual().join(other.actual()), |promised, actual| Self {
+            promised: promised.value(&self.promised, &other.promised),
+            actual: Some(actual.value(self.actual(), other.actual())),
+        })
+    }
+}
+
+impl OfBlock {
+    fn covers(&self, &Moment { thread, phase, clock, .. }: &Moment) -> bool {
+        if phase == Moment::ENGINE {
+            return self.copies.get(thread).is_some_and(|&known| known >= clock);
+        }
+        let is_known = |clocks: &Clocks| clocks.0[thread as usize % 32] > clock;
+        phase < self.phase || self.threads.get(thread / 32).is_some_and(is_known)
     }
 }
 
 impl Knowledge {
+    fn new(promised: Trie<OfBlock>) -> Self {
+        Self { promised, actual: None }
+    }
+
+    fn actual(&self) -> &Trie<OfBlock> {
+        self.actual.as_ref().unwrap_or(&self.promised)
+    }
+
+    /// The same, of which only `part` is promised.
+    pub(crate) fn promising(&self, part: &Self) -> Self {
+        let is_more = !self.actual().is(&part.promised);
+        Self { promised: part.promised.clone(), actual: is_more.then(|| self.actual().clone()) }
+    }
+
     /// Knowledge of a moment. That of a thread includes what its block did in earlier phases.
     pub(crate) fn of_one(moment: Moment) -> Self {
         let (Moment { block, thread, phase, clock }, none) = (moment, OfBlock::default());
@@ -108,7 +146,7 @@ impl Knowledge {
             let (warp, clocks) = Clocks::of(&[moment]);
             OfBlock { phase, threads: Trie::single(warp, clocks), ..none }
         };
-        Self(Trie::single(block, facts))
+        Self::new(Trie::single(block, facts))
     }
 
     /// The same for several moments of threads.
@@ -120,39 +158,43 @@ impl Knowledge {
             let clocks: Vec<_> = warps.map(Clocks::of).collect();
             let (phase, threads) = (peers[0].phase, Trie::from_sorted(&clocks));
             let facts = OfBlock { phase, threads, copies: Trie::default() };
-            all.0.absorb(&Trie::single(peers[0].block, facts));
+            all.promised.absorb(&Trie::single(peers[0].block, facts));
         }
         all
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.actual().is_empty()
+    }
+
+    pub(super) fn promises_nothing(&self) -> bool {
+        self.promised.is_empty()
     }
 
     /// Whether one is a clone of the other.
     pub(crate) fn is(&self, other: &Self) -> bool {
-        self.0.is(&other.0)
+        self.promised.is(&other.promised) && self.actual().is(other.actual())
     }
 
     pub(crate) fn covers(&self, then: &Moment) -> bool {
-        let &Moment { block, thread, phase, clock } = then;
-        self.0.get(block).is_some_and(|facts| {
-            if phase == Moment::ENGINE {
-                return facts.copies.get(thread).is_some_and(|&known| known >= clock);
-            }
-            let is_known = |clocks: &Clocks| clocks.0[thread as usize % 32] > clock;
-            phase < facts.phase || facts.threads.get(thread / 32).is_some_and(is_known)
-        })
+        self.promised.get(then.block).is_some_and(|facts| facts.covers(then))
+    }
+
+    pub(super) fn actually_covers(&self, then: &Moment) -> bool {
+        self.actual().get(then.block).is_some_and(|facts| facts.covers(then))
     }
 
     pub(crate) fn learn(&mut self, other: &Self) {
-        self.0.absorb(&other.0);
+        if self.actual.is_some() || other.actual.is_some() {
+            self.actual.get_or_insert_with(|| self.promised.clone()).absorb(other.actual());
+        }
+        self.promised.absorb(&other.promised);
     }
 
     /// Drops the single moments that `block`'s entry into `phase` has made redundant.
     pub(crate) fn enter_phase(&mut self, block: u32, phase: u32) {
-        if self.0.get(block).is_some_and(|facts| !facts.threads.is_empty()) {
-            self.0.absorb(&Trie::single(block, OfBlock { phase, ..OfBlock::default() }));
+        if self.actual().get(block).is_some_and(|facts| !facts.threads.is_empty()) {
+            self.learn(&Self::new(Trie::single(block, OfBlock { phase, ..OfBlock::default() })));
         }
     }
 }

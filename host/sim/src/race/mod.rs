@@ -2,6 +2,7 @@
 //! values a load may get.
 
 mod cells;
+mod handover;
 mod history;
 mod knowledge;
 mod observer;
@@ -11,6 +12,7 @@ mod signals;
 mod trie;
 mod watched;
 
+pub(crate) use handover::Handover;
 pub(crate) use history::{History, Write, Writer};
 pub(crate) use knowledge::{Knowledge, Moment};
 pub(crate) use observer::{Observer, Published};

@@ -5,7 +5,7 @@ use super::{
     trie::Trie,
 };
 use crate::memory::Place;
-use gridsync_device::__machine::{Order, Reach};
+use gridsync_device::__machine::{Order, Orders, Reach};
 use rustc_hash::FxHashMap;
 
 /// The scopes that differ on one card: block, cluster, and the rest.
@@ -40,11 +40,27 @@ impl Published {
         self.0[0].is_empty()
     }
 
+    /// The narrowest scope in which a thread of `block` can acquire `then` from it.
+    pub(super) fn reach_of(&self, then: &Moment, block: u32, cluster: u32) -> Option<Reach> {
+        [Reach::Block, Reach::Cluster, Reach::Gpu].into_iter().find(|&reach| {
+            let known = self.0[level(reach)].get(domain(level(reach), block, cluster));
+            known.is_some_and(|known| known.covers(then))
+        })
+    }
+
     /// Adds what a thread of `block` releases with this scope, in clusters of `cluster`.
     pub(super) fn add(&mut self, knowledge: &Knowledge, reach: Reach, block: u32, cluster: u32) {
         for (level, published) in self.0[..=level(reach)].iter_mut().enumerate() {
             published.absorb(&Trie::single(domain(level, block, cluster), knowledge.clone()));
         }
+    }
+}
+
+/// What `knowledge` counts for when it passes through a release or an acquire of a call that `orders` this.
+fn passed(knowledge: &Knowledge, orders: Orders) -> Knowledge {
+    match orders {
+        Orders::AsWritten => knowledge.clone(),
+        _ => knowledge.promising(&Knowledge::default()),
     }
 }
 
@@ -68,6 +84,8 @@ struct Patterns {
 pub(crate) struct Observer {
     pub(crate) now: Moment,
     pub(crate) known: Knowledge,
+    /// The promise of the call that it is in.
+    pub(crate) orders: Orders,
     /// It has been through a collective that promises to order nothing.
     pub(crate) has_forgotten: bool,
     /// Blocks in a cluster.
@@ -83,6 +101,11 @@ impl Observer {
     /// Whether `then` happened before the present.
     pub(crate) fn follows(&self, then: &Moment) -> bool {
         then.precedes_in_block(&self.now) || self.known.covers(then)
+    }
+
+    /// As `follows`, also by what no call has promised.
+    pub(super) fn actually_follows(&self, then: &Moment) -> bool {
+        then.precedes_in_block(&self.now) || self.known.actually_covers(then)
     }
 
     /// As `follows`, by what is also true for the block's other threads with the same knowledge.
@@ -110,7 +133,7 @@ impl Observer {
     pub(crate) fn acquire(&mut self, published: &Published, reach: Reach) {
         for level in (0..=level(reach)).rev() {
             if let Some(knowledge) = published.0[level].get(self.domain(level)) {
-                self.known.learn(knowledge);
+                self.known.learn(&passed(knowledge, self.orders));
             }
         }
     }
@@ -126,14 +149,16 @@ impl Observer {
         if matches!(order, Order::Acquire | Order::AcqRel) {
             self.acquire(published, reach);
             if let Some(seen) = self.patterns.as_ref().and_then(|p| p.seen.get(&place)) {
-                seen[..=level(reach)].iter().for_each(|seen| self.known.learn(seen));
+                seen[..=level(reach)]
+                    .iter()
+                    .for_each(|seen| self.known.learn(&passed(seen, self.orders)));
             }
         } else if !published.is_empty() {
             let domains: [u32; LEVELS] = std::array::from_fn(|level| self.domain(level));
             let seen = self.patterns.get_or_insert_default().seen.entry(place).or_default();
             for level in 0..=level(reach) {
                 if let Some(knowledge) = published.0[level].get(domains[level]) {
-                    seen[level].learn(knowledge);
+                    seen[level].learn(&passed(knowledge, self.orders));
                 }
             }
         }
@@ -153,7 +178,7 @@ impl Observer {
         reach: Reach,
     ) {
         if matches!(order, Order::Release | Order::AcqRel) {
-            let all = self.snapshot();
+            let all = passed(&self.snapshot(), self.orders);
             published.add(&all, reach, self.now.block, self.cluster);
             let released = self.patterns.get_or_insert_default().released.entry(place).or_default();
             released[..=level(reach)].fill(all);
@@ -169,15 +194,24 @@ impl Observer {
     pub(crate) fn fence(&mut self, order: Order, reach: Reach) {
         if let Some(patterns) = self.patterns.as_mut().filter(|_| order != Order::Release) {
             for seen in patterns.seen.values() {
-                seen[..=level(reach)].iter().rev().for_each(|seen| self.known.learn(seen));
+                seen[..=level(reach)]
+                    .iter()
+                    .rev()
+                    .for_each(|seen| self.known.learn(&passed(seen, self.orders)));
             }
             if level(reach) == LEVELS - 1 {
-                patterns.seen.clear();
+                let is_own = self.orders == Orders::AsWritten;
+                patterns
+                    .seen
+                    .retain(|_, seen| !is_own && !seen.iter().all(Knowledge::promises_nothing));
             }
         }
         if order != Order::Acquire {
             let all = self.snapshot();
-            self.patterns.get_or_insert_default().fenced[..=level(reach)].fill(all);
+            for fenced in &mut self.patterns.get_or_insert_default().fenced[..=level(reach)] {
+                *fenced =
+                    all.promising(if self.orders == Orders::AsWritten { &all } else { fenced });
+            }
         }
     }
 }

@@ -6,11 +6,7 @@ use super::{
     observer::Observer,
     shadow::Record,
 };
-use crate::{
-    memory::{Area, Place},
-    report::{Step, fault},
-};
-use gridsync_launch::FindingKind;
+use crate::memory::{Area, Place};
 use rustc_hash::FxHashMap;
 
 pub(crate) struct Watched {
@@ -28,7 +24,7 @@ impl From<Area> for Watched {
 }
 
 impl Watched {
-    /// Notes an access, unless it races. One by the copy engine may also have to follow what proxy
+    /// Notes an access, or gives a place where it races, and with what. One by the copy engine may also have to follow what proxy
     /// fences have covered, which `fenced` knows.
     #[inline]
     pub(crate) fn access(
@@ -37,18 +33,9 @@ impl Watched {
         record: Record,
         observer: &Observer,
         fenced: Option<&Observer>,
-    ) -> Step<()> {
+    ) -> Result<(), (Place, Record)> {
         let cells = self.cells.get_or_insert_with(|| Cells::new(&self.area));
-        let Err((place, old)) = cells.access(span, &Visit { record, observer, fenced }) else {
-            return Ok(());
-        };
-        let report = format!(
-            "a data race on {}:\n  {old}\n  {record}\nNo barrier, and no release and acquire in a \
-             wide enough scope, orders the two.{}",
-            self.area.element_at(place),
-            hint(&old, &record, observer),
-        );
-        fault(FindingKind::Race, &[old.site, record.site], report)
+        cells.access(span, &Visit { record, observer, fenced })
     }
 
     pub(crate) fn forget_accesses(&mut self) {
@@ -85,19 +72,5 @@ impl Watched {
                 self.histories.remove(&word);
             }
         }
-    }
-}
-
-fn hint(old: &Record, new: &Record, observer: &Observer) -> &'static str {
-    if old.moment.is_of_async_copy() {
-        " A copy lasts until its thread's `async_copy::wait` for its group, and others need a barrier after that."
-    } else if old.atomic.is_some() != new.atomic.is_some() {
-        " If they are meant to race, make both through `atomic(i)`."
-    } else if old.moment.block != new.moment.block {
-        " Between blocks, `sync` and `all_reduce_and_sync` do, and `all_reduce` does not."
-    } else if observer.has_forgotten {
-        " Through the trait `Scope`, only `sync` and `all_reduce_and_sync` do."
-    } else {
-        ""
     }
 }

@@ -22,6 +22,8 @@ pub(crate) struct StaleLoad {
     pub(crate) missed: Party,
     /// The wait in which the reader had learnt that the writer was past that write.
     pub(crate) after: Option<Site>,
+    /// What that wait lacked, if it was a loop of the kernel's own.
+    pub(crate) flaw: Option<String>,
 }
 
 impl StaleLoad {
@@ -30,10 +32,10 @@ impl StaleLoad {
         let wait = self.after?;
         let report = format!(
             "a stale load:\n  {self}\nThe reader had waited for the writer in {}, but that orders \
-             no memory. Signal with `Release` and wait with `Acquire`, or use `sync` or \
-             `all_reduce_and_sync`. If an old value does no harm here, call \
+             no memory.{} If an old value does no harm here, call \
              `Simulator::tolerate_stale_loads`.",
-            describe(wait)
+            describe(wait),
+ self.flaw.as_deref().unwrap_or(" Use `sync` or `all_reduce_and_sync`, or signal with `Release` and wait with `Acquire`."),
         );
         let sites = vec![self.load.site, self.missed.site, wait];
         Some(Fault { kind: FindingKind::Race, report, sites })

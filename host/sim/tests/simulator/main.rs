@@ -15,4 +15,5 @@ mod scopes;
 mod shares;
 mod stale;
 mod unwritten;
+mod vectors;
 mod wide;

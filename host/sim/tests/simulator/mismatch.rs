@@ -100,3 +100,31 @@ unsafe fn apart_and_again(grid: &mut Grid) {
 fn different_scopes_may_differ() -> Result<()> {
     (0..4).try_for_each(|seed| load(&seeded(seed), apart_and_again()).threads(128).launch(()))
 }
+
+/// Block 0 makes its last all-reduce in its crew, and block 1 in the grid.
+#[kernel]
+unsafe fn crew_and_grid(grid: &mut Grid, earlier: u32) {
+    let is_first = grid.block().rank() == 0;
+    grid.crews_after(
+        1,
+        || (),
+        |crews| {
+            for _ in 0..earlier + u32::from(is_first) {
+                crews.all_reduce(1, Sum); // @crew
+            }
+        },
+    );
+    if !is_first {
+        grid.all_reduce(1, Sum); // @grid
+    }
+}
+
+#[test]
+fn a_crews_call_does_not_pair_with_the_grids() {
+    for seed in 0..8 {
+        let found = finding(
+            load(&seeded(seed), crew_and_grid()).blocks(2).threads(64).launch((seed as u32 / 4,)),
+        );
+        assert_says(&found, "of the crews:", SOURCE, &["crew", "grid"]);
+    }
+}

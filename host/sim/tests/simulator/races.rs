@@ -1,7 +1,10 @@
 //! Races that a schedule could hide.
 
 use crate::rig::{assert_says, every_kind, finding, load, seeded};
-use gridsync_device::{Acquire, Block, Global, Grid, Mbarriers, Release, Shared, kernel};
+use gridsync_device::{
+    Acquire, Block, Global, GpuScope, Grid, Mbarriers, Relaxed, Release, Shared,
+    atomic::BlockScope, fence, kernel, wait_until,
+};
 use gridsync_launch::{Device, Error, FindingKind, Result};
 use gridsync_sim::Simulator;
 
@@ -79,4 +82,44 @@ fn explore_gives_the_first_seed_that_shows_a_race() {
     let failure = from_lucky.explore(64, |device| Ok(run(device)?)).unwrap_err();
     let Some(Error::Simulation(found)) = failure.error.downcast_ref() else { panic!("{failure}") };
     assert_eq!((failure.seed, found.seed, &found.kind), (next, next, &FindingKind::Race));
+}
+
+/// Block 0 passes a word to block 1 behind a flag, with the one `flaw`.
+#[kernel]
+unsafe fn hands_over(block: Block, flaw: u32, words: Global<u32>) {
+    // SAFETY: it is the planted bug, and only the simulator runs it.
+    let (flag, narrow) = (words.atomic(1), unsafe { words.atomic(1).within(BlockScope) });
+    if block.rank() == 0 {
+        words.set(0, 1);
+        match flaw {
+            0 => {}
+            1 => fence(Release, BlockScope),
+            _ => fence(Release, GpuScope),
+        }
+        return flag.store(1, Relaxed);
+    }
+    wait_until(|| if flaw == 3 { narrow.load(Acquire) } else { flag.load(Relaxed) } == 1);
+    words.get(0);
+}
+
+#[test]
+fn a_race_behind_a_flag_says_what_the_flag_lacks() -> Result<()> {
+    let flaws = [
+        "no `Release`",
+        "release has too narrow a scope",
+        "no `Acquire`",
+        "too narrow to hold the other",
+    ];
+    for device in every_kind() {
+        for (flaw, words) in (0..).zip(flaws) {
+            let found = finding(
+                load(&device, hands_over())
+                    .blocks(2)
+                    .threads(1)
+                    .launch((flaw, &mut device.zeros(2)?)),
+            );
+            assert!(found.report.contains(words), "{found}");
+        }
+    }
+    Ok(())
 }

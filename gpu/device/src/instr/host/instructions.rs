@@ -2,8 +2,8 @@
 
 use super::{Access, AsyncCopy, Call, Change, SITE, serve};
 use crate::instr::{
-    Among, Arithmetic, AtomicScope, Collective, GlobalSpace, GpuScope, Meet, Number, Order,
-    Register, Relaxed, Selects, ShareUse, Site, Sole, Space, Update, WarpOp,
+    Among, Arithmetic, AtomicScope, Collective, GlobalSpace, GpuScope, Meet, Number, Order, Orders,
+    Passing, Register, Relaxed, Selects, ShareUse, Site, Sole, Space, Update, WarpOp,
 };
 use core::{any::type_name, panic::Location};
 
@@ -22,20 +22,33 @@ pub(crate) fn attribute(site: Site) -> Attribution {
     Attribution(SITE.replace(site))
 }
 
-/// While it lives, the caller's barriers order only the library's own accesses.
-pub(crate) struct Unordered;
+/// While it lives, the caller is held to a promise. It has the one from before.
+pub(crate) struct Promise(Orders);
 
-impl Drop for Unordered {
+impl Drop for Promise {
     fn drop(&mut self) {
         if !unwinding() {
-            serve(|machine, _| machine.order_nothing(false));
+            serve(|machine, _| machine.promise(self.0));
         }
     }
 }
 
-pub(crate) fn order_nothing() -> Unordered {
-    serve(|machine, _| machine.order_nothing(true));
-    Unordered
+pub(crate) fn promise(orders: Orders) -> Promise {
+    let outer = serve(|machine, _| machine.promise(orders));
+    // A call within another promises no more than that does.
+    if outer > orders && orders != Orders::AsWritten {
+        serve(|machine, _| machine.promise(outer));
+    }
+    Promise(outer)
+}
+
+pub(crate) fn order_nothing() -> Promise {
+    promise(Orders::Nothing)
+}
+
+pub(crate) fn pass(site: Site, what: impl FnOnce() -> Passing) {
+    let what = what();
+    serve(|machine, _| machine.pass(what, site));
 }
 
 pub(crate) fn unwinding() -> bool {

@@ -3,8 +3,8 @@
 pub(crate) mod instructions;
 
 pub use super::{
-    Among, Arithmetic, Arrive, Collective, Meet, Number, Order, Phase, Reach, Region, Register,
-    ShareUse, Site, Update, WarpOp,
+    Among, Arithmetic, Arrive, Collective, Meet, Number, Order, Orders, Passing, Phase, Reach,
+    Region, Register, ShareUse, Site, Update, WarpOp,
 };
 use core::{cell::Cell, panic::Location, ptr::NonNull};
 
@@ -61,8 +61,13 @@ pub trait Machine {
     fn collective(&self, op: Collective, site: Site) -> u64;
     /// The caller begins a public collective. The n-th calls of all the threads of a scope must agree.
     fn begin_collective(&self, _call: Call, _site: Site) {}
-    /// The caller `begins` or ends a collective that promises to order no memory, whatever barriers it has.
-    fn order_nothing(&self, _begins: bool) {}
+    /// From here on, the caller's barriers and fences order only this much of the kernel's memory. Gives what they
+    /// did until now.
+    fn promise(&self, _orders: Orders) -> Orders {
+        Orders::AsWritten
+    }
+    /// The caller does this with a vector that passes between blocks.
+    fn pass(&self, _what: Passing, _site: Site) {}
     /// The caller uses its share of the `runs` runs at `address`, which are dealt to the threads of the grid in turn.
     /// `within` is the call whose closure it is running, or the kernel's entry.
     fn use_share(&self, _how: ShareUse, _address: u64, _runs: usize, _site: Site, _within: Site) {}

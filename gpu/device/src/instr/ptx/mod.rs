@@ -23,11 +23,21 @@ pub(crate) fn attribute(_: super::Site) -> Attribution {
     Attribution
 }
 
-/// While the result lives, the caller is in a collective that promises to order no memory. The card needs no telling.
+/// While the result lives, the caller is in a call that promises to order this much. The card needs no telling.
+#[inline(always)]
+pub(crate) fn promise(_: super::Orders) -> Attribution {
+    Attribution
+}
+
+/// The promise of a collective that orders no memory.
 #[inline(always)]
 pub(crate) fn order_nothing() -> Attribution {
     Attribution
 }
+
+/// Says what the caller does with a vector. The card needs no telling, and does not work it out.
+#[inline(always)]
+pub(crate) fn pass(_: super::Site, _: impl FnOnce() -> super::Passing) {}
 
 /// Declares an `Array`, which is used as elements of `T`.
 #[inline(always)]
