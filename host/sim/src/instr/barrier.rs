@@ -39,6 +39,7 @@ impl State {
             let observer = &mut self.threads[thread].observer;
             observer.now.phase += u32::from(lasts);
             observer.now.clock += 1;
+            observer.has_forgotten &= !lasts;
             observer.known = known.clone();
             self.wake(thread);
         }

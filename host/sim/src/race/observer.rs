@@ -86,7 +86,7 @@ pub(crate) struct Observer {
     pub(crate) known: Knowledge,
     /// The promise of the call that it is in.
     pub(crate) orders: Orders,
-    /// It has been through a collective that promises to order nothing.
+    /// Since its block's last barrier, it has been through a call that promises to order nothing.
     pub(crate) has_forgotten: bool,
     /// Blocks in a cluster.
     pub(super) cluster: u32,

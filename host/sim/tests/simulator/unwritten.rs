@@ -1,7 +1,9 @@
 //! Memory that has no value.
 
 use crate::rig::{assert_says, every_kind, finding, load, seeded};
-use gridsync_device::{Block, DynamicShared, Global, Input, Output, Relaxed, Shared, kernel};
+use gridsync_device::{
+    Block, DynamicShared, Global, Input, Output, Pipeline, Relaxed, Shared, TileOutput, kernel,
+};
 use gridsync_launch::{FindingKind, Result};
 use gridsync_sim::Simulator;
 
@@ -106,5 +108,24 @@ fn a_buffer_that_was_made_uninitialised_is_checked_by_default() -> Result<()> {
     y.write(1, &[7])?;
     copy.launch((&x, &mut y))?;
     assert_eq!(y.to_vec()?[..2], [1, 7]);
+    Ok(())
+}
+
+#[kernel(min_arch = 90, threads = 64)]
+unsafe fn stores_one_tile(
+    _: Block,
+    x: Input<u32>,
+    y: TileOutput<u32>,
+    pipeline: &mut Pipeline<u32, 2>,
+) {
+    pipeline.run(|producer| producer.stream(x), |tiles, _| tiles.receive().unwrap().store(y));
+}
+
+#[test]
+fn an_unwritten_tile_gets_advice_about_tiles() -> Result<()> {
+    let device = seeded(0);
+    let launcher = load(&device, stores_one_tile()).blocks(1).dynamic_shared(256);
+    let found = finding(launcher.launch((&device.zeros(64)?, &mut device.uninitialized(64)?)));
+    assert_says(&found, "must store each tile", SOURCE, &[]);
     Ok(())
 }
