@@ -194,4 +194,34 @@ pub enum Passing {
     },
     /// Must not touch these bytes of shared memory, until it next says so.
     Avoids(Range<u64>),
+    /// Uses a channel.
+    OnChannel(ChannelEnd, ChannelUse),
+}
+
+/// A channel, as one block has it. Blocks are so many from a rank, round the end of the grid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ChannelEnd {
+    /// Its place among the launch's channels.
+    pub number: u32,
+    /// Its elements.
+    pub len: u32,
+    /// The blocks that may take what this one sends.
+    pub readers: (u32, u32),
+    /// In a channel of sums, the blocks that give terms.
+    pub senders: Option<(u32, u32)>,
+}
+
+/// What a thread does with a channel.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ChannelUse {
+    /// Sends this element, or a term of it.
+    Puts(usize),
+    /// Ends a round of sends, with its block.
+    HasSent,
+    /// Waits for this element, of those that it takes alone.
+    Wants(usize),
+    /// Waits for these elements with its block, which fills these bytes of shared memory.
+    Fills(Range<usize>, Range<u64>),
+    /// Ends a round of receiving, with its block.
+    HasReceived,
 }

@@ -1,8 +1,14 @@
 //! Vectors that pass from some blocks to others, round after round, while the rest of the grid goes on.
 
-use super::grid::Grid;
+use super::{
+    grid::Grid,
+    vectors::{bytes, declare_bound},
+};
 use crate::{
-    instr::{self, SharedSpace, Site, each_below, position},
+    instr::{
+        self, Among, ChannelEnd, ChannelUse, Orders, Passing, SharedSpace, Site, each_below,
+        position,
+    },
     memory::{Index, Slice},
     ops::{Numeric, words},
     protocols::{channel::Ring, counted::Fixed},
@@ -75,6 +81,7 @@ impl Grid {
             len ^ digest(readers) ^ digest(senders) >> 1,
             site,
         );
+        declare_bound::<T>(&self.0.team, bound, site);
         let ring = Ring::of_sums::<T>((&mut self.0.team, &mut self.0.channels), len, readers, site);
         SumChannel { ring, senders, fixed: Fixed::within(bound) }
     }
@@ -94,6 +101,20 @@ impl Grid {
 #[cfg_attr(gpu, inline(always))]
 fn digest((first, count): (u32, u32)) -> usize {
     (first as usize) << 48 ^ (count as usize) << 33
+}
+
+/// Tells the simulator what the caller does with a channel, which carries sums if it has `senders`.
+#[cfg_attr(gpu, inline(always))]
+fn note(ring: &Ring, senders: Option<(u32, u32)>, site: Site, what: impl FnOnce() -> ChannelUse) {
+    let (number, len, readers) = (ring.number, ring.len, ring.readers);
+    instr::pass(site, || Passing::OnChannel(ChannelEnd { number, len, readers, senders }, what()));
+}
+
+/// Has the simulator check that the whole block makes this call on one channel.
+#[cfg_attr(gpu, inline(always))]
+fn declare(ring: &Ring, site: Site) {
+    let _at = instr::attribute(site);
+    instr::begin_collective::<(), ()>(Among::Block, site.what, ring.number as usize);
 }
 
 /// Whether the caller's block is among so many from a rank, round the end of the grid.
@@ -138,7 +159,10 @@ impl<T: Pod> Channel<T> {
     #[track_caller]
     pub fn send<R>(&mut self, write: impl FnOnce(Sending<'_, Self>) -> R) -> R {
         let (site, result) = (Site::here("channel.send"), write(Sending(self)));
+        let _call = instr::promise(Orders::EachBlock);
+        declare(&self.ring, site);
         self.ring.await_room(site);
+        note(&self.ring, None, site, || ChannelUse::HasSent);
         result
     }
 
@@ -153,7 +177,10 @@ impl<T: Pod> Channel<T> {
         assert!(is_among(self.ring.readers), "this block is not among the channel's receivers");
         let (batch, step, len) =
             (channel_batch(words::count::<T>()), position::threads(), into.len() as u32);
-        self.ring.receive::<T, _>(Site::here("channel.receive"), |reading| {
+        let (site, _call) = (Site::here("channel.receive"), instr::promise(Orders::EachBlock));
+        declare(&self.ring, site);
+        note(&self.ring, None, site, || ChannelUse::Fills(start..start + into.len(), bytes(into)));
+        self.ring.receive::<T, _>(site, |reading| {
             let mut first = position::thread();
             while first < len {
                 let offset = |turn: usize| first + turn as u32 * step;
@@ -166,6 +193,7 @@ impl<T: Pod> Channel<T> {
                 first = if passed { instr::opaque(first + batch as u32 * step) } else { len };
             }
         });
+        note(&self.ring, None, site, || ChannelUse::HasReceived);
     }
 
     /// As [`receive`](Self::receive), into registers: each thread gets the elements at its own `indices`, of which there
@@ -176,9 +204,14 @@ impl<T: Pod> Channel<T> {
         let indices = indices.map(Index::to_usize);
         assert!(indices.iter().all(|&index| index < self.ring.len as usize), "index out of bounds");
         assert!(is_among(self.ring.readers), "this block is not among the channel's receivers");
-        self.ring.receive::<T, _>(Site::here("channel.receive"), |reading| {
+        let (site, _call) = (Site::here("channel.receive"), instr::promise(Orders::EachBlock));
+        declare(&self.ring, site);
+        each_below!(turn in N => note(&self.ring, None, site, || ChannelUse::Wants(indices[turn])));
+        let values = self.ring.receive::<T, _>(site, |reading| {
             reading.poll(N, |turn| (true, indices[turn] as u32)).1
-        })
+        });
+        note(&self.ring, None, site, || ChannelUse::HasReceived);
+        values
     }
 }
 
@@ -201,7 +234,10 @@ impl<T: Numeric> SumChannel<T> {
     pub fn send<R>(&mut self, write: impl FnOnce(Sending<'_, Self>) -> R) -> R {
         assert!(is_among(self.senders), "this block is not among the channel's senders");
         let (site, result) = (Site::here("channel.send"), write(Sending(self)));
+        let _call = instr::promise(Orders::EachBlock);
+        declare(&self.ring, site);
         self.ring.await_room(site);
+        note(&self.ring, Some(self.senders), site, || ChannelUse::HasSent);
         result
     }
 
@@ -213,7 +249,13 @@ impl<T: Numeric> SumChannel<T> {
     pub fn receive(&mut self, into: Slice<T, SharedSpace>) {
         assert!(into.len() == self.ring.len as usize, "a channel's sums are received whole");
         assert!(is_among(self.ring.readers), "this block is not among the channel's receivers");
-        self.ring.receive_sums((into, self.fixed), self.senders.1, Site::here("channel.receive"));
+        let (site, _call) = (Site::here("channel.receive"), instr::promise(Orders::EachBlock));
+        declare(&self.ring, site);
+        note(&self.ring, Some(self.senders), site, || {
+            ChannelUse::Fills(0..into.len(), bytes(into))
+        });
+        self.ring.receive_sums((into, self.fixed), self.senders.1, site);
+        note(&self.ring, Some(self.senders), site, || ChannelUse::HasReceived);
     }
 }
 
@@ -232,6 +274,7 @@ impl<T: Pod> Sending<'_, Channel<T>> {
         let (_at, ring, index) =
             (instr::attribute(Site::here("channel.send")), &self.0.ring, index.to_usize());
         assert!(index < ring.len as usize, "index out of bounds");
+        note(ring, None, Site::here("channel.send"), || ChannelUse::Puts(index));
         ring.put(index as u32, value);
     }
 }
@@ -247,6 +290,7 @@ impl<T: Numeric> Sending<'_, SumChannel<T>> {
         let (_at, ring, index) =
             (instr::attribute(Site::here("channel.send")), &self.0.ring, index.to_usize());
         assert!(index < ring.len as usize, "index out of bounds");
+        note(ring, Some(self.0.senders), Site::here("channel.send"), || ChannelUse::Puts(index));
         ring.add(self.0.fixed, index as u32, term);
     }
 }

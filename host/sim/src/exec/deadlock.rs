@@ -45,6 +45,7 @@ pub(super) fn stuck(state: &State) -> Step<()> {
             false => format!("\nNever arrived at {}: {missing}.", describe(*site)),
         };
     }
+    report += &state.channel_shortfall()?;
     fault(FindingKind::Deadlock { missing_blocks }, &sites, report)
 }
 

@@ -93,8 +93,14 @@ fn tell(&Caller { block, thread, call, site }: &Caller, other: &Call) -> String 
         }
     }
     if call.len != other.len && call.kind == other.kind {
-        let word = if call.kind.contains("broadcast") { "from" } else { "of size" };
-        text += &format!(", {word} {}", call.len);
+        text += &match call.kind {
+            "bound" => ", with a bound of its own".into(),
+            // Several numbers in one.
+            _ if (call.len | other.len) >> 32 != 0 => ", with arguments of its own".into(),
+            kind if kind.starts_with("channel.") => format!(", on channel {}", call.len),
+            "broadcast" => format!(", from {}", call.len),
+            _ => format!(", of size {}", call.len),
+        };
     }
     text
 }

@@ -1,11 +1,12 @@
 //! The rules of the calls that pass a vector between blocks, whichever protocol carries it.
 
 use super::{
+    calls::Number,
     locate::{Spot, word},
     state::State,
 };
 use crate::report::{Step, describe, fault};
-use gridsync_device::__machine::{Access, Order, Passing, Reach, Region, Site};
+use gridsync_device::__machine::{Access, Among, Order, Passing, Reach, Region, Site};
 use gridsync_launch::{FindingKind, backend::ranges};
 use rustc_hash::FxHashMap;
 use std::{collections::BTreeMap, ops::Range};
@@ -22,18 +23,24 @@ pub(super) struct Gather {
 }
 
 #[derive(Clone)]
-struct Receiver {
-    thread: usize,
-    site: Site,
-    wanted: Range<usize>,
-    into: Range<u64>,
+pub(super) struct Receiver {
+    pub(super) thread: usize,
+    pub(super) site: Site,
+    pub(super) wanted: Range<usize>,
+    pub(super) into: Range<u64>,
 }
 
 impl State {
     pub(crate) fn pass(&mut self, me: usize, what: Passing, site: Site) -> Step<()> {
         match what {
             Passing::Sends(index) => {
-                let Some((first, there)) = self.gather(me).sent.insert(index, (me, site)) else {
+                let Some((first, there)) = self
+                    .gathers
+                    .entry(self.vector_call(me))
+                    .or_default()
+                    .sent
+                    .insert(index, (me, site))
+                else {
                     return Ok(());
                 };
                 let report = format!(
@@ -45,9 +52,12 @@ impl State {
                 );
                 return fault(FindingKind::Rule, &[there, site], report);
             }
-            Passing::Receives { len, wanted, into, of } => {
-                self.receive(Receiver { thread: me, site, wanted, into }, len, of)?
-            }
+            Passing::Receives { len, wanted, into, of } => self.receive(
+                self.vector_call(me),
+                Receiver { thread: me, site, wanted, into },
+                len,
+                of,
+            )?,
             Passing::Keeps { vector, part } => {
                 // Only the first to return: the block may have written the vector again before the last does.
                 let (call, seat) = (self.threads[me].calls.across, self.seat_of(me));
@@ -56,6 +66,7 @@ impl State {
                     self.spoil(me, part.end..vector.end, site)?;
                 }
             }
+            Passing::OnChannel(end, how) => self.use_channel(me, end, how, site)?,
             Passing::Avoids(bytes) => {
                 self.threads[me].avoids = (!bytes.is_empty()).then_some((bytes, site))
             }
@@ -63,14 +74,20 @@ impl State {
         Ok(())
     }
 
-    fn gather(&mut self, me: usize) -> &mut Gather {
-        let call = self.threads[me].calls.across.expect("a vector call is a collective");
-        self.gathers.entry(call).or_default()
+    fn vector_call(&self, me: usize) -> (Among, Number) {
+        self.threads[me].calls.across.expect("a vector call is a collective")
     }
 
-    fn receive(&mut self, new: Receiver, len: usize, threads: u32) -> Step<()> {
-        let (me, block) = (new.thread, self.threads[new.thread].observer.now.block);
-        let gather = self.gather(me);
+    /// Checks one of the `threads` of a call, whose `len` elements are sent one by one.
+    pub(super) fn receive(
+        &mut self,
+        call: (Among, Number),
+        new: Receiver,
+        len: usize,
+        threads: u32,
+    ) -> Step<()> {
+        let block = self.threads[new.thread].observer.now.block;
+        let gather = self.gathers.entry(call).or_default();
         gather.closed += 1;
         let is_last = gather.closed == threads;
         let first = gather.receivers.entry(block).or_insert_with(|| new.clone()).clone();
@@ -82,8 +99,7 @@ impl State {
             );
             return fault(FindingKind::DivergentBarrier, &[first.site, new.site], report);
         }
-        let call = self.threads[me].calls.across.filter(|_| is_last);
-        let gather = call.and_then(|call| self.gathers.remove(&call));
+        let gather = if is_last { self.gathers.remove(&call) } else { None };
         let Some(Gather { sent, receivers, .. }) = gather.filter(|_| !self.rules.deadlines_pass)
         else {
             return Ok(());

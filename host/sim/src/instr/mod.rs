@@ -8,6 +8,7 @@ mod barrier;
 mod block;
 mod bulk;
 mod calls;
+mod channels;
 mod cluster;
 mod gathers;
 mod locate;

@@ -18,7 +18,7 @@ impl State {
         } else if old.atomic.is_some() {
             " Both are atomic, but the scope of one is too narrow to hold the other."
         } else if old.moment.block != new.moment.block {
-            " Between blocks, `sync` and `all_reduce_and_sync` do. `all_reduce` and the vector calls do not."
+            " Between blocks, `sync` and `all_reduce_and_sync` do. `all_reduce`, the vector calls and channels do not."
         } else if self.threads[me].observer.has_forgotten {
             " Through the trait `Scope`, only `sync` and `all_reduce_and_sync` do. An all-gather does only as it receives."
         } else {

@@ -55,6 +55,7 @@ impl State {
             waits: 0,
             calls: Default::default(),
             gathers: Default::default(),
+            sent: Default::default(),
             shares: Default::default(),
             earlier,
             released_early: false,

@@ -3,6 +3,7 @@
 use super::{
     block::Block,
     calls::{Ledger, Number},
+    channels::Sent,
     gathers::Gather,
     shares::Shares,
     thread::{Status, Thread},
@@ -41,6 +42,7 @@ pub(crate) struct State {
     pub(super) calls: Ledger,
     /// The vector calls that some thread has yet to receive.
     pub(super) gathers: FxHashMap<(Among, Number), Gather>,
+    pub(super) sent: Sent,
     pub(crate) shares: Shares,
     /// The buffers of the launches that this one could overlap.
     pub(super) earlier: Vec<Use>,

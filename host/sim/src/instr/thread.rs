@@ -1,6 +1,6 @@
 //! One resident thread.
 
-use super::{calls::Tally, polls::Polls};
+use super::{calls::Tally, channels::Rounds, polls::Polls};
 use crate::{
     memory::Place,
     race::{Handover, Knowledge, Observer},
@@ -10,7 +10,7 @@ use gridsync_device::{
     __machine::{Pool, Site},
     abi::Wait,
 };
-use std::ops::Range;
+use std::{collections::BTreeMap, ops::Range};
 
 #[derive(Default)]
 pub(crate) struct Thread {
@@ -31,6 +31,8 @@ pub(crate) struct Thread {
     /// What the collective that woke it gave it.
     pub(crate) result: u64,
     pub(super) calls: Tally,
+    /// By the channel's number.
+    pub(super) channels: BTreeMap<u32, Rounds>,
     /// The round of its last arrival at the cluster's barrier, and what it knew then.
     pub(super) cluster_arrival: (u32, Knowledge),
     pub(super) stores: Stores,

@@ -2,6 +2,7 @@
 //! `// @name` marks a line that a test expects in a report.
 
 mod cards;
+mod channels;
 mod hangs;
 mod litmus;
 mod mbarriers;

@@ -2,8 +2,8 @@
 
 use crate::rig::{assert_says, finding, load, seeded};
 use gridsync_device::{
-    Acquire, DynamicShared, Global, GpuScope, Grid, Kernel, Relaxed, Release, Shared, Sum, fence,
-    kernel, wait_until,
+    Acquire, DynamicShared, Global, GpuScope, Grid, Kernel, Max, Relaxed, Release, Shared, Sum,
+    fence, kernel, wait_until,
 };
 use gridsync_launch::Result;
 
@@ -71,11 +71,14 @@ fn each_element_is_sent_once_and_a_block_receives_as_one() -> Result<()> {
 }
 
 #[kernel]
-unsafe fn scatters(grid: &mut Grid, bug: u32, _: Global<u32>, vector: DynamicShared<u32>) {
+unsafe fn scatters(grid: &mut Grid, bug: u32, _: Global<u32>, vector: DynamicShared<f32>) {
     let block = grid.block();
     for round in 0..2 {
         if (bug, round) != (2, 1) {
-            block.indices(vector.len()).for_each(|index| vector.set(index, 1));
+            block.indices(vector.len()).for_each(|index| vector.set(index, 1.0));
+        }
+        if bug == 3 {
+            grid.sum_vector_within(*vector, 1.0 + block.rank() as f32); // @bound
         }
         let mine = grid.reduce_scatter(*vector, Sum); // @scatter
         if block.rank() == 0 {
@@ -86,9 +89,13 @@ unsafe fn scatters(grid: &mut Grid, bug: u32, _: Global<u32>, vector: DynamicSha
 }
 
 #[test]
-fn only_a_blocks_part_has_a_value_after_a_scatter() -> Result<()> {
+fn a_sum_has_one_bound_and_a_scatter_leaves_one_part() -> Result<()> {
     let words = "which `grid.reduce_scatter` at";
-    assert_finds(scatters(), [9, 2100], &[(words, &["past"]), (words, &["scatter"])])
+    assert_finds(
+        scatters(),
+        [9, 2100],
+        &[(words, &["past"]), (words, &["scatter"]), ("a bound of its own", &["bound", "bound"])],
+    )
 }
 
 /// Each bug leaves it to a vector call to order something that it does not promise to.
@@ -119,7 +126,7 @@ unsafe fn leans(
         4 => grid.all_gather(*vector, |_| 1),
         5 => {
             block.indices(len).for_each(|index| vector.set(index, 1));
-            grid.all_reduce_vector(*vector, Sum);
+            grid.all_reduce_vector(*vector, Max);
         }
         // The call's fences are not the flag's.
         6 | 7 => {

@@ -3,8 +3,8 @@
 pub(crate) mod instructions;
 
 pub use super::{
-    Among, Arithmetic, Arrive, Collective, Meet, Number, Order, Orders, Passing, Phase, Reach,
-    Region, Register, ShareUse, Site, Update, WarpOp,
+    Among, Arithmetic, Arrive, ChannelEnd, ChannelUse, Collective, Meet, Number, Order, Orders,
+    Passing, Phase, Reach, Region, Register, ShareUse, Site, Update, WarpOp,
 };
 use core::{cell::Cell, panic::Location, ptr::NonNull};
 
