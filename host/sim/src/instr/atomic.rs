@@ -11,7 +11,7 @@ use crate::{
     race::{Handover, History, Moment, Published, Signal, Write, Writer},
     report::{Party, StaleLoad},
 };
-use gridsync_device::__machine::{Access, Order, Site};
+use gridsync_device::__machine::{Access, Order, Orders, Site};
 
 /// The most stale loads that a thread remembers, and that a report lists.
 pub(super) const REMEMBERED: usize = 4;
@@ -152,11 +152,11 @@ impl State {
             thread.handover = Some(Handover { by, published: published.clone(), read: *access });
         }
 
-        // The tagged words of an all-reduce are the one wait of the library's that orders nothing.
+        // Tagged and counted words are the waits of the library's that order nothing.
         let tagged = spot.role == Role::Workspace
             && bytes == 8
             && reader == Reader::Load
-            && published.is_empty();
+            && (published.is_empty() || thread.observer.orders != Orders::AsWritten);
         // An exchange that fails is tried again, and waits for nobody.
         let waited = tagged || (spins && reader != Reader::FailedUpdate);
         let mut senders = Vec::new();

@@ -1,7 +1,7 @@
 //! The rules of channels, and of a group's last block.
 
 use crate::rig::{assert_says, every_kind, finding, load};
-use gridsync_device::{Global, Grid, Kernel, Shared, kernel};
+use gridsync_device::{Global, Grid, Kernel, Relaxed, Shared, kernel};
 use gridsync_launch::Result;
 
 const SOURCE: &str = include_str!("channels.rs");
@@ -33,6 +33,7 @@ unsafe fn halos(grid: &mut Grid, bug: u32, words: Global<u32>, into: Shared<u32,
         let channel = &mut channels[usize::from((bug, me) == (2, 1))];
         if (round, me) == (1, 0) {
             words.set(0, 1); // @write
+            words.atomic(1).store(1, Relaxed); // @store
         }
         let index = match (bug, round) {
             (3, 2) => me & !1,
@@ -52,6 +53,8 @@ unsafe fn halos(grid: &mut Grid, bug: u32, words: Global<u32>, into: Shared<u32,
         }
         if (bug, me) == (8, 6) {
             words.get(0); // @read
+        } else if (bug, round, me) == (9, 5, 6) {
+            words.atomic(1).load(Relaxed); // @load
         }
     }
 }
@@ -69,6 +72,7 @@ fn an_element_has_one_sender_once_a_round() -> Result<()> {
             ("beyond the channel's reach", &["at"]),
             ("a mismatch in what a block receives", &["receive", "receive"]),
             ("channels do not", &["write", "read"]),
+            ("a stale load", &["store", "load", "at"]),
         ],
     )
 }
@@ -114,7 +118,7 @@ unsafe fn last_of_two(grid: &mut Grid, bug: u32, words: Global<u32>) {
     let write = || speaks.then(|| words.set(rank, 1)); // @part
     grid.groups_of(2, |group| {
         (bug != 1).then(write);
-        let is_last = group.is_last();
+        let is_last = (bug, rank) != (4, 3) && group.is_last(); // @last
         (bug == 1).then(write);
         if is_last != (bug == 2) {
             words.get(rank ^ if bug == 3 { 2 } else { 1 }); // @other
@@ -125,5 +129,5 @@ unsafe fn last_of_two(grid: &mut Grid, bug: u32, words: Global<u32>) {
 #[test]
 fn only_the_last_block_sees_its_group() -> Result<()> {
     let race = ("a data race", &["part", "other"][..]);
-    assert_finds(last_of_two(), &[race; 3])
+    assert_finds(last_of_two(), &[race, race, race, ("block 3 never came", &["last"])])
 }
