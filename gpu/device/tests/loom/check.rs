@@ -1,14 +1,17 @@
 //! Explores one protocol on one launch shape.
 
-use crate::machine::{BUFFER, GaveUp, Line, Model, Trial, WORKSPACE};
+use crate::machine::{
+    BUFFER, GaveUp, Line, MAILBOX, Model, Sabotage, Shape, Trial, WORKSPACE, annex,
+};
 use gridsync_device::{
     __entry::BufferParam,
     __machine::with_machine,
     Global, Grid, Launch,
-    abi::{Annex, MAX_BLOCKS, MAX_WORDS, Mailbox, Method, workspace},
+    abi::{Annex, Mailbox, Method, workspace},
 };
 use std::{
     collections::{BTreeMap, BTreeSet},
+    io::Write,
     mem::offset_of,
     panic::{self, AssertUnwindSafe},
     rc::Rc,
@@ -18,16 +21,14 @@ use std::{
     },
 };
 
-/// The annexes and the mailbox follow the workspace, at these offsets.
-const VECTORS: u64 = workspace::BYTES as u64;
-const ROSTER: u64 = VECTORS + Annex::Vectors.bytes() as u64;
-const MAILBOX: u64 = ROSTER + Annex::Roster.bytes() as u64;
-
-/// A search stops after this many executions. Those with three blocks reach it.
-const EXECUTIONS: usize = 20_000;
-
-/// Ends a search at its first wrong value.
-struct WrongValue;
+/// What ends a search early.
+enum Stop {
+    /// A wrong value, or a hang.
+    Fault,
+    /// It must begin again, with these words too.
+    Missing(BTreeSet<u64>),
+    Bound,
+}
 
 /// One thread's part. False if it saw a wrong value.
 pub type Protocol = fn(&mut Grid, Global<u32>, Launch) -> bool;
@@ -36,16 +37,22 @@ pub type Protocol = fn(&mut Grid, Global<u32>, Launch) -> bool;
 pub struct Check {
     pub protocol: Protocol,
     pub blocks: u32,
-    /// Blocks of two threads, with two stripes, in place of one and one.
+    /// A block's threads, and the ranks of those that run.
+    pub threads: (u32, &'static [u32]),
+    /// Two stripes in place of one.
     pub striped: bool,
     /// The counters' and the tag's values at the start.
     pub count: u32,
     pub tag: u32,
     pub preemptions: usize,
     pub polls: u32,
+    /// A search stops after this many executions, and says so.
+    pub executions: u32,
     /// An all-reduce in two levels, with a relay for each two blocks.
     pub relayed: bool,
-    /// Whether the words for vectors, and for a roster's values, are modelled.
+    /// A sum goes to bins. Those of `u32` in two blocks need only a warp's first lane.
+    pub binned: bool,
+    /// Whether the wrap of the tags clears the buffers for vectors too, which is slow for the whole grid.
     pub vectors: bool,
 }
 
@@ -54,92 +61,94 @@ impl Check {
         Self {
             protocol,
             blocks,
+            threads: (1, &[0]),
+            binned: false,
             striped: false,
             count: 0,
             tag: 0,
             polls: 3,
+            executions: 20_000,
             relayed: false,
             vectors: false,
             preemptions: if blocks == 2 { 2 } else { 1 },
         }
     }
 
-    /// The modelled words, with their values at the start.
-    fn words(self) -> BTreeMap<u64, u64> {
-        let mut words =
-            BTreeMap::from([(workspace::TAG, self.tag.into()), (workspace::COUNTER + 4, 0)]);
-        // The word for two stripes and one copy.
-        let stripes = workspace::STRIPES + 4 * 3;
-        for counter in [workspace::COUNTER, stripes, stripes + workspace::SPACING] {
-            words.insert(counter, self.count.into());
-        }
-        for first in 0..u64::from(self.blocks) {
-            let counter = workspace::GROUP_COUNTERS + first * workspace::GROUP_SPACING;
-            words.extend([(counter, self.count.into()), (counter + 4, 0)]);
-        }
-        let zeroed =
-            [workspace::ROSTER, workspace::LAST_BLOCK, workspace::TASKS_LEFT, workspace::TICKETS];
-        words.extend(
-            zeroed
-                .into_iter()
-                .chain([workspace::TASK_SLOTS, workspace::TASK_SLOTS + 4])
-                .map(|word| (word, 0)),
-        );
-        for table in 0..2 {
-            for column in (0..2).filter(|_| self.relayed) {
-                let slot = (table + 1) * workspace::TABLE_SLOTS - workspace::RELAY_SLOTS + column;
-                words.insert(workspace::TABLES + 8 * u64::from(slot), 0);
-            }
-            for (row, block) in
-                (0..2).flat_map(|row| (0..self.blocks).map(move |block| (row, block)))
+    /// What a word holds at the start.
+    fn initial(self, address: u64) -> u64 {
+        use workspace::{
+            BINS, COUNTER, GROUP_COUNTERS, GROUP_SPACING, INBOX, PAGE, PLAIN_VECTORS, STRIPES,
+            TABLE_SLOTS, TABLES, TAG, VECTOR_SLOTS,
+        };
+        const VECTORS: u64 = annex(Annex::Vectors);
+        const CHANNELS: u64 = annex(Annex::Channels);
+        // Before a wrap, the slots hold wrong values under the tags that come after it.
+        let old = |turn: u64| if self.tag == 0 { 0 } else { (2 - turn % 2) << 32 | 999 };
+        match (address >> 32 << 32, address % (1 << 32)) {
+            (WORKSPACE, TAG) => self.tag.into(),
+            // After the buffer's slots come the words of a `GridBarrier`.
+            (WORKSPACE, COUNTER | STRIPES..TABLES) | (BUFFER, 32) => self.count.into(),
+            (WORKSPACE, at @ GROUP_COUNTERS..BINS)
+                if (at - GROUP_COUNTERS) % GROUP_SPACING == 0 =>
             {
-                let slot =
-                    table * workspace::TABLE_SLOTS + row * workspace::pitch(self.blocks) + block;
-                // Before a wrap, the tables hold wrong values under the tags that come after it.
-                let old = if self.tag == 0 { 0 } else { u64::from(2 - table) << 32 | 999 };
-                words.insert(workspace::TABLES + 8 * u64::from(slot), old);
+                self.count.into()
             }
-        }
-        if self.vectors {
-            words.insert(MAILBOX + offset_of!(Mailbox, vectors) as u64, WORKSPACE + VECTORS);
-        }
-        for buffer in (0..2).filter(|_| self.vectors) {
-            let first = buffer * u64::from(workspace::VECTOR_SLOTS);
-            let old = if self.tag == 0 { 0 } else { (2 - buffer) << 32 | 999 };
-            for index in 0..16 * u64::from(self.blocks) {
-                let plain = first * u64::from(workspace::PLAIN_PER_SLOT) + index;
-                words.extend([
-                    (VECTORS + workspace::VECTORS + 8 * (first + index), old),
-                    (VECTORS + workspace::PLAIN_VECTORS + 4 * plain, 0),
-                ]);
+            (WORKSPACE, at @ TABLES..GROUP_COUNTERS) => {
+                old((at - TABLES) / 8 / u64::from(TABLE_SLOTS))
             }
-            for block in 0..u64::from(self.blocks) {
-                let value = buffer * MAX_WORDS as u64 * u64::from(MAX_BLOCKS) + block;
-                words.extend([
-                    (ROSTER + workspace::ROSTER_STAYS + 8 * block, 0),
-                    (ROSTER + workspace::ROSTER_VALUES + 4 * value, 0),
-                ]);
-            }
+            (VECTORS, at @ ..INBOX) => old(at / 2 / u64::from(PAGE)),
+            (VECTORS, at @ INBOX..PLAIN_VECTORS) => old((at - INBOX) / 8 / u64::from(VECTOR_SLOTS)),
+            // What an earlier launch has left.
+            (CHANNELS, _) => 1 << 32 | 1 << 20 | 1,
+            (MAILBOX, at) if self.vectors && at == offset_of!(Mailbox, vectors) as u64 => VECTORS,
+            _ => 0,
         }
-        let words = words.into_iter().map(|(offset, value)| (WORKSPACE + offset, value));
-        // After the buffer's slots come the words of a `GridBarrier`.
-        let slots = (0..8).map(|index| (BUFFER + 4 * index, 0));
-        words.chain(slots).chain([(BUFFER + 4 * 8, self.count.into())]).collect()
     }
 
-    /// Whether any execution saw a wrong value, and the orderings that were executed.
-    pub fn explore(self, weakened: Option<Line>) -> (bool, BTreeSet<Line>) {
-        let trial = Arc::new(Trial { weakened, polls: self.polls, ..Trial::default() });
-        let complete = Arc::new(AtomicU32::new(0));
-        let (shared_trial, shared_complete, words) =
-            (trial.clone(), complete.clone(), self.words());
+    /// Whether any execution saw a wrong value or hung, and the orderings that were executed. It adds the `words` that
+    /// they read.
+    fn explore(
+        self,
+        sabotage: Option<Sabotage>,
+        words: &mut BTreeMap<u64, u64>,
+    ) -> (bool, BTreeSet<Line>) {
+        let trial = Arc::new(Trial { sabotage, polls: self.polls, ..Trial::default() });
+        let (stop, complete) = loop {
+            match self.search(trial.clone(), words.clone()) {
+                (Some(Stop::Missing(more)), _) => {
+                    words.extend(more.into_iter().map(|word| (word, self.initial(word))))
+                }
+                outcome => break outcome,
+            }
+        };
+        let fails = matches!(stop, Some(Stop::Fault));
+        assert!(fails || complete > 0, "no execution ran to its end");
+        if matches!(stop, Some(Stop::Bound)) {
+            let thread = std::thread::current();
+            let (test, blocks, bound) =
+                (thread.name().unwrap_or("loom"), self.blocks, self.executions);
+            // Not by `eprintln!`, which the harness hides when a test passes.
+            writeln!(std::io::stderr(), "{test}, {blocks} blocks: stopped at the bound of {bound} executions, of which {complete} ran to their end").unwrap();
+        }
+        (fails, trial.orderings.lock().unwrap().clone())
+    }
+
+    /// What stopped it, and the executions in which no thread gave up.
+    fn search(self, trial: Arc<Trial>, words: BTreeMap<u64, u64>) -> (Option<Stop>, u32) {
+        let (begun, complete) = (AtomicU32::new(0), Arc::new(AtomicU32::new(0)));
+        let (counter, (threads, running)) = (complete.clone(), self.threads);
         let mut builder = loom::model::Builder::new();
         builder.preemption_bound = Some(self.preemptions);
-        builder.max_permutations = Some(EXECUTIONS);
-        builder.checkpoint_interval = 1000;
         let execution = move || {
-            let threads = 1 + u32::from(self.striped);
-            let model = Rc::new(Model::new(shared_trial.clone(), self.blocks, threads, &words));
+            let stop = |why: Stop| panic::resume_unwind(Box::new(why));
+            if begun.fetch_add(1, Relaxed) == self.executions {
+                stop(Stop::Bound);
+            }
+            let model = Rc::new(Model::new(
+                trial.clone(),
+                Shape { blocks: self.blocks, threads, running },
+                &words,
+            ));
             let outcomes: Vec<Option<bool>> = with_machine(&*model, || {
                 let spawn = |thread| {
                     let model = model.clone();
@@ -147,22 +156,20 @@ impl Check {
                     let body = AssertSend(move || self.run_thread(&model, thread));
                     builder.spawn(move || body.call()).unwrap()
                 };
-                let running: Vec<_> = (0..self.blocks * threads).map(spawn).collect();
+                let running: Vec<_> = (0..self.blocks * running.len() as u32).map(spawn).collect();
                 running.into_iter().map(|thread| thread.join().unwrap()).collect()
             });
-            if outcomes.contains(&Some(false)) {
-                panic::resume_unwind(Box::new(WrongValue));
+            if !model.missing.borrow().is_empty() {
+                stop(Stop::Missing(model.missing.take()));
+            } else if outcomes.contains(&Some(false)) || model.hangs.get() {
+                stop(Stop::Fault);
             }
-            shared_complete.fetch_add((!outcomes.contains(&None)).into(), Relaxed);
+            counter.fetch_add((!outcomes.contains(&None)).into(), Relaxed);
         };
-        let wrong = match panic::catch_unwind(AssertUnwindSafe(|| builder.check(execution))) {
-            Ok(()) => false,
-            Err(payload) if payload.is::<WrongValue>() => true,
-            Err(payload) => panic::resume_unwind(payload),
-        };
-        assert!(wrong || complete.load(Relaxed) > 0, "no execution ran to its end");
-        eprintln!("{} executions ran to their end", complete.load(Relaxed));
-        (wrong, trial.orderings.lock().unwrap().clone())
+        let stop = panic::catch_unwind(AssertUnwindSafe(|| builder.check(execution))).err();
+        let stop = stop
+            .map(|payload| *payload.downcast().unwrap_or_else(|other| panic::resume_unwind(other)));
+        (stop, complete.load(Relaxed))
     }
 
     /// `None` if the thread gave up.
@@ -172,45 +179,46 @@ impl Check {
             stripes_log2: self.striped.into(),
             task_slots_log2: 1,
             vector_slots: 16,
+            has_bins: self.binned.into(),
             relay_log2: self.relayed.into(),
             ..Method::for_shape(self.blocks, 1)
         };
         let launch = Launch {
             workspace: WORKSPACE,
-            mailbox: WORKSPACE + MAILBOX,
+            mailbox: MAILBOX,
             deadline_ns: u64::MAX,
             method,
             must_trap: 0,
             timeline: gridsync_device::abi::Tape::NONE,
-            annexes: [WORKSPACE + VECTORS, WORKSPACE + ROSTER],
+            annexes: Annex::ALL.map(annex),
         };
         // SAFETY: the model follows no address, and each protocol keeps the kernel contract.
         let run = || unsafe {
             (self.protocol)(&mut Grid::new(launch), Global::from_raw_parts(BUFFER, 10), launch)
         };
-        match panic::catch_unwind(AssertUnwindSafe(run)) {
-            Ok(right) => Some(right),
-            Err(payload) if payload.is::<GaveUp>() => {
-                model.abandon(thread);
-                None
-            }
-            Err(payload) => panic::resume_unwind(payload),
-        }
+        let outcome = match panic::catch_unwind(AssertUnwindSafe(run)) {
+            Err(payload) if !payload.is::<GaveUp>() => panic::resume_unwind(payload),
+            outcome => outcome.ok(),
+        };
+        model.current.set(thread);
+        model.end(outcome.is_some());
+        outcome
     }
 
     /// The protocol holds, has this many orderings, and needs every one.
     pub fn holds_by(self, orderings: usize) {
-        self.holds_by_those_in(".rs", orderings);
+        self.holds(".rs", orderings, &[]);
     }
 
-    /// The same, for the orderings in the files whose names end in this way.
-    pub fn holds_by_those_in(self, file: &str, orderings: usize) {
-        let (wrong, mut lines) = self.explore(None);
-        lines.retain(|line| line.0.ends_with(file));
-        assert!(!wrong, "a wrong value was read");
+    /// The same, for the orderings in the files whose names end in these ways. It also fails by each of these `sabotages`.
+    pub fn holds(self, files: &str, orderings: usize, sabotages: &[Sabotage]) {
+        let words = &mut BTreeMap::new();
+        let (fails, mut lines) = self.explore(None, words);
+        lines.retain(|line| files.split(' ').any(|file| line.0.ends_with(file)));
+        assert!(!fails, "a wrong value was read, or every thread waits");
         assert_eq!(lines.len(), orderings, "{lines:?}");
-        for line in lines {
-            assert!(self.explore(Some(line)).0, "nothing fails when {line:?} is relaxed");
+        for sabotage in lines.into_iter().map(Sabotage::Relax).chain(sabotages.iter().copied()) {
+            assert!(self.explore(Some(sabotage), words).0, "nothing fails by {sabotage:?}");
         }
     }
 }

@@ -1,13 +1,15 @@
 //! The protocols across blocks under a weak memory model. Each is checked as shipped, and then with
-//! each of its releases and acquires made relaxed in turn, which must break it.
+//! each of its releases and acquires made relaxed in turn, which must break it. One that has none must break by a [`Sabotage`].
 
 mod check;
+mod exchanges;
 mod machine;
 
 use check::Check;
 use gridsync_device::{
-    Global, Grid, GridBarrier, LastBlock, Launch, Shared, Sum, Tasks, abi::workspace::ROUND,
+    Global, Grid, GridBarrier, LastBlock, Launch, Relaxed, Sum, Tasks, abi::workspace::ROUND,
 };
+use machine::Sabotage;
 
 /// Each thread writes a slot, crosses, and reads the next block's. Two sets of slots take turns.
 fn ring<const ROUNDS: u32>(
@@ -174,30 +176,37 @@ fn tasks(_: &mut Grid, slots: Global<u32>, launch: Launch) -> bool {
     right
 }
 
-/// Block 0 sends one element in each of three rounds, and reads none. The last block reads it, and sends none.
-fn gathers<const LEN: usize>(grid: &mut Grid, _: Global<u32>, _: Launch) -> bool {
-    let (rank, last, mut right) = (grid.block().rank(), grid.blocks() - 1, true);
-    for round in 1..=3 {
-        let mut gather = grid.begin_gather::<u32>(LEN);
-        if rank == 0 {
-            gather.send(0, round);
-        }
-        if rank == last {
-            gather.receive_with(0..1, |_, seen| right &= seen == round);
-        }
-    }
-    right
+/// The crews cross the barrier, and the grid goes on from their count. Only a crew's first thread runs.
+fn crews(grid: &mut Grid, slots: Global<u32>, _: Launch) -> bool {
+    let me = grid.block().rank();
+    let within = grid.crews_after(
+        1,
+        || (),
+        |crews| {
+            slots.set(me, 1);
+            crews.sync();
+            slots.set(2 + me, 1);
+            slots.get(1 - me) == 1
+        },
+    );
+    grid.sync();
+    within.unwrap_or_else(|| slots.get(3 - me) == 1)
 }
 
-/// Three rounds, so that a buffer is used again.
-fn vector_sums<const LEN: usize>(grid: &mut Grid, _: Global<u32>, _: Launch) -> bool {
-    // SAFETY: the model gives every call the same array.
-    let vector = unsafe { Shared::<u32, LEN>::new() };
-    (1..=3).fold(true, |right, round| {
-        (0..LEN).for_each(|index| vector.set(index, round));
-        grid.all_reduce_vector(*vector, Sum);
-        right & (0..LEN).all(|index| vector.get(index) == round * grid.blocks())
-    })
+/// Blocks 0 and 1 are a group, which meets and then asks who is last. Just one of them is.
+fn last_of_group(grid: &mut Grid, slots: Global<u32>, _: Launch) -> bool {
+    let me = grid.thread_rank();
+    let right = grid.groups_of(2, |group| {
+        group.sync();
+        slots.set(me, 1);
+        if !group.is_last() {
+            return true;
+        }
+        slots.atomic(4 + me / 2).add(1, Relaxed);
+        group.blocks() == 1 || slots.get(1 - me) == 1
+    });
+    grid.sync();
+    right & (slots.get(4 + me / 2) == 1)
 }
 
 /// Block 0 stays for one all-reduce, and the others for two.
@@ -232,7 +241,8 @@ fn a_barrier_on_the_users_words_orders_its_blocks_across_a_wrap() {
 
 #[test]
 fn the_striped_barrier_orders_two_blocks() {
-    Check { striped: true, preemptions: 1, ..Check::new(barriers::<1>, 2) }.holds_by(2);
+    Check { striped: true, threads: (2, &[0, 1]), preemptions: 1, ..Check::new(barriers::<1>, 2) }
+        .holds_by(2);
 }
 
 #[test]
@@ -251,13 +261,21 @@ fn a_relay_passes_the_ordering_on() {
 
 #[test]
 fn the_plain_all_reduce_needs_no_ordering() {
-    Check { preemptions: 2, ..Check::new(plain_reductions::<3>, 2) }.holds_by(0);
+    Check { preemptions: 2, ..Check::new(plain_reductions::<3>, 2) }.holds(
+        ".rs",
+        0,
+        &[Sabotage::Tear],
+    );
     Check::new(plain_reductions::<3>, 3).holds_by(0);
 }
 
 #[test]
 fn the_tables_are_cleared_when_the_tag_wraps() {
-    Check { tag: u32::MAX, preemptions: 1, ..Check::new(narrow_reductions, 2) }.holds_by(2);
+    Check { tag: u32::MAX, preemptions: 1, ..Check::new(narrow_reductions, 2) }.holds(
+        ".rs",
+        2,
+        &[Sabotage::KeepTags],
+    );
 }
 
 #[test]
@@ -271,8 +289,11 @@ fn a_groups_barrier_orders_its_blocks_across_a_wrap() {
 #[test]
 fn the_grid_goes_on_from_its_groups_tags() {
     for (blocks, tag) in [(3, 0), (2, u32::MAX - 2)] {
-        Check { tag, preemptions: 1, polls: 12, ..Check::new(group_reductions, blocks) }
-            .holds_by_those_in("table.rs", 0);
+        Check { tag, preemptions: 1, polls: 12, ..Check::new(group_reductions, blocks) }.holds(
+            "table.rs",
+            0,
+            &[],
+        );
     }
 }
 
@@ -283,19 +304,19 @@ fn the_split_all_reduce_orders_two_blocks() {
 
 #[test]
 fn the_scan_needs_no_ordering() {
-    Check { preemptions: 1, ..Check::new(scans, 2) }.holds_by(0);
+    Check { preemptions: 1, ..Check::new(scans, 2) }.holds(".rs", 0, &[Sabotage::Tear]);
 }
 
 #[test]
 fn a_roster_orders_those_that_stay_and_those_that_leave() {
-    Check::new(roster, 2).holds_by_those_in("roster.rs", 3);
-    Check::new(roster, 3).holds_by_those_in("roster.rs", 3);
+    Check::new(roster, 2).holds("roster.rs", 3, &[]);
+    Check::new(roster, 3).holds("roster.rs", 3, &[]);
 }
 
 #[test]
 fn flags_and_latches_order_their_blocks() {
-    Check::new(signals, 2).holds_by_those_in("latch.rs", 2);
-    Check::new(signals, 3).holds_by_those_in("latch.rs", 2);
+    Check::new(signals, 2).holds("latch.rs round.rs", 2, &[]);
+    Check::new(signals, 3).holds("latch.rs round.rs", 2, &[]);
 }
 
 #[test]
@@ -306,29 +327,23 @@ fn the_last_block_sees_every_other() {
 
 #[test]
 fn tasks_see_those_that_they_wait_for() {
-    Check::new(tasks, 2).holds_by_those_in("tickets.rs", 2);
-    Check::new(tasks, 3).holds_by_those_in("tickets.rs", 2);
-}
-
-fn on_vectors(protocol: check::Protocol, blocks: u32) -> Check {
-    Check { vectors: true, preemptions: 1, polls: 6, ..Check::new(protocol, blocks) }
+    Check::new(tasks, 2).holds("tickets.rs round.rs", 2, &[]);
+    Check::new(tasks, 3).holds("tickets.rs round.rs", 2, &[]);
 }
 
 #[test]
-fn tagged_vectors_need_no_ordering() {
-    on_vectors(gathers::<1>, 2).holds_by(0);
-    on_vectors(vector_sums::<1>, 2).holds_by(0);
+fn a_groups_last_block_sees_the_others() {
+    // The barrier's two orderings, and the two of the last arrival.
+    Check { polls: 6, ..Check::new(last_of_group, 2) }.holds_by(4);
 }
 
-/// These are too long to go as tagged words.
 #[test]
-fn plain_vectors_need_their_barrier() {
-    on_vectors(gathers::<6145>, 2).holds_by(2);
-    on_vectors(vector_sums::<9>, 2).holds_by(2);
+fn crews_order_their_blocks_and_hand_the_barrier_back() {
+    Check { threads: (64, &[0, 32]), preemptions: 1, executions: 5000, ..Check::new(crews, 2) }
+        .holds_by(2);
 }
 
 #[test]
 fn a_rosters_all_reduce_counts_those_that_stay() {
-    let (wrong, _) = on_vectors(roster_sums, 3).explore(None);
-    assert!(!wrong);
+    Check { polls: 6, ..Check::new(roster_sums, 3) }.holds("table.rs", 0, &[]);
 }
