@@ -128,7 +128,9 @@ impl Check {
             let (test, blocks, bound) =
                 (thread.name().unwrap_or("loom"), self.blocks, self.executions);
             // Not by `eprintln!`, which the harness hides when a test passes.
-            writeln!(std::io::stderr(), "{test}, {blocks} blocks: stopped at the bound of {bound} executions, of which {complete} ran to their end").unwrap();
+            let limit = format!("{bound} executions, of which {complete} ran to their end");
+            let line = format!("{test}, {blocks} blocks: stopped at the bound of {limit}\n");
+            std::io::stderr().write_all(line.as_bytes()).unwrap();
         }
         (fails, trial.orderings.lock().unwrap().clone())
     }

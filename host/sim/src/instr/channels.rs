@@ -1,37 +1,13 @@
 //! The rules of a channel.
 
-use super::{gathers::Receiver, state::State};
+use super::{
+    passed::{KEPT, Receiver, Sends},
+    state::State,
+};
 use crate::report::{Step, describe, fault};
 use gridsync_device::__machine::{Among, ChannelEnd, ChannelUse, Site};
 use gridsync_launch::{FindingKind, backend::ranges};
-use rustc_hash::FxHashMap;
 use std::ops::Range;
-
-/// No sender is this many rounds ahead of a receiver.
-const KEPT: u64 = 8;
-
-/// What one thread has done with a channel.
-#[derive(Default)]
-pub(super) struct Rounds {
-    sent: u64,
-    received: u64,
-    /// What it is waiting for.
-    wanted: Option<(ChannelEnd, Site, Vec<Range<usize>>)>,
-}
-
-/// The last sends of an element, or of one block's term.
-#[derive(Clone, Copy)]
-pub(super) struct Sends {
-    thread: usize,
-    block: u32,
-    site: Site,
-    readers: (u32, u32),
-    /// Each round, from 1, at its remainder.
-    rounds: [u64; KEPT as usize],
-}
-
-/// By the channel, the element, and for a term its block.
-pub(super) type Sent = FxHashMap<(u32, usize, Option<u32>), Sends>;
 
 impl State {
     pub(super) fn use_channel(

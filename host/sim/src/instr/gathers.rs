@@ -3,32 +3,13 @@
 use super::{
     calls::Number,
     locate::{Spot, word},
+    passed::{Gather, Receiver},
     state::State,
 };
 use crate::report::{Step, describe, fault};
 use gridsync_device::__machine::{Access, Among, Order, Passing, Reach, Region, Site};
 use gridsync_launch::{FindingKind, backend::ranges};
-use rustc_hash::FxHashMap;
-use std::{collections::BTreeMap, ops::Range};
-
-/// One vector call, until every thread has begun to receive.
-#[derive(Default)]
-pub(super) struct Gather {
-    /// The thread and the call that sent each element.
-    sent: FxHashMap<usize, (usize, Site)>,
-    /// The first of each block, by its rank.
-    receivers: BTreeMap<u32, Receiver>,
-    /// The threads that can send no more.
-    closed: u32,
-}
-
-#[derive(Clone)]
-pub(super) struct Receiver {
-    pub(super) thread: usize,
-    pub(super) site: Site,
-    pub(super) wanted: Range<usize>,
-    pub(super) into: Range<u64>,
-}
+use std::ops::Range;
 
 impl State {
     pub(crate) fn pass(&mut self, me: usize, what: Passing, site: Site) -> Step<()> {

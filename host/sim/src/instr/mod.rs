@@ -15,6 +15,7 @@ mod locate;
 mod mbarrier;
 mod named;
 mod overlap;
+mod passed;
 mod polls;
 mod races;
 mod seats;

@@ -3,8 +3,7 @@
 use super::{
     block::Block,
     calls::{Ledger, Number},
-    channels::Sent,
-    gathers::Gather,
+    passed::{Gather, Sent},
     shares::Shares,
     thread::{Status, Thread},
 };

@@ -1,6 +1,6 @@
 //! One resident thread.
 
-use super::{calls::Tally, channels::Rounds, polls::Polls};
+use super::{calls::Tally, passed::Rounds, polls::Polls};
 use crate::{
     memory::Place,
     race::{Handover, Knowledge, Observer},
