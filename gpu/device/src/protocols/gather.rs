@@ -3,8 +3,8 @@
 //! A short vector goes through the round's [results](super::wire):
 //! 1. Each block sends its ack, unless all will send data and all will take the whole.
 //! 2. Threads send their elements.
-//! 3. A block barrier ends the block's use of the place where the vector will go. It polls the acks, and then the elements
-//!    that it wants. A block barrier follows.
+//! 3. A block barrier ends the block's use of the place where the vector will go. It polls the acks together with the
+//!    elements that it wants. A block barrier follows.
 //!
 //! A long one goes through the plain buffer, with the team's barrier in place of the acks and the polls.
 
@@ -142,9 +142,6 @@ impl<T: Pod> Gathering<T> {
         let wire = Wire::of(&round);
         if !self.plain {
             round.listen();
-            if self.acked {
-                wire.await_acks(&round, pitch(words_of::<T>(self.len)));
-            }
         }
         let (usual, is_leaving) = (
             round.launch().method.gather_delay_for(words_of::<T>(self.len)),
@@ -153,10 +150,11 @@ impl<T: Pod> Gathering<T> {
         if !self.plain {
             round.hold(since, hold.map_or(usual, |cycles| cycles.min(LONGEST_HOLD)));
         }
+        let acks = self.acked.then_some(pitch(words_of::<T>(self.len)));
         match (is_leaving, self.plain) {
             (true, _) => {}
-            (false, true) => wire.take::<T, true>(&round, range, visit),
-            (false, false) => wire.take::<T, false>(&round, range, visit),
+            (false, true) => wire.take::<T, true>(&round, (range, None), visit),
+            (false, false) => wire.take::<T, false>(&round, (range, acks), visit),
         }
         round.end();
         result

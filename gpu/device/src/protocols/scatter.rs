@@ -62,11 +62,11 @@ pub(crate) fn reduce<T: Numeric, O: Operator<T::Wide>>(
         };
         let (wire, is_leaving) = (Wire::of(&round), round.scratch().is_leaving());
         if keeps && !plain {
-            wire.await_acks(&round, 0);
+            wire.await_acks(&round, 0, 0);
         } else if !keeps && !is_leaving {
             instr::idle(since, round.launch().method.result_delay_for(plain));
             // SAFETY: the indices are within the part.
-            wire.take::<T, false>(&round, 0..part.len() as u32, |index, value| unsafe {
+            wire.take::<T, false>(&round, (0..part.len() as u32, None), |index, value| unsafe {
                 part.set_unchecked(index, value)
             });
         }

@@ -129,12 +129,27 @@ impl Slots {
         turns: usize,
         wanted: impl Fn(usize) -> (bool, u32),
     ) -> (bool, [V; N]) {
+        self.poll_beside(round, turns, wanted, None)
+    }
+
+    /// The same, and in the same trip for one word of `other` slots, whose tag is all that matters.
+    pub(super) fn poll_beside<V: Pod, const N: usize>(
+        self,
+        round: &Round<'_>,
+        turns: usize,
+        wanted: impl Fn(usize) -> (bool, u32),
+        other: Option<(Self, (bool, u32))>,
+    ) -> (bool, [V; N]) {
         const { assert!(N <= 16, "a thread waits for at most 16 values at once") };
         // What is not wanted counts as having come.
         let mut seen = [[u64::from(self.tag) << 32; MAX_WORDS]; N];
+        let mut beside = [u64::from(self.tag) << 32; MAX_WORDS];
         let passed = round.until(
             #[cfg_attr(gpu, inline(always))]
             || {
+                if let Some((slots, wanted)) = other {
+                    slots.load::<u32>(wanted, &mut beside);
+                }
                 each_below!(turn in N => if turn < turns { self.load::<V>(wanted(turn), &mut seen[turn]) });
                 // Last load first. Otherwise ptxas saves a register by holding back a load until an earlier one has been
                 // checked, which doubles the time of a poll.
@@ -143,6 +158,9 @@ impl Slots {
                     let tag = (seen[N - 1 - turn][words::count::<V>() - 1 - word] >> 32) as u32;
                     stale = instr::or_difference(stale, tag, self.tag);
                 }));
+                if other.is_some() {
+                    stale = instr::or_difference(stale, (beside[0] >> 32) as u32, self.tag);
+                }
                 stale == 0
             },
         );

@@ -12,7 +12,7 @@
 use super::{
     annex,
     lanes::Lanes,
-    round::{Round, each_turn},
+    round::{Round, each_step},
     tagged::Slots,
 };
 use crate::{
@@ -84,9 +84,11 @@ impl Wire {
         }
     }
 
-    /// Waits for every block's ack, where those begin at the slot `first`. Every thread calls it.
-    pub(super) fn await_acks(self, round: &Round<'_>, first: u32) {
-        each_turn(round.party(), round.blocks(), |rank| {
+    /// Waits for the acks of the blocks from the rank `from`, where all begin at the slot `first`. Every thread calls it.
+    pub(super) fn await_acks(self, round: &Round<'_>, first: u32, from: u32) {
+        let (party, blocks) = (round.party(), round.blocks());
+        let is_single = blocks <= from + party.threads();
+        each_step(from + party.thread()..blocks, party.threads(), is_single, |rank| {
             self.results.poll::<u32, 1>(round, 1, |_| (true, first + rank)).0
         });
     }
@@ -110,11 +112,12 @@ impl Wire {
     }
 
     /// Calls `visit` with each element of `range` and its index, in one of the block's threads. The vector is in the plain
-    /// buffer, or else in the results. Every thread of the block calls it.
+    /// buffer, or else in the results. It also waits for any `acks`, which begin at that slot. Every thread of the block
+    /// calls it.
     pub(super) fn take<T: Pod, const PLAIN: bool>(
         self,
         round: &Round<'_>,
-        range: Range<u32>,
+        (range, acks): (Range<u32>, Option<u32>),
         visit: impl FnMut(usize, T),
     ) {
         let (per, skew) = (
@@ -124,7 +127,7 @@ impl Wire {
         // From the length, which the compiler may know where it does not know the ends.
         let len = range.end - range.start;
         let count = if len == 0 { 0 } else { (range.start % per + len).div_ceil(per) };
-        let wanted = Wanted { first: skew + range.start / per, count, skew, range };
+        let wanted = Wanted { first: skew + range.start / per, count, skew, range, acks };
         let (lanes, warps) = Lanes::within(round.party()).workers();
         let covers = |batch: usize| {
             !PLAIN
@@ -139,21 +142,27 @@ impl Wire {
         } else {
             self.batches::<T, PLAIN, LONG_VECTOR_BATCH>(round, wanted, visit);
         }
+        if let Some(first) = acks.filter(|_| round.blocks() > lanes * warps) {
+            self.await_acks(round, first, lanes * warps);
+        }
     }
 
     /// A warp takes `N` pieces for each lane at once. They lie together in one page, so that one address serves for all.
+    /// Each lane's first batch brings an ack too, from the last lane backwards, as the last are the likeliest to be idle.
     fn batches<T: Pod, const PLAIN: bool, const N: usize>(
         self,
         round: &Round<'_>,
-        Wanted { first, count, skew, range }: Wanted,
+        Wanted { first, count, skew, range, acks }: Wanted,
         mut visit: impl FnMut(usize, T),
     ) {
         let (warp, words) = (Lanes::within(round.party()), if PLAIN { 4 } else { 2 });
         let (per, (lanes, warps)) = (len_of::<T>(words), warp.workers());
         let mut piece =
             (first & !(N as u32 * lanes - 1)) + warp.rank() * N as u32 * lanes + warp.lane();
-        while piece < first + count && warp.lane() < lanes && (warp.all_full || warp.rank() < warps)
-        {
+        let ack = (lanes * warps - 1).wrapping_sub(warp.rank() * lanes + warp.lane());
+        let mut wants_ack = acks.is_some() & (ack < round.blocks());
+        let works = warp.lane() < lanes && (warp.all_full || warp.rank() < warps);
+        while ((piece < first + count) | wants_ack) && works {
             instr::no_unrolling();
             let is_wanted = |turn: usize| (piece + turn as u32 * lanes).wrapping_sub(first) < count;
             let wanted = |turn: usize| (is_wanted(turn), turn as u32 * lanes * words);
@@ -162,8 +171,9 @@ impl Wire {
                 taken = self.load_plain(start * words, wanted);
             } else {
                 let pairs: [[u32; 2]; N];
-                (passed, pairs) =
-                    self.results.rest_of_page(start.wrapping_mul(words)).poll(round, N, wanted);
+                let page = self.results.rest_of_page(start.wrapping_mul(words));
+                let ack = (self.results, (wants_ack, acks.unwrap_or(0).wrapping_add(ack)));
+                (passed, pairs) = page.poll_beside(round, N, wanted, acks.and(Some(ack)));
                 each_below!(turn in N => set_element(&mut taken[turn], 0, pairs[turn]));
             }
             // Where the compiler knows that the range is of whole pieces, a piece takes one test.
@@ -178,7 +188,7 @@ impl Wire {
             if N < LONG_VECTOR_BATCH || !passed {
                 break;
             }
-            piece = instr::opaque(piece + warps * N as u32 * lanes);
+            (piece, wants_ack) = (instr::opaque(piece + warps * N as u32 * lanes), false);
         }
     }
 }
@@ -189,4 +199,5 @@ struct Wanted {
     count: u32,
     skew: u32,
     range: Range<u32>,
+    acks: Option<u32>,
 }

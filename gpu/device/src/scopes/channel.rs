@@ -127,7 +127,7 @@ fn is_among((first, count): (u32, u32)) -> bool {
 /// A vector that some blocks send and others receive, from [`Grid::channel`] or [`Grid::neighbours`].
 ///
 /// In each *round*, every sending block calls [`send`](Self::send) once, and every receiving block one of the calls that
-/// receive. An element is sent once a round, always by the same block. No other block waits. A sender may be three rounds
+/// receive. An element is sent once a round, always by the same block. No other block waits. A sender may be two rounds
 /// ahead of its receivers, and then waits for them. A channel **orders memory within the block only**.
 ///
 /// ```
