@@ -169,7 +169,7 @@ pub enum Orders {
     Nothing,
 }
 
-/// What a thread does with a vector that passes between blocks.
+/// What a thread does with a vector that passes between blocks, or with memory that it lends to the library.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Passing {
     /// Sends this element of its scope's all-gather.
@@ -194,6 +194,20 @@ pub enum Passing {
     },
     /// Must not touch these bytes of shared memory, until it next says so.
     Avoids(Range<u64>),
+    /// Takes an empty slot of a pipeline, with the rest of its warp.
+    Acquires {
+        /// The bytes of shared memory.
+        slot: Range<u64>,
+        /// Differs from that of the last slot, unless that was dropped.
+        number: u32,
+    },
+    /// Makes a call of an `OnChip`.
+    Holds {
+        /// The address of its output.
+        output: u64,
+        /// The bytes of shared memory that it has been given.
+        room: Range<u64>,
+    },
     /// Uses a channel.
     OnChannel(ChannelEnd, ChannelUse),
 }

@@ -2,8 +2,8 @@
 
 use crate::{
     instr::{
-        self, Attribution, Constant, LastUse, Order, Plain, Selects, ShareUse, SharedSpace, Site,
-        each_below, position,
+        self, Attribution, Constant, LastUse, Order, Passing, Plain, Selects, ShareUse,
+        SharedSpace, Site, each_below, position,
     },
     memory::{Extent, Indices, Input, Output, Slice},
     ops::Operator,
@@ -208,6 +208,7 @@ impl<T: Pod, const RUN: usize, const HELD: usize> OnChip<T, RUN, HELD> {
         let x = input.0;
         let _at = Self::enter(ShareUse::Reads, x, "OnChip::load");
         let (mut this, whole) = (Self::empty(x, y, room), x.len / RUN);
+        this.hold(Site::here("OnChip::load"));
         let (near, room) = (this.near, this.room);
         // SAFETY: each turn that it is given is a whole run, and nobody writes an input.
         let once = |turn| unsafe { x.read_known::<LastUse, RUN>(run_at(turn)) };
@@ -247,6 +248,7 @@ impl<T: Pod, const RUN: usize, const HELD: usize> OnChip<T, RUN, HELD> {
     #[track_caller]
     pub fn fold<A>(&mut self, start: A, mut fold: impl FnMut(A, T) -> A) -> A {
         let _at = instr::attribute(Site::here("OnChip::fold"));
+        self.hold(Site::here("OnChip::fold"));
         let mut so_far = self.fold_registers(start, &mut fold);
         if self.turns as usize > HELD {
             for turn in self.stashed() {
@@ -270,6 +272,7 @@ impl<T: Pod, const RUN: usize, const HELD: usize> OnChip<T, RUN, HELD> {
     #[track_caller]
     pub fn map(&mut self, mut change: impl FnMut(T) -> T) {
         let _at = instr::attribute(Site::here("OnChip::map"));
+        self.hold(Site::here("OnChip::map"));
         each_held!(self, turn from 0 => self.held[turn] = mapped(self.held[turn], &mut change));
         self.map_tail(&mut change);
         if self.turns as usize > HELD {
@@ -295,6 +298,7 @@ impl<T: Pod, const RUN: usize, const HELD: usize> OnChip<T, RUN, HELD> {
     #[track_caller]
     pub fn map_and_store(mut self, mut change: impl FnMut(T) -> T) {
         let _at = Self::enter(ShareUse::Writes, self.y, "OnChip::store");
+        self.hold(Site::here("OnChip::store"));
         if self.padded {
             each_below!(turn in HELD => {
                 let run = mapped(self.held[turn], &mut change);
@@ -321,6 +325,17 @@ impl<T: Pod, const RUN: usize, const HELD: usize> OnChip<T, RUN, HELD> {
             self.map_tail(&mut change);
             // SAFETY: the caller owns the run.
             unsafe { self.y.write_part::<Plain, RUN>(self.y.len / RUN, self.tail.0) };
+        }
+    }
+
+    /// Tells the simulator that the call at `site` counts on the room and the output, as it would in a long array.
+    fn hold(&self, site: Site) {
+        if !self.padded {
+            let room = self.room.0;
+            instr::pass(site, || Passing::Holds {
+                output: self.y.address,
+                room: room.address..room.address_of(room.len),
+            });
         }
     }
 

@@ -120,6 +120,8 @@ fn tell(&Caller { block, thread, call, site }: &Caller, other: &Call) -> String 
     }
     if call.len != other.len && call.kind == other.kind {
         text += &match call.kind {
+            "output" => ", with an output of its own".into(),
+            "turn" => format!(", for turn {}", call.len),
             "bound" => ", with a bound of its own".into(),
             // Several numbers in one.
             _ if (call.len | other.len) >> 32 != 0 => ", with arguments of its own".into(),

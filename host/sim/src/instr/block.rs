@@ -36,6 +36,8 @@ pub(crate) struct Block {
     pub(super) calls: Ledger,
     /// The number of its crew's last call, if it has had a crew.
     pub(super) crew_calls: Option<Number>,
+    /// The slot that its pipeline's producer last acquired.
+    pub(super) slot: Option<u32>,
     /// The last call that has left part of its vector unspecified.
     pub(super) scattered: Option<(Among, Number)>,
 }

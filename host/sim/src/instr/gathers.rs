@@ -48,6 +48,14 @@ impl State {
                 }
             }
             Passing::OnChannel(end, how) => self.use_channel(me, end, how, site)?,
+            Passing::Acquires { slot, number } => {
+                // Only the first lane, as it may write before the last has come.
+                let seat = self.seat_of(me);
+                if self.blocks[seat].slot.replace(number) != Some(number) {
+                    self.spoil(me, slot, site)?;
+                }
+            }
+            Passing::Holds { output, room } => self.hold(me, output, room, site)?,
             Passing::Avoids(bytes) => {
                 self.threads[me].avoids = (!bytes.is_empty()).then_some((bytes, site))
             }

@@ -107,7 +107,10 @@ impl State {
         if spot.role == Role::Scratch && is_atomic(order) {
             return Ok(spot);
         }
-        if spot.seat.is_some() && self.threads[me].knew.is_some() {
+        if writes && !self.threads[me].claims.is_empty() {
+            self.intrude(me, access);
+        }
+        if spot.seat.is_some() && spot.index > 0 && self.threads[me].knew.is_some() {
             // The arrays through which a collective passes values do rely on the barriers that it forgets.
             self.watched(spot).forget_accesses();
         } else if spot.role.is_checked() {

@@ -9,6 +9,7 @@ mod block;
 mod bulk;
 mod calls;
 mod channels;
+mod claims;
 mod cluster;
 mod gathers;
 mod locate;

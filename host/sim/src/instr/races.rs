@@ -20,7 +20,7 @@ impl State {
         } else if old.moment.block != new.moment.block {
             " Between blocks, `sync` and `all_reduce_and_sync` do. `all_reduce`, the vector calls and channels do not."
         } else if self.threads[me].observer.has_forgotten {
-            " Through the trait `Scope`, only `sync` and `all_reduce_and_sync` do. An all-gather does only as it receives."
+            " Through the trait `Scope`, only `sync` and `all_reduce_and_sync` do. An all-gather does only as it receives, and `tile.store` never."
         } else {
             ""
         };

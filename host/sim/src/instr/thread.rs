@@ -23,6 +23,7 @@ pub(crate) struct Thread {
     pub(super) handover: Option<Handover>,
     /// The shared addresses that it must not touch, and the call that says so.
     pub(super) avoids: Option<(Range<u64>, Site)>,
+    pub(super) claims: Vec<Claim>,
     pub(crate) polls: Polls,
     /// Whether it has waited for the previous launch.
     pub(crate) has_waited: bool,
@@ -77,4 +78,16 @@ impl Stores {
     pub(super) fn unread(&self) -> Option<Site> {
         self.last.filter(|_| self.read < self.issued)
     }
+}
+
+/// One of a thread's `OnChip`s.
+pub(super) struct Claim {
+    pub(super) output: u64,
+    pub(super) room: Range<u64>,
+    /// Its last call.
+    pub(super) call: Site,
+    /// It has been mapped, and so may have values in its output.
+    pub(super) is_mapped: bool,
+    /// A write that may have overwritten its values. That is harmless if it is never used again.
+    pub(super) intruder: Option<(Site, &'static str)>,
 }

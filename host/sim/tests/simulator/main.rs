@@ -8,6 +8,7 @@ mod litmus;
 mod mbarriers;
 mod mismatch;
 mod overlap;
+mod patterns;
 mod races;
 mod replay;
 mod resources;

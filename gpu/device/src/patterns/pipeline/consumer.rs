@@ -6,7 +6,7 @@
 
 use super::ring::{END, Pipeline, TileOutput};
 use crate::{
-    instr::{self, Arrive, Collective, GlobalSpace, Guarded, Reach, SharedSpace, Site},
+    instr::{self, Among, Arrive, Collective, GlobalSpace, Guarded, Reach, SharedSpace, Site},
     memory::{Extent, InTile, Index, Slice, copy::bulk_len},
     scopes::{
         bulk::{self, Stage},
@@ -142,12 +142,15 @@ impl<T: Pod, const STAGES: usize> Tile<'_, '_, T, STAGES> {
     }
 
     /// Copies the tile, with what the consumers have written, to its place in `output`, and gives
-    /// the slot back once that has read it. Every consumer thread calls it. What would fall past the
+    /// the slot back once that has read it. Every consumer thread calls it, and it orders no other memory. What would fall past the
     /// output's end is dropped. Of two tiles with one turn, the later is written last.
     #[track_caller]
     pub fn store(mut self, output: TileOutput<T>) {
         let _at = instr::attribute(Site::here("tile.store"));
         let (group, start) = (self.consumer.group, self.start().min(output.0.len));
+        let consumers = Among::Warps { first: 1, count: group.threads().div_ceil(32) };
+        instr::begin_collective::<(), ()>(consumers, "output", output.0.address as usize);
+        let _call = instr::order_nothing();
         let to = output.0.part(start, self.len().min(output.0.len - start));
         let bulk = bulk_len::<T>(to.address, to.len);
         if u64::from(self.turn) < self.consumer.fresh_turns {

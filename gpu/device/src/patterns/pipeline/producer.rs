@@ -2,7 +2,7 @@
 
 use super::ring::{END, Pipeline};
 use crate::{
-    instr::{self, Arrive, Reach, Site, each_below},
+    instr::{self, Among, Arrive, Passing, Reach, Site, each_below},
     memory::{
         Indices, Input,
         copy::{self, Load, bulk_len},
@@ -20,10 +20,15 @@ impl<'a, T: Pod, const STAGES: usize> Producer<'a, T, STAGES> {
         Self(ring)
     }
 
-    /// Waits for an empty slot. Every lane calls it.
+    /// Waits for an empty slot, whose elements are unspecified. Every lane calls it.
     #[track_caller]
     pub fn acquire(&mut self) -> Slot<'_, T, STAGES> {
-        self.0.wait_until_empty(Site::here("producer.acquire"));
+        let (ring, site) = (&*self.0, Site::here("producer.acquire"));
+        ring.wait_until_empty(site);
+        instr::pass(site, || {
+            let slot = ring.slot(ring.slot_len()).0;
+            Passing::Acquires { slot: slot.address..slot.address_of(slot.len), number: ring.stage }
+        });
         Slot::new(self.0)
     }
 
@@ -168,6 +173,8 @@ impl<'a, T: Pod, const STAGES: usize> Slot<'a, T, STAGES> {
     }
 
     fn send(self, turn: u32, len: u32, bytes: u32, copy: impl FnOnce(u64, u64)) {
+        instr::begin_collective::<(), ()>(Among::Warp, "tile", len as usize);
+        instr::begin_collective::<(), ()>(Among::Warp, "turn", turn as usize);
         let ring = self.ring;
         let full = ring.full(ring.stage);
         // What the lanes have written to the slot precedes the first's copy.
