@@ -174,8 +174,8 @@ pub struct Method {
 }
 
 impl Method {
-    /// Its first words, which are all but the delays.
-    pub fn layout(&self) -> [u32; 7] {
+    /// Its first words, which have all but the delays. They are even in number, as kernels load them in pairs.
+    pub fn layout(&self) -> [u32; 8] {
         let halves = u32::from(self.task_slots_log2) | u32::from(self.relay_log2) << 16;
         [
             self.stripes_log2,
@@ -185,6 +185,7 @@ impl Method {
             self.vector_slots,
             self.has_bins,
             self.reciprocal,
+            self.barrier_delay,
         ]
     }
 

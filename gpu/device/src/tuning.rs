@@ -48,6 +48,8 @@ pub(crate) const LONGEST_COUNTED_ROUND: u32 = 8192;
 pub(crate) const LONGEST_TAGGED_GATHER: u32 = 6144;
 /// The same, for the first trip of a vector's reduction.
 pub(crate) const LONGEST_TAGGED_SCATTER: u32 = 2048;
+/// Past this many words, scattered sends to both sides of the L2 cache cost more than near polls save.
+pub(crate) const LONGEST_SCATTERED_TWICE: u32 = 2048;
 /// The most cycles for which a user holds a poll back, as no deadline or cancellation is noticed meanwhile.
 pub(crate) const LONGEST_HOLD: u32 = 1 << 16;
 /// The most words that such a reduction takes in one round.
@@ -100,10 +102,10 @@ impl Method {
         self.reduce_delay + if round == 1 || ordered { (2 * self.reduce_delay).min(200) } else { 0 }
     }
 
-    /// The delay of an all-gather. The loads of a long vector take longer to set up.
+    /// The delay of an all-gather. The loads of a long vector take longer to set up, and `scattered` sends have a start.
     #[inline(always)]
-    pub(crate) fn gather_delay_for(self, words: u32) -> u32 {
-        self.gather_delay.saturating_sub(words / 16)
+    pub(crate) fn gather_delay_for(self, words: u32, scattered: bool) -> u32 {
+        self.gather_delay.saturating_sub(words / 16 + if scattered { 170 } else { 0 })
     }
 
     /// The delay before the results of a vector's reduction are polled, from the barrier before its copies were sent, or

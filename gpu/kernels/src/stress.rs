@@ -168,23 +168,21 @@ pub unsafe fn stress_channels(
                 != beside.map(|rank| [round, rank]),
         );
     }
-    grid.groups_of(senders, |group| {
-        let first = rank - group.block_rank();
+    let last = grid.last_of_groups(senders, |group| {
         dawdle(0);
         if block.thread_rank() == 0 {
             slots.set(rank, seed);
         }
-        // Exactly one block of each group is the last, and sees what all have written.
-        if group.is_last() {
-            wrong += block
-                .indices(group.blocks())
-                .filter(|&index| slots.get(first as usize + index) != seed)
-                .count();
-            if block.thread_rank() == 0 && group.rank() == 0 {
-                counts.atomic(4).add(3 * u64::from(rounds), Relaxed);
-            }
-        }
+        (rank - group.block_rank(), group.blocks())
     });
+    // Exactly one block of each group is the last, and sees what all have written.
+    if let Some((first, blocks)) = last {
+        wrong +=
+            block.indices(blocks).filter(|&index| slots.get(first as usize + index) != seed).count();
+        if block.thread_rank() == 0 && first == 0 {
+            counts.atomic(4).add(3 * u64::from(rounds), Relaxed);
+        }
+    }
     if wrong > 0 {
         counts.atomic(0).add(wrong as u64, Relaxed);
     }

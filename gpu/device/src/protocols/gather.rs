@@ -9,9 +9,9 @@
 //! A long one goes through the plain buffer, with the team's barrier in place of the acks and the polls.
 
 use super::{
-    round::each_step,
+    round::{Round, each_step},
     team::{Open, Team},
-    wire::{Wire, len_of, set_element, words_of},
+    wire::{Acks, Wire, len_of, set_element, words_of},
 };
 use crate::{
     abi::{
@@ -20,11 +20,20 @@ use crate::{
     },
     instr::{self, Relaxed, Site},
     memory::Atomic,
-    tuning::{LONGEST_HOLD, LONGEST_TAGGED_GATHER},
+    tuning::{LONGEST_HOLD, LONGEST_SCATTERED_TWICE, LONGEST_TAGGED_GATHER},
     wait::failure,
 };
 use bytemuck::Pod;
 use core::{marker::PhantomData, ops::Range};
+
+/// How a vector's elements are sent.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Sent {
+    /// Each block sends a range, last thing. If all send data and all take the whole, nothing need be `acked`.
+    InRanges { acked: bool },
+    /// Any thread sends any, in the course of its work.
+    Scattered,
+}
 
 /// A round of `len` elements that has begun.
 #[derive(Debug)]
@@ -32,6 +41,7 @@ pub(crate) struct Gathering<T> {
     pub(crate) len: u32,
     plain: bool,
     acked: bool,
+    scattered: bool,
     pub(crate) site: Site,
     element: PhantomData<T>,
 }
@@ -40,7 +50,7 @@ pub(crate) struct Gathering<T> {
 impl<T: Pod> Gathering<T> {
     /// Every thread of the team calls it, with the same arguments.
     #[track_caller]
-    pub(crate) fn begin(team: &mut Team, len: usize, acked: bool, site: Site) -> Self {
+    pub(crate) fn begin(team: &mut Team, len: usize, sent: Sent, site: Site) -> Self {
         let _at = instr::attribute(site);
         // The grid's room is a constant, so for a constant length the compiler keeps only the method that runs.
         let (slots, acks) = match team.wait.awaited {
@@ -55,7 +65,16 @@ impl<T: Pod> Gathering<T> {
         let plain = words > LONGEST_TAGGED_GATHER || words > slots - acks;
         team.begin(site);
         team.open = Open::Vector;
-        Self { len: len as u32, plain, acked, site, element: PhantomData }
+        let (acked, scattered) = match sent {
+            Sent::InRanges { acked } => (acked, false),
+            Sent::Scattered => (true, true),
+        };
+        Self { len: len as u32, plain, acked, scattered, site, element: PhantomData }
+    }
+
+    fn wire(&self, round: &Round<'_>) -> Wire {
+        let (wire, is_long) = (Wire::of(round), words_of::<T>(self.len) > LONGEST_SCATTERED_TWICE);
+        Wire { results: wire.results.once_if(self.scattered & is_long), ..wire }
     }
 
     /// Step 1, before or after step 2. Every thread calls it. The acks follow the vector.
@@ -65,7 +84,7 @@ impl<T: Pod> Gathering<T> {
         // The last thread, as the first are the likeliest to have data to send.
         if (self.acked | (words % 2 == 1)) & !self.plain & round.party().is_last() {
             instr::rarely();
-            let (results, voice) = (Wire::of(&round).results, round.voice());
+            let (results, voice) = (self.wire(&round).results, round.voice());
             results.post(voice, pitch(words) + round.rank(), 0u32);
             if words % 2 == 1 && round.rank() == 0 {
                 // It completes the last piece.
@@ -77,7 +96,7 @@ impl<T: Pod> Gathering<T> {
     /// Step 2, for `N` elements that make one or two words. The first is in bounds, and starts a word.
     pub(crate) fn send<const N: usize>(&self, team: &mut Team, index: u32, values: [T; N]) {
         let (_at, round, mut piece) = (instr::attribute(self.site), team.round(self.site), [0; 4]);
-        let (wire, voice) = (Wire::of(&round), round.voice());
+        let (wire, voice) = (self.wire(&round), round.voice());
         set_element(&mut piece, 0, values);
         for word in 0..size_of::<[T; N]>() / 4 {
             let index = words_of::<T>(index) + word as u32;
@@ -139,22 +158,22 @@ impl<T: Pod> Gathering<T> {
             team.wait_or_be_told(since, site);
         }
         let mut round = team.round(site);
-        let wire = Wire::of(&round);
+        let (wire, words) = (self.wire(&round), words_of::<T>(self.len));
         if !self.plain {
             round.listen();
         }
         let (usual, is_leaving) = (
-            round.launch().method.gather_delay_for(words_of::<T>(self.len)),
+            round.launch().method.gather_delay_for(words, self.scattered),
             round.scratch().is_leaving(),
         );
         if !self.plain {
             round.hold(since, hold.map_or(usual, |cycles| cycles.min(LONGEST_HOLD)));
         }
-        let acks = self.acked.then_some(pitch(words_of::<T>(self.len)));
+        let acks = Acks { first: pitch(words), count: if self.acked { round.blocks() } else { 0 } };
         match (is_leaving, self.plain) {
             (true, _) => {}
             (false, true) => wire.take::<T, true>(&round, (range, None), visit),
-            (false, false) => wire.take::<T, false>(&round, (range, acks), visit),
+            (false, false) => wire.take::<T, false>(&round, (range, Some(acks)), visit),
         }
         round.end();
         result

@@ -15,7 +15,7 @@ use super::{
     lanes::Lanes,
     round::{Parts, Round, Voice, each_step, each_turn},
     team::Team,
-    wire::{Piece, Wire, element, len_of, set_element, words_of},
+    wire::{Acks, Piece, Wire, element, len_of, set_element, words_of},
 };
 use crate::{
     abi::workspace::PLAIN_PER_SLOT,
@@ -62,7 +62,7 @@ pub(crate) fn reduce<T: Numeric, O: Operator<T::Wide>>(
         };
         let (wire, is_leaving) = (Wire::of(&round), round.scratch().is_leaving());
         if keeps && !plain {
-            wire.await_acks(&round, 0, 0);
+            wire.await_acks(&round, Acks { first: 0, count: round.blocks() });
         } else if !keeps && !is_leaving {
             instr::idle(since, round.launch().method.result_delay_for(plain));
             // SAFETY: the indices are within the part.

@@ -25,8 +25,6 @@ pub(super) enum Open {
     Barrier,
     Table,
     Vector,
-    /// The block has asked whether it is the last.
-    Left,
 }
 
 /// Consecutive blocks that are all resident, as one of their threads sees them.
@@ -218,7 +216,6 @@ impl Team {
     #[track_caller]
     fn expect_no_open_round(&self) {
         // A second arrival would count for a block that has not come.
-        assert!(self.open != Open::Left, "a group has no collective after `is_last`");
         assert!(
             self.open == Open::Nothing,
             "an earlier arrival was forgotten, and never waited for"
@@ -257,12 +254,12 @@ impl Team {
         waiting.end();
     }
 
-    /// An arrival at the barrier with no wait, which tells whether the block's is the last. No round can follow.
+    /// An arrival at the barrier with no wait, which tells whether the block's is the last. Every block of the team makes it, and no
+    /// round follows.
     #[track_caller]
     pub(crate) fn arrive_last(&mut self, site: Site) -> bool {
         let _at = instr::attribute(site);
         self.begin_round();
-        self.open = Open::Left;
         let (scratch, counters) = (self.watch.scratch, self.barrier.counters);
         let completes = || counters.completes(self.rank(), self.blocks());
         let is_last =

@@ -12,7 +12,7 @@
 use super::{
     annex,
     lanes::Lanes,
-    round::{Round, each_step},
+    round::{Round, each_turn},
     tagged::Slots,
 };
 use crate::{
@@ -84,11 +84,9 @@ impl Wire {
         }
     }
 
-    /// Waits for the acks of the blocks from the rank `from`, where all begin at the slot `first`. Every thread calls it.
-    pub(super) fn await_acks(self, round: &Round<'_>, first: u32, from: u32) {
-        let (party, blocks) = (round.party(), round.blocks());
-        let is_single = blocks <= from + party.threads();
-        each_step(from + party.thread()..blocks, party.threads(), is_single, |rank| {
+    /// Waits for some acks. Every thread calls it.
+    pub(super) fn await_acks(self, round: &Round<'_>, Acks { first, count }: Acks) {
+        each_turn(round.party(), count, |rank| {
             self.results.poll::<u32, 1>(round, 1, |_| (true, first + rank)).0
         });
     }
@@ -112,12 +110,11 @@ impl Wire {
     }
 
     /// Calls `visit` with each element of `range` and its index, in one of the block's threads. The vector is in the plain
-    /// buffer, or else in the results. It also waits for any `acks`, which begin at that slot. Every thread of the block
-    /// calls it.
+    /// buffer, or else in the results. It also waits for any `acks`. Every thread of the block calls it.
     pub(super) fn take<T: Pod, const PLAIN: bool>(
         self,
         round: &Round<'_>,
-        (range, acks): (Range<u32>, Option<u32>),
+        (range, acks): (Range<u32>, Option<Acks>),
         visit: impl FnMut(usize, T),
     ) {
         let (per, skew) = (
@@ -142,8 +139,9 @@ impl Wire {
         } else {
             self.batches::<T, PLAIN, LONG_VECTOR_BATCH>(round, wanted, visit);
         }
-        if let Some(first) = acks.filter(|_| round.blocks() > lanes * warps) {
-            self.await_acks(round, first, lanes * warps);
+        if let Some(Acks { first, count }) = acks.filter(|acks| acks.count > lanes * warps) {
+            instr::rarely();
+            self.await_acks(round, Acks { first: first + lanes * warps, count: count - lanes * warps });
         }
     }
 
@@ -160,7 +158,7 @@ impl Wire {
         let mut piece =
             (first & !(N as u32 * lanes - 1)) + warp.rank() * N as u32 * lanes + warp.lane();
         let ack = (lanes * warps - 1).wrapping_sub(warp.rank() * lanes + warp.lane());
-        let mut wants_ack = acks.is_some() & (ack < round.blocks());
+        let mut wants_ack = acks.is_some_and(|acks| ack < acks.count);
         let works = warp.lane() < lanes && (warp.all_full || warp.rank() < warps);
         while ((piece < first + count) | wants_ack) && works {
             instr::no_unrolling();
@@ -172,8 +170,8 @@ impl Wire {
             } else {
                 let pairs: [[u32; 2]; N];
                 let page = self.results.rest_of_page(start.wrapping_mul(words));
-                let ack = (self.results, (wants_ack, acks.unwrap_or(0).wrapping_add(ack)));
-                (passed, pairs) = page.poll_beside(round, N, wanted, acks.and(Some(ack)));
+                let ack = acks.map(|acks| (self.results, (wants_ack, acks.first.wrapping_add(ack))));
+                (passed, pairs) = page.poll_beside(round, N, wanted, ack);
                 each_below!(turn in N => set_element(&mut taken[turn], 0, pairs[turn]));
             }
             // Where the compiler knows that the range is of whole pieces, a piece takes one test.
@@ -199,5 +197,12 @@ struct Wanted {
     count: u32,
     skew: u32,
     range: Range<u32>,
-    acks: Option<u32>,
+    acks: Option<Acks>,
+}
+
+/// So many acks, from the slot `first` of the results.
+#[derive(Clone, Copy)]
+pub(super) struct Acks {
+    pub(super) first: u32,
+    pub(super) count: u32,
 }

@@ -45,10 +45,8 @@ impl Grid {
     /// As for [`new`](Self::new), with the entry's first handle of its block.
     pub(crate) unsafe fn with_block(launch: Launch, block: Block) -> Self {
         // SAFETY: the caller's contract.
-        Self(OfGrid {
-            team: unsafe { Team::of_grid(launch, block.0.scratch) },
-            channels: Made::default(),
-        })
+        let team = unsafe { Team::of_grid(launch, block.0.scratch) };
+        Self(OfGrid { team, channels: Made::default() })
     }
 
     /// The grid's extent in blocks along x, y and z (CUDA's `gridDim`).

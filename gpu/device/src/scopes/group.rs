@@ -48,6 +48,23 @@ impl Grid {
         group.0.team.finish();
         result
     }
+
+    /// As [`groups_of`](Self::groups_of), but only the last block of each group to end its `work` gets the result. None
+    /// waits for that. **Orders memory:** the last block sees what the others did in `work`.
+    #[cfg_attr(gpu, inline(always))]
+    #[track_caller]
+    pub fn last_of_groups<R>(
+        &mut self,
+        blocks: u32,
+        work: impl FnOnce(&mut BlockGroup) -> R,
+    ) -> Option<R> {
+        let site = Site::here("grid.last_of_groups");
+        self.groups_of(blocks, |group| {
+            let result = work(group);
+            group.0.team.declare::<(), ()>("last_of_groups", 0, site);
+            group.0.team.arrive_last(site).then_some(result)
+        })
+    }
 }
 
 #[cfg_attr(gpu, inlined)]
@@ -60,18 +77,6 @@ impl BlockGroup {
     /// The number of groups in the grid.
     pub fn groups(&self) -> u32 {
         self.0.groups
-    }
-
-    /// Publishes what the block has done, and tells whether it is the last of its group to do so. Every thread of the group
-    /// calls it, and none waits for another block. **Orders memory:** the last block sees what the others did before.
-    ///
-    /// It is the group's last collective: any after it panics.
-    #[track_caller]
-    #[must_use]
-    pub fn is_last(&mut self) -> bool {
-        let site = Site::here("group.is_last");
-        self.0.team.declare::<(), ()>("is_last", 0, site);
-        self.0.team.arrive_last(site)
     }
 }
 

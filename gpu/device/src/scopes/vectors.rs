@@ -7,7 +7,7 @@ use crate::{
     ops::{Bits, Numeric, Operator},
     protocols::{
         counted::{self, Fixed},
-        gather::Gathering,
+        gather::{Gathering, Sent},
         scatter,
         team::Team,
     },
@@ -55,7 +55,7 @@ impl<Who: GridPart> Blocks<Who> {
         let is_short = len as u32 <= team.blocks() * (team.party().threads() & !1);
         let (mine, some_are_silent) =
             ((part(team.rank()), is_short), part(team.blocks() - 1).is_empty());
-        let round = begin(team, len, some_are_silent, site);
+        let round = begin(team, len, Sent::InRanges { acked: some_are_silent }, site);
         round.send_range(team, mine, noting_sends(value, site));
         round.speak(team);
         Gather { team, round }.fill((None, || ()), 0, vector, site);
@@ -77,7 +77,7 @@ impl<Who: GridPart> Blocks<Who> {
         let team = self.0.team_mut();
         let site = Site::here(const { Who::NAMES.begin_gather });
         team.declare::<T, ()>("begin_gather", len, site);
-        let round = begin(team, len, true, site);
+        let round = begin(team, len, Sent::Scattered, site);
         round.speak(team);
         Gather { team, round }
     }
@@ -97,7 +97,7 @@ impl<Who: GridPart> Blocks<Who> {
         assert!(from < team.blocks(), "there is no block of this rank");
         team.declare::<T, ()>("broadcast_vector", len | (from as usize) << 32, site);
         team.party().barrier();
-        let round = begin(team, len, true, site);
+        let round = begin(team, len, Sent::InRanges { acked: true }, site);
         round.speak(team);
         let sends = team.rank() == from;
         round.send_range(
@@ -195,9 +195,9 @@ fn reduce<T: Numeric, O: Operator<T::Wide>>(
 /// Begins an all-gather, which orders no memory until it receives.
 #[cfg_attr(gpu, inline(always))]
 #[track_caller]
-fn begin<T: Pod>(team: &mut Team, len: usize, acked: bool, site: Site) -> Gathering<T> {
+fn begin<T: Pod>(team: &mut Team, len: usize, sent: Sent, site: Site) -> Gathering<T> {
     let _call = instr::order_nothing();
-    Gathering::begin(team, len, acked, site)
+    Gathering::begin(team, len, sent, site)
 }
 
 /// The same `value`, which tells the simulator of each index as one that is sent.

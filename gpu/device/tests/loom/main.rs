@@ -196,14 +196,14 @@ fn crews(grid: &mut Grid, slots: Global<u32>, _: Launch) -> bool {
 /// Blocks 0 and 1 are a group, which meets and then asks who is last. Just one of them is.
 fn last_of_group(grid: &mut Grid, slots: Global<u32>, _: Launch) -> bool {
     let me = grid.thread_rank();
-    let right = grid.groups_of(2, |group| {
+    let last = grid.last_of_groups(2, |group| {
         group.sync();
         slots.set(me, 1);
-        if !group.is_last() {
-            return true;
-        }
+        group.blocks()
+    });
+    let right = last.is_none_or(|blocks| {
         slots.atomic(4 + me / 2).add(1, Relaxed);
-        group.blocks() == 1 || slots.get(1 - me) == 1
+        blocks == 1 || slots.get(1 - me) == 1
     });
     grid.sync();
     right & (slots.get(4 + me / 2) == 1)

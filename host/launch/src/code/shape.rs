@@ -18,7 +18,7 @@ pub struct Shape {
     /// Whether the grid extends along x alone.
     grid_is_row: bool,
     /// If so, its blocks and the [layout](Method::layout) of its method may be known too.
-    grid: Option<(u32, [u32; 7])>,
+    grid: Option<(u32, [u32; 8])>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -55,7 +55,7 @@ impl Shape {
     }
 
     /// Whether it is such a one.
-    pub(crate) fn is_exact(self) -> bool {
+    pub fn is_exact(self) -> bool {
         self.grid.is_some()
     }
 

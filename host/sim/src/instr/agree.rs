@@ -3,11 +3,10 @@
 use super::{
     calls::{Caller, Number},
     state::State,
-    thread::Status,
 };
 use crate::report::{Step, describe, fault};
 use gridsync_device::__machine::{Among, Call, Site};
-use gridsync_launch::{FindingKind, backend::ranges};
+use gridsync_launch::FindingKind;
 
 impl State {
     pub(crate) fn begin_collective(&mut self, me: usize, call: Call, site: Site) -> Step<()> {
@@ -35,35 +34,10 @@ impl State {
             }
             _ => {}
         }
-        if let (Among::Blocks { first, count }, "is_last", 0) = (call.among, call.kind, now.thread)
-        {
-            let absent = self
-                .unasked
-                .entry((number.0, first))
-                .or_insert_with(|| (site, (first..first + count).collect()));
-            absent.1.retain(|&block| block != now.block);
-        }
         if call.kind == "crews" {
             self.blocks[seat].crew_calls = Some((number.1, 0));
         }
         Ok(())
-    }
-
-    /// Nobody waits in `is_last`, so a block that stays away shows only when the launch has ended.
-    pub(super) fn check_last_blocks(&self) -> Step<()> {
-        let Some(&(site, ref absent)) = self.unasked.values().find(|group| !group.1.is_empty())
-        else {
-            return Ok(());
-        };
-        if self.threads.iter().any(|thread| thread.status == Status::Exited) {
-            return Ok(());
-        }
-        let absent = ranges("block", absent.iter().copied());
-        fault(
-            FindingKind::Rule,
-            &[site],
-            format!("{absent} never came to {}, so its group has no last block", describe(site)),
-        )
     }
 
     /// Checks a call against the first with its number, in the ledger of a block or of the launch.

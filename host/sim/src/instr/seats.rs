@@ -144,7 +144,6 @@ impl State {
 
     /// Checks, when every block has ended, that each output has a value throughout, and that no share was left out.
     pub(crate) fn check_outputs(&self) -> Step<()> {
-        self.check_last_blocks()?;
         for Watched { area, .. } in self.global.iter().filter(|all| all.area.role == Role::Output) {
             if let Some(offset) = area.unwritten.first_in(0..area.bytes) {
                 let advice = match area.last_write.map(|site| site.what) {

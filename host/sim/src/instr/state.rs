@@ -15,7 +15,7 @@ use crate::{
 use gridsync_device::__machine::{Among, Site};
 use gridsync_launch::{FindingKind, Plan};
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::{collections::BTreeMap, ops::Range};
+use std::ops::Range;
 
 /// Threads and blocks are indexed by where they are resident. A block that has ended gives its seat,
 /// and its threads' indices, to the next.
@@ -42,8 +42,6 @@ pub(crate) struct State {
     /// The vector calls that some thread has yet to receive.
     pub(super) gathers: FxHashMap<(Among, Number), Gather>,
     pub(super) sent: Sent,
-    /// For each division and each group's first block: a call of `is_last`, and the blocks that have yet to make it.
-    pub(super) unasked: BTreeMap<(u64, u32), (Site, Vec<u32>)>,
     pub(crate) shares: Shares,
     /// The buffers of the launches that this one could overlap.
     pub(super) earlier: Vec<Use>,

@@ -116,18 +116,15 @@ fn each_sender_gives_each_sum_one_term() -> Result<()> {
 unsafe fn last_of_two(grid: &mut Grid, bug: u32, words: Global<u32>) {
     let (rank, speaks) = (grid.block().rank(), grid.block().thread_rank() == 0);
     let write = || speaks.then(|| words.set(rank, 1)); // @part
-    grid.groups_of(2, |group| {
-        (bug != 1).then(write);
-        let is_last = (bug, rank) != (4, 3) && group.is_last(); // @last
-        (bug == 1).then(write);
-        if is_last != (bug == 2) {
-            words.get(rank ^ if bug == 3 { 2 } else { 1 }); // @other
-        }
-    });
+    let is_last = grid.last_of_groups(2, |_| (bug != 1).then(write)).is_some();
+    (bug == 1).then(write);
+    if is_last != (bug == 2) {
+        words.get(rank ^ if bug == 3 { 2 } else { 1 }); // @other
+    }
 }
 
 #[test]
 fn only_the_last_block_sees_its_group() -> Result<()> {
     let race = ("a data race", &["part", "other"][..]);
-    assert_finds(last_of_two(), &[race, race, race, ("block 3 never came", &["last"])])
+    assert_finds(last_of_two(), &[race, race, race])
 }
