@@ -149,15 +149,38 @@ impl Counters {
 
     /// Step 2. A block that is `leaving` adds nothing.
     pub(crate) fn signal(self, rank: u32, blocks: u32, leaving: impl FnOnce() -> bool) {
+        self.signal_by(rank, blocks, leaving, |counter, weight| {
+            counter.combine::<Relaxed>(Arithmetic::Add, weight);
+        });
+    }
+
+    /// Step 2 on a lone counter, for a block that has not resumed. Thread 0 calls it, and gets the count that its add found.
+    ///
+    /// If ptxas can tell that `thread` is zero, it takes every lane to add to one word. It then shares one result among
+    /// them, and waits for that at once.
+    pub(crate) fn signal_and_count(self, thread: u32, rank: u32, blocks: u32) -> u32 {
+        let (counter, mut count) = (self.counter(thread, 0), 0);
+        let add = |_, weight| count = counter.fetch::<Relaxed>(Arithmetic::Add, weight);
+        self.signal_by(rank, blocks, || false, add);
+        count
+    }
+
+    fn signal_by(
+        self,
+        rank: u32,
+        blocks: u32,
+        leaving: impl FnOnce() -> bool,
+        add: impl FnOnce(Atomic<u32>, u32),
+    ) {
         if self.party.thread() < self.copies {
             let (leaving, stripe) = (leaving(), rank & (self.stripes() - 1));
             let others = (blocks - 1 - stripe) >> self.stripes_log2;
             let weight = if rank == stripe { ROUND - others } else { 1 };
-            // Release: with the add, publishes what the block wrote before step 1. Pairs with the fence in `poll`.
+            // Release: with the add, publishes what the block wrote before step 1. Pairs with the fence in `poll_until`.
             // A releasing add would have to wait for `leaving` before it began to wait for those writes.
             instr::fence::<Release, GpuScope>();
             let weight = if leaving { 0 } else { weight };
-            self.counter(self.party.thread(), stripe).combine::<Relaxed>(Arithmetic::Add, weight);
+            add(self.counter(self.party.thread(), stripe), weight);
         }
     }
 
@@ -171,11 +194,27 @@ impl Counters {
 
     /// Step 3, for the round that ends at `count`. The polling threads call it.
     pub(crate) fn poll(self, rank: u32, count: u32, waiter: &Waiter, wait: Wait) -> bool {
-        let (counter, goal) = (self.polled(rank, self.party.thread()), count & !(ROUND - 1));
+        let goal = count & !(ROUND - 1);
+        self.poll_until(rank, waiter, wait, |seen| seen.wrapping_sub(goal) as i32 >= 0)
+    }
+
+    /// Step 3, after [`signal_and_count`](Self::signal_and_count) gave `count`.
+    pub(crate) fn poll_past(self, rank: u32, count: u32, waiter: &Waiter, wait: Wait) -> bool {
+        // Nothing is computed from `count` alone, so the first poll starts while the add is still on its way back.
+        self.poll_until(rank, waiter, wait, |seen| seen ^ count >= ROUND)
+    }
+
+    fn poll_until(
+        self,
+        rank: u32,
+        waiter: &Waiter,
+        wait: Wait,
+        ends_round: impl Fn(u32) -> bool,
+    ) -> bool {
+        let counter = self.polled(rank, self.party.thread());
         // Relaxed, then one fence: an acquiring load would empty the L1 cache on every poll.
-        let passed =
-            waiter.until(wait, || counter.read::<Relaxed>().wrapping_sub(goal) as i32 >= 0);
-        // Acquire: pairs with every block's release in `signal`, as the adds form one sequence.
+        let passed = waiter.until(wait, || ends_round(counter.read::<Relaxed>()));
+        // Acquire: pairs with every block's release in `signal_by`, as the adds form one sequence.
         instr::fence::<Acquire, GpuScope>();
         passed
     }

@@ -1,14 +1,15 @@
 //! The [barrier](super::counter) on words of the user's. It has no launcher, so it uses neither the hidden parameter
-//! nor shared memory.
+//! nor shared memory. A block keeps nothing from one round to the next, as its add tells it the count. So a barrier that
+//! is made anew for each wait is as fast as one that is kept.
 
-use super::counter::{Barrier, Counters, Lookout};
+use super::counter::Counters;
 use crate::{
     abi::{DEFAULT_DEADLINE_NS, Wait, workspace::ROUND},
     instr::{self, Relaxed, Site, position},
     memory::{Atomic, Global},
     wait::{Backoff, Waiter, alarm},
 };
-use core::{ffi::CStr, panic::Location, time::Duration};
+use core::{ffi::CStr, mem::ManuallyDrop, panic::Location, time::Duration};
 
 /// A barrier for any number of a grid's blocks, in any kernel, under any launcher.
 ///
@@ -37,7 +38,6 @@ use core::{ffi::CStr, panic::Location, time::Duration};
 /// ```
 #[derive(Debug)]
 pub struct GridBarrier {
-    barrier: Barrier,
     address: u64,
     rank: u32,
     blocks: u32,
@@ -45,6 +45,8 @@ pub struct GridBarrier {
     deadline_ns: u64,
     /// The block has arrived, and has not yet waited.
     is_open: bool,
+    /// In thread 0: the count that the last arrival found.
+    count: u32,
 }
 
 #[cfg_attr(gpu, inlined)]
@@ -83,22 +85,31 @@ impl GridBarrier {
     /// As there, and `words` points to [`WORDS`](Self::WORDS) aligned words of global memory.
     #[track_caller]
     pub unsafe fn from_raw(words: *mut u32, blocks: u32) -> Self {
-        let (site, address) = (Site::here("GridBarrier::new"), words as u64);
+        let site = Site::here("GridBarrier::new");
         let (_at, most) = (instr::attribute(site), position::blocks().min(Self::MAX_BLOCKS));
         if !(1..=most).contains(&blocks) {
-            let text =
-                c"gridsync: %s:%u: a `GridBarrier` cannot wait for %u blocks: in this grid it takes from 1 to %u\n";
-            refuse(address, site.location, text, blocks, most);
+            refuse(words as u64, site.location, WRONG_BLOCKS, blocks, most);
         }
+        // The first blocks are spared a division.
+        let block = position::block();
+        let rank = if block < blocks { block } else { instr::opaque(block) % blocks };
+        // SAFETY: the caller's contract.
+        Self { rank, blocks, ..unsafe { Self::of_grid(words) } }
+    }
+
+    /// As [`from_raw`](Self::from_raw), for all the grid's blocks.
+    ///
+    /// # Safety
+    /// As there.
+    pub unsafe fn of_grid(words: *mut u32) -> Self {
         Self {
-            // With one counter, every rank resumes alike.
-            barrier: Barrier::resume(Counters::at(address), 0),
-            address,
-            rank: position::block() % blocks,
-            blocks,
+            address: words as u64,
+            rank: position::block(),
+            blocks: position::blocks(),
             backoff: Backoff::Spin,
             deadline_ns: DEFAULT_DEADLINE_NS,
             is_open: false,
+            count: 0,
         }
     }
 
@@ -145,21 +156,58 @@ impl GridBarrier {
         self.arrive_at(Site::here("barrier.arrive"))
     }
 
+    /// As [`GridArrival::wait`], for an arrival that [`GridArrival::into_raw`] turned into `token`.
+    ///
+    /// # Safety
+    /// The token is the caller's own, from its last arrival on these words, which it has not waited for. That barrier
+    /// had the same blocks and ranks.
+    #[track_caller]
+    pub unsafe fn wait_raw(&mut self, token: u32) {
+        self.count = token;
+        self.wait(None, Site::here("barrier.wait"));
+    }
+
+    /// Whether the caller adds and polls for its block.
+    fn speaks(&self) -> bool {
+        // The last always holds. All are in one test so that ptxas reads both ranks before step 1, and not after the fence.
+        (self.blocks > 1) & (position::thread() == 0) & (self.rank < self.blocks)
+    }
+
+    /// Steps 1 and 2.
     fn arrive_at(&mut self, site: Site) -> GridArrival<'_> {
         // A second arrival would count for a block that has not come. Where none is forgotten, the compiler drops this.
         if self.is_open {
-            self.wait(instr::cycles(), site);
+            self.wait(None, site);
         }
         let _at = instr::attribute(site);
         self.is_open = true;
-        GridArrival { since: self.barrier.arrive(self.rank, self.blocks, || false), of: self, site }
+        let (thread, speaks, mut since) = (instr::opaque(position::thread()), self.speaks(), 0);
+        instr::block_barrier();
+        if speaks {
+            self.count =
+                Counters::at(self.address).signal_and_count(thread, self.rank, self.blocks);
+            since = instr::cycles();
+        }
+        GridArrival { since, of: self, site }
     }
 
-    fn wait(&mut self, since: u32, site: Site) {
-        let (_at, Self { address, rank, blocks, .. }) = (instr::attribute(site), &*self);
-        let waiter = Waiter::without_host(*blocks, self.backoff, self.deadline_ns);
-        let mut deadline = Deadline { waiter, address: *address, blocks: *blocks, site };
-        self.barrier.wait((*rank, *blocks), since, Wait::THREADS, &mut deadline);
+    /// Steps 3 and 4. The first poll is held back if the cycle count of the arrival is known.
+    fn wait(&mut self, since: Option<u32>, site: Site) {
+        let (_at, Self { address, rank, blocks, count, .. }) = (instr::attribute(site), &*self);
+        if self.speaks() {
+            // For `of_grid`. Here the test costs no time, and still comes before any block can pass.
+            if *blocks > Self::MAX_BLOCKS {
+                refuse(*address, site.location, WRONG_BLOCKS, *blocks, Self::MAX_BLOCKS);
+            }
+            let waiter = Waiter::without_host(*blocks, self.backoff, self.deadline_ns);
+            if let Some(since) = since {
+                instr::idle(since, waiter.launch.method.barrier_delay);
+            }
+            if !Counters::at(*address).poll_past(*rank, *count, &waiter, Wait::THREADS) {
+                time_out(*address, site.location, *blocks, self.deadline_ns);
+            }
+        }
+        instr::block_barrier();
         self.is_open = false;
     }
 }
@@ -180,36 +228,21 @@ impl GridArrival<'_> {
     /// before it arrived, the caller sees from here on.
     #[cfg_attr(gpu, inline(always))]
     pub fn wait(self) {}
+
+    /// Gives a number that stands for the arrival, to pass through code that cannot hold a borrow. It differs from
+    /// thread to thread. [`GridBarrier::wait_raw`] takes it, on this barrier or on one that is made anew.
+    #[cfg_attr(gpu, inline(always))]
+    #[must_use]
+    pub fn into_raw(self) -> u32 {
+        ManuallyDrop::new(self).of.count
+    }
 }
 
 impl Drop for GridArrival<'_> {
     #[cfg_attr(gpu, inline(always))]
     fn drop(&mut self) {
         if !instr::unwinding() {
-            self.of.wait(self.since, self.site);
-        }
-    }
-}
-
-/// Heeds nothing but the clock.
-struct Deadline {
-    waiter: Waiter,
-    address: u64,
-    blocks: u32,
-    site: Site,
-}
-
-#[cfg_attr(gpu, inlined)]
-impl Lookout for Deadline {
-    fn waiter(&self) -> &Waiter {
-        &self.waiter
-    }
-
-    fn before_polls(&mut self, _: u32, _: Wait) {}
-
-    fn after_polls(&self, passed: bool) {
-        if !passed {
-            time_out(self.address, self.site.location, self.blocks, self.waiter.launch.deadline_ns);
+            self.of.wait(Some(self.since), self.site);
         }
     }
 }
@@ -219,6 +252,9 @@ fn word(address: u64, index: u64) -> Atomic<u32> {
     // SAFETY: by the contract of `from_raw`, the words are there, and only barriers access them.
     unsafe { Atomic::at(address + 4 * index) }
 }
+
+const WRONG_BLOCKS: &CStr =
+    c"gridsync: %s:%u: a `GridBarrier` cannot wait for %u blocks: in this grid it takes from 1 to %u\n";
 
 // The arguments of these two are all scalars, so that a caller needs no stack frame.
 
