@@ -89,7 +89,7 @@ pub(crate) fn pick_up<T: Pod, O: Operator<T>>(
 
 /// Steps 2, unless `POSTED`, to 4. `total` gives the block's in lane 0.
 #[cfg_attr(gpu, inline(always))]
-fn conclude<T: Pod, O: Operator<T>, const ORDERED: bool, const POSTED: bool>(
+pub(super) fn conclude<T: Pod, O: Operator<T>, const ORDERED: bool, const POSTED: bool>(
     mut round: Round<'_>,
     warp: Lanes,
     (total, resumed): (impl FnOnce() -> T, Option<[u64; 2]>),

@@ -93,7 +93,8 @@ impl<'watch> Round<'watch> {
         self.watch.leave_unless(self.watch.waiter.together_until(self.wait, ready))
     }
 
-    /// The closing barrier. Every thread calls it, and none returns if the block must leave.
+    /// The closing barrier. Every thread calls it, and none returns if the block must leave. With no launcher they all do,
+    /// and the caller looks for itself.
     pub(super) fn end(self) {
         self.end_with(|| ());
     }
@@ -101,7 +102,8 @@ impl<'watch> Round<'watch> {
     /// The same, which has `read` fetch a result while it learns that.
     pub(super) fn end_with<R>(self, read: impl FnOnce() -> R) -> R {
         self.party().barrier();
-        let (result, is_leaving) = (read(), self.scratch().is_leaving());
+        let (result, is_leaving) =
+            (read(), self.watch.waiter.has_host && self.scratch().is_leaving());
         self.waiting.end_after_load();
         if is_leaving {
             self.watch.leave(self.wait, self.site);

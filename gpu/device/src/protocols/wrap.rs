@@ -19,7 +19,7 @@ pub(super) fn tag_word(workspace: u64, which: u32) -> Atomic<u32> {
 }
 
 /// Thread 0 of each of the team's blocks calls it, while the rest wait at the barrier. False if a wait failed. The
-/// arguments are all scalars, so a caller needs no stack.
+/// arguments are all scalars, so a caller needs no stack. With no launcher, `mailbox` is zero.
 #[cold]
 #[inline(never)]
 pub(super) fn clear_slots(
@@ -31,7 +31,7 @@ pub(super) fn clear_slots(
     let header = Header { workspace, mailbox, deadline_ns, must_trap: 0 };
     // The caller is the first thread of its party.
     let party = Party { is_crew: false, first: position::thread() };
-    let waiter = Waiter { party, ..Waiter::without_handle(header) };
+    let waiter = Waiter { party, has_host: mailbox != 0, ..Waiter::without_handle(header) };
     let (wait, rank) = (Wait { awaited, round, first, blocks }, position::block() - first);
     let mut counters = Counters::single(workspace, wait, 1);
     counters.party = party;
@@ -58,7 +58,7 @@ pub(super) fn clear_slots(
         clear(tables, index);
         clear(tables.skip(TABLE_SLOTS), index);
     }
-    let vectors = annex::vectors_if_any(mailbox);
+    let vectors = if waiter.has_host { annex::vectors_if_any(mailbox) } else { 0 };
     let (start, step, end) = match block * vector_slots {
         _ if vectors == 0 => (0, 1, 0),
         _ if whole => (rank, blocks, VECTOR_SLOTS),

@@ -57,7 +57,7 @@ impl Watch {
     pub(crate) fn heartbeat(&mut self, now: u32, wait: Wait, progress: u32) {
         // One test for both, which cannot move to the kernel's entry and wait there for the load.
         let due = (now.wrapping_sub(self.beat) / HEARTBEAT) | self.failed;
-        if (instr::opaque(due) != 0) & (self.scratch.party.thread() == 0) {
+        if self.waiter.has_host && (instr::opaque(due) != 0) & (self.scratch.party.thread() == 0) {
             let turn = |cycles: u32| (cycles / HEARTBEAT + position::block()) / 16;
             // Reads of host memory queue behind each other. So unless block 0 is sure to take part, each block talks to
             // the host at one beat in 16.
