@@ -7,7 +7,6 @@
 //! | `GRIDSYNC_SEED=n` | The simulator runs this seed alone. |
 //! | `GRIDSYNC_MATRICES=folder` | Where the real matrices are. Without it, their tests are skipped. |
 
-#[cfg(not(feature = "nvvm"))]
 mod arithmetic;
 mod atomics;
 mod barrier;
@@ -19,11 +18,11 @@ mod failure;
 mod features;
 mod findings;
 mod grid_barrier;
+mod grid_reducer;
 mod groups;
 mod instructions;
 mod interop;
 mod launch;
-#[cfg(not(feature = "nvvm"))]
 mod math;
 mod memory;
 mod observed;
@@ -31,7 +30,6 @@ mod ops;
 mod outcome;
 mod patience;
 mod plain;
-#[cfg(not(feature = "nvvm"))]
 mod printing;
 mod raw;
 mod reduce;
@@ -46,7 +44,7 @@ mod tasks;
 mod unattended;
 mod vectors;
 
-use libtest_mimic::{Arguments, Trial};
+use libtest_mimic::{Arguments, Completion, Trial};
 use rig::Rig;
 use std::{env, process::Command, sync::Arc};
 
@@ -87,7 +85,6 @@ macro_rules! cases {
 use cases;
 
 const MODULES: &[&[Case]] = &[
-    #[cfg(not(feature = "nvvm"))]
     arithmetic::CASES,
     atomics::CASES,
     barrier::CASES,
@@ -97,18 +94,17 @@ const MODULES: &[&[Case]] = &[
     features::CASES,
     findings::CASES,
     grid_barrier::CASES,
+    grid_reducer::CASES,
     groups::CASES,
     instructions::CASES,
     interop::CASES,
     launch::CASES,
-    #[cfg(not(feature = "nvvm"))]
     math::CASES,
     memory::CASES,
     observed::CASES,
     ops::CASES,
     patience::CASES,
     plain::CASES,
-    #[cfg(not(feature = "nvvm"))]
     printing::CASES,
     reduce::CASES,
     rows::CASES,
@@ -126,6 +122,16 @@ const MODULES: &[&[Case]] = &[
 /// The modules that check values, and not who waits for whom. Each launch has another schedule, so one seed will do.
 const OF_VALUES: [&str; 9] =
     ["arithmetic", "drafts", "features", "instructions", "math", "ops", "plain", "rows", "solvers"];
+
+/// Why rust-cuda cannot pass the case of this name on a card, if it has compiled the kernels.
+fn fault_of_rust_cuda(name: &str) -> Option<&'static str> {
+    match name.split("::").next().filter(|_| cfg!(feature = "nvvm"))? {
+        "arithmetic" => Some("rust-cuda gets some operations wrong: see docs/back-ends.md"),
+        "math" => Some("rust-cuda lacks `std`'s float methods"),
+        "printing" => Some("under rust-cuda, printing a float ends the launch"),
+        _ => None,
+    }
+}
 
 fn is_set(variable: &str) -> bool {
     env::var(variable).is_ok_and(|value| value == "1")
@@ -187,7 +193,10 @@ fn main() {
                 Trial::test(format!("seed{seed}::{name}"), move || outcome(&Rig::simulator(seed)?));
             trials.push(trial.with_ignored_flag(lacking));
         }
-        if on != On::Simulator {
+        if let Some(fault) = fault_of_rust_cuda(name) {
+            let skip = move || Ok(Completion::ignored_with(fault));
+            trials.push(Trial::ignorable_test(format!("gpu::{name}"), skip));
+        } else if on != On::Simulator {
             // Under rust-cuda a panic traps, which costs every later test its context.
             let traps =
                 cfg!(feature = "nvvm") && name.contains("a_panic") && on != On::LosesContext;

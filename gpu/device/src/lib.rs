@@ -73,7 +73,10 @@ pub use instr::unrolled;
 pub use memory::{DynamicShared, Global, Input, Output, Shared, Slice};
 pub use ops::{Max, Min, Operator, Sum, math};
 pub use patterns::{last_block::LastBlock, on_chip::OnChip, tasks::Tasks};
-pub use protocols::grid_barrier::{GridArrival, GridBarrier};
+pub use protocols::{
+    grid_barrier::{GridArrival, GridBarrier},
+    standalone::GridReducer,
+};
 #[cfg(feature = "half")]
 pub use scopes::mma;
 pub use scopes::{

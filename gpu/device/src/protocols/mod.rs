@@ -20,6 +20,7 @@ pub(crate) mod roster;
 pub(crate) mod round;
 pub(crate) mod scan;
 pub(crate) mod scatter;
+pub(crate) mod standalone;
 mod table;
 mod tagged;
 pub(crate) mod tally;
