@@ -104,10 +104,20 @@ fn compile_one(
     for package in kernels.local_packages() {
         cargo.arg(format!("--config=profile.release.package.{package:?}.rustflags={own}"));
     }
+    #[cfg(feature = "cuda_std")]
+    let patches = crate::cuda_std::patch(
+        command(&rust.cargo).current_dir(&kernels.host).env("RUSTC", &rust.rustc),
+        &wrapper,
+        &work,
+    )?;
+    #[cfg(not(feature = "cuda_std"))]
+    let patches = Vec::<String>::new();
+    let libraries = if patches.is_empty() { "-Zbuild-std=core" } else { "-Zbuild-std=core,alloc" };
     let output = run(cargo
+        .args(patches)
         .current_dir(&kernels.host)
         .args(["build", "--quiet", "--release", "--keep-going", "--target", TARGET])
-        .args(["-Zbuild-std=core", "-Zprofile-rustflags"])
+        .args([libraries, "-Zprofile-rustflags"])
         .arg("--manifest-path")
         .arg(wrapper.join("Cargo.toml"))
         .env("CARGO_TARGET_DIR", &work)

@@ -18,6 +18,8 @@ mod architecture;
 #[cfg_attr(feature = "nvvm", path = "nvvm.rs")]
 #[cfg_attr(not(feature = "nvvm"), path = "builtin.rs")]
 mod backend;
+#[cfg(all(feature = "cuda_std", not(feature = "nvvm")))]
+mod cuda_std;
 mod error;
 mod features;
 mod index;
@@ -183,6 +185,9 @@ impl Builder {
 
     /// As [`build`](Self::build), but returns the error, or the PTX files from the oldest
     /// architecture up. With `GRIDSYNC_ARCHITECTURES=none` there are no files.
+    ///
+    /// A crate with no kernel is a library of its `#[no_mangle]` functions, for kernels in other languages to link.
+    /// Beside each of its files lies the same as LLVM bitcode, with the extension `bc`, except under rust-cuda.
     pub fn try_build(&self) -> Result<Vec<PathBuf>, Error> {
         if env::var("CARGO_CFG_TARGET_ARCH").is_ok_and(|target| target == "nvptx64") {
             // This is the nested build of a crate that compiles itself. Another would wait for it for ever.
@@ -249,6 +254,10 @@ impl Builder {
             })?;
             let name = format!("{}.sm_{architecture}.ptx", kernels.name);
             write(&out.join(&name), &(record.clone() + &ptx::without_comments(&text)))?;
+            if let Ok(bitcode) = fs::read(artifact.with_extension("bc")) {
+                let path = out.join(&name).with_extension("bc");
+                fs::write(&path, bitcode).map_err(|source| Error::File { path, source })?;
+            }
             names.push(name);
         }
         let files = names.iter().map(|name| out.join(name)).collect();

@@ -34,7 +34,7 @@ const MEMORY_FUNCTIONS: [&str; 6] = ["bcmp", "memcmp", "memcpy", "memmove", "mem
 
 /// Writes the PTX beside `library`, unless it is there already, and returns its path. `tool` gives the
 /// command for one of LLVM's programs, and `target` is `llc`'s choice of processor. If it `inspects`, the PTX opens with
-/// [`local::notes`].
+/// [`local::notes`]. A crate with no kernel is for others to link, so it gets its bitcode there too.
 pub(crate) fn to_ptx(
     library: &Path,
     tool: &dyn Fn(&str) -> Command,
@@ -46,6 +46,7 @@ pub(crate) fn to_ptx(
     let written = fs::metadata(library).and_then(|file| file.modified()).map_err(failed)?;
     let recipe = [
         include_str!("link.rs"),
+        include_str!("cuda_std/runtime.rs"),
         include_str!("lower.rs"),
         include_str!("lines.rs"),
         include_str!("local.rs"),
@@ -108,8 +109,15 @@ impl Link<'_> {
         write(&self.folder.join("marks.csv"), &marks)?;
         let mark = ["--passes=forceattrs", "used.bc", "--forceattrs-csv-path=marks.csv", "-S"];
         let ir = self.call("opt", &[&mark, strip].concat())?;
+        #[cfg(feature = "cuda_std")]
+        let ir = crate::cuda_std::runtime::complete(&ir);
         write(&self.folder.join("marked.ll"), &convergent::mark(&halves::in_hardware(&ir)))?;
         self.call("llvm-as", &["--disable-verify", "marked.ll", "-o=marked"])?;
+        #[cfg(feature = "cuda_std")]
+        if let Some(file) = crate::cuda_std::runtime::libdevice(&ir).map_err(Failure::Refused)? {
+            let (file, needed) = (file.to_string_lossy(), ["--only-needed", "--internalize"]);
+            self.call("llvm-link", &[needed[0], needed[1], "marked", &file, "-o=marked"])?;
+        }
         self.call(
             "opt",
             &[&optimise::INLINE[..], &["marked", "--discard-value-names", "-o=module"]].concat(),
@@ -130,6 +138,13 @@ impl Link<'_> {
         self.keep(&exports, "", &["lowered.ll", "-S", "-o=kernels.ll"])?;
         let ir = read(&self.folder.join("kernels.ll"))?;
         orderings::check(&ir).map_err(Failure::Refused)?;
+        let bitcode = Path::new(&*library).with_extension("bc");
+        if ir.contains(" ptx_kernel ") {
+            // It is there only if the crate once had no kernel.
+            fs::remove_file(bitcode).ok();
+        } else {
+            self.write_bitcode(&ir, &bitcode)?;
+        }
         // Its strength reduction gives every load and store of a batch a 64-bit counter of its own.
         let arguments = [&target[0], &target[1], "--disable-lsr", "kernels.ll", "-o=-"];
         let mut ptx = self.call("llc", &arguments)?;
@@ -143,6 +158,22 @@ impl Link<'_> {
             );
         }
         Ok(ptx)
+    }
+
+    /// For another compiler to link.
+    fn write_bitcode(&self, ir: &str, path: &Path) -> Result<(), Failure> {
+        // It would warn of each loop that has been asked to unroll, and cannot.
+        write(
+            &self.folder.join("library.ll"),
+            &ir.replace("loop.unroll.enable", "loop.unroll.disable"),
+        )?;
+        // Its LLVM may be older, and then refuses an attribute that it does not know.
+        let older = "--force-remove-attribute=nocreateundeforpoison";
+        self.call(
+            "opt",
+            &["--passes=forceattrs", older, "library.ll", "-o", &path.to_string_lossy()],
+        )
+        .map(drop)
     }
 
     /// Drops all that `symbols` do not need, and then runs `passes`.

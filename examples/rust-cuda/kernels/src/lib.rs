@@ -1,30 +1,73 @@
-//! A plain `cuda_std` kernel that waits for the whole grid.
+//! Plain `cuda_std` kernels that wait for the whole grid.
 
 #![cfg_attr(target_os = "cuda", no_std)]
 
-use gridsync_device::{Global, Grid, Input, Launch, Sum};
+use core::mem::MaybeUninit;
+use cuda_std::{address_space, kernel, thread, GpuFloat};
+use gridsync_device::GridBarrier;
 
-/// Writes `x − mean(x)` to `y`, and then, after a barrier, the same reversed to `reversed`.
+const THREADS: usize = 256;
+
+/// Gives every thread the sum of its block's values. All `THREADS` call it.
+unsafe fn sum_of_block(value: f32) -> f32 {
+    #[address_space(shared)]
+    static mut SUMS: MaybeUninit<[f32; THREADS]> = MaybeUninit::uninit();
+    let (sums, me) = ((&raw mut SUMS).cast::<f32>(), thread::thread_idx_x() as usize);
+    // The last call's result has been read.
+    thread::sync_threads();
+    *sums.add(me) = value;
+    for level in (0..THREADS.ilog2()).rev() {
+        thread::sync_threads();
+        if me < 1 << level {
+            *sums.add(me) += *sums.add(me + (1 << level));
+        }
+    }
+    thread::sync_threads();
+    *sums
+}
+
+/// Writes `x / ‖x‖` to `y`.
 ///
 /// # Safety
-/// `gridsync-launch` launches it, with a thread for each element or more.
-#[cuda_std::kernel]
-pub unsafe fn center_and_reverse(
-    launch: Launch,
-    x: Input<f32>,
-    y: Global<f32>,
-    reversed: Global<f32>,
-) {
-    let mut grid = Grid::new(launch);
-    let i = grid.thread_rank();
-    // rustc may copy the barriers below into both sides of this test. They stay correct.
-    let mine = if i < x.len() { Some(x.get(i)) } else { None };
-    let mean = grid.all_reduce(mine.unwrap_or(0.0), Sum) / x.len() as f32;
-    if let Some(value) = mine {
-        y.set(i, value - mean);
+/// It is launched cooperatively, in blocks of `THREADS`. `words` are those of a `GridBarrier`, `partials` has an element
+/// for each block, and `y` is as long as `x`.
+#[kernel]
+#[allow(improper_ctypes_definitions)]
+pub unsafe fn normalize(words: *mut u32, partials: *mut f32, x: &[f32], y: *mut f32) {
+    let blocks = thread::grid_dim_x() as usize;
+    let mine = (thread::index_1d() as usize..x.len()).step_by(blocks * THREADS);
+    let partial = sum_of_block(mine.clone().map(|i| x[i] * x[i]).sum());
+    if thread::thread_idx_x() == 0 {
+        *partials.add(thread::block_idx_x() as usize) = partial;
     }
-    grid.sync();
-    if mine.is_some() {
-        reversed.set(i, y.get(x.len() - 1 - i));
+
+    GridBarrier::of_grid(words).sync();
+
+    let share = (thread::thread_idx_x() as usize..blocks).step_by(THREADS);
+    let norm = GpuFloat::sqrt(sum_of_block(share.map(|block| *partials.add(block)).sum()));
+    mine.for_each(|i| *y.add(i) = x[i] / norm);
+}
+
+/// In each round a different block is late, and every thread reads what the next block wrote. `wrong` is set if that is
+/// ever stale, as it is unless the kernel `waits`.
+///
+/// # Safety
+/// As above, and `slots` has two elements for each thread.
+#[kernel]
+pub unsafe fn relay(words: *mut u32, slots: *mut u32, wrong: *mut u32, rounds: u32, waits: u32) {
+    let (me, count) = (thread::index_1d(), thread::grid_dim_x() * THREADS as u32);
+    let mut barrier = GridBarrier::of_grid(words);
+    for round in 1..=rounds {
+        if thread::block_idx_x() == round % thread::grid_dim_x() {
+            gridsync_device::sleep(1000);
+        }
+        let row = slots.add((round % 2 * count) as usize);
+        *row.add(me as usize) = round;
+        if waits != 0 {
+            barrier.sync();
+        }
+        if *row.add(((me + THREADS as u32) % count) as usize) != round {
+            *wrong = 1;
+        }
     }
 }
