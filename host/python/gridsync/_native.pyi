@@ -5,6 +5,7 @@ from typing import final
 __all__ = [
     "ABI",
     "FORMAT",
+    "STATE_BYTES",
     "VERSION",
     "Code",
     "Entry",
@@ -15,6 +16,7 @@ __all__ = [
     "copy",
     "default_card",
     "export_dlpack",
+    "foreign_files",
     "iterate",
     "operate",
     "read_dlpack",
@@ -27,6 +29,7 @@ __all__ = [
 
 FORMAT: int
 ABI: int
+STATE_BYTES: int
 VERSION: str
 
 _Layout = tuple[int, tuple[int, int, int], list[int], list[int] | None, bool]
@@ -73,6 +76,7 @@ def read_dlpack(capsule: object) -> tuple[Loan, _Layout]: ...
 def operate(
     name: str, dtype: str, x: int, y: int, len: int, number: int, place: _Place, free: int, wait: bool
 ) -> None: ...
+def foreign_files() -> list[tuple[str, bytes]]: ...
 def iterate(
     rows: _Rows, b: int | None, out: int, goal: tuple[float, int], place: _Place, free: int
 ) -> float | None: ...

@@ -5,6 +5,7 @@
 //! for as long as the work that uses it. The module is private to the package.
 
 mod dlpack;
+mod foreign;
 mod kernels;
 mod kit;
 mod lanes;
@@ -22,6 +23,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         dlpack::{Loan, export_dlpack, read_dlpack},
+        foreign::foreign_files,
         kernels::{Code, Entry},
         memory::{Memory, card_of, copy},
         operations::operate,
@@ -37,6 +39,9 @@ mod _native {
 
     #[pymodule_export]
     const ABI: u32 = gridsync_device::abi::VERSION;
+
+    #[pymodule_export]
+    const STATE_BYTES: usize = gridsync_foreign::STATE_BYTES;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
