@@ -6,6 +6,8 @@ array([-2., -1.,  3.])
 """
 
 import atexit
+from importlib import import_module
+from types import ModuleType
 
 from . import _autoload, _native
 from ._array import Array
@@ -39,6 +41,14 @@ __all__ = [
     "solve",
     "synchronize",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """The modules for kernels in other languages. Each imports its library, so none is loaded until it is named."""
+    if name in ("cuda", "cupy", "numba", "triton"):
+        return import_module(f".{name}", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
 
 _autoload.install()
 atexit.register(_native.stop_sweeping)
