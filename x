@@ -108,6 +108,7 @@ EOF
     install -s "$(executable suite test --no-run --test suite "$@")" "$out/suite"
     install -s "$(executable ratios test --release --no-run --bench ratios "$@")" "$out/ratios"
     install -s "$(CARGO_TARGET_DIR=target executable algorithms build --manifest-path examples/algorithms/Cargo.toml "$@")" "$out/algorithms"
+    install -s "$(CARGO_TARGET_DIR=target executable rust-cuda-example build --manifest-path examples/rust-cuda/Cargo.toml)" "$out/cuda-std"
     # Each holds the PTX of every kernel, for three architectures.
     gzip --force "$out/suite" "$out/ratios"
     baselines

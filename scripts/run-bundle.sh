@@ -17,7 +17,8 @@ done
 
 step() {
   case $1 in
-    demo) ./gridsync --device gpu info && timeout 120 ./gridsync --device gpu demo && timeout 60 ./algorithms ;;
+    demo) ./gridsync --device gpu info && timeout 120 ./gridsync --device gpu demo && timeout 60 ./algorithms &&
+      timeout 60 ./cuda-std ;;
     tests) timeout 400 "$unpacked/suite" --format terse gpu:: ;;
     stress) timeout 120 ./gridsync --device gpu stress --seconds "${STRESS_SECONDS:-40}" ;;
     sanitize)
