@@ -48,8 +48,6 @@ pub(crate) const LONGEST_COUNTED_ROUND: u32 = 8192;
 pub(crate) const LONGEST_TAGGED_GATHER: u32 = 6144;
 /// The same, for the first trip of a vector's reduction.
 pub(crate) const LONGEST_TAGGED_SCATTER: u32 = 2048;
-/// Past this many words, scattered sends to both sides of the L2 cache cost more than near polls save.
-pub(crate) const LONGEST_SCATTERED_TWICE: u32 = 2048;
 /// The most cycles for which a user holds a poll back, as no deadline or cancellation is noticed meanwhile.
 pub(crate) const LONGEST_HOLD: u32 = 1 << 16;
 /// The most words that such a reduction takes in one round.
@@ -88,7 +86,7 @@ impl Method {
             vector_slots: (workspace::VECTOR_SLOTS / blocks.max(1)).max(16) & !15,
             has_bins: u32::from(blocks > 160 && threads >= 32),
             reciprocal: u32::MAX / blocks.max(1),
-            gather_delay: 370,
+            gather_delay: 330,
             fold_delay: 620.min(200 + 4 * blocks),
             result_delay: 1620.min(700 + 7 * blocks),
             count_delay: 400.min(150 + 2 * blocks),
@@ -105,7 +103,7 @@ impl Method {
     /// The delay of an all-gather. The loads of a long vector take longer to set up, and `scattered` sends have a start.
     #[inline(always)]
     pub(crate) fn gather_delay_for(self, words: u32, scattered: bool) -> u32 {
-        self.gather_delay.saturating_sub(words / 16 + if scattered { 170 } else { 0 })
+        self.gather_delay.saturating_sub(words / 16 + if scattered { 130 } else { 0 })
     }
 
     /// The delay before the results of a vector's reduction are polled, from the barrier before its copies were sent, or

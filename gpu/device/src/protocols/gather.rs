@@ -9,7 +9,7 @@
 //! A long one goes through the plain buffer, with the team's barrier in place of the acks and the polls.
 
 use super::{
-    round::{Round, each_step},
+    round::each_step,
     team::{Open, Team},
     wire::{Acks, Wire, len_of, set_element, words_of},
 };
@@ -20,7 +20,7 @@ use crate::{
     },
     instr::{self, Relaxed, Site},
     memory::Atomic,
-    tuning::{LONGEST_HOLD, LONGEST_SCATTERED_TWICE, LONGEST_TAGGED_GATHER},
+    tuning::{LONGEST_HOLD, LONGEST_TAGGED_GATHER},
     wait::failure,
 };
 use bytemuck::Pod;
@@ -72,11 +72,6 @@ impl<T: Pod> Gathering<T> {
         Self { len: len as u32, plain, acked, scattered, site, element: PhantomData }
     }
 
-    fn wire(&self, round: &Round<'_>) -> Wire {
-        let (wire, is_long) = (Wire::of(round), words_of::<T>(self.len) > LONGEST_SCATTERED_TWICE);
-        Wire { results: wire.results.once_if(self.scattered & is_long), ..wire }
-    }
-
     /// Step 1, before or after step 2. Every thread calls it. The acks follow the vector.
     pub(crate) fn speak(&self, team: &mut Team) {
         let (_at, round, words) =
@@ -84,7 +79,7 @@ impl<T: Pod> Gathering<T> {
         // The last thread, as the first are the likeliest to have data to send.
         if (self.acked | (words % 2 == 1)) & !self.plain & round.party().is_last() {
             instr::rarely();
-            let (results, voice) = (self.wire(&round).results, round.voice());
+            let (results, voice) = (Wire::of(&round).results, round.voice());
             results.post(voice, pitch(words) + round.rank(), 0u32);
             if words % 2 == 1 && round.rank() == 0 {
                 // It completes the last piece.
@@ -96,7 +91,7 @@ impl<T: Pod> Gathering<T> {
     /// Step 2, for `N` elements that make one or two words. The first is in bounds, and starts a word.
     pub(crate) fn send<const N: usize>(&self, team: &mut Team, index: u32, values: [T; N]) {
         let (_at, round, mut piece) = (instr::attribute(self.site), team.round(self.site), [0; 4]);
-        let (wire, voice) = (self.wire(&round), round.voice());
+        let (wire, voice) = (Wire::of(&round), round.voice());
         set_element(&mut piece, 0, values);
         for word in 0..size_of::<[T; N]>() / 4 {
             let index = words_of::<T>(index) + word as u32;
@@ -158,7 +153,7 @@ impl<T: Pod> Gathering<T> {
             team.wait_or_be_told(since, site);
         }
         let mut round = team.round(site);
-        let (wire, words) = (self.wire(&round), words_of::<T>(self.len));
+        let (wire, words) = (Wire::of(&round), words_of::<T>(self.len));
         if !self.plain {
             round.listen();
         }

@@ -30,8 +30,6 @@ pub(super) struct Slots {
     paired: bool,
     /// If each page of them is kept twice, in neighbouring pages: at bit 2n, which copy of page n the caller polls.
     near: Option<u32>,
-    /// Whether the second copy is written.
-    twice: bool,
 }
 
 #[cfg_attr(gpu, inlined)]
@@ -39,7 +37,7 @@ impl Slots {
     /// # Safety
     /// Every slot that is used lies in the workspace, and is only accessed atomically, 64 bits at a time.
     pub(super) unsafe fn new(address: u64, tag: u32, (pitch, paired): (u32, bool)) -> Self {
-        Self { address, tag, first: 0, pitch, paired, near: None, twice: false }
+        Self { address, tag, first: 0, pitch, paired, near: None }
     }
 
     /// The same in two copies, one on each side of the L2 cache, as a poll is quicker on the caller's own. Of every four
@@ -48,13 +46,7 @@ impl Slots {
     /// # Safety
     /// As for [`new`](Self::new).
     pub(super) unsafe fn on_both_sides(self, near: u32) -> Self {
-        Self { near: Some(near), twice: true, ..self }
-    }
-
-    /// The same with the first copy alone, if `once`. All who use them in a round agree on that.
-    pub(super) fn once_if(self, once: bool) -> Self {
-        let near = self.near.map(|near| if once { 0 } else { near });
-        Self { near, twice: self.twice & !once, ..self }
+        Self { near: Some(near), ..self }
     }
 
     /// Those from `slot` on.
@@ -100,7 +92,7 @@ impl Slots {
             // SAFETY: the contract of `new`.
             unsafe {
                 write(Atomic::at(place), tagged);
-                if self.twice {
+                if self.near.is_some() {
                     write(Atomic::at(place + u64::from(PAGE)), tagged);
                 }
             }

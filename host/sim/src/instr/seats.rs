@@ -56,7 +56,6 @@ impl State {
             calls: Default::default(),
             gathers: Default::default(),
             sent: Default::default(),
-            unasked: Default::default(),
             shares: Default::default(),
             earlier,
             released_early: false,
