@@ -177,8 +177,10 @@ pub unsafe fn stress_channels(
     });
     // Exactly one block of each group is the last, and sees what all have written.
     if let Some((first, blocks)) = last {
-        wrong +=
-            block.indices(blocks).filter(|&index| slots.get(first as usize + index) != seed).count();
+        wrong += block
+            .indices(blocks)
+            .filter(|&index| slots.get(first as usize + index) != seed)
+            .count();
         if block.thread_rank() == 0 && first == 0 {
             counts.atomic(4).add(3 * u64::from(rounds), Relaxed);
         }

@@ -141,7 +141,10 @@ impl Wire {
         }
         if let Some(Acks { first, count }) = acks.filter(|acks| acks.count > lanes * warps) {
             instr::rarely();
-            self.await_acks(round, Acks { first: first + lanes * warps, count: count - lanes * warps });
+            self.await_acks(
+                round,
+                Acks { first: first + lanes * warps, count: count - lanes * warps },
+            );
         }
     }
 
@@ -170,7 +173,8 @@ impl Wire {
             } else {
                 let pairs: [[u32; 2]; N];
                 let page = self.results.rest_of_page(start.wrapping_mul(words));
-                let ack = acks.map(|acks| (self.results, (wants_ack, acks.first.wrapping_add(ack))));
+                let ack =
+                    acks.map(|acks| (self.results, (wants_ack, acks.first.wrapping_add(ack))));
                 (passed, pairs) = page.poll_beside(round, N, wanted, ack);
                 each_below!(turn in N => set_element(&mut taken[turn], 0, pairs[turn]));
             }
