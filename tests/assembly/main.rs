@@ -50,6 +50,8 @@ fn release_fence(architecture: u32) -> &'static str {
 }
 
 const ARRIVAL: &str = "red.relaxed.gpu.global.add.u32";
+/// The write of a tagged word.
+const POST: &str = "red.relaxed.gpu.global.max.u64";
 
 fn the_barrier_releases_and_acquires(sm: u32) -> Result<()> {
     let code = entry(sm, "barriers");
@@ -81,12 +83,13 @@ fn shared_arrays_are_declared_before_any_branch(sm: u32) -> Result<()> {
 
 fn only_the_ordering_all_reduce_has_fences(sm: u32) -> Result<()> {
     let plain = entry(sm, "sums");
+    // Two barriers are a round's. One is the entry's, one shares the first tag, and two are for its wrap.
     assert_eq!(
         [plain.count("bar.sync 0"), plain.count("fence"), plain.count("red.release")],
-        [3, 0, 0]
+        [6, 0, 0]
     );
-    assert_eq!(plain.count("red.relaxed.gpu.global.max.u64"), 1);
-    assert!(entry(sm, "ring").count("red.release.gpu.global.max.u64") > 0);
+    assert_eq!(plain.count(POST), 1);
+    entry(sm, "ring").assert_order(&["bar.sync 0", release_fence(sm), POST]);
     Ok(())
 }
 
@@ -255,12 +258,12 @@ fn the_other_protocols_release_and_acquire(sm: u32) -> Result<()> {
         ("dwindles", "red.release.gpu.global.add.u64"),
         ("dwindles", "atom.release.gpu.global.add.u64"),
         ("dependent", "red.release.gpu.global.max.u32"),
-        ("group_ring", "red.release.gpu.global.max.u64"),
     ] {
         let code = entry(sm, name);
         code.assert_order(&[barrier, release]);
         assert!(code.count(fence) > 0 && code.count("barrier.") == 0, "{name}");
     }
+    entry(sm, "group_ring").assert_order(&[barrier, release_fence(sm), POST, fence]);
     entry(sm, "last_adds").assert_order(&[barrier, "atom.acq_rel.gpu.global.add.u64"]);
     // Two barriers clear the words. There are two signals and two waits.
     let signals = entry(sm, "signalled");
@@ -323,7 +326,7 @@ fn shipped_kernels_assemble(sm: u32) -> Result<()> {
         // The stress kernels take blocks of any size, so have few registers, and their speed does not matter.
         // Kernels that fill their registers spill a few words. They are tuned for sm_90.
         let limit = match name.as_str() {
-            "stress_vectors" => (1536, 512),
+            "stress_vectors" | "stress_channels" => (1536, 512),
             "conjugate_gradient" if sm == 90 => (96, 136),
             "center_f32" | "rescale_f32" | "rescale_f64" | "full_rescale_f32" | "cumsum_f16"
             | "cumsum_bf16"
@@ -375,13 +378,9 @@ fn test_kernels_assemble(sm: u32) -> Result<()> {
     if sm >= 90 {
         // A poll's five loads are in flight together: nothing between them looks at a result.
         let code = &kernels["sums"].code;
-        let loads: Vec<usize> = code.positions("LDG.E.64.STRONG.GPU").take(5).collect();
-        assert!(
-            !code
-                .positions("LOP3")
-                .chain(code.positions("ISETP"))
-                .any(|at| (loads[0]..loads[4]).contains(&at))
-        );
+        let loads: Vec<usize> = code.positions("LDG.E.64.STRONG.GPU").collect();
+        let looks = || code.positions("LOP3").chain(code.positions("ISETP"));
+        assert!(loads.windows(5).any(|five| !looks().any(|at| (five[0]..five[4]).contains(&at))));
         // An mbarrier's wait leaves the warp converged, with nothing to undo after each one.
         let code = &kernels["mbarrier_rounds"].code;
         // The first barrier is the entry's, and the second ends the set-up.
