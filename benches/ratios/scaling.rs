@@ -39,9 +39,6 @@ pub fn run(device: &Device) -> Result<()> {
             times.sort();
             Ok((times[3].as_secs_f64() * 1e6, free.saturating_sub(free_memory()?) >> 20))
         };
-        if name == "normalize" && device.info().architecture < 90 {
-            continue;
-        }
         let ((time, memory), (tenfold, more)) = (measure(&mut small)?, measure(&mut large)?);
         println!("{name:<24}{time:>8.0}{tenfold:>8.0}{:>6.1}{memory:>5}{more:>5}", tenfold / time);
     }

@@ -104,8 +104,7 @@ impl Demo<'_> {
     }
 
     fn normalize(&self, len: usize) -> Result<()> {
-        let how = if self.device.info().architecture >= 90 { " through a pipeline" } else { "" };
-        say(format!("\nnormalize: (x − mean(x)) / std(x){how}, {len} values"))?;
+        say(format!("\nnormalize: (x − mean(x)) / std(x), {len} values"))?;
         let values = samples(len, 3.0);
         let (x, mut y) = (self.device.upload(&values)?, self.device.zeros(len)?);
         let time = self.microseconds(&[self.ops.normalize_call(&x, &mut y)?], 1)?;

@@ -2,7 +2,7 @@
 
 use gridsync_device::{
     __entry::{BufferParam, Written},
-    Global, Input, Kernel, Numeric, Output, Param, Pod, TileOutput, bf16, f16,
+    Global, Input, Kernel, Numeric, Output, Param, Pod, bf16, f16,
     math::Float,
 };
 use gridsync_kernels::{
@@ -21,9 +21,6 @@ pub trait Real: Numeric + Kernels {}
 /// `f32` or `f64`.
 pub trait Element: Float + Real + Rescales {}
 
-/// `f16`, `bf16` or `f32`.
-pub trait Narrow: Real + Normalizes {}
-
 /// A [`Real`] or `i64`.
 pub trait Summand: Pod + Cumsum {}
 
@@ -33,21 +30,25 @@ pub type BySize<P> = &'static [(usize, Kernel<P>)];
 pub trait Kernels: Pod {
     /// An `Output` in runs of 16 bytes.
     type Runs: BufferParam<Element = Self> + Param<Kind = Written>;
-    const CENTER: BySize<(Input<Self>, Self::Runs, Count)>;
+    const CENTER: BySize<Counted<Self>>;
+    /// With the turns that it keeps in registers.
+    const NORMALIZE: (usize, Kernel<Counted<Self>>);
     const WIDE_SOFTMAX: Softmax<Self>;
     const SHARED_SOFTMAX: Softmax<Self>;
     const NARROW_SOFTMAX: Softmax<Self>;
 }
 
+type Counted<T> = (Input<T>, <T as Kernels>::Runs, Count);
 type Softmax<T> = Kernel<(Input<T>, Global<T>, u64, u32)>;
 
 macro_rules! real {
-    ($type:ty, $run:literal: $wide:ident, $shared:ident, $narrow:ident, $($turns:ident $center:ident),*) => {
+    ($type:ty, $run:literal: $wide:ident, $shared:ident, $narrow:ident, $held:ident $normalize:ident, $($turns:ident $center:ident),*) => {
         impl Real for $type {}
 
         impl Kernels for $type {
             type Runs = Output<$type, $run>;
-            const CENTER: BySize<(Input<Self>, Self::Runs, Count)> = &[$(($turns, $center())),*];
+            const CENTER: BySize<Counted<Self>> = &[$(($turns, $center())),*];
+            const NORMALIZE: (usize, Kernel<Counted<Self>>) = ($held, $normalize());
             const WIDE_SOFTMAX: Softmax<Self> = $wide();
             const SHARED_SOFTMAX: Softmax<Self> = $shared();
             const NARROW_SOFTMAX: Softmax<Self> = $narrow();
@@ -55,10 +56,10 @@ macro_rules! real {
     };
 }
 
-real!(f16, 8: wide_softmax_f16, shared_softmax_f16, narrow_softmax_f16, HALF_TURNS center_f16);
-real!(bf16, 8: wide_softmax_bf16, shared_softmax_bf16, narrow_softmax_bf16, HALF_TURNS center_bf16);
-real!(f32, 4: wide_softmax_f32, shared_softmax_f32, narrow_softmax_f32, SHORT_TURNS short_center_f32, REGISTER_TURNS center_f32);
-real!(f64, 2: wide_softmax_f64, shared_softmax_f64, narrow_softmax_f64, SHORT_TURNS short_center_f64, REGISTER_TURNS center_f64);
+real!(f16, 8: wide_softmax_f16, shared_softmax_f16, narrow_softmax_f16, SHORT_TURNS normalize_f16, HALF_TURNS center_f16);
+real!(bf16, 8: wide_softmax_bf16, shared_softmax_bf16, narrow_softmax_bf16, SHORT_TURNS normalize_bf16, HALF_TURNS center_bf16);
+real!(f32, 4: wide_softmax_f32, shared_softmax_f32, narrow_softmax_f32, HALF_TURNS normalize_f32, SHORT_TURNS short_center_f32, REGISTER_TURNS center_f32);
+real!(f64, 2: wide_softmax_f64, shared_softmax_f64, narrow_softmax_f64, HALF_TURNS normalize_f64, SHORT_TURNS short_center_f64, REGISTER_TURNS center_f64);
 
 pub trait Rescales: Kernels {
     /// For one block, and at most `SHORT_TURNS` turns.
@@ -91,28 +92,6 @@ impl Rescales for f64 {
     const HELD_RESCALE: BySize<Rescale<Self>> =
         &[(1, tiny_rescale_f64()), (SHORT_TURNS, short_rescale_f64())];
     const RESCALE: Kernel<Rescale<Self>> = rescale_f64();
-}
-
-pub trait Normalizes: Pod {
-    const NORMALIZE: Kernel<(Input<Self>, TileOutput<Self>)>;
-    const PLAIN_NORMALIZE: Kernel<(Input<Self>, Output<Self>)>;
-}
-
-macro_rules! normalizes {
-    ($($type:ty: $kernel:ident, $plain:ident;)*) => {$(
-        impl Narrow for $type {}
-
-        impl Normalizes for $type {
-            const NORMALIZE: Kernel<(Input<Self>, TileOutput<Self>)> = $kernel();
-            const PLAIN_NORMALIZE: Kernel<(Input<Self>, Output<Self>)> = $plain();
-        }
-    )*};
-}
-
-normalizes! {
-    f16: normalize_f16, plain_normalize_f16;
-    bf16: normalize_bf16, plain_normalize_bf16;
-    f32: normalize_f32, plain_normalize_f32;
 }
 
 pub trait Cumsum: Pod {

@@ -24,13 +24,12 @@
 mod cumsum;
 mod element;
 mod error;
-mod normalize;
 pub mod reference;
 mod resident;
 mod softmax;
 pub mod sparse;
 
-pub use element::{Element, Narrow, Real, Summand};
+pub use element::{Element, Real, Summand};
 pub use error::{Error, Result};
 pub use gridsync_device::{bf16, f16};
 pub use gridsync_launch as launch;

@@ -38,7 +38,7 @@ pub fn center<T: Element>(x: &[T]) -> Vec<f64> {
 }
 
 /// What [`Ops::normalize`](crate::Ops::normalize) computes.
-pub fn normalize(x: &[f32]) -> Vec<f64> {
+pub fn normalize<T: Element>(x: &[T]) -> Vec<f64> {
     let centred = center(x);
     let deviation = (sum(centred.iter().map(|value| value * value)) / x.len() as f64).sqrt();
     centred.iter().map(|value| value / deviation).collect()

@@ -70,6 +70,24 @@ impl Ops {
         Ok(spread.shape(self.module.kernel(kernel)?, held).overlapping().call((x, y, count))?)
     }
 
+    /// `y = (x − mean(x)) / std(x)`, with the statistics in `f64`. Equal values give NaN, as in NumPy.
+    pub fn normalize<T: Real>(&self, x: impl Readable<T>, y: impl Writable<T>) -> Result<()> {
+        Ok(self.normalize_call(x, y)?.run()?)
+    }
+
+    /// [`normalize`](Self::normalize), ready to run.
+    pub fn normalize_call<'a, T: Real>(
+        &self,
+        x: impl Readable<T> + 'a,
+        y: impl Writable<T> + 'a,
+    ) -> Result<Call<'a>> {
+        check_length("the output", y.elements(), x.elements())?;
+        let (spread, count) =
+            (Spread::of::<T>(x.elements(), self.device()), Count::new(x.elements()));
+        let (held, kernel) = T::NORMALIZE;
+        Ok(spread.shape(self.module.kernel(kernel)?, held).overlapping().call((x, y, count))?)
+    }
+
     /// Starts from `x`, repeats `a ← a / max(a) · 0.75 + 0.5` `iterations` times, and leaves the
     /// result in `y`. A NaN anywhere makes every element NaN, as in NumPy.
     pub fn rescale<T: Element>(

@@ -40,7 +40,7 @@ fn lengths(rig: &Rig) -> Vec<usize> {
 }
 
 fn every_operation_fits_every_card(rig: &Rig) -> Result<()> {
-    // Two blocks of `normalize`, and several of `center`.
+    // Several blocks of `center` and `normalize`.
     let (long, a) = (samples::<f32>(8200, 3.0), Matrix::poisson(5)?);
     for &card in Card::ALL {
         let Rig { device, ops, .. } = rig.fresh(|it| it.card(card).resident_blocks(u32::MAX))?;

@@ -7,7 +7,7 @@ use crate::{
 };
 use anyhow::Result;
 use gridsync::{
-    Narrow, Summand, bf16, f16,
+    Real, Summand, bf16, f16,
     launch::{ArgumentProblem, Error},
     reference,
 };
@@ -16,8 +16,8 @@ use gridsync_test_kernels::plain::*;
 
 cases! {
     Both: the_readmes_center_is_right, the_plain_loop_is_right, the_plain_layer_is_right,
-        every_share_covers_its_buffer, rough_math_is_close, operations_take_halves;
-    Hopper: normalize_takes_halves;
+        every_share_covers_its_buffer, rough_math_is_close, operations_take_halves,
+        normalize_is_precise_wherever_its_first_element_lies;
     Simulator: a_struct_of_parameters_is_checked;
 }
 
@@ -122,12 +122,14 @@ fn assert_rounded<T: Numeric<Wide = f32>>(actual: &[T], expected: &[f64]) {
     }
 }
 
-fn operations_on<T: Narrow<Wide = f32> + Summand>(rig: &Rig) -> Result<()> {
+fn operations_on<T: Real<Wide = f32> + Summand>(rig: &Rig) -> Result<()> {
     for (rows, width) in [(0, 1), (3, 7), (2, 4101), rig.size((3, 99_999), (1, 17_003))] {
         let (x, wide) = halves::<T>(rows * width);
         let (x, mut y) = (rig.device.upload(&x)?, rig.device.zeros(x.len())?);
         rig.ops.center(&x, &mut y)?;
         assert_rounded(&y.to_vec()?, &reference::center(&wide));
+        rig.ops.normalize(&x, &mut y)?;
+        assert_rounded(&y.to_vec()?, &reference::normalize(&wide));
         rig.ops.softmax(&x, &mut y, width)?;
         assert_rounded(&y.to_vec()?, &reference::softmax(&wide, width));
         rig.ops.cumsum(&x, &mut y)?;
@@ -141,16 +143,25 @@ fn operations_take_halves(rig: &Rig) -> Result<()> {
     operations_on::<bf16>(rig)
 }
 
-fn normalize_takes_halves(rig: &Rig) -> Result<()> {
-    fn check<T: Narrow<Wide = f32>>(rig: &Rig) -> Result<()> {
-        let (x, wide) = halves::<T>(rig.size(3_000_001, 1001));
-        let mut y = rig.device.zeros(x.len())?;
-        rig.ops.normalize(&rig.device.upload(&x)?, &mut y)?;
-        assert_rounded(&y.to_vec()?, &reference::normalize(&wide));
-        Ok(())
+fn normalize_is_precise_wherever_its_first_element_lies(rig: &Rig) -> Result<()> {
+    let long = rig.size(30_000_003, 20_003);
+    for (len, lowest, first) in
+        [(1, 0.0, 1.0), (5, -1.0, 0.0), (8193, 1e6, 1e6), (long, 2.0, 2.5), (long, 2.0, -1e15)]
+    {
+        // One element before, so that the input is not aligned.
+        let values: Vec<f64> = [0.0, first].into_iter().chain(uniform(len - 1, lowest)).collect();
+        let (x, mut y) = (rig.device.upload(&values)?, rig.device.zeros(len)?);
+        rig.ops.normalize(x.view(1..)?, &mut y)?;
+        let expected = reference::normalize(&values[1..]);
+        assert_eq!(reference::first_mismatch(&y.to_vec()?, &expected, 1e-9), None, "{len}");
+
+        let values: Vec<f32> = values.iter().map(|&value| value as f32).collect();
+        let (x, mut y) = (rig.device.upload(&values)?, rig.device.zeros(len)?);
+        rig.ops.normalize(x.view(1..)?, &mut y)?;
+        let expected = reference::normalize(&values[1..]);
+        assert_eq!(reference::first_mismatch(&y.to_vec()?, &expected, 1.2e-7), None, "{len}");
     }
-    check::<f16>(rig)?;
-    check::<bf16>(rig)
+    Ok(())
 }
 
 fn a_struct_of_parameters_is_checked(rig: &Rig) -> Result<()> {

@@ -140,7 +140,9 @@ fn normalize_matches_the_cpu(rig: &Rig) -> Result<()> {
     {
         let values: Vec<f32> = uniform(len, lowest).map(|value| value as f32).collect();
         let mut y = rig.device.upload(&vec![77.0; len])?;
-        rig.ops.normalize(&rig.device.upload(&values)?, &mut y)?;
+        let launcher = rig.kernel(gridsync_test_kernels::normalize::normalize())?.cluster(2);
+        let launcher = launcher.at_most_blocks(rig.size(132, 4)).dynamic_shared(16 << 10);
+        launcher.launch((&rig.device.upload(&values)?, &mut y))?;
         assert_eq!(
             reference::first_mismatch(&y.to_vec()?, &reference::normalize(&values), 1e-6),
             None,

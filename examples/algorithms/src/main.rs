@@ -26,7 +26,8 @@ fn all_match(module: &Module) -> Result<bool> {
     // Its blocks must all be resident, and the simulator holds few.
     let is_card = module.device().info().multiprocessors >= 32;
     let sequences = gru::Problem::random(if is_card { 512 } else { 64 }, 20);
-    let (width, field) = if is_card { (1024, quantize::noise(1024 * 256)) } else { (64, quantize::noise(64 * 24)) };
+    let (width, field) =
+        if is_card { (1024, quantize::noise(1024 * 256)) } else { (64, quantize::noise(64 * 24)) };
     let checks = [
         ("jacobi", jacobi::run(module, &plate, 0.2, 500)? == jacobi::reference(&plate, 0.2, 500)),
         ("heat", heat::run(module, &field, width, 50)? == heat::reference(&field, width, 50)),

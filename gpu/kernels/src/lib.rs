@@ -13,6 +13,8 @@ pub mod center;
 #[cfg(feature = "entries")]
 pub mod cumsum;
 #[cfg(feature = "entries")]
+pub mod normalize;
+#[cfg(feature = "entries")]
 pub mod separate;
 #[cfg(feature = "entries")]
 pub mod softmax;
@@ -21,7 +23,6 @@ pub mod sparse;
 #[cfg(feature = "entries")]
 pub mod stress;
 
-pub mod normalize;
 mod random;
 pub mod rescale;
 pub mod resident;

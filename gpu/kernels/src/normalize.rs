@@ -1,89 +1,55 @@
-//! `y = (x − mean) / standard deviation`, as a warp-specialised kernel for Hopper, and a plain one.
+//! `y = (x − mean) / standard deviation`, reading once as much of `x` as fits on chip.
 
+use crate::{
+    resident::{HALF_TURNS, SHORT_TURNS, THREADS},
+    total::Count,
+};
 use gridsync_device::{
-    Cluster, Grid, Input, Moments, Numeric, Pipeline, Sum, TileOutput, math::sqrt,
+    DynamicShared, Grid, Input, Numeric, OnChip, Output, Sum, bf16, f16, kernel,
+    math::{Float, fma, sqrt},
+    overlap,
 };
 
-/// Slots in the pipeline.
-pub const STAGES: usize = 4;
-/// A producer warp and sixteen consumer warps.
-pub const THREADS: u32 = 17 * 32;
+/// Within this many standard deviations of the mean, squares lose no bit that an `f32` would keep.
+const NEAR: f64 = 32.0;
 
-/// Gives `y` zero mean and unit variance. `x` and `y` have one length.
-#[cfg(feature = "entries")]
-#[gridsync_device::kernel(min_arch = 90, threads = THREADS, instances(
-    normalize_f32 = <f32>,
-    normalize_f16 = <gridsync_device::f16>,
-    normalize_bf16 = <gridsync_device::bf16>,
+/// `x` and `y` have the length `count`. Distances are summed from the first element. If that proves far from the mean, or
+/// every bit counts, they are summed again from the mean.
+#[kernel(threads = THREADS, instances(
+    normalize_f32 = <f32, 4, HALF_TURNS>,
+    normalize_f64 = <f64, 2, HALF_TURNS>,
+    normalize_f16 = <f16, 8, SHORT_TURNS>,
+    normalize_bf16 = <bf16, 8, SHORT_TURNS>,
 ))]
-pub unsafe fn normalize<T: Numeric<Wide = f32>>(
-    grid: &mut Grid,
-    cluster: &mut Cluster,
-    pipeline: &mut Pipeline<T, STAGES>,
-    x: Input<T>,
-    y: TileOutput<T>,
-) {
-    run(grid, cluster, pipeline, x, y);
-}
-
-/// [`normalize`], for cards with no pipeline.
-#[cfg(feature = "entries")]
-#[gridsync_device::kernel(threads = 512, instances(
-    plain_normalize_f32 = <f32>,
-    plain_normalize_f16 = <gridsync_device::f16>,
-    plain_normalize_bf16 = <gridsync_device::bf16>,
-))]
-pub unsafe fn plain_normalize<T: Numeric<Wide = f32>>(
+pub unsafe fn normalize<T: Numeric<Wide: Float>, const RUN: usize, const HELD: usize>(
     grid: &mut Grid,
     x: Input<T>,
-    y: gridsync_device::Output<T>,
+    y: Output<T, RUN>,
+    count: Count,
+    room: DynamicShared<[T; RUN]>,
 ) {
-    let mut mine = Moments::default();
-    mine.extend(x.share().map(|value| f64::from(value.widen())));
-    let all = grid.all_reduce(mine, Sum);
-    let (mean, scale) = (all.mean(), 1.0 / sqrt(all.variance()));
-    y.fill(|i| T::narrow(((f64::from(x.get(i).widen()) - mean) * scale) as f32));
-}
+    overlap::let_next_launch_start();
+    let wide = |value: T| -> f64 { value.widen().into() };
+    let add_from = |origin: f64| {
+        move |[sum, squares]: [f64; 2], value: T| {
+            let distance = wide(value) - origin;
+            [sum + distance, fma(distance, distance, squares)]
+        }
+    };
+    let mut moments = |mine: [f64; 2]| {
+        let [offset, square] = grid.all_reduce(mine, Sum).map(|sum| count.share_of(sum));
+        (offset, fma(-offset, offset, square))
+    };
 
-/// The pipelined kernel's body. Every thread calls it.
-pub fn run<T: Numeric<Wide = f32>>(
-    grid: &mut Grid,
-    cluster: &mut Cluster,
-    pipeline: &mut Pipeline<T, STAGES>,
-    x: Input<T>,
-    y: TileOutput<T>,
-) {
-    // One warp feeds the block's tiles to the others, which reduce them over their named barrier.
-    let of_block = pipeline.run(
-        |producer| producer.stream(x),
-        |consumer, group| {
-            let mut mine = Moments::default();
-            while let Some(tile) = consumer.receive() {
-                mine.extend(group.indices(tile.len()).map(|i| f64::from(tile.get(i).widen())));
-            }
-            let all = group.all_reduce(mine, Sum);
-            (group.thread_rank() == 0).then_some(all)
-        },
-    );
-
-    // At each wider scope, one thread speaks for the scope below and the rest add nothing.
-    let of_cluster = cluster.all_reduce(of_block.flatten().unwrap_or_default(), Sum);
-    let speaks = cluster.rank() == 0 && grid.block().thread_rank() == 0;
-    let all = grid.all_reduce(if speaks { of_cluster } else { Moments::default() }, Sum);
-
-    let (mean, scale) = (all.mean(), 1.0 / sqrt(all.variance()));
-    pipeline.run(
-        |producer| producer.stream(x),
-        |consumer, group| {
-            while let Some(tile) = consumer.receive() {
-                for i in group.indices(tile.len()) {
-                    tile.set(
-                        i,
-                        T::narrow(((f64::from(tile.get(i).widen()) - mean) * scale) as f32),
-                    );
-                }
-                tile.store(y);
-            }
-        },
-    );
+    let mut origin = wide(x.whole_run_or(0u32, [T::zeroed()])[0]);
+    let (mut array, mine) =
+        OnChip::<T, RUN, HELD>::load_and_fold(x, y, Some(*room), [0.0; 2], add_from(origin));
+    let (mut offset, mut variance) = moments(mine);
+    if size_of::<T>() == 8 || offset * offset > NEAR * NEAR * variance {
+        origin += offset;
+        (offset, variance) = moments(array.fold([0.0; 2], add_from(origin)));
+    }
+    let scale = 1.0 / sqrt(variance);
+    array
+        .map_and_store(|value| T::narrow(Float::from_f64((wide(value) - origin - offset) * scale)));
 }

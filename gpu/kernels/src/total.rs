@@ -26,6 +26,11 @@ impl Count {
         Self { value: count as f64, reciprocal: 1.0 / count as f64 }
     }
 
+    /// `sum / self`.
+    pub(crate) fn share_of(self, sum: f64) -> f64 {
+        self.divide(sum, -0.0).0
+    }
+
     /// `(sum + error) / self`, as the nearest `f64` and what that leaves out.
     fn divide(self, sum: f64, error: f64) -> (f64, f64) {
         let rest = |quotient: f64| {
@@ -63,7 +68,7 @@ impl Total<f32> for f64 {
     }
 
     fn mean(self, count: Count) -> (f32, f32) {
-        let (mean, _) = count.divide(self, -0.0);
+        let mean = count.share_of(self);
         let nearest = mean as f32;
         (nearest, finite_or_zero(mean - f64::from(nearest)) as f32)
     }

@@ -14,7 +14,7 @@ _FLOATS = ("float16", "bfloat16", "float32", "float64")
 _OPERATIONS = {
     "center": (_FLOATS, 1 << 26),
     "rescale": (_FLOATS[2:], 1 << 26),
-    "normalize": (_FLOATS[:3], 1 << 22),
+    "normalize": (_FLOATS, 1 << 26),
     "softmax": (_FLOATS, 1 << 22),
     "cumsum": ((*_FLOATS, "int64"), 1 << 22),
 }

@@ -108,6 +108,6 @@ def cumsum(
 
 
 def normalize(x: ArrayT, *, out: ArrayT | None = None, leave_free: int = 0) -> ArrayT:
-    """`(x - x.mean()) / x.std()`, with NumPy's `std`, for float16, bfloat16 or float32."""
+    """`(x - x.mean()) / x.std()`, with NumPy's `std`, for float16, bfloat16, float32 or float64."""
     result: ArrayT = _apply("normalize", x, out, 0, leave_free)
     return result

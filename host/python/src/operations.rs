@@ -93,7 +93,8 @@ impl Job<'_> {
             "softmax": "float32" f32, "float64" f64, "float16" f16, "bfloat16" bf16
                 => |x, y| go(ops.softmax_call(x, y, number as usize));
             "rescale": "float32" f32, "float64" f64 => |x, y| go(ops.rescale_call(x, y, number));
-            "normalize": "float32" f32, "float16" f16, "bfloat16" bf16 => |x, y| go(ops.normalize_call(x, y));
+            "normalize": "float32" f32, "float64" f64, "float16" f16, "bfloat16" bf16
+                => |x, y| go(ops.normalize_call(x, y));
             "cumsum": "float32" f32, "float64" f64, "float16" f16, "bfloat16" bf16, "int64" i64 => |x, y| {
                 let mut totals = None;
                 let (totals, kit) = (&mut totals, &mut *kit);

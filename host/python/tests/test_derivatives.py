@@ -25,12 +25,10 @@ def torch(tensors):
 @pytest.mark.filterwarnings("ignore:Input #. requires gradient and is not a double")
 @pytest.mark.parametrize("name", PAIRS)
 def test_derivatives_match_differences(torch, tensors, name):
-    # It has no float64 form.
-    dtype, loose = ("float32", {"eps": 1e-2, "atol": 1e-3}) if name == "normalize" else ("float64", {})
-    x = tensors.put(samples((2, 2), dtype)).requires_grad_()
+    x = tensors.put(samples((2, 2), "float64")).requires_grad_()
     ours = PAIRS[name][0]
-    assert torch.autograd.gradcheck(ours, x, check_forward_ad=True, check_batched_grad=True, **loose)
-    assert torch.autograd.gradgradcheck(ours, x, check_fwd_over_rev=True, **loose)
+    assert torch.autograd.gradcheck(ours, x, check_forward_ad=True, check_batched_grad=True)
+    assert torch.autograd.gradgradcheck(ours, x, check_fwd_over_rev=True)
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32"])

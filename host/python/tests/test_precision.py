@@ -17,7 +17,7 @@ OPERATIONS = {
     "normalize": gridsync.normalize,
 }
 CASES = [(name, "float32") for name in OPERATIONS]
-CASES += [(name, "float64") for name in OPERATIONS if name != "normalize"]
+CASES += [(name, "float64") for name in OPERATIONS]
 CASES += [(name, half) for name in OPERATIONS if name != "rescale" for half in ("float16", "bfloat16")]
 CASES += [("cumsum", "int64")]
 

@@ -16,6 +16,8 @@ pub mod groups;
 pub mod instructions;
 pub mod meeting;
 pub mod memory;
+#[path = "../../../examples/algorithms/kernels/src/normalize.rs"]
+pub mod normalize;
 pub mod observed;
 pub mod patience;
 pub mod plain;

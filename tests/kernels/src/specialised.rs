@@ -1,6 +1,6 @@
 //! Named barriers, warp groups, mbarriers, clusters, bulk copies and the pipeline.
 
-use crate::{hash, timed::report};
+use crate::{hash, normalize, timed::report};
 use core::time::Duration;
 use gridsync_device::{
     Block, Cluster, ClusterShared, Global, Grid, Input, Max, Mbarriers, NamedBarrier, Pipeline,
@@ -8,7 +8,6 @@ use gridsync_device::{
     bulk::{self, Stage},
     kernel, sleep,
 };
-use gridsync_kernels::normalize;
 
 /// Group g sums g + 1, for `rounds` and 0.7 g times more.
 #[kernel]
@@ -306,7 +305,7 @@ pub unsafe fn pipeline_copy(
     );
 }
 
-/// The shipped `normalize`, from which the last cluster stays away.
+/// The example's `normalize`, from which the last cluster stays away.
 #[kernel(min_arch = 90, max_threads = normalize::THREADS)]
 pub unsafe fn deserted_normalize(
     grid: &mut Grid,

@@ -6,4 +6,5 @@ pub mod gru;
 pub mod heat;
 pub mod jacobi;
 pub mod kmeans;
+pub mod normalize;
 pub mod quantize;
