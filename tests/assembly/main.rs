@@ -329,10 +329,10 @@ fn shipped_kernels_assemble(sm: u32) -> Result<()> {
             "stress_vectors" | "stress_channels" => (1536, 512),
             "conjugate_gradient" if sm == 90 => (96, 136),
             "center_f32" | "rescale_f32" | "rescale_f64" | "full_rescale_f32" | "cumsum_f16"
-            | "cumsum_bf16"
+            | "cumsum_bf16" | "normalize_f16" | "normalize_bf16"
                 if sm == 90 =>
             {
-                (32, 72)
+                (40, 72)
             }
             name if sm == 90 && name != "stress" => (0, 48),
             _ => (128, 160),
