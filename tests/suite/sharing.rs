@@ -39,7 +39,7 @@ fn a_workspace_grows_with_use_and_is_given_back(rig: &Rig) -> Result<()> {
     for module in &modules {
         module.kernel(slow_readers())?.launch((3, 100, &mut faults))?;
     }
-    assert!((8 * MIB..16 * MIB).contains(&taken_by_each()), "{}", taken_by_each());
+    assert!((16 * MIB..22 * MIB).contains(&taken_by_each()), "{}", taken_by_each());
     drop(modules);
     assert_eq!((taken_by_each(), faults.to_vec()?[0]), (0, 0));
     Ok(())

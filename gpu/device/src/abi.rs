@@ -241,7 +241,7 @@ pub mod workspace {
     /// For each block, two counters as at `COUNTER`, for a group that begins with that block.
     pub const GROUP_COUNTERS: u64 = TABLES + 2 * 8 * TABLE_SLOTS as u64;
     /// From one block's to the next.
-    pub const GROUP_SPACING: u64 = 32;
+    pub const GROUP_SPACING: u64 = 24;
     /// 16 sets of `u64` bins, and then what they add up to.
     pub const BINS: u64 = GROUP_COUNTERS + MAX_BLOCKS as u64 * GROUP_SPACING;
     /// From one set to the next.
@@ -263,6 +263,8 @@ pub mod workspace {
     pub const NEAR_PAGES: u64 = TASK_SLOTS + (4 << TASK_SLOTS_LOG2);
     /// The size of all that.
     pub const BYTES: usize = NEAR_PAGES as usize + 4 * 256;
+    // The driver rounds any more up to 2 MiB.
+    const _: () = assert!(BYTES <= 1 << 20);
 
     /// The bytes that are at home on one side of the L2 cache. The next or the last so many are on the other.
     pub const PAGE: u32 = 4096;

@@ -132,4 +132,24 @@ mod tests {
             assert_eq!(read(threads, blocks, register), value, "{threads:?} {blocks:?} {register}");
         }
     }
+
+    #[test]
+    fn an_exact_grid_settles_its_blocks_and_layout_but_no_delay_that_is_tuned() {
+        let method = Method::for_shape(9, 256);
+        let shape =
+            Shape { grid: Some((9, method.layout())), ..Shape::of(256.into(), 9.into(), None) };
+        let load = |bits, field| {
+            format!("ld.param.b{bits} %r1, [k_param_0+{}];\n", offset_of!(Launch, method) + field)
+        };
+        let read = |line: &str, name| shape.written_into(line, name).trim().to_owned();
+        assert!(read("\tmov.u32 %r1, %nctaid.x;\n", "k").ends_with(" 9;"));
+        let (pair, delay) =
+            (load(64, offset_of!(Method, reciprocal)), load(32, offset_of!(Method, gather_delay)));
+        let both = u64::from(method.barrier_delay) << 32 | u64::from(method.reciprocal);
+        assert_eq!(read(&pair, "k"), format!("mov.b64 %r1, {both};"));
+        assert_eq!(
+            (read(&pair, "other"), read(&delay, "k")),
+            (pair.trim().into(), delay.trim().into())
+        );
+    }
 }

@@ -28,11 +28,11 @@ fn a_kernel_needs_only_what_it_can_reach() {
     );
     let entries = entries(&text);
     let needs = |name| (entries[name].needs.annexes, entries[name].needs.formats);
-    assert_eq!(needs("quiet"), ([false, false], false));
-    assert_eq!(needs("roster"), ([false, true], false));
-    assert_eq!(needs("nested"), ([true, false], false));
+    assert_eq!(needs("quiet"), ([false, false, false, false], false));
+    assert_eq!(needs("roster"), ([false, true, false, false], false));
+    assert_eq!(needs("nested"), ([true, false, false, false], false));
     // A pointer may be to any function.
-    assert_eq!(needs("prints"), ([true, false], true));
+    assert_eq!(needs("prints"), ([true, false, false, false], true));
 }
 
 #[test]
