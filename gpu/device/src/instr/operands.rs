@@ -166,6 +166,7 @@ pub enum Orders {
     /// What its barriers do within each block, and nothing between blocks.
     EachBlock,
     /// None.
+    #[cfg(not(gpu))]
     Nothing,
 }
 

@@ -142,11 +142,13 @@ impl<T: Pod> Gathering<T> {
         range: Range<u32>,
         visit: impl FnMut(usize, T),
     ) -> R {
-        let (site, at) = (self.site, instr::attribute(self.site));
+        let site = self.site;
         team.open = Open::Nothing;
-        // The team's barrier orders every block's sends before the loads.
-        let since = if self.plain { team.arrive(site) } else { team.round(site).meet() };
-        drop(at);
+        let since = {
+            let _at = instr::attribute(site);
+            // The team's barrier orders every block's sends before the loads.
+            if self.plain { team.arrive(site) } else { team.round(site).meet() }
+        };
         let (result, _at) = (meanwhile(), instr::attribute(site));
         if self.plain {
             // With a second way out here, ptxas would load the report's arguments in every round.
