@@ -30,7 +30,8 @@ step() {
         GRIDSYNC_RACECHECK=$([ "$tool" != racecheck ] || echo 1) GRIDSYNC_SMALL=1 \
           timeout 300 compute-sanitizer --tool "$tool" --error-exitcode 1 \
           "$unpacked/suite" --format terse --skip failure --skip a_panic --skip cancelled \
-          --skip a_crew_that --skip its_crew_strands --skip unattended --skip _and_trap gpu:: || failed=1
+          --skip a_crew_that --skip its_crew_strands --skip unattended --skip _and_trap \
+          --skip a_misused_channel --skip past_its_bound --skip that_has_failed gpu:: || failed=1
       done
       return $failed
       ;;
