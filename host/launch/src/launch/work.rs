@@ -32,7 +32,7 @@ pub(crate) struct Work {
 }
 
 enum Kind {
-    Launch(Ready),
+    Launch(Box<Ready>),
     /// A kernel's parameters say its [`Attendance`], so there is a recording for each, made when it is first needed.
     Graph {
         recordings: [OnceLock<Option<Box<dyn Recording>>>; 2],
@@ -52,7 +52,7 @@ pub(crate) struct Ready {
 impl Work {
     pub(crate) fn launch(ready: Ready, foreign: bool, tracked: Vec<Tracked>) -> Self {
         let borrows_untracked = ready.buffers.len() > tracked.len() + ready.owned.len();
-        Self { kind: Kind::Launch(ready), foreign, tracked, borrows_untracked }
+        Self { kind: Kind::Launch(Box::new(ready)), foreign, tracked, borrows_untracked }
     }
 
     pub(crate) fn graph(backend: &dyn Backend, parts: Vec<Arc<Self>>) -> Result<Self> {
