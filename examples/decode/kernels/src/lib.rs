@@ -278,8 +278,7 @@ impl Stages<'_> {
             let mut ahead = Part::new(place, cache, first).load(0);
             let needed = shape.needed_by(first..first + parts);
             let into = vector.part(needed.start, needed.len());
-            span =
-                gather.receive_while(needed.start, into, || place.next(span, "attention"));
+            span = gather.receive_while(needed.start, into, || place.next(span, "attention"));
 
             let mut gather = crews.begin_gather(attended.len());
             for number in first..first + parts {
@@ -313,9 +312,8 @@ impl Stages<'_> {
             };
             gate_up.multiply(place, &mut feed, ahead, residual, |_| (), emit);
             let ahead;
-            (ahead, span) = gather.receive_while(0, inner, || {
-                (down.ahead(place, &feed), place.next(span, "down"))
-            });
+            (ahead, span) = gather
+                .receive_while(0, inner, || (down.ahead(place, &feed), place.next(span, "down")));
 
             let mut gather = crews.begin_gather(residual.len());
             let emit = |row, so_far, product, _| gather.send(row, so_far + product);
