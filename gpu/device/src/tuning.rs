@@ -86,7 +86,7 @@ impl Method {
             vector_slots: (workspace::VECTOR_SLOTS / blocks.max(1)).max(16) & !15,
             has_bins: u32::from(blocks > 160 && threads >= 32),
             reciprocal: u32::MAX / blocks.max(1),
-            gather_delay: 330,
+            gather_delay: 340,
             fold_delay: 620.min(200 + 4 * blocks),
             result_delay: 1620.min(700 + 7 * blocks),
             count_delay: 400.min(150 + 2 * blocks),
@@ -103,7 +103,7 @@ impl Method {
     /// The delay of an all-gather. The loads of a long vector take longer to set up, and `scattered` sends have a start.
     #[inline(always)]
     pub(crate) fn gather_delay_for(self, words: u32, scattered: bool) -> u32 {
-        self.gather_delay.saturating_sub(words / 16 + if scattered { 130 } else { 0 })
+        self.gather_delay.saturating_sub(words / 8 + if scattered { 130 } else { 0 })
     }
 
     /// The delay before the results of a vector's reduction are polled, from the barrier before its copies were sent, or
