@@ -30,15 +30,7 @@ impl Grid {
         const { words::check::<T>() };
         let (site, readers) = (Site::here("grid.channel"), self.run_of(to));
         self.0.team.declare::<T, ()>("channel", len ^ digest(readers), site);
-        Channel {
-            ring: Ring::of_elements::<T>(
-                (&mut self.0.team, &mut self.0.channels),
-                len,
-                readers,
-                site,
-            ),
-            element: PhantomData,
-        }
+        self.of_elements(len, readers, site)
     }
 
     /// As [`channel`](Self::channel), for a stencil's halos. Every block receives, and takes elements only of blocks whose
@@ -50,15 +42,7 @@ impl Grid {
         self.0.team.declare::<T, ()>("neighbours", len ^ digest((reach, 0)), site);
         let reach = reach.min(blocks / 2);
         let readers = ((position::block() + blocks - reach) % blocks, blocks.min(2 * reach + 1));
-        Channel {
-            ring: Ring::of_elements::<T>(
-                (&mut self.0.team, &mut self.0.channels),
-                len,
-                readers,
-                site,
-            ),
-            element: PhantomData,
-        }
+        self.of_elements(len, readers, site)
     }
 
     /// As [`channel`](Self::channel), for sums, to which each block of the ranks `from` gives a term. Floats have a `bound`
@@ -84,6 +68,12 @@ impl Grid {
         declare_bound::<T>(&self.0.team, bound, site);
         let ring = Ring::of_sums::<T>((&mut self.0.team, &mut self.0.channels), len, readers, site);
         SumChannel { ring, senders, fixed: Fixed::within(bound) }
+    }
+
+    #[track_caller]
+    fn of_elements<T>(&mut self, len: usize, readers: (u32, u32), site: Site) -> Channel<T> {
+        let grid = (&mut self.0.team, &mut self.0.channels);
+        Channel { ring: Ring::of_elements::<T>(grid, len, readers, site), element: PhantomData }
     }
 
     /// The first of these blocks, and their number.
