@@ -21,7 +21,8 @@ pub unsafe fn normalize(
     run(grid, cluster, pipeline, x, y);
 }
 
-/// Its body. Every thread calls it.
+/// Its body. Every thread calls it. It is inline, so that it is not compiled for older cards.
+#[inline]
 pub fn run(
     grid: &mut Grid,
     cluster: &mut Cluster,
