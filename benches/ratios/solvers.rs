@@ -20,7 +20,7 @@ fn bcsstk13() -> Result<Matrix> {
 }
 
 /// Microseconds for an iteration.
-pub fn iteration_time(solver: &Solver<'_>, b: &[f64]) -> Result<f64> {
+pub fn iteration_time(solver: &Solver, b: &[f64]) -> Result<f64> {
     match solver.solve(b, Stop::default().max_iterations(ITERATIONS)) {
         Err(Error::Unsolved(run))
             if run.report.iterations == ITERATIONS && run.report.residual < 1.0 =>

@@ -104,7 +104,7 @@ impl Iteration {
         device: &Device,
         matrix: &Matrix,
         output: Option<OutputFile>,
-        iterate: impl FnOnce(&Solver<'_>, Stop) -> gridsync::Result<Answer>,
+        iterate: impl FnOnce(&Solver, Stop) -> gridsync::Result<Answer>,
     ) -> Result<()> {
         let stop = Stop::default().tolerance(self.tol).max_iterations(self.max_iterations);
         let waits = u64::from(self.max_iterations) * if method == Method::Power { 1 } else { 2 };

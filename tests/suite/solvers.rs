@@ -5,15 +5,15 @@ use anyhow::{Context, Result};
 use approx::assert_relative_eq;
 use gridsync::{
     Error,
-    sparse::{Cause, Eigenpair, Matrix, Solution, Stop, Unfit},
+    sparse::{Cause, Eigenpair, Matrix, Solution, Stop, Unfit, Unsolved},
 };
-use std::{env, f64::consts::PI, path::PathBuf};
+use std::{env, f64::consts::PI, fmt::Debug, path::PathBuf};
 
 cases! {
     Both: poisson_is_solved, rows_of_every_length_are_multiplied, the_eigenvalue_has_its_sign, runs_repeat_bit_for_bit,
         extreme_scales_do_not_overflow, an_unfit_matrix_is_refused, no_answer_is_an_error_with_its_cause,
         a_singular_system_is_solved_or_stops_soon, a_resident_matrix_gives_the_same_outcomes,
-        disordered_rows_are_refused;
+        disordered_rows_are_refused, rows_with_pieces_give_the_same_answers, a_run_goes_on_from_where_another_ended;
     RealMatrices: real_eigenvalues_match_scipy, real_iteration_counts_match_scipy;
 }
 
@@ -116,6 +116,55 @@ fn rows_of_every_length_are_multiplied(rig: &Rig) -> Result<()> {
     Ok(())
 }
 
+/// A dominant diagonal, and so many entries in the rows and columns of some `hubs`.
+fn with_hubs(n: usize, hubs: &[(usize, usize)]) -> Matrix {
+    let spokes = hubs.iter().flat_map(|&(hub, count)| (0..count).map(move |j| (hub, j)));
+    let entries =
+        spokes.zip(uniform(n * hubs.len(), -0.3)).flat_map(|((i, j), value): (_, f64)| {
+            [(i, j, value), (j, i, value), (i, i, value.abs()), (j, j, value.abs())]
+        });
+    Matrix::from_entries(n, n, entries.chain((0..n).map(|i| (i, i, 1.0)))).unwrap()
+}
+
+/// The hubs are the first row, the last, and neighbours. One's last piece has a single entry.
+fn rows_with_pieces_give_the_same_answers(rig: &Rig) -> Result<()> {
+    let (n, stop) = (rig.size(1_000_000, 970), Stop::default().tolerance(1e-6));
+    let a = with_hubs(n, &[(0, n), (1, 961), (n - 1, n / 5 * 4)]);
+    let x: Vec<f64> = uniform(n, -0.5).collect();
+    let b = a.multiply(&x)?;
+    // From a start that is not zero, whose product needs the pieces too.
+    let solution = rig.ops.solver(&a)?.solve_from(&b, &vec![1.0; n], stop)?;
+    assert_residual(solution.report.residual, &a.multiply(&solution.vector)?, &b);
+    assert!(
+        solution.report.residual <= 1e-6 && solution.report.iterations < 30,
+        "{:?}",
+        solution.report
+    );
+    let pair = power(rig, &with_hubs(n, &[(n / 2, n)]), stop)?;
+    assert!(pair.report.residual <= 1e-6 && pair.vector[n / 2] > 0.99, "{:?}", pair.report);
+    Ok(())
+}
+
+fn a_run_goes_on_from_where_another_ended(rig: &Rig) -> Result<()> {
+    let (a, stop) = (scaled(&Matrix::poisson(4)?, 1e20), Stop::default());
+    let (solver, b) = (rig.ops.solver(&a)?, uniform(16, 3.0).collect::<Vec<f64>>());
+    let so_far = unsolved(solver.solve(&b, stop.max_iterations(3)));
+    assert_residual(so_far.report.residual, &a.multiply(&so_far.vector)?, &b);
+    let unmoved = unsolved(solver.solve_from(&b, &so_far.vector, stop.max_iterations(0)));
+    assert_eq!((&unmoved.vector, unmoved.eigenvalue), (&so_far.vector, None));
+    let answer = solver.solve_from(&b, &so_far.vector, stop)?.vector;
+    assert_eq!(solver.solve_from(&b, &answer, stop.tolerance(1e-9))?.report.iterations, 0);
+    assert_eq!(solver.solve_from(&[0.0; 16], &answer, stop)?.vector, [0.0; 16]);
+    assert!(matches!(solver.solve_from(&b, &[0.0], stop), Err(Error::Length { .. })));
+    let message = solver.solve_from(&b, &[f64::INFINITY; 16], stop).unwrap_err().to_string();
+    assert_eq!(message, "the vector to start from is inf in row 1");
+
+    let so_far = unsolved(solver.power(stop.max_iterations(3)));
+    let wanted: Vec<_> = so_far.vector.iter().map(|it| it * so_far.eigenvalue.unwrap()).collect();
+    assert_residual(so_far.report.residual, &a.multiply(&so_far.vector)?, &wanted);
+    Ok(())
+}
+
 fn the_eigenvalue_has_its_sign(rig: &Rig) -> Result<()> {
     let side = rig.size(100, 4);
     let (a, largest) = (Matrix::poisson(side)?, 4.0 + 4.0 * (PI / f64::from(side + 1)).cos());
@@ -181,11 +230,15 @@ fn an_unfit_matrix_is_refused(rig: &Rig) -> Result<()> {
     Ok(())
 }
 
-fn cause<T: std::fmt::Debug>(outcome: gridsync::Result<T>) -> Cause {
+fn unsolved<T: Debug>(outcome: gridsync::Result<T>) -> Unsolved {
     match outcome {
-        Err(Error::Unsolved(unsolved)) => unsolved.cause,
+        Err(Error::Unsolved(unsolved)) => unsolved,
         other => panic!("expected no answer, not {other:?}"),
     }
+}
+
+fn cause<T: Debug>(outcome: gridsync::Result<T>) -> Cause {
+    unsolved(outcome).cause
 }
 
 fn no_answer_is_an_error_with_its_cause(rig: &Rig) -> Result<()> {
@@ -269,7 +322,8 @@ fn a_resident_matrix_gives_the_same_outcomes(rig: &Rig) -> Result<()> {
 
         let untouched = vec![7.0; a.rows()];
         let (mut x, mut v) = (rig.device.upload(&untouched)?, rig.device.upload(&untouched)?);
-        let solved = resident.solve_into(&rig.device.upload(&b)?, &mut x, stop).map(|_| vec![]);
+        let solved =
+            resident.solve_into(&rig.device.upload(&b)?, None, &mut x, stop).map(|_| vec![]);
         let powered = resident.power_into(&mut v, stop).map(|(eigenvalue, _)| vec![eigenvalue]);
         for (ours, written, theirs) in [
             (solved, x, on_host.solve(&b, stop).map(|it| it.vector)),

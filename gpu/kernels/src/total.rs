@@ -87,6 +87,18 @@ unsafe impl Zeroable for Compensated {}
 // SAFETY: as above.
 unsafe impl Pod for Compensated {}
 
+impl Compensated {
+    /// `a · b`, exactly.
+    pub(crate) fn product(a: f64, b: f64) -> Self {
+        Self { sum: a * b, error: fma(a, b, -(a * b)) }
+    }
+
+    /// The nearest `f64`.
+    pub(crate) fn nearest(self) -> f64 {
+        self.sum + self.error
+    }
+}
+
 impl Total<f64> for Compensated {
     fn of(term: f64) -> Self {
         // Adding −0 changes nothing, so the compiler drops that addition.

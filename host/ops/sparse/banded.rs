@@ -1,14 +1,15 @@
 //! A matrix on a device in the kernels' layout, and the launches of the methods on it.
 
+use super::bands::Layout;
 use crate::{Buffer, Device, Result, blocks_for};
 use gridsync_device::Kernel;
 use gridsync_kernels::sparse::{
-    BATCH, Band, Entry, HELD_THREADS, Outcome, THREADS,
+    BATCH, Entry, HELD_THREADS, Outcome, THREADS,
+    compressed::{Survey, lay_out, miss},
     gradient::{conjugate_gradient, held_conjugate_gradient},
     power::power_iteration,
-    share,
 };
-use gridsync_launch::{Call, Launcher, Module};
+use gridsync_launch::{Call, Launcher, Module, View};
 use std::{ops::Range, time::Duration};
 
 /// Up to this many bands for each warp, one block is used: its waits never leave the multiprocessor.
@@ -19,9 +20,12 @@ const ON_CHIP: usize = 160 << 10;
 #[derive(Debug)]
 pub(super) struct Banded {
     module: Module,
-    pub(super) bands: Buffer<u32>,
-    pub(super) columns: Buffer<u32>,
-    pub(super) values: Buffer<f64>,
+    bands: Buffer<u32>,
+    shares: Buffer<u32>,
+    columns: Buffer<u32>,
+    values: Buffer<f64>,
+    diagonal: Buffer<f64>,
+    pieces: usize,
     /// Whether each warp has at most one band, of one batch, which fits in its registers.
     light: bool,
     blocks: u32,
@@ -32,21 +36,30 @@ pub(super) struct Banded {
 
 /// What a method leaves. Its vector is the part `range` of `vectors`.
 pub(super) struct Ended {
-    pub(super) vectors: Buffer<f64>,
-    pub(super) range: Range<usize>,
+    vectors: Buffer<f64>,
+    range: Range<usize>,
     pub(super) outcome: Outcome,
     pub(super) time: Option<Duration>,
 }
 
+impl Ended {
+    pub(super) fn vector(&self) -> Result<View<'_, f64>> {
+        Ok(self.vectors.view(self.range.clone())?)
+    }
+}
+
 impl Banded {
-    /// `bands` has the empty one at its end.
+    /// From compressed rows whose `starts` ascend, and end with the number of entries. It is scaled as the survey says, and
+    /// is of no use if that found an entry that is not allowed.
     pub(super) fn new(
         module: &Module,
-        bands: &[Band],
-        columns: Buffer<u32>,
-        values: Buffer<f64>,
-    ) -> Result<Self> {
-        let (device, count) = (module.device(), bands.len() as u32 - 1);
+        starts: &[u32],
+        columns: View<'_, u32>,
+        values: View<'_, f64>,
+    ) -> Result<(Self, Survey)> {
+        let (device, n) = (module.device(), starts.len() - 1);
+        let layout = Layout::new(starts, device.info().multiprocessors * THREADS / 32);
+        let (Layout { bands, pieces, .. }, count) = (&layout, layout.count());
         let spread = |threads: u32| {
             // A simulator's time goes by its number of threads.
             let warps = count.min(if device.info().is_simulator() { 2 } else { threads / 32 });
@@ -54,74 +67,109 @@ impl Banded {
             (blocks.min(device.info().multiprocessors), warps)
         };
         let (blocks, warps) = spread(HELD_THREADS);
-        let light =
-            count <= blocks * warps && bands.iter().all(|band| band.lines as usize <= BATCH);
+        let light = pieces.is_empty()
+            && count <= blocks * warps
+            && bands.iter().all(|band| band.lines as usize <= BATCH);
         let (blocks, warps) = if light { (blocks, warps) } else { spread(THREADS) };
-        let parts = (0..blocks).map(|rank| share(count, blocks, rank));
-        let lines =
-            parts.map(|part| bands[part.end as usize].line - bands[part.start as usize].line);
+        let (shares, line) =
+            (layout.shares(blocks), |band: u32| bands[band as usize].line as usize);
+        let lines = shares.windows(2).take(blocks as usize).map(|it| line(it[1]) - line(it[0]));
         let packed: Vec<u32> = bands.iter().flat_map(|band| band.pack()).collect();
-        Ok(Self {
+        let (len, mut survey) = (32 * bands[bands.len() - 1].line as usize, device.zeros(1)?);
+        let mut banded = Self {
             module: module.clone(),
             bands: device.upload(&packed)?,
-            columns,
-            values,
+            shares: device.upload(&shares)?,
+            columns: device.zeros(len)?,
+            values: device.zeros(len)?,
+            diagonal: device.zeros(n)?,
+            pieces: pieces.len(),
             light,
             blocks,
             threads: 32 * warps,
-            part: lines.max().unwrap_or(0) as usize * 32 * size_of::<Entry>(),
-        })
+            part: lines.max().unwrap_or(0) * 32 * size_of::<Entry>(),
+        };
+        let (starts, pieces) = (device.upload(starts)?, device.upload(pieces.as_flattened())?);
+        banded.helper(lay_out(), len.max(n))?.launch((
+            (&starts, columns, values),
+            (&banded.bands, &pieces, &mut banded.columns, &mut banded.values),
+            &mut banded.diagonal,
+            &mut survey,
+        ))?;
+        Ok((banded, survey.to_vec()?[0]))
+    }
+
+    pub(super) fn rows(&self) -> usize {
+        self.diagonal.len()
+    }
+
+    /// The length of a vector that it multiplies.
+    pub(super) fn vector_len(&self) -> usize {
+        self.rows() + self.pieces
+    }
+
+    fn argument(&self) -> (&Buffer<u32>, &Buffer<u32>, &Buffer<u32>, &Buffer<f64>) {
+        (&self.bands, &self.shares, &self.columns, &self.values)
     }
 
     pub(super) fn device(&self) -> &Device {
         self.module.device()
     }
 
-    /// Runs conjugate gradient until the squares of the residual add up to `goal` at most.
+    /// Runs conjugate gradient from `x` until the squares of the residual add up to `goal` at most.
     pub(super) fn gradient(
         &self,
-        diagonal: &Buffer<f64>,
         b: &Buffer<f64>,
+        mut x: Buffer<f64>,
         goal: f64,
         iterations: u32,
     ) -> Result<Ended> {
-        let (device, n) = (self.device(), b.len());
-        let (mut vectors, mut outcome) = (device.zeros(n)?, device.zeros(1)?);
+        let (device, mut outcome) = (self.device(), self.device().zeros(1)?);
         let launcher = if self.light {
             self.launcher(held_conjugate_gradient())?.dynamic_shared(0)
         } else {
             self.launcher(conjugate_gradient())?
         };
         let time = self.run(launcher.call((
-            &self.bands,
-            &self.columns,
-            &self.values,
-            diagonal,
+            self.argument(),
+            &self.diagonal,
             b,
-            &mut vectors,
-            device.scratch(5 * n)?,
+            &mut x,
+            device.scratch(5 * self.vector_len())?,
             &mut outcome,
             goal,
             iterations,
         ))?)?;
-        Ok(Ended { vectors, range: 0..n, outcome: outcome.to_vec()?[0], time })
+        Ok(Ended { vectors: x, range: 0..self.rows(), outcome: outcome.to_vec()?[0], time })
     }
 
-    /// Runs power iteration, where the matrix has `n` rows.
-    pub(super) fn power(&self, n: usize, tolerance: f64, iterations: u32) -> Result<Ended> {
-        let (mut vectors, mut outcome) = (self.device().zeros(2 * n)?, self.device().zeros(1)?);
+    /// Runs power iteration.
+    pub(super) fn power(&self, tolerance: f64, iterations: u32) -> Result<Ended> {
+        let (device, len) = (self.device(), self.vector_len());
+        let (mut vectors, mut outcome) = (device.zeros(2 * len)?, device.zeros(1)?);
         let time = self.run(self.launcher(power_iteration())?.call((
-            &self.bands,
-            &self.columns,
-            &self.values,
+            self.argument(),
             &mut vectors,
             &mut outcome,
             tolerance,
             iterations,
         ))?)?;
         let outcome = outcome.to_vec()?[0];
-        let start = outcome.iterations.max(1) as usize % 2 * n;
-        Ok(Ended { vectors, range: start..start + n, outcome, time })
+        let start = outcome.iterations.max(1) as usize % 2 * len;
+        Ok(Ended { vectors, range: start..start + self.rows(), outcome, time })
+    }
+
+    /// The sum of the squares of `wanted − A(factor · x) / divisor`, where A is scaled.
+    pub(super) fn miss(
+        &self,
+        x: &Buffer<f64>,
+        wanted: &Buffer<f64>,
+        [factor, divisor]: [f64; 2],
+    ) -> Result<f64> {
+        let (pieces, mut squares) = (self.device().scratch(self.pieces)?, self.device().zeros(1)?);
+        let launcher = self.helper(miss(), 32 * (self.bands.len() / 4))?;
+        launcher.launch((self.argument(), x, wanted, [factor, divisor], pieces, &mut squares))?;
+        Ok(squares.to_vec()?[0])
     }
 
     /// A kernel that works before or after a method, with no more threads than its `elements` can use.

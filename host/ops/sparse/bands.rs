@@ -1,23 +1,82 @@
-//! Deals a matrix's rows out to warps. `gridsync_kernels::sparse` describes the layout.
+//! Deals a matrix's rows out to warps and blocks. `gridsync_kernels::sparse` describes the layout.
 
 use gridsync_kernels::sparse::{BATCH, Band};
+use std::{iter::successors, ops::Range};
 
-/// The bands of `count` rows of these lengths, with the empty one at the end.
-pub(super) fn cut(count: usize, length: impl Fn(usize) -> usize) -> Vec<Band> {
-    let after = |band: &Band| {
-        let (row, line) = ((band.row + band.rows) as usize, band.line + band.lines);
-        (band.rows > 0).then(|| next_band(count, &length, row, line))
-    };
-    std::iter::successors(Some(next_band(count, &length, 0, 0)), after).collect()
+/// The entries that a warp loads at once.
+const WARP_BATCH: u32 = 32 * BATCH as u32;
+/// Up to this many, a row takes one warp less time than the barrier and the second step that pieces need.
+const NEVER_CUT: u32 = 4 * WARP_BATCH;
+
+/// A matrix's bands.
+pub(super) struct Layout {
+    /// Those of its rows, those of its pieces, and an empty one.
+    pub(super) bands: Vec<Band>,
+    /// The number of the first kind.
+    of_rows: usize,
+    /// The entry at which each piece starts, and that at which it ends.
+    pub(super) pieces: Vec<[u32; 2]>,
 }
 
-/// The band from `row` with the fewest lanes for each row that give a lane one batch.
-fn next_band(count: usize, length: impl Fn(usize) -> usize, row: usize, line: u32) -> Band {
+impl Layout {
+    /// For compressed rows with these `starts`, on a device of so many `warps`.
+    pub(super) fn new(starts: &[u32], warps: u32) -> Self {
+        let (n, longest) = (starts.len() - 1, NEVER_CUT.max(starts[starts.len() - 1] / warps / 2));
+        // With the root of its length to a piece, neither step is long.
+        let step = |len: u32| (len > longest).then(|| len.isqrt().next_multiple_of(WARP_BATCH));
+        let mut pieces = Vec::new();
+        for (&start, &end) in starts.iter().zip(&starts[1..]) {
+            if let Some(step) = step(end - start) {
+                let firsts = (start..end).step_by(step as usize);
+                pieces.extend(firsts.map(|first| [first, first + step.min(end - first)]));
+            }
+        }
+        let row = |row: usize| starts[row + 1] - starts[row];
+        let mut bands = cut(0..n, 0, |i| step(row(i)).map_or(row(i), |step| row(i).div_ceil(step)));
+        let end = bands.pop().expect("the empty one is there");
+        let of_rows = bands.len();
+        bands.extend(cut(n..n + pieces.len(), end.line, |i| pieces[i - n][1] - pieces[i - n][0]));
+        Self { bands, of_rows, pieces }
+    }
+
+    /// The most bands in one step of a product.
+    pub(super) fn count(&self) -> u32 {
+        self.of_rows.max(self.bands.len() - 1 - self.of_rows) as u32
+    }
+
+    /// The `shares` of `Bands`, which give `blocks` blocks about equal numbers of batches.
+    pub(super) fn shares(&self, blocks: u32) -> Vec<u32> {
+        let (blocks, mut shares) = (u64::from(blocks), vec![0]);
+        let batches = |band: &Band| u64::from(band.lines.div_ceil(BATCH as u32).max(1));
+        for step in [0..self.of_rows, self.of_rows..self.bands.len() - 1] {
+            let total: u64 = self.bands[step.clone()].iter().map(batches).sum();
+            let (mut index, mut dealt) = (step.start, 0);
+            for block in (1..=blocks).filter(|_| total > 0) {
+                while dealt < block * (total / blocks) + block.min(total % blocks) {
+                    (index, dealt) = (index + 1, dealt + batches(&self.bands[index]));
+                }
+                shares.push(index as u32);
+            }
+        }
+        shares
+    }
+}
+
+/// The bands of `rows` of these lengths, from the line `line`, with an empty one at the end.
+fn cut(rows: Range<usize>, line: u32, length: impl Fn(usize) -> u32) -> Vec<Band> {
+    let from = |row: usize, line| next_band(row..rows.end, line, &length);
+    let after = |band: &Band| {
+        (band.rows > 0).then(|| from((band.row + band.rows) as usize, band.line + band.lines))
+    };
+    successors(Some(from(rows.start, line)), after).collect()
+}
+
+/// The first band of `rows`, with the fewest lanes for each row that give a lane one batch.
+fn next_band(rows: Range<usize>, line: u32, length: impl Fn(usize) -> u32) -> Band {
     let with = |lanes_log2: u32| {
-        let rows = (count - row).min(32 >> lanes_log2);
-        let longest = (row..row + rows).map(&length).max().unwrap_or(0);
-        let lines = longest.div_ceil(1 << lanes_log2) as u32;
-        Band { line, lines, row: row as u32, rows: rows as u32, lanes_log2 }
+        let own = rows.clone().take(32 >> lanes_log2);
+        let lines = own.clone().map(&length).max().unwrap_or(0).div_ceil(1 << lanes_log2);
+        Band { line, lines, row: rows.start as u32, rows: own.len() as u32, lanes_log2 }
     };
     (0..5).map(with).find(|band| band.lines as usize <= BATCH).unwrap_or_else(|| with(5))
 }
@@ -26,11 +85,39 @@ fn next_band(count: usize, length: impl Fn(usize) -> usize, row: usize, line: u3
 mod tests {
     use super::*;
 
+    /// On a card of 132 multiprocessors.
+    fn layout(lengths: impl IntoIterator<Item = u32>) -> Layout {
+        let mut starts = vec![0];
+        lengths.into_iter().for_each(|len| starts.push(starts[starts.len() - 1] + len));
+        Layout::new(&starts, 132 * 16)
+    }
+
     #[test]
-    fn one_full_row_does_not_pad_the_others() {
-        let n = 10_000;
-        let bands = cut(n, |row| if row == n / 2 { n } else { 3 });
-        let (room, entries) = (32 * bands[bands.len() - 1].line as usize, n + 3 * (n - 1));
+    fn one_full_row_neither_pads_the_others_nor_falls_to_one_warp() {
+        let n = 100_000;
+        let Layout { bands, .. } = layout((0..n).map(|row| if row == n / 2 { n } else { 3 }));
+        let (room, entries) = (32 * bands[bands.len() - 1].line, n + 3 * (n - 1));
         assert!((entries..entries * 102 / 100).contains(&room), "{room}");
+        assert_eq!(bands.iter().map(|band| band.lines).max(), Some(12));
+    }
+
+    #[test]
+    fn rows_that_are_all_long_stay_whole() {
+        assert!(layout([5000; 5000]).pieces.is_empty());
+    }
+
+    #[test]
+    fn blocks_get_equal_work_though_the_long_rows_come_first() {
+        let layout = layout((0..200_000).map(|row| 2 + 300_000 / (row + 1)));
+        let shares = layout.shares(132);
+        assert_eq!((shares.len(), shares[264] as usize), (265, layout.bands.len() - 1));
+        for step in [&shares[..=132], &shares[132..]] {
+            let batches = step.windows(2).map(|share| {
+                let bands = layout.bands[share[0] as usize..share[1] as usize].iter();
+                bands.map(|band| band.lines.div_ceil(BATCH as u32)).sum::<u32>()
+            });
+            let (most, total) = (batches.clone().max().unwrap(), batches.sum::<u32>());
+            assert!(most <= total / 132 + 5, "{most} of {total}");
+        }
     }
 }

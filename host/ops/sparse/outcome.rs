@@ -87,10 +87,13 @@ pub enum Unfit {
     /// The right-hand side holds a NaN or an infinity.
     #[error("the right-hand side is {value} in row {}", row + 1)]
     RightHandSide { row: usize, value: f64 },
+    /// The vector to start from does.
+    #[error("the vector to start from is {value} in row {}", row + 1)]
+    Start { row: usize, value: f64 },
 }
 
 /// An iteration that ended without an answer.
-#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 #[error("{cause} (after {} iterations, at a relative residual of {:.2e})", report.iterations, report.residual)]
 pub struct Unsolved {
@@ -98,6 +101,10 @@ pub struct Unsolved {
     pub cause: Cause,
     /// How far it got.
     pub report: Report,
+    /// The x or the eigenvector that it got to, which has the report's residual. It need not be finite.
+    pub vector: Vec<f64>,
+    /// The eigenvalue that power iteration got to.
+    pub eigenvalue: Option<f64>,
 }
 
 /// Why an iteration ended without an answer.

@@ -11,7 +11,7 @@ from types import ModuleType
 
 from . import _autoload, _native
 from ._array import Array
-from ._errors import BuildError, Error, Finding, Hang, Panic, Unsolved
+from ._errors import BuildError, Error, Finding, Hang, Panic, Report, Unsolved
 from ._kernels import Kernel, Kernels, build, load
 from ._operations import center, cumsum, normalize, rescale, softmax
 from ._place import simulator, synchronize
@@ -28,6 +28,7 @@ __all__ = [
     "Kernel",
     "Kernels",
     "Panic",
+    "Report",
     "Unsolved",
     "build",
     "center",

@@ -3,12 +3,13 @@
 import ctypes
 import sys
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar, overload
 
 import numpy
 from numpy.typing import NDArray
 
 from . import _native, _place
+from ._errors import Report, Unsolved
 from ._libraries import deliver, empty, view_of
 from ._place import Argument, Place, count
 from ._tensors import check_gradients, outside_graphs
@@ -93,18 +94,33 @@ def _on_host(view: View) -> NDArray[Any]:
     return values
 
 
-def _in_float64(b: View) -> View:
-    if not b.dtype.startswith(("float", "bfloat", "int", "uint")):
-        raise TypeError(f"b is {b.dtype}, and must be real")
-    return b if b.dtype == "float64" else view_of(_on_host(b).astype(numpy.float64), "b")
+def _vector(array: Any, label: str, side: int) -> View:
+    """An argument's elements, as float64."""
+    view = view_of(array, label)
+    if view.shape != (side,):
+        raise ValueError(f"{label} has the shape {view.shape}, and a has {side} rows")
+    if not view.dtype.startswith(("float", "bfloat", "int", "uint")):
+        raise TypeError(f"{label} is {view.dtype}, and must be real")
+    return view if view.dtype == "float64" else view_of(_on_host(view).astype(numpy.float64), label)
 
 
-def _iterate(matrix: _Matrix, b: View | None, out: View, tolerance: float, iterations: int, free: int) -> float | None:
+def _iterate(
+    matrix: _Matrix, arrays: dict[str, Any], out: Any, tolerance: float, iterations: int, free: int
+) -> tuple[float | None, Any, Report]:
+    """Solves with `arrays`, which are `b` and perhaps `x0`, or with none, seeks the eigenvalue."""
     goal, free = (tolerance, count(iterations, "max_iterations", 32)), count(free, "leave_free", 32)
+    vectors = {label: _vector(array, label, matrix.side) for label, array in arrays.items()}
+    like = arrays.get("b", matrix.values)
+
+    def new_vector() -> Any:
+        return empty(like, view_of(like, "b").card, (matrix.side,), "float64")
+
+    result = new_vector() if out is None else out
+    target = _target(result, matrix.side)
     starts, columns, values = (view_of(array, "a") for array in matrix)
     if columns.size != values.size:
         raise ValueError("a has different numbers of columns and values among its entries")
-    card, _ = place = _place_for(matrix, [values, out] if b is None else [values, out, b])
+    card, _ = place = _place_for(matrix, [values, target, *vectors.values()])
     copies: list[_native.Memory] = []
 
     def address(label: str, view: View) -> int:
@@ -122,50 +138,100 @@ def _iterate(matrix: _Matrix, b: View | None, out: View, tolerance: float, itera
     # The host deals the rows out by their lengths.
     on_host = _on_host(starts)
     rows = (matrix.side, values.size, on_host.ctypes.data, address("a", columns), address("a", values))
-    source, target = None if b is None else address("b", b), address("out", out)
-    eigenvalue = _native.iterate(rows, source, target, goal, place, free)
-    if card is not None and out.card is None:
-        _native.copy(card, DEFAULT_STREAM, out.address, target, out.nbytes)
-    out.commit()
-    return eigenvalue
+    sources, written = [address(*labelled) for labelled in vectors.items()], address("out", target)
+    iterations, residual, eigenvalue, failure = _native.iterate(rows, sources, written, goal, place, free)
+    if failure is not None:
+        error, so_far, result = Unsolved(failure[0]), numpy.frombuffer(failure[1]), new_vector()
+        target = _target(result, matrix.side)
+        _copy(target, target.address, so_far.ctypes.data)
+        error.report, error.vector, error.eigenvalue = Report(iterations, residual), deliver(like, result), eigenvalue
+        raise error
+    if card is not None and target.card is None:
+        _native.copy(card, DEFAULT_STREAM, target.address, written, target.nbytes)
+    target.commit()
+    return eigenvalue, deliver(like, result) if out is None else out, Report(iterations, residual)
 
 
-@outside_graphs
+@overload
 def solve(
     a: Any,
     b: ArrayT,
     *,
+    x0: Any = ...,
+    tolerance: float = ...,
+    max_iterations: int = ...,
+    out: ArrayT | None = ...,
+    full_output: Literal[False] = ...,
+    leave_free: int = ...,
+) -> ArrayT: ...
+@overload
+def solve(
+    a: Any,
+    b: ArrayT,
+    *,
+    x0: Any = ...,
+    tolerance: float = ...,
+    max_iterations: int = ...,
+    out: ArrayT | None = ...,
+    full_output: Literal[True],
+    leave_free: int = ...,
+) -> tuple[ArrayT, Report]: ...
+@outside_graphs
+def solve(
+    a: Any,
+    b: Any,
+    *,
+    x0: Any = None,
     tolerance: float = 1e-10,
     max_iterations: int = 100_000,
-    out: ArrayT | None = None,
+    out: Any = None,
+    full_output: bool = False,
     leave_free: int = 0,
-) -> ArrayT:
-    """The `x` with `a @ x = b`, by conjugate gradient, for a symmetric positive definite sparse matrix.
+) -> Any:
+    """The `x` with `a @ x = b`, by conjugate gradient from `x0` or zeros, for a symmetric positive definite matrix.
 
     `x` is float64, and of the same library as `b`. Its residual `|b - a @ x| / |b|` is within `tolerance`, or
-    `Unsolved` is raised.
+    `Unsolved` is raised. With `full_output`, a `Report` follows it.
     """
-    matrix, source = _compress(a), view_of(b, "b")
-    if source.shape != (matrix.side,):
-        raise ValueError(f"b has the shape {source.shape}, and a has {matrix.side} rows")
-    result = empty(b, source.card, source.shape, "float64") if out is None else out
-    _iterate(matrix, _in_float64(source), _target(result, matrix.side), tolerance, max_iterations, leave_free)
-    answer: ArrayT = deliver(b, result) if out is None else out
-    return answer
+    arrays = {"b": b} if x0 is None else {"b": b, "x0": x0}
+    _, x, report = _iterate(_compress(a), arrays, out, tolerance, max_iterations, leave_free)
+    return (x, report) if full_output else x
 
 
+@overload
+def power(
+    a: Any,
+    *,
+    tolerance: float = ...,
+    max_iterations: int = ...,
+    out: Any = ...,
+    full_output: Literal[False] = ...,
+    leave_free: int = ...,
+) -> tuple[float, Any]: ...
+@overload
+def power(
+    a: Any,
+    *,
+    tolerance: float = ...,
+    max_iterations: int = ...,
+    out: Any = ...,
+    full_output: Literal[True],
+    leave_free: int = ...,
+) -> tuple[float, Any, Report]: ...
 @outside_graphs
 def power(
-    a: Any, *, tolerance: float = 1e-10, max_iterations: int = 100_000, out: Any = None, leave_free: int = 0
-) -> tuple[float, Any]:
+    a: Any,
+    *,
+    tolerance: float = 1e-10,
+    max_iterations: int = 100_000,
+    out: Any = None,
+    full_output: bool = False,
+    leave_free: int = 0,
+) -> Any:
     """The eigenvalue of largest magnitude of a square sparse matrix, and its vector, by power iteration.
 
     The vector is a float64 array of the matrix's library, of length 1. Its residual is within `tolerance`, or
-    `Unsolved` is raised.
+    `Unsolved` is raised. With `full_output`, a `Report` follows them.
     """
-    matrix = _compress(a)
-    card = view_of(matrix.values, "a").card
-    result = empty(matrix.values, card, (matrix.side,), "float64") if out is None else out
-    value = _iterate(matrix, None, _target(result, matrix.side), tolerance, max_iterations, leave_free)
-    assert value is not None
-    return value, result
+    run = _iterate(_compress(a), {}, out, tolerance, max_iterations, leave_free)
+    return run if full_output else run[:2]

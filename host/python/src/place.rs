@@ -35,7 +35,6 @@ pub(crate) fn blocking<T: Send>(
 pub(crate) fn failure(error: gridsync::Error) -> Failure {
     match error {
         gridsync::Error::Launch(error) => error.into(),
-        gridsync::Error::Unsolved(_) => Failure::new("Unsolved", error),
         _ => Failure::new("ValueError", error),
     }
 }

@@ -5,7 +5,7 @@ use crate::{
     place::{self, Place, blocking, failure},
     waiting::detached,
 };
-use gridsync::{Ops, sparse::Stop};
+use gridsync::{Error, Ops, sparse::Stop};
 use gridsync_launch::{RawBuffer, View, foreign::Context};
 use pyo3::prelude::*;
 use std::slice;
@@ -14,36 +14,50 @@ use std::slice;
 /// and the addresses on the device of the columns and the values. Indices are `u32`.
 type Rows = (usize, usize, usize, u64, u64);
 
-/// Solves for the right-hand side at `b`, or with none, gives the dominant eigenvalue. The vector goes to `out`.
+/// The iterations, the residual, the eigenvalue if one was sought, and if that is no answer, why, with the bytes of the
+/// vector so far.
+type Run = (u32, f64, Option<f64>, Option<(String, Vec<u8>)>);
+
+/// Solves for the right-hand side at the first of `vectors`, starting from the second if there is one. With none, it seeks
+/// the dominant eigenvalue. An answer's vector goes to `out`.
 #[pyfunction]
 pub(crate) fn iterate(
     py: Python<'_>,
     rows: Rows,
-    b: Option<u64>,
+    vectors: Vec<u64>,
     out: u64,
     goal: (f64, u32),
     place: Place,
     free: u32,
-) -> PyResult<Option<f64>> {
+) -> PyResult<Run> {
     let ((side, count, starts, columns, values), (tolerance, iterations)) = (rows, goal);
     let stop = Stop::default().tolerance(tolerance).max_iterations(iterations);
-    // SAFETY: the module's contract. The vectors may be one, as no launch takes both.
-    let (starts, columns, values, b, mut out) = unsafe {
+    // SAFETY: the module's contract. `out` may be another of the vectors, as no launch takes both.
+    let (starts, columns, values, vectors, mut out) = unsafe {
         let vector = |address| RawBuffer::<f64>::new(address, side);
         let starts = slice::from_raw_parts(starts as *const u32, side + 1);
         (
             starts,
             RawBuffer::new(columns, count),
             RawBuffer::new(values, count),
-            b.map(vector),
+            Vec::from_iter(vectors.into_iter().map(vector)),
             vector(out),
         )
     };
     let mut run = |ops: &Ops| {
         let solver = ops.solver_of_rows(starts, View::of(&columns, ..)?, View::of(&values, ..)?)?;
-        match &b {
-            Some(b) => solver.solve_into(b, &mut out, stop).map(|_| None),
-            None => solver.power_into(&mut out, stop).map(|(eigenvalue, _)| Some(eigenvalue)),
+        let start = vectors.get(1).map(|start| View::of(start, ..)).transpose()?;
+        let outcome = match vectors.first() {
+            Some(b) => solver.solve_into(b, start, &mut out, stop).map(|report| (None, report)),
+            None => solver.power_into(&mut out, stop).map(|(value, report)| (Some(value), report)),
+        };
+        match outcome {
+            Ok((eigenvalue, report)) => Ok((report.iterations, report.residual, eigenvalue, None)),
+            Err(Error::Unsolved(run)) => {
+                let why = (run.to_string(), bytemuck::cast_slice(&run.vector).to_vec());
+                Ok((run.report.iterations, run.report.residual, run.eigenvalue, Some(why)))
+            }
+            Err(other) => Err(other),
         }
     };
     detached(py, |signals| match place {

@@ -1,5 +1,7 @@
 """The solvers on each library's sparse matrices."""
 
+import pickle
+
 import numpy
 import pytest
 import scipy.sparse
@@ -52,6 +54,38 @@ def test_the_answer_is_of_the_right_hand_sides_library(library):
     assert_allclose(A @ library.get(x), B, rtol=1e-6)
 
 
+def test_a_run_goes_on_from_where_another_ended(library):
+    b = library.put(B)
+    with pytest.raises(gridsync.Unsolved) as caught:
+        gridsync.solve(A, b, max_iterations=8)
+    so_far, (iterations, residual) = caught.value.vector, caught.value.report
+    assert type(so_far) is (library.result or type(b))
+    assert (iterations, caught.value.eigenvalue) == (8, None)
+    assert residual == pytest.approx(numpy.linalg.norm(B - A @ library.get(so_far)) / numpy.linalg.norm(B))
+    x, resumed = gridsync.solve(A, b, x0=so_far, full_output=True)
+    assert_allclose(A @ library.get(x), B, rtol=1e-8)
+    assert resumed.residual <= 1e-10
+    assert 0 < resumed.iterations < gridsync.solve(A, b, full_output=True)[1].iterations
+
+
+def test_the_start_can_be_of_any_real_type_or_the_output():
+    x = numpy.ones(20)
+    assert gridsync.solve(A, A @ x, x0=x.astype(int), full_output=True)[1] == (0, 0.0)
+    assert gridsync.solve(A, B, x0=x, out=x) is x
+    assert_allclose(A @ x, B, rtol=1e-8)
+
+
+def test_power_reports_how_far_it_got():
+    value, _, report = gridsync.power(A, full_output=True)
+    with pytest.raises(gridsync.Unsolved) as caught:
+        gridsync.power(A, max_iterations=report.iterations - 4)
+    # As when it leaves a worker process.
+    error = pickle.loads(pickle.dumps(caught.value))
+    assert report.residual <= 1e-10 < error.report.residual < 1e-5
+    assert error.eigenvalue == pytest.approx(value)
+    assert_allclose(A @ error.vector, value * error.vector, atol=1e-3)
+
+
 def test_jax_never_rounds_the_answer():
     jax = need("jax", gpu=False)
     with jax.enable_x64(False), pytest.raises(TypeError, match="float64, which jax.numpy turns into float32.*x64"):
@@ -75,6 +109,8 @@ def test_failures_name_the_cause():
         (A * numpy.nan, B, {}, ValueError, "not finite"),
         (A[:5], B, {}, ValueError, "square"),
         (A, B[:5], {}, ValueError, "b has the shape"),
+        (A, B, {"x0": B[:5]}, ValueError, "x0 has the shape"),
+        (A, B, {"x0": B * numpy.nan}, ValueError, "start from is NaN"),
         (A * 1j, B, {}, TypeError, "a is complex"),
         (A, B * 1j, {}, TypeError, "b is complex"),
         (A.toarray(), B, {}, TypeError, "not a sparse matrix"),

@@ -1,6 +1,7 @@
 //! The work before and after a method, for a matrix and vectors that are already on the device.
 
-use super::Band;
+use super::{Band, Bands};
+use crate::total::{Compensated, Total};
 use bytemuck::{Pod, Zeroable};
 use core::ops::Range;
 use gridsync_device::{
@@ -21,6 +22,47 @@ pub struct Compressed {
     pub columns: Input<u32>,
     /// and its value.
     pub values: Input<f64>,
+}
+
+/// A matrix in [`Bands`], whose entries are yet to be written.
+#[parameters]
+pub struct Unwritten {
+    /// Each [`Band`].
+    pub bands: Input<u32>,
+    /// For each piece, the entry of the compressed rows at which it starts, and that at which it ends.
+    pub pieces: Input<u32>,
+    /// Gets each entry's column,
+    pub columns: Global<u32>,
+    /// and its value.
+    pub values: Global<f64>,
+}
+
+impl Unwritten {
+    /// Writes the caller's lane of a band, from `a` times `scale`.
+    fn write(self, band: Band, lane: u32, a: Compressed, scale: f64) {
+        let (within, lanes) = (lane >> band.lanes_log2, 1 << band.lanes_log2);
+        let (row, n) = (band.row + within, a.rows());
+        let pieces_before =
+            |entry| first_above(self.pieces, 0..self.pieces.len() as u32, entry) / 2;
+        let (entries, pieces) = match row.checked_sub(n) {
+            _ if within >= band.rows => (0..0, 0..0),
+            Some(piece) => (self.pieces.get(2 * piece)..self.pieces.get(2 * piece + 1), 0..0),
+            None => (a.row(row), pieces_before(a.row(row).start)..pieces_before(a.row(row).end)),
+        };
+        for line in 0..band.lines {
+            let index = line * lanes + lane % lanes;
+            let (column, value) = if (index as usize) < pieces.len() {
+                (n + pieces.start + index, 1.0)
+            } else if pieces.is_empty() && (index as usize) < entries.len() {
+                (a.columns.get(entries.start + index), scale * a.values.get(entries.start + index))
+            } else {
+                // Any column whose element is written before the product begins.
+                (band.row.min(n - 1), 0.0)
+            };
+            self.columns.set(band.place(line, lane), column);
+            self.values.set(band.place(line, lane), value);
+        }
+    }
 }
 
 /// What [`lay_out`] leaves for the host.
@@ -96,9 +138,7 @@ fn largest(grid: &mut Grid, len: usize, size: impl Fn(usize) -> f64) -> (usize, 
 pub unsafe fn lay_out(
     grid: &mut Grid,
     a: Compressed,
-    bands: Input<u32>,
-    columns: Global<u32>,
-    values: Global<f64>,
+    to: Unwritten,
     diagonal: Output<f64>,
     survey: Global<Survey>,
 ) {
@@ -116,18 +156,8 @@ pub unsafe fn lay_out(
         return;
     }
 
-    let lane = grid.block().warp().lane();
-    for index in grid.warp_indices(bands.len() / 4 - 1) {
-        let band = Band::load(bands, index as u32);
-        let (within, lanes) = (lane >> band.lanes_log2, 1 << band.lanes_log2);
-        let entries = if within < band.rows { a.row(band.row + within) } else { 0..0 };
-        for line in 0..band.lines {
-            let entry = entries.start as usize + (line * lanes + lane % lanes) as usize;
-            let (place, is_padding) =
-                (32 * (band.line + line) as usize + lane as usize, entry >= entries.end as usize);
-            columns.set(place, if is_padding { band.row } else { a.columns.get(entry) });
-            values.set(place, if is_padding { 0.0 } else { scale * a.values.get(entry) });
-        }
+    for index in grid.warp_indices(Band::count(to.bands) as usize) {
+        to.write(Band::load(to.bands, index as u32), grid.block().warp().lane(), a, scale);
     }
 
     // The rows with a bad diagonal count first, and then the entries with a bad mirror image.
@@ -186,31 +216,44 @@ pub unsafe fn multiple(_block: Block, x: Input<f64>, y: Output<f64>, factor: f64
     y.fill(|index| factor * x.get(index));
 }
 
-/// Gives the sum of the squares of `wanted − Ax / divisor`, where `factors` has the factors of A and x, and that
-/// divisor. Products are summed as if in twice the precision, so this does not share the methods' rounding.
+/// Gives the sum of the squares of `wanted − A(factor · x) / divisor`. Products are summed as if in twice the precision,
+/// so this does not share the methods' rounding. `pieces` has room for the sum of each.
 #[kernel]
 pub unsafe fn miss(
     grid: &mut Grid,
-    a: Compressed,
+    a: Bands,
     x: Input<f64>,
     wanted: Input<f64>,
-    factors: [f64; 3],
+    factors: [f64; 2],
+    pieces: Global<Compensated>,
     squares: Global<f64>,
 ) {
-    let ([a_factor, x_factor, divisor], mut mine) = (factors, 0.0);
-    for row in grid.indices(wanted.len()) {
-        let (mut sum, mut lost) = (0.0, 0.0);
-        for entry in a.row(row as u32) {
-            let value = a_factor * a.values.get(entry);
-            let operand = x_factor * x.get(a.columns.get(entry));
-            let product = value * operand;
-            let total = sum + product;
-            let added = total - sum;
-            lost += fma(value, operand, -product) + ((sum - (total - added)) + (product - added));
-            sum = total;
+    let ([factor, divisor], n, warp, mut mine) = (factors, x.len(), grid.block().warp(), 0.0);
+    for of_pieces in [true, false] {
+        for index in grid.warp_indices(Band::count(a.bands) as usize) {
+            let band = Band::load(a.bands, index as u32);
+            if (band.row as usize >= n) != of_pieces {
+                continue;
+            }
+            let terms = (0..band.lines).map(|line| band.place(line, warp.lane())).map(|place| {
+                match a.columns.get(place) as usize {
+                    column if column >= n => pieces.get(column - n),
+                    column => Compensated::product(a.values.get(place), factor * x.get(column)),
+                }
+            });
+            let own = terms.fold(Compensated::zeroed(), Total::plus);
+            let sum =
+                warp.groups_of(1 << band.lanes_log2).in_step().all_reduce(own, Compensated::plus);
+            match band.row_of(warp.lane()) {
+                (_, false) => {}
+                (row, _) if of_pieces => pieces.set(row as usize - n, sum),
+                (row, _) => {
+                    let miss = wanted.get(row) - sum.nearest() / divisor;
+                    mine = fma(miss, miss, mine);
+                }
+            }
         }
-        let miss = wanted.get(row) - (sum + lost) / divisor;
-        mine = fma(miss, miss, mine);
+        grid.sync();
     }
     let all = grid.all_reduce(mine, Sum);
     if grid.thread_rank() == 0 {

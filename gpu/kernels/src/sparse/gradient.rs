@@ -13,7 +13,7 @@
 //! the level of rounding. The method then stops. p·Dp follows from β, so it costs no sum over the grid.
 
 use super::{
-    End, Entry, HELD_THREADS, Outcome, Part, THREADS,
+    Bands, End, Entry, HELD_THREADS, Outcome, Part, THREADS,
     rows::{Held, Pairs, Rows, Streamed, System},
 };
 use gridsync_device::{DynamicShared, Global, Grid, Input, Sum, kernel};
@@ -27,9 +27,7 @@ macro_rules! entry {
         #[kernel(max_threads = $threads)]
         pub unsafe fn $name(
             grid: &mut Grid,
-            bands: Input<u32>,
-            columns: Input<u32>,
-            values: Input<f64>,
+            a: Bands,
             diagonal: Input<f64>,
             b: Input<f64>,
             x: Global<f64>,
@@ -39,8 +37,8 @@ macro_rules! entry {
             max_iterations: u32,
             on_chip: DynamicShared<Entry>,
         ) {
-            let (a, n) = (Part::new(grid, (bands, columns, values), on_chip), b.len());
-            let mut rows = $rows::new(System { a, diagonal, b, x, q: work.part(4 * n, n) });
+            let (a, n) = (Part::new(grid, a, on_chip), x.len());
+            let mut rows = $rows::new(System { a, diagonal, b, x, q: work.part(4 * n, b.len()) });
             let (end, iterations) = iterate(grid, &mut rows, Pairs::new(work, n), goal, max_iterations);
             Outcome::leave(grid, outcome, end, iterations, 0.0);
         }
@@ -48,11 +46,11 @@ macro_rules! entry {
 }
 
 entry! {
-    /// Improves `x` until `|b − Ax|² ≤ goal`. `work` has five elements for each row.
+    /// Improves `x` until `|b − Ax|² ≤ goal`. `x` has an element for each row and piece, and `work` five.
     conjugate_gradient, Streamed, THREADS
 }
 entry! {
-    /// The same, where each warp has at most one band, of one batch. It needs no shared memory.
+    /// The same, where there are no pieces, and each warp has at most one band, of one batch. It needs no shared memory.
     held_conjugate_gradient, Held, HELD_THREADS
 }
 
@@ -68,7 +66,7 @@ fn iterate(
     let (mut iterations, mut progress) = (0, rough(f64::INFINITY));
     grid.block().sync();
     let end = 'starts: loop {
-        let sums = rows.start(&pairs);
+        let sums = rows.start(grid, &pairs);
         let ([mut rho, mut squared], mut beta) = (pairs.publish(grid, sums), 0.0);
         match squared {
             _ if !squared.is_finite() => break End::NotFinite,
@@ -88,7 +86,8 @@ fn iterate(
             if iterations == max_iterations {
                 break 'starts End::Limit;
             }
-            let curvature = grid.all_reduce(rows.multiply(&pairs, beta), Sum);
+            let mine = rows.multiply(grid, &pairs, beta);
+            let curvature = grid.all_reduce(mine, Sum);
             let noise = NULL_EIGENVALUE * rho * f64::from(stretch);
             if !curvature.is_finite() {
                 break 'starts End::NotFinite;

@@ -5,6 +5,11 @@
 //! entries are stored in *lines* of 32, one for each lane, and padded with zeros.
 //!
 //! Each block has consecutive bands, and keeps as many of their lines in shared memory as fit.
+//!
+//! A row that would keep the grid waiting for one warp is cut into *pieces*. Each piece is one more row, after the last
+//! of the matrix, and every vector has one more element for it. In place of its entries, the long row has a one in each
+//! of those columns. So a product takes two steps: the pieces' sums go into the vector, and after a barrier the long row
+//! adds them up, as any row would.
 
 pub mod compressed;
 pub mod gradient;
@@ -13,7 +18,7 @@ mod rows;
 
 use bytemuck::{Pod, Zeroable};
 use core::ops::Range;
-use gridsync_device::{DynamicShared, Global, Grid, Input, Sum, Warp, math::fma};
+use gridsync_device::{DynamicShared, Global, Grid, Input, Sum, Warp, math::fma, parameters};
 
 /// The most threads in a block. It leaves each 128 registers. A spill would be costly, as every
 /// ordering wait empties the L1 cache.
@@ -47,9 +52,19 @@ impl Band {
         [self.line, self.lines, self.row, self.rows << 8 | self.lanes_log2]
     }
 
+    /// How many there are, without the empty one.
+    fn count(bands: Input<u32>) -> u32 {
+        (bands.len() / 4 - 1) as u32
+    }
+
     fn load(bands: Input<u32>, index: u32) -> Self {
         let [line, lines, row, shape] = bands.whole_run(index).unwrap_or([0; 4]);
         Self { line, lines, row, rows: shape >> 8, lanes_log2: shape & 7 }
+    }
+
+    /// Where a lane's entry in one of its lines lies, among those of the matrix.
+    fn place(self, line: u32, lane: u32) -> usize {
+        32 * (self.line + line) as usize + lane as usize
     }
 
     /// The row of this lane, and whether the lane is the one that speaks for it.
@@ -60,10 +75,27 @@ impl Band {
     }
 }
 
-/// The bands of the block `rank`, of `blocks`.
-pub fn share(bands: u32, blocks: u32, rank: u32) -> Range<u32> {
-    let start = |rank: u32| rank * (bands / blocks) + rank.min(bands % blocks);
-    start(rank)..start(rank + 1)
+/// A matrix in bands.
+#[parameters]
+pub struct Bands {
+    /// Each [`Band`]. Those of the pieces come last.
+    pub bands: Input<u32>,
+    /// The band at which each block's rows start. If there are pieces, the same follows for those. Last is where they end.
+    pub shares: Input<u32>,
+    /// Each entry's column,
+    pub columns: Input<u32>,
+    /// and its value.
+    pub values: Input<f64>,
+}
+
+impl Bands {
+    fn band(self, index: u32) -> Band {
+        Band::load(self.bands, index)
+    }
+
+    fn share(self, index: u32) -> Range<u32> {
+        self.shares.get(index)..self.shares.get(index + 1)
+    }
 }
 
 /// Why an iteration ended.
@@ -112,9 +144,7 @@ impl Outcome {
 /// The caller's block's part of the matrix.
 struct Part {
     block: gridsync_device::Block,
-    bands: Input<u32>,
-    columns: Input<u32>,
-    values: Input<f64>,
+    all: Bands,
     on_chip: DynamicShared<Entry>,
     own_bands: Range<u32>,
     /// The lines that are on chip.
@@ -124,21 +154,16 @@ struct Part {
 
 impl Part {
     /// Copies what fits to shared memory. Every thread calls it, and a barrier follows.
-    fn new(
-        grid: &Grid,
-        (bands, columns, values): (Input<u32>, Input<u32>, Input<f64>),
-        on_chip: DynamicShared<Entry>,
-    ) -> Self {
-        let block = grid.block();
-        let own_bands = share((bands.len() / 4 - 1) as u32, grid.blocks(), block.rank());
-        let (first, end) = (Band::load(bands, own_bands.start), Band::load(bands, own_bands.end));
+    fn new(grid: &Grid, all: Bands, on_chip: DynamicShared<Entry>) -> Self {
+        let (block, own_bands) = (grid.block(), all.share(grid.block().rank()));
+        let (first, end) = (all.band(own_bands.start), all.band(own_bands.end));
         let kept = first.line..first.line + (end.line - first.line).min(on_chip.len() as u32 / 32);
         for index in block.indices(32 * kept.len()) {
             let entry = 32 * kept.start as usize + index;
-            let bits = values.get(entry).to_bits();
-            on_chip.set(index, [bits as u32, (bits >> 32) as u32, columns.get(entry)]);
+            let bits = all.values.get(entry).to_bits();
+            on_chip.set(index, [bits as u32, (bits >> 32) as u32, all.columns.get(entry)]);
         }
-        Self { block, bands, columns, values, on_chip, own_bands, kept, rows: first.row..end.row }
+        Self { block, all, on_chip, own_bands, kept, rows: first.row..end.row }
     }
 
     /// The caller's share of the block's rows.
@@ -147,25 +172,53 @@ impl Part {
         self.block.indices(self.rows.len()).map(move |offset| first + offset)
     }
 
+    /// The first step of a product, if there are pieces: gives `store` the element and the sum of each, and then orders
+    /// memory. Every thread of the grid calls it, with the vector as [`multiply`](Self::multiply) takes it.
+    fn sum_pieces<L: Pod>(
+        &self,
+        grid: &mut Grid,
+        load: impl Fn(usize) -> L,
+        operand: impl Fn(L) -> f64,
+        store: impl Fn(usize, f64),
+    ) {
+        if self.all.shares.len() > grid.blocks() as usize + 1 {
+            let bands = self.all.share(grid.blocks() + self.block.rank());
+            self.products(bands, |_| (), load, operand, |row, (), sum| store(row, sum));
+            grid.sync();
+        }
+    }
+
     /// Multiplies the block's rows by the vector whose element `i` is `operand(load(i))`, where `load` gives
-    /// zeros past the end. One thread
-    /// calls `finish` for each row, with its number, its own operand and its product. Every thread of
-    /// the block calls it.
+    /// zeros past the end. One thread calls `finish` for each row, with its number, its own operand and its product. Every
+    /// thread of the block calls it.
     fn multiply<L: Pod>(
         &self,
         load: impl Fn(usize) -> L,
         operand: impl Fn(L) -> f64,
         mut finish: impl FnMut(usize, f64, f64),
     ) {
+        let finish = |row, own, sum| finish(row, operand(own), sum);
+        self.products(self.own_bands.clone(), &load, &load, &operand, finish);
+    }
+
+    /// The same for any of the block's `bands`, where `finish` gets what `before` gave for the row.
+    fn products<L: Pod, B>(
+        &self,
+        bands: Range<u32>,
+        before: impl Fn(usize) -> B,
+        load: impl Fn(usize) -> L,
+        operand: impl Fn(L) -> f64,
+        mut finish: impl FnMut(usize, B, f64),
+    ) {
         let (warp, warps) = (self.block.warp(), self.block.threads() / 32);
-        let mut index = self.own_bands.start + warp.rank();
-        let mut next = Band::load(self.bands, index);
-        while index < self.own_bands.end {
+        let mut index = bands.start + warp.rank();
+        let mut next = self.all.band(index);
+        while index < bands.end {
             index += warps;
             // Loaded a turn early, which takes one of three trips to memory off each band's path.
-            let band = core::mem::replace(&mut next, Band::load(self.bands, index));
+            let band = core::mem::replace(&mut next, self.all.band(index));
             let (row, speaks) = band.row_of(warp.lane());
-            let (own, mut sum, mut done) = (load(row as usize), 0.0, 0);
+            let (own, mut sum, mut done) = (before(row as usize), 0.0, 0);
             while done < band.lines {
                 let (line, left) = (band.line + done, band.lines - done);
                 let batch = if line + left <= self.kept.end {
@@ -178,7 +231,7 @@ impl Part {
             }
             sum = warp.groups_of(1 << band.lanes_log2).in_step().all_reduce(sum, Sum);
             if speaks {
-                finish(row as usize, operand(own), sum);
+                finish(row as usize, own, sum);
             }
         }
     }
@@ -195,7 +248,8 @@ impl Part {
     /// The same, from global memory.
     fn streamed_batch(&self, line: u32, left: u32) -> Batch {
         let (first, len) = (32 * line as usize, 32 * left as usize);
-        let (columns, values) = (self.columns.part(first, len), self.values.part(first, len));
+        let (columns, values) =
+            (self.all.columns.part(first, len), self.all.values.part(first, len));
         Batch::load(self.block.warp().lane(), len, |place| (columns.get(place), values.get(place)))
     }
 }

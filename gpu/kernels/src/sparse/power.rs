@@ -3,25 +3,23 @@
 //! A product is stored as it is, and divided by its largest magnitude when it is next read. The
 //! all-reduce that finds that also publishes it, and gives the eigenvalue and the residual.
 
-use super::{End, Entry, Outcome, Part, THREADS, gather};
+use super::{Bands, End, Entry, Outcome, Part, THREADS, gather};
 use crate::hash;
-use gridsync_device::{DynamicShared, Global, Grid, Input, Max, Operator, kernel, math::fma};
+use gridsync_device::{DynamicShared, Global, Grid, Max, Operator, kernel, math::fma};
 
 /// Iterates until `|Av − λv| ≤ tolerance · |λv|`. `vectors` holds two vectors, used in turn; after
 /// `k` iterations, v is number `k % 2`.
 #[kernel(max_threads = THREADS)]
 pub unsafe fn power_iteration(
     grid: &mut Grid,
-    bands: Input<u32>,
-    columns: Input<u32>,
-    values: Input<f64>,
+    a: Bands,
     vectors: Global<f64>,
     outcome: Global<Outcome>,
     tolerance: f64,
     max_iterations: u32,
     on_chip: DynamicShared<Entry>,
 ) {
-    let (a, n) = (Part::new(grid, (bands, columns, values), on_chip), vectors.len() / 2);
+    let (a, n) = (Part::new(grid, a, on_chip), vectors.len() / 2);
     let (mut current, mut next) = (vectors.part(n, n), vectors.part(0, n));
     // A regular start, such as all ones, is orthogonal to the answer for many regular matrices.
     for i in a.rows() {
@@ -34,10 +32,12 @@ pub unsafe fn power_iteration(
         if iterations == max_iterations {
             break End::Limit;
         }
-        let mut mine = [0.0; 4];
+        // SAFETY: between the ordering all-reduces around this, only pieces' sums are written to this vector, and those
+        // are read after their barrier.
+        let (load, mut mine) = (|i| unsafe { gather(current, i) }, [0.0; 4]);
+        a.sum_pieces(grid, load, |[element]| element, |i, sum| current.set(i, sum));
         a.multiply(
-            // SAFETY: nobody writes this vector between the ordering all-reduces around this.
-            |i| unsafe { gather(current, i) },
+            load,
             |[element]| element * scale,
             |i, v, w| {
                 next.set(i, w);

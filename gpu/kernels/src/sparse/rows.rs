@@ -1,6 +1,6 @@
 //! Where conjugate gradient keeps the vectors of a block's rows: in memory, or in registers.
 
-use super::{Band, Batch, Part, gather};
+use super::{Batch, Part, gather};
 use gridsync_device::{Global, Grid, Input, Pod, Relaxed, Sum, math::fma};
 
 /// The block's part of `Ax = b`.
@@ -8,6 +8,7 @@ pub(super) struct System {
     pub(super) a: Part,
     pub(super) diagonal: Input<f64>,
     pub(super) b: Input<f64>,
+    /// With an element for each piece.
     pub(super) x: Global<f64>,
     /// Room for Ap.
     pub(super) q: Global<f64>,
@@ -16,7 +17,7 @@ pub(super) struct System {
 impl System {
     /// An element of x, for [`Rows::start`].
     fn read_x(&self, row: usize) -> [f64; 1] {
-        // SAFETY: only `Rows::advance` writes x, and `Pairs::publish` stands between.
+        // SAFETY: `Pairs::publish` follows the writes of `Rows::advance`, and a barrier those of `Part::sum_pieces`.
         unsafe { gather(self.x, row) }
     }
 
@@ -27,12 +28,12 @@ impl System {
     }
 }
 
-/// The steps of the method. Every thread of the block calls each, with a wait between two.
+/// The steps of the method. Every thread of the grid calls each, with a wait between two.
 pub(super) trait Rows {
     /// Begins from the `x` in memory: writes the next pairs, with p = 0.
-    fn start(&mut self, pairs: &Pairs) -> Sums;
+    fn start(&mut self, grid: &mut Grid, pairs: &Pairs) -> Sums;
     /// Forms p and q = Ap. Gives the caller's part of p·q.
-    fn multiply(&mut self, pairs: &Pairs, beta: f64) -> f64;
+    fn multiply(&mut self, grid: &mut Grid, pairs: &Pairs, beta: f64) -> f64;
     /// Moves x and the residual by `alpha`, and writes the next pairs.
     fn advance(&mut self, pairs: &Pairs, alpha: f64, beta: f64) -> Sums;
 }
@@ -47,8 +48,9 @@ impl Streamed {
 }
 
 impl Rows for Streamed {
-    fn start(&mut self, pairs: &Pairs) -> Sums {
-        let (System { a, diagonal, b, .. }, mut sums) = (&self.0, Sums::default());
+    fn start(&mut self, grid: &mut Grid, pairs: &Pairs) -> Sums {
+        let (System { a, diagonal, b, x, .. }, mut sums) = (&self.0, Sums::default());
+        a.sum_pieces(grid, |i| self.0.read_x(i), |[x]| x, |i, sum| x.set(i, sum));
         a.multiply(
             |i| self.0.read_x(i),
             |[x]| x,
@@ -60,16 +62,14 @@ impl Rows for Streamed {
         sums
     }
 
-    fn multiply(&mut self, pairs: &Pairs, beta: f64) -> f64 {
+    fn multiply(&mut self, grid: &mut Grid, pairs: &Pairs, beta: f64) -> f64 {
         let (System { a, q, .. }, mut mine) = (&self.0, 0.0);
-        a.multiply(
-            |i| pairs.read(i),
-            |pair| direction(pair, beta),
-            |i, p, product| {
-                q.set(i, product);
-                mine = fma(p, product, mine);
-            },
-        );
+        let (load, operand) = (|i| pairs.read(i), |pair| direction(pair, beta));
+        a.sum_pieces(grid, load, operand, |i, sum| pairs.write_piece(i, sum));
+        a.multiply(load, operand, |i, p, product| {
+            q.set(i, product);
+            mine = fma(p, product, mine);
+        });
         mine
     }
 
@@ -100,7 +100,7 @@ impl Rows for Streamed {
     }
 }
 
-/// At most one band for each warp, of one batch. An iteration reads nothing from memory but pairs.
+/// No pieces, and at most one band for each warp, of one batch. An iteration reads nothing from memory but pairs.
 pub(super) struct Held {
     system: System,
     entries: Batch,
@@ -120,7 +120,7 @@ impl Held {
         let (a, warp) = (&system.a, system.a.block.warp());
         let (mut entries, mut lanes, mut row, mut reciprocal) = (Batch::EMPTY, 1, None, 0.0);
         if (warp.rank() as usize) < a.own_bands.len() {
-            let band = Band::load(a.bands, a.own_bands.start + warp.rank());
+            let band = a.all.band(a.own_bands.start + warp.rank());
             let (number, speaks) = band.row_of(warp.lane());
             (entries, lanes) = (a.streamed_batch(band.line, band.lines), 1 << band.lanes_log2);
             (row, reciprocal) = (speaks.then_some(number), 1.0 / system.diagonal.get(number));
@@ -141,7 +141,7 @@ impl Held {
 }
 
 impl Rows for Held {
-    fn start(&mut self, pairs: &Pairs) -> Sums {
+    fn start(&mut self, _: &mut Grid, pairs: &Pairs) -> Sums {
         let (product, mut sums) =
             (self.product(|i| self.system.read_x(i), |[x]| x), Sums::default());
         if let Some(row) = self.row {
@@ -151,7 +151,7 @@ impl Rows for Held {
         sums
     }
 
-    fn multiply(&mut self, pairs: &Pairs, beta: f64) -> f64 {
+    fn multiply(&mut self, _: &mut Grid, pairs: &Pairs, beta: f64) -> f64 {
         self.q = self.product(|i| pairs.read(i), |pair| direction(pair, beta));
         self.p = direction(self.pair(), beta);
         if self.row.is_some() { self.p * self.q } else { 0.0 }
@@ -184,14 +184,20 @@ pub(super) struct Pairs {
 }
 
 impl Pairs {
-    /// They take four elements of `work` for each of `n` rows. It starts on a multiple of 16 bytes.
+    /// They take four elements of `work` for each of `n` rows and pieces. It starts on a multiple of 16 bytes.
     pub(super) fn new(work: Global<f64>, n: usize) -> Self {
         Self { current: work.part(0, 2 * n), next: work.part(2 * n, 2 * n) }
     }
 
     fn read(&self, row: usize) -> [f64; 2] {
-        // SAFETY: nobody writes this set between two calls of `publish`, which orders memory.
+        // SAFETY: between two calls of `publish`, which orders memory, only `write_piece` writes this set.
         unsafe { gather(self.current, row) }
+    }
+
+    /// For [`Part::sum_pieces`]. With p = 0, the pair's direction is the sum.
+    fn write_piece(&self, row: usize, sum: f64) {
+        // SAFETY: it is read only after that step's barrier, and before the next `publish`.
+        unsafe { self.current.write_plain(2 * row, [sum, 0.0]) };
     }
 
     /// Also adds the row, whose residual is `r`, to the sums.
