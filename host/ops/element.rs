@@ -8,6 +8,7 @@ use gridsync_device::{
 use gridsync_kernels::{
     center::*,
     cumsum::*,
+    held::Deal,
     normalize::*,
     rescale::*,
     resident::{HALF_TURNS, REGISTER_TURNS, SHORT_TURNS},
@@ -35,14 +36,17 @@ pub trait Kernels: Pod {
     const NORMALIZE: (usize, Kernel<Counted<Self>>);
     const WIDE_SOFTMAX: Softmax<Self>;
     const SHARED_SOFTMAX: Softmax<Self>;
-    const NARROW_SOFTMAX: Softmax<Self>;
+    const HELD_SOFTMAX: Held<Self>;
+    const RAGGED_SOFTMAX: Held<Self>;
+    const SHORT_SOFTMAX: Held<Self>;
 }
 
 type Counted<T> = (Input<T>, <T as Kernels>::Runs, Count);
 type Softmax<T> = Kernel<(Input<T>, Global<T>, u64, u32)>;
+type Held<T> = Kernel<(Input<T>, Global<T>, Deal)>;
 
 macro_rules! real {
-    ($type:ty, $run:literal: $wide:ident, $shared:ident, $narrow:ident, $held:ident $normalize:ident, $($turns:ident $center:ident),*) => {
+    ($type:ty, $run:literal: $wide:ident, $shared:ident, $in_runs:ident, $ragged:ident, $short:ident, $held:ident $normalize:ident, $($turns:ident $center:ident),*) => {
         impl Real for $type {}
 
         impl Kernels for $type {
@@ -51,15 +55,21 @@ macro_rules! real {
             const NORMALIZE: (usize, Kernel<Counted<Self>>) = ($held, $normalize());
             const WIDE_SOFTMAX: Softmax<Self> = $wide();
             const SHARED_SOFTMAX: Softmax<Self> = $shared();
-            const NARROW_SOFTMAX: Softmax<Self> = $narrow();
+            const HELD_SOFTMAX: Held<Self> = $in_runs();
+            const RAGGED_SOFTMAX: Held<Self> = $ragged();
+            const SHORT_SOFTMAX: Held<Self> = $short();
         }
     };
 }
 
-real!(f16, 8: wide_softmax_f16, shared_softmax_f16, narrow_softmax_f16, SHORT_TURNS normalize_f16, HALF_TURNS center_f16);
-real!(bf16, 8: wide_softmax_bf16, shared_softmax_bf16, narrow_softmax_bf16, SHORT_TURNS normalize_bf16, HALF_TURNS center_bf16);
-real!(f32, 4: wide_softmax_f32, shared_softmax_f32, narrow_softmax_f32, HALF_TURNS normalize_f32, SHORT_TURNS short_center_f32, REGISTER_TURNS center_f32);
-real!(f64, 2: wide_softmax_f64, shared_softmax_f64, narrow_softmax_f64, HALF_TURNS normalize_f64, SHORT_TURNS short_center_f64, REGISTER_TURNS center_f64);
+real!(f16, 8: wide_softmax_f16, shared_softmax_f16, held_softmax_f16, ragged_softmax_f16, short_softmax_f16,
+    SHORT_TURNS normalize_f16, HALF_TURNS center_f16);
+real!(bf16, 8: wide_softmax_bf16, shared_softmax_bf16, held_softmax_bf16, ragged_softmax_bf16, short_softmax_bf16,
+    SHORT_TURNS normalize_bf16, HALF_TURNS center_bf16);
+real!(f32, 4: wide_softmax_f32, shared_softmax_f32, held_softmax_f32, ragged_softmax_f32, short_softmax_f32,
+    HALF_TURNS normalize_f32, SHORT_TURNS short_center_f32, REGISTER_TURNS center_f32);
+real!(f64, 2: wide_softmax_f64, shared_softmax_f64, held_softmax_f64, ragged_softmax_f64, short_softmax_f64,
+    HALF_TURNS normalize_f64, SHORT_TURNS short_center_f64, REGISTER_TURNS center_f64);
 
 pub trait Rescales: Kernels {
     /// For one block, and at most `SHORT_TURNS` turns.
@@ -97,19 +107,27 @@ impl Rescales for f64 {
 pub trait Cumsum: Pod {
     type Total: Pod;
     const CUMSUM: Running<Self, Self::Total>;
+    const HELD_CUMSUM: Held<Self>;
 }
 
-type Running<T, Total> = Kernel<(Input<T>, Global<T>, Global<Total>)>;
+type Running<T, Total> = Kernel<(Input<T>, Global<T>, usize, u32, Global<Total>)>;
 
 macro_rules! summands {
-    ($($type:ty: $cumsum:ident),*) => {$(
+    ($($type:ty: $cumsum:ident $held:ident),*) => {$(
         impl Summand for $type {}
 
         impl Cumsum for $type {
             type Total = <$type as Term>::Total;
             const CUMSUM: Running<Self, <Self as Cumsum>::Total> = $cumsum();
+            const HELD_CUMSUM: Held<Self> = $held();
         }
     )*};
 }
 
-summands!(f16: cumsum_f16, bf16: cumsum_bf16, f32: cumsum_f32, f64: cumsum_f64, i64: cumsum_i64);
+summands! {
+    f16: cumsum_f16 held_cumsum_f16,
+    bf16: cumsum_bf16 held_cumsum_bf16,
+    f32: cumsum_f32 held_cumsum_f32,
+    f64: cumsum_f64 held_cumsum_f64,
+    i64: cumsum_i64 held_cumsum_i64
+}

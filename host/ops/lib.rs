@@ -26,6 +26,7 @@ mod element;
 mod error;
 pub mod reference;
 mod resident;
+mod rows;
 mod softmax;
 pub mod sparse;
 

@@ -1,11 +1,8 @@
-//! The operation that works on rows.
+//! Softmax: the choice of a kernel for the rows.
 
-use crate::{Error, Ops, Real, Result, blocks_for, error::check_length};
-use gridsync_kernels::softmax::{FEW, MANY, SHARERS, THREADS, WIDE_THREADS, batch};
+use crate::{Ops, Real, Result, blocks_for, rows::Rows};
+use gridsync_kernels::softmax::{FEW, SHARERS, THREADS, WIDE_THREADS, batch, many};
 use gridsync_launch::{Call, Readable, Writable};
-
-/// Up to this many elements, a row goes to one warp or less.
-const NARROW: usize = 1024;
 
 impl Ops {
     /// `y = exp(x) / Σ exp(x)` over each row of `width` elements, without overflow. −∞ gives zero. A row
@@ -26,33 +23,36 @@ impl Ops {
         y: impl Writable<T> + 'a,
         width: usize,
     ) -> Result<Call<'a>> {
-        let len = x.elements();
-        check_length("the output", y.elements(), len)?;
-        if !len.is_multiple_of(width) {
-            return Err(Error::Width { len, width });
-        }
-        let width = if len == 0 { 1 } else { width };
-        let rows = len / width;
-        let (launcher, sharers) = if width <= NARROW {
-            let held = if size_of::<T>() == 8 { FEW } else { MANY };
-            let lanes = width.div_ceil(held).next_power_of_two().min(32);
-            let blocks = blocks_for((rows * lanes).div_ceil(THREADS as usize));
-            (self.module.kernel(T::NARROW_SOFTMAX)?.at_most_blocks(blocks), lanes)
-        } else {
-            // The threads that would hold a whole row in their registers.
-            let wanted = (width * size_of::<T>()).div_ceil(16 * batch(size_of::<T>()));
-            let threads = wanted.next_multiple_of(32).min(WIDE_THREADS as usize);
-            if wanted > threads && 2 * rows <= self.device().info().multiprocessors as usize {
-                // Small blocks, as two on a multiprocessor hide each other's waits.
-                let shared = self.module.kernel(T::SHARED_SOFTMAX)?.threads(THREADS);
-                let resident = shared.plan()?.resident_blocks as usize;
-                let sharers = (resident / rows).min(wanted.div_ceil(THREADS as usize)).min(SHARERS);
-                (shared.blocks((sharers * rows) as u32), sharers)
-            } else {
-                let own = self.module.kernel(T::WIDE_SOFTMAX)?.threads(threads as u32);
-                (own.at_most_blocks(blocks_for(rows)), 1)
-            }
+        let (rows, size) = (Rows::of(&x, &y, width)?, size_of::<T>());
+        // The threads that would hold a whole row, in the kernels for wide ones.
+        let wanted = (rows.width * size).div_ceil(16 * batch(size));
+        let threads = wanted.next_multiple_of(32).min(WIDE_THREADS as usize);
+        // A block for each row would leave most of the card idle.
+        let is_shared =
+            wanted > threads && 2 * rows.count <= self.device().info().multiprocessors as usize;
+
+        let in_runs =
+            x.is_aligned_to(16) && y.is_aligned_to(16) && (rows.width * size).is_multiple_of(16);
+        let (kernel, run, held) = match rows.width {
+            _ if in_runs => (T::HELD_SOFTMAX, 16 / size, many(size)),
+            width if width <= 32 * FEW => (T::SHORT_SOFTMAX, 1, FEW),
+            _ => (T::RAGGED_SOFTMAX, 1, many(size)),
         };
-        Ok(launcher.overlapping().call((x, y, width as u64, sharers as u32))?)
+        if let Some(deal) = rows.deal(run, held / run).filter(|_| !is_shared) {
+            return Ok(rows.shape(self.module.kernel(kernel)?, deal).call((x, y, deal))?);
+        }
+
+        let (launcher, sharers) = if is_shared {
+            // Small blocks, as two on a multiprocessor hide each other's waits.
+            let shared = self.module.kernel(T::SHARED_SOFTMAX)?.threads(THREADS);
+            let resident = shared.plan()?.resident_blocks as usize;
+            let sharers =
+                (resident / rows.count).min(wanted.div_ceil(THREADS as usize)).min(SHARERS);
+            (shared.blocks((sharers * rows.count) as u32), sharers)
+        } else {
+            let own = self.module.kernel(T::WIDE_SOFTMAX)?.threads(threads as u32);
+            (own.at_most_blocks(blocks_for(rows.count)), 1)
+        };
+        Ok(launcher.overlapping().call((x, y, rows.width as u64, sharers as u32))?)
     }
 }

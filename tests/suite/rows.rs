@@ -5,24 +5,51 @@ use crate::{
     ops::{assert_close, samples},
 };
 use anyhow::Result;
-use gridsync::{Element, Error, Summand, launch::RawBuffer, reference};
+use gridsync::{Error, Real, Summand, bf16, f16, launch::RawBuffer, reference};
+use gridsync_device::math::Float;
 
 cases! {
-    Both: softmax_at_every_width, softmax_is_stable, softmax_refuses_broken_rows, cumsum_at_every_length,
+    Both: softmax_at_every_width, softmax_is_stable, softmax_needs_no_alignment, broken_rows_are_refused,
+        cumsum_at_every_length, each_row_is_summed_as_it_would_be_alone, a_row_ends_where_its_tiles_do,
         cumsum_has_the_same_bits_on_any_grid, cumsum_replays_in_a_graph_and_needs_no_alignment;
 }
 
-/// Each result is checked against its own size, which in a wide row is far below any absolute tolerance.
-fn check_softmax<T: Element>(rig: &Rig, x: &[T], width: usize) -> Result<()> {
-    let mut y = rig.device.upload(&vec![T::from(7.0); x.len()])?;
-    rig.ops.softmax(&rig.device.upload(x)?, &mut y, width)?;
-    let tolerance = if size_of::<T>() == 4 { 3e-6 } else { 1e-14 };
-    for (i, (actual, expected)) in
-        y.to_vec()?.into_iter().zip(reference::softmax(x, width)).enumerate()
-    {
-        let actual: f64 = actual.into();
+fn narrowed<T: Real<Wide: Float>>(values: &[f64]) -> Vec<T> {
+    values.iter().map(|&value| T::narrow(Float::from_f64(value))).collect()
+}
+
+fn widened<T: Real<Wide: Float>>(values: &[T]) -> Vec<f64> {
+    values.iter().map(|value| value.widen().into()).collect()
+}
+
+fn check_softmax<T: Real<Wide: Float>>(rig: &Rig, x: &[T], width: usize) -> Result<()> {
+    check_softmax_at(rig, x, width, [0, 0])
+}
+
+/// With the input and the output so many elements into their buffers. Each result is checked against its own size, which
+/// in a wide row is far below any absolute tolerance.
+fn check_softmax_at<T: Real<Wide: Float>>(
+    rig: &Rig,
+    x: &[T],
+    width: usize,
+    [from, to]: [usize; 2],
+) -> Result<()> {
+    let filler = |len| narrowed::<T>(&vec![7.0; len]);
+    let (input, mut y) = (
+        rig.device.upload(&[&filler(from), x].concat())?,
+        rig.device.upload(&filler(to + x.len() + 9))?,
+    );
+    rig.ops.softmax(input.view(from..)?, y.view_mut(to..to + x.len())?, width)?;
+    let (epsilon, tolerance) = match std::any::type_name::<T>().rsplit("::").next() {
+        Some("f64") => (1e-300, 1e-14),
+        Some("f32") => (1e-37, 3e-6),
+        Some("f16") => (3.1e-8, 5e-4),
+        _ => (1e-37, 4e-3),
+    };
+    let right = [vec![7.0; to], reference::softmax(&widened(x), width), vec![7.0; 9]].concat();
+    for (i, (actual, expected)) in widened(&y.to_vec()?).into_iter().zip(right).enumerate() {
         let close =
-            approx::relative_eq!(actual, expected, epsilon = 1e-37, max_relative = tolerance);
+            approx::relative_eq!(actual, expected, epsilon = epsilon, max_relative = tolerance);
         assert!(
             close || (actual.is_nan() && expected.is_nan()),
             "{i} at width {width}: {actual}, not {expected}"
@@ -31,21 +58,59 @@ fn check_softmax<T: Element>(rig: &Rig, x: &[T], width: usize) -> Result<()> {
     Ok(())
 }
 
+fn check_softmax_of_each_type(
+    rig: &Rig,
+    (rows, width): (usize, usize),
+    starts: [usize; 2],
+) -> Result<()> {
+    let x: Vec<f64> = samples::<f64>(rows * width, -0.5).iter().map(|x| 10.0 * x).collect();
+    check_softmax_at(rig, &narrowed::<f16>(&x), width, starts)?;
+    check_softmax_at(rig, &narrowed::<bf16>(&x), width, starts)?;
+    check_softmax_at(rig, &narrowed::<f32>(&x), width, starts)?;
+    check_softmax_at(rig, &x, width, starts)
+}
+
+/// Both sides of each change of kernel, or of the threads that share a row.
 fn softmax_at_every_width(rig: &Rig) -> Result<()> {
-    let large = [(100_001, 10), (3000, 4099), (50, 100_003), (1, 30_000_001)];
-    let shapes =
-        [(0, 0), (0, 5000), (70, 1), (37, 7), (9, 33), (3, 1024), (7, 1025), (2, 6500), (1, 9001)];
-    for &(rows, width) in shapes.iter().chain(rig.size(&large[..], &[])) {
-        let spread: Vec<f64> =
-            samples::<f64>(rows * width, -0.5).iter().map(|x| 10.0 * x).collect();
-        check_softmax(rig, &spread.iter().map(|&x| x as f32).collect::<Vec<_>>(), width)?;
-        check_softmax(rig, &spread, width)?;
+    let held = [
+        (0, 0),
+        (0, 5000),
+        (70, 1),
+        (2100, 2),
+        (37, 7),
+        (37, 8),
+        (9, 33),
+        (5, 256),
+        (5, 257),
+        (3, 1024),
+        (7, 1025),
+    ];
+    let wide = [(2, 6500), (1, 9001), (4, 8200), (4, 32_769)];
+    let large = [
+        (100_001, 10),
+        (70_001, 64),
+        (3000, 4099),
+        (300, 16_384),
+        (300, 32_767),
+        (300, 32_768),
+        (50, 100_003),
+        (1, 30_000_001),
+    ];
+    let mut shapes = held.iter().chain(&wide).chain(rig.size(&large[..], &[]));
+    shapes.try_for_each(|&shape| check_softmax_of_each_type(rig, shape, [0, 0]))
+}
+
+fn softmax_needs_no_alignment(rig: &Rig) -> Result<()> {
+    for starts in [[1, 0], [0, 1], [3, 3], [8, 16]] {
+        for shape in [(5, 16), (2, 1040)] {
+            check_softmax_of_each_type(rig, shape, starts)?;
+        }
     }
-    Ok(())
+    check_softmax_of_each_type(rig, (1, 17_000), [1, 2])
 }
 
 fn softmax_is_stable(rig: &Rig) -> Result<()> {
-    for width in [5, 4100] {
+    for width in [5, 8, 301, 4100, 17_001] {
         let row = |base: f32, special: f32| {
             let mut row = samples::<f32>(width, base.into());
             row[width - 2] = special;
@@ -64,10 +129,11 @@ fn softmax_is_stable(rig: &Rig) -> Result<()> {
     Ok(())
 }
 
-fn softmax_refuses_broken_rows(rig: &Rig) -> Result<()> {
+fn broken_rows_are_refused(rig: &Rig) -> Result<()> {
     let (x, mut y) = (rig.device.zeros::<f32>(6)?, rig.device.zeros(6)?);
     for width in [0, 4, 7] {
         assert!(matches!(rig.ops.softmax(&x, &mut y, width), Err(Error::Width { len: 6, .. })));
+        assert!(matches!(rig.ops.cumsum_rows(&x, &mut y, width), Err(Error::Width { len: 6, .. })));
     }
     Ok(())
 }
@@ -78,17 +144,63 @@ fn cumsum<T: Summand>(rig: &Rig, x: &[T]) -> Result<Vec<T>> {
     Ok(y.to_vec()?)
 }
 
-/// The longest have several windows of tiles.
+/// Both sides of each change of method.
 fn cumsum_at_every_length(rig: &Rig) -> Result<()> {
-    for len in [0, 1, 7, 1024, 2049, rig.size(50_000_001, 9001)] {
+    for len in [0, 1, 7, 256, 257, 1024, 2049, 4096, 4097, 8192, rig.size(50_000_001, 9001)] {
         let (narrow, wide) = (samples::<f32>(len, -0.4), samples::<f64>(len, 1.0));
         assert_close(&cumsum(rig, &narrow)?, &reference::cumsum(&narrow));
         assert_close(&cumsum(rig, &wide)?, &reference::cumsum(&wide));
     }
-    let mut random = fastrand::Rng::with_seed(1);
-    let x: Vec<i64> = (0..rig.size(20_000_003, 257 * 4096 + 1)).map(|_| random.i64(..)).collect();
-    let y = cumsum(rig, &x)?;
-    assert!(y[0] == x[0] && (1..x.len()).all(|i| y[i] == y[i - 1].wrapping_add(x[i])));
+    Ok(())
+}
+
+fn cumsum_rows<T: Summand>(rig: &Rig, x: &[T], width: usize) -> Result<Vec<T>> {
+    let mut y = rig.device.zeros(x.len())?;
+    rig.ops.cumsum_rows(&rig.device.upload(x)?, &mut y, width)?;
+    Ok(y.to_vec()?)
+}
+
+/// Odd widths leave most rows unaligned. The first row's NaN must stay in it.
+fn each_row_is_summed_as_it_would_be_alone(rig: &Rig) -> Result<()> {
+    fn check<T: Summand + Real<Wide: Float>>(rig: &Rig, x: &[f64], width: usize) -> Result<()> {
+        let x = narrowed::<T>(x);
+        let y = cumsum_rows(rig, &x, width)?;
+        assert!(widened(&y[width - 1..width])[0].is_nan());
+        for row in [1, x.len() / width - 1] {
+            let (x, y) = (&x[row * width..][..width], &y[row * width..][..width]);
+            assert!(widened(y) == widened(&cumsum(rig, x)?), "row {row} of width {width}");
+            let (exact, tolerance) =
+                (reference::cumsum(&widened(x)), [4e-3, 1e-7, 1e-11][size_of::<T>() / 4]);
+            assert_eq!(
+                reference::first_mismatch(&widened(y), &exact, tolerance),
+                None,
+                "at width {width}"
+            );
+        }
+        Ok(())
+    }
+    let large = [(100_003, 3), (9001, 577), (1000, 8192), (300, 40_001)];
+    for &(rows, width) in
+        [(1700, 1), (43, 7), (9, 64), (7, 301), (3, 8195)].iter().chain(rig.size(&large[..], &[]))
+    {
+        let mut x = samples::<f64>(rows * width, -0.5);
+        x[width - 1] = f64::NAN;
+        check::<f16>(rig, &x, width)?;
+        check::<bf16>(rig, &x, width)?;
+        check::<f32>(rig, &x, width)?;
+        check::<f64>(rig, &x, width)?;
+    }
+    Ok(())
+}
+
+/// Each row has a window of tiles and the start of another, which no tile of the next row may look back at.
+fn a_row_ends_where_its_tiles_do(rig: &Rig) -> Result<()> {
+    let (width, mut random) = (257 * 4096 + 1, fastrand::Rng::with_seed(2));
+    let x: Vec<i64> = (0..rig.size(9, 2) * width).map(|_| random.i64(..)).collect();
+    let y = cumsum_rows(rig, &x, width)?;
+    assert!(
+        (0..x.len()).all(|i| y[i] == x[i].wrapping_add(if i % width == 0 { 0 } else { y[i - 1] }))
+    );
     Ok(())
 }
 

@@ -1,21 +1,25 @@
-//! Softmax over rows. A narrow row goes to part of a warp, and a wide one to one or more blocks.
+//! Softmax over rows. One that fits is [`held`] in registers, and a wider one goes to one or more blocks.
 //!
-//! Each thread sums its exponentials against its own maximum, and rescales them once the row's is known. So no
+//! There each thread sums its exponentials against its own maximum, and rescales them once the row's is known. So no
 //! exponent is above zero, and what a thread keeps in registers takes one load and one exponential.
 
+use crate::held::{self, Deal, Sharers};
+use core::f32::consts::LOG2_E;
 use gridsync_device::{
     Block, Global, Grid, Input, Max, Numeric, Operator, Shared, SharedSpace, Slice, Sum, Warp,
     bf16, f16, kernel,
-    math::{Float, exp},
+    math::{Float, exp, exp2, fast_exp, quick_exp},
     overlap,
 };
 
-/// The threads in a block, for narrow rows.
+/// The elements that a thread holds of a short row that is not in whole runs,
+pub const FEW: usize = 8;
+/// and of any other, if they have this size.
+pub const fn many(element: usize) -> usize {
+    if element == 8 { 16 } else { 32 }
+}
+/// The threads in a block that shares a wide row with others.
 pub const THREADS: u32 = 256;
-/// The elements that a lane holds of a narrow row, for `f64`, and for the other types.
-pub const FEW: usize = 4;
-/// See [`FEW`].
-pub const MANY: usize = 8;
 /// The most threads in a block, for wide rows.
 pub const WIDE_THREADS: u32 = 512;
 /// The runs of 16 bytes that a thread loads at once of a wide row, if its elements have this size.
@@ -24,6 +28,30 @@ pub const fn batch(element: usize) -> usize {
 }
 /// The most blocks that share a row.
 pub const SHARERS: usize = 256;
+
+/// An element of a row.
+pub trait Logit: Numeric<Wide: Float> {
+    /// The quickest exponential that is well within this type's rounding. These are most of a softmax's instructions.
+    fn exp(x: Self::Wide) -> Self::Wide;
+}
+
+macro_rules! logits {
+    ($($type:ty: $exp:expr;)*) => {$(
+        impl Logit for $type {
+            fn exp(x: Self::Wide) -> Self::Wide {
+                $exp(x)
+            }
+        }
+    )*};
+}
+
+logits! {
+    f16: fast_exp;
+    // It has the subnormal numbers that `fast_exp` drops.
+    bf16: |x: f32| exp2(x * LOG2_E);
+    f32: quick_exp;
+    f64: exp;
+}
 
 /// A maximum, and a sum of exponentials against it.
 #[derive(Clone, Copy)]
@@ -40,7 +68,10 @@ impl<F: Float> Partial<F> {
     }
 
     /// Adds `values`, and replaces them with their exponentials against the new maximum.
-    fn add<const RUNS: usize, const RUN: usize>(&mut self, values: &mut [[F; RUN]; RUNS]) {
+    fn add<T: Logit<Wide = F>, const RUNS: usize, const RUN: usize>(
+        &mut self,
+        values: &mut [[F; RUN]; RUNS],
+    ) {
         let mut largest = self.largest;
         for run in 0..RUNS {
             for i in 0..RUN {
@@ -52,7 +83,7 @@ impl<F: Float> Partial<F> {
         for run in 0..RUNS {
             let mut sum = F::from(-0.0);
             for i in 0..RUN {
-                values[run][i] = exp(values[run][i] - largest);
+                values[run][i] = T::exp(values[run][i] - largest);
                 sum = sum + values[run][i];
             }
             of_batch = of_batch + sum;
@@ -64,68 +95,55 @@ impl<F: Float> Partial<F> {
     fn against(self, largest: F) -> f64 {
         self.sum * exp(self.largest - largest).into()
     }
-
-    /// What turns exponentials against `mine` into results, where `self` is the whole row's.
-    fn scale(self, mine: F) -> F {
-        exp(mine - self.largest) / F::from_f64(self.sum)
-    }
 }
 
-/// Gives each row of `width` elements to `lanes` lanes, a power of two. Blocks have whole warps, and `x` and `y`
-/// one length.
-#[kernel(threads = THREADS, min_blocks = if size_of::<T>() == 8 { 2 } else { 3 }, instances(
-    narrow_softmax_f32 = <f32, MANY>,
-    narrow_softmax_f64 = <f64, FEW>,
-    narrow_softmax_f16 = <f16, MANY>,
-    narrow_softmax_bf16 = <bf16, MANY>,
+/// For rows of whole runs, which their sharers hold in `TURNS` turns. `x` and `y` have one length. Where rows are not
+/// aligned to 16 bytes, a run is one element, so that neighbouring lanes still write neighbouring bytes.
+#[kernel(max_threads = held::THREADS, instances(
+    held_softmax_f32 = <f32, 4, { many(4) / 4 }>,
+    held_softmax_f64 = <f64, 2, { many(8) / 2 }>,
+    held_softmax_f16 = <f16, 8, { many(2) / 8 }>,
+    held_softmax_bf16 = <bf16, 8, { many(2) / 8 }>,
+    ragged_softmax_f32 = <f32, 1, { many(4) }>,
+    ragged_softmax_f64 = <f64, 1, { many(8) }>,
+    ragged_softmax_f16 = <f16, 1, { many(2) }>,
+    ragged_softmax_bf16 = <bf16, 1, { many(2) }>,
+    short_softmax_f32 = <f32, 1, FEW>,
+    short_softmax_f64 = <f64, 1, FEW>,
+    short_softmax_f16 = <f16, 1, FEW>,
+    short_softmax_bf16 = <bf16, 1, FEW>,
 ))]
-pub unsafe fn narrow_softmax<T: Numeric<Wide: Float>, const HELD: usize>(
+pub unsafe fn held_softmax<T: Logit, const RUN: usize, const TURNS: usize>(
     block: Block,
     x: Input<T>,
     y: Global<T>,
-    width: u64,
-    lanes: u32,
+    deal: Deal,
 ) {
     overlap::let_next_launch_start();
-    // Not `lanes` itself: if LLVM learns that it is small, it works each address out anew.
-    let group = block.warp().groups_of(1 << lanes.trailing_zeros()).in_step();
-    let (width, step) = (width as usize, lanes as usize);
-    for thread in block.grid_indices((x.len() / width * step).next_multiple_of(32)) {
-        let start = ((thread >> lanes.trailing_zeros()) * width).min(x.len());
-        let (len, first) = (width.min(x.len() - start), thread & (step - 1));
-        let (x, y) = (x.part(start, len), y.part(start, len));
-        let load = |first| [widened(strided::<T, HELD>(x, first, step))];
-
-        // Backwards, so that the first batch is the one that stays.
-        let (mut mine, mut at) =
-            (Partial::new(), first + (len.max(1) - 1) / (HELD * step) * HELD * step);
-        let mut values = loop {
-            let mut values = load(at);
-            mine.add(&mut values);
-            if at == first {
-                break values;
-            }
-            at -= HELD * step;
-        };
-        let largest = group.all_reduce(mine.largest, Max);
-        let scale = Partial { largest, sum: group.all_reduce(mine.against(largest), Sum) }
-            .scale(mine.largest);
-        loop {
-            for i in 0..HELD {
-                if at + i * step < len {
-                    y.set(at + i * step, T::narrow(values[0][i] * scale))
-                }
-            }
-            at += HELD * step;
-            if at >= len {
-                break;
-            }
-            values = load(at);
-            for i in 0..HELD {
-                values[0][i] = exp(values[0][i] - mine.largest);
-            }
+    let whole = x.whole_runs::<RUN>().min(y.whole_runs::<RUN>()) * RUN;
+    assert!(whole == x.len() && deal.width % RUN as u32 == 0, "the rows are aligned runs");
+    Sharers::for_each_row::<T, RUN>(block, deal, (x, y), |sharers, x, y| {
+        let nothing = T::narrow(f32::NEG_INFINITY.into());
+        let mut values: [[_; RUN]; TURNS] =
+            held::load(x, |turn| sharers.run(turn), nothing).map(widened);
+        let mine = values.as_flattened().iter().fold(values[0][0], |a, &b| Max.combine(a, b));
+        let (largest, mut sums) = (sharers.all_reduce(mine, Max), [T::Wide::from(-0.0); 4]);
+        // A quarter of the turns at a time, as a test for each would keep them from overlapping.
+        let is_used = |turn: usize| sharers.reach::<RUN>(turn - turn % (TURNS / 4));
+        for turn in (0..TURNS).take_while(|&turn| is_used(turn)) {
+            values[turn] = values[turn].map(|value| T::exp(value - largest));
+            sums[turn % 4] =
+                values[turn].into_iter().fold(sums[turn % 4], |sum, value| sum + value);
         }
-    }
+        let scale =
+            T::Wide::from(1.0) / sharers.all_reduce((sums[0] + sums[1]) + (sums[2] + sums[3]), Sum);
+        for turn in (0..TURNS).take_while(|&turn| is_used(turn)) {
+            // SAFETY: each run is one thread's.
+            unsafe {
+                held::store(y, sharers.run(turn), values[turn].map(|it| T::narrow(it * scale)))
+            };
+        }
+    });
 }
 
 /// Gives each row of `width` elements to `sharers` blocks. If rows are `SHARED`, the grid has that many for every
@@ -140,12 +158,7 @@ pub unsafe fn narrow_softmax<T: Numeric<Wide: Float>, const HELD: usize>(
     shared_softmax_f16 = <f16, 8, { batch(2) }, true>,
     shared_softmax_bf16 = <bf16, 8, { batch(2) }, true>,
 ))]
-pub unsafe fn wide_softmax<
-    T: Numeric<Wide: Float>,
-    const RUN: usize,
-    const BATCH: usize,
-    const SHARED: bool,
->(
+pub unsafe fn wide_softmax<T: Logit, const RUN: usize, const BATCH: usize, const SHARED: bool>(
     grid: &mut Grid,
     x: Input<T>,
     y: Global<T>,
@@ -170,7 +183,7 @@ pub unsafe fn wide_softmax<
         let (mut mine, mut at) = (Partial::new(), first + batches);
         let mut values = loop {
             let mut values = row.load(at);
-            mine.add(&mut values);
+            mine.add::<T, BATCH, RUN>(&mut values);
             if at == first {
                 break values;
             }
@@ -216,7 +229,7 @@ pub unsafe fn wide_softmax<
             values = row.load(at);
             for run in 0..BATCH {
                 for i in 0..RUN {
-                    values[run][i] = exp(values[run][i] - mine.largest);
+                    values[run][i] = T::exp(values[run][i] - mine.largest);
                 }
             }
         }
@@ -255,7 +268,7 @@ struct Row<T, const RUN: usize, const BATCH: usize> {
     step: u32,
 }
 
-impl<T: Numeric<Wide: Float>, const RUN: usize, const BATCH: usize> Row<T, RUN, BATCH> {
+impl<T: Logit, const RUN: usize, const BATCH: usize> Row<T, RUN, BATCH> {
     /// The run of this turn in the batch from `first`.
     fn run(self, first: usize, turn: usize) -> usize {
         first + (turn as u32 * self.step) as usize
@@ -326,19 +339,4 @@ fn widened<T: Numeric, const N: usize>(values: [T; N]) -> [T::Wide; N] {
         wide[i] = values[i].widen();
     }
     wide
-}
-
-/// The elements of `row` from `first`, in steps of `step`, with −∞ past its end.
-fn strided<T: Numeric<Wide: Float>, const N: usize>(
-    row: Input<T>,
-    first: usize,
-    step: usize,
-) -> [T; N] {
-    let mut values = [T::narrow(f32::NEG_INFINITY.into()); N];
-    for i in 0..N {
-        if first + i * step < row.len() {
-            values[i] = row.get(first + i * step)
-        }
-    }
-    values
 }

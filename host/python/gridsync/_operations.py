@@ -96,7 +96,7 @@ def cumsum(
 ) -> ArrayT:
     """The running sums of all the elements in row-major order, for int64, float16, bfloat16, float32 or float64.
 
-    With `dim`, or by its other name `axis`, each row along that axis is summed by itself, in a launch of its own.
+    With `dim`, or by its other name `axis`, each row along that axis is summed by itself.
     Floats are summed in float64, in an order that is the same on every run.
     """
     result: ArrayT

@@ -28,13 +28,11 @@ pub(crate) fn operate(
     free: u32,
     wait: bool,
 ) -> PyResult<()> {
-    let job = Job { name, dtype, x, y, start: 0, len, number, free };
-    let make = |kit: &mut Kit, run: Run<'_>| match name {
-        "row_cumsum" => (0..len).step_by(number as usize).try_for_each(|start| {
-            Job { name: "cumsum", start, len: number as usize, ..job }.make(kit, run)
-        }),
-        _ => job.make(kit, run),
+    let job = match name {
+        "cumsum" => Job { name: "row_cumsum", dtype, x, y, len, number: len as u64, free },
+        _ => Job { name, dtype, x, y, len, number, free },
     };
+    let make = |kit: &mut Kit, run: Run<'_>| job.make(kit, run);
     detached(py, |signals| match place {
         // SAFETY: the module's contract.
         (Some(card), stream) => unsafe {
@@ -55,8 +53,6 @@ struct Job<'a> {
     dtype: &'a str,
     x: u64,
     y: u64,
-    /// The first element of each array that it takes.
-    start: usize,
     len: usize,
     number: u64,
     free: u32,
@@ -95,20 +91,17 @@ impl Job<'_> {
             "rescale": "float32" f32, "float64" f64 => |x, y| go(ops.rescale_call(x, y, number));
             "normalize": "float32" f32, "float64" f64, "float16" f16, "bfloat16" bf16
                 => |x, y| go(ops.normalize_call(x, y));
-            "cumsum": "float32" f32, "float64" f64, "float16" f16, "bfloat16" bf16, "int64" i64 => |x, y| {
+            "row_cumsum": "float32" f32, "float64" f64, "float16" f16, "bfloat16" bf16, "int64" i64 => |x, y| {
                 let mut totals = None;
                 let (totals, kit) = (&mut totals, &mut *kit);
-                go(ops.cumsum_call_in(x, y, move |len| Ok(totals.insert(kit.scratch(len)?))))
+                go(ops.cumsum_call_in(x, y, number as usize, move |len| Ok(totals.insert(kit.scratch(len)?))))
             };
         };
         outcome.map_err(failure)
     }
 
     fn buffers<T: Pod>(&self) -> (RawBuffer<T>, RawBuffer<T>) {
-        let offset = (self.start * size_of::<T>()) as u64;
         // SAFETY: the module's contract.
-        unsafe {
-            (RawBuffer::new(self.x + offset, self.len), RawBuffer::new(self.y + offset, self.len))
-        }
+        unsafe { (RawBuffer::new(self.x, self.len), RawBuffer::new(self.y, self.len)) }
     }
 }

@@ -1,5 +1,5 @@
 //! The elementary functions of `f32`, in `f32` arithmetic and with no table. `libm`'s go through `f64` and arrays,
-//! which a card keeps in local memory.
+//! which a card keeps in local memory. Of `f64` there is only the exponential.
 //!
 //! Each reduces its operand to a short range, where a polynomial serves. But for Taylor's in [`exp`], these are
 //! minimax fits of the relative error, good to a tenth of an ulp.
@@ -17,10 +17,15 @@ const fn rest(value: f64) -> f32 {
 
 /// The coefficients begin with the constant.
 #[inline(always)]
-fn polynomial<const N: usize>(x: f32, coefficients: [f32; N]) -> f32 {
+fn horner<T: Copy, const N: usize>(fma: impl Fn(T, T, T) -> T, x: T, coefficients: [T; N]) -> T {
     let mut sum = coefficients[N - 1];
     each_below!(step in N - 1 => sum = fma(sum, x, coefficients[N - 2 - step]));
     sum
+}
+
+#[inline(always)]
+fn polynomial<const N: usize>(x: f32, coefficients: [f32; N]) -> f32 {
+    horner(fma, x, coefficients)
 }
 
 /// `value · 2ⁿ`, where `shifted` is `n + SHIFT`. 2ⁿ may be out of range, so it comes in two halves.
@@ -44,7 +49,6 @@ pub(super) fn exp(x: f32) -> f32 {
 }
 
 /// As [`exp`] in half the instructions, as the card's own power of two stands for the series.
-#[cfg(std_methods)]
 #[inline(always)]
 #[allow(
     clippy::manual_clamp,
@@ -55,6 +59,27 @@ pub(super) fn quick_exp(x: f32) -> f32 {
     let shifted = fma(x, narrow::LOG2_E, SHIFT + 127.0).max(SHIFT + 1.0).min(SHIFT + 254.0);
     let r = fma(x, const { rest(wide::LOG2_E) }, fma(x, narrow::LOG2_E, SHIFT + 127.0 - shifted));
     instr::rough_exp2(r) * f32::from_bits(shifted.to_bits() << 23)
+}
+
+/// [`exp`] for `f64`. `libm`'s has a division and branches, which keep a thread from working on two at once.
+#[inline(always)]
+pub(super) fn wide_exp(x: f64) -> f64 {
+    const SHIFT: f64 = (3u64 << 51) as f64;
+    const REST_OF_LN_2: f64 = 2.319_046_813_846_299_6e-17;
+    const SERIES: [f64; 14] = {
+        let (mut series, mut factorial, mut k) = ([1.0; 14], 1.0, 1);
+        while k < 14 {
+            factorial *= k as f64;
+            (series[k], k) = (1.0 / factorial, k + 1);
+        }
+        series
+    };
+    let (fma, x) = (instr::fma_f64, x.clamp(-746.0, 710.0));
+    let shifted = fma(x, wide::LOG2_E, SHIFT);
+    let r = fma(SHIFT - shifted, REST_OF_LN_2, fma(SHIFT - shifted, wide::LN_2, x));
+    let (n, power) =
+        (shifted.to_bits() as i32, |n: i32| f64::from_bits((n.wrapping_add(1023) as u64) << 52));
+    horner(fma, r, SERIES) * power(n >> 1) * power(n - (n >> 1))
 }
 
 #[inline(always)]

@@ -2,8 +2,8 @@
 //!
 //! `std`'s methods, such as `x.sqrt()`, work in a kernel too. The functions here also serve generic code and
 //! rust-cuda, and the `fast_` ones trade accuracy for one or two instructions. An error in *ulp* is counted in steps
-//! between neighbouring floats, from the exact result. Those of `f64` come from the `libm` crate, and their last bit
-//! can differ between back ends.
+//! between neighbouring floats, from the exact result. But for the exponential, those of `f64` come from the `libm`
+//! crate, and their last bit can differ between back ends.
 
 use super::elementary::{self, Angle};
 use crate::instr;
@@ -87,8 +87,11 @@ functions! {
     /// `x * y + z`, rounded once. One back end fuses that expression by itself and the other does not,
     /// so write `fma` where the bits must agree.
     fma(x, y, z) = instr::fma_f32(x, y, z), instr::fma_f64(x, y, z);
-    /// e to the power `x`, within 2 ulp. An `f32` has the same bits on a card as on the simulator.
-    exp(x) = elementary::exp(x), libm::exp(x);
+    /// e to the power `x`, within 2 ulp, with the same bits on a card as on the simulator.
+    exp(x) = elementary::exp(x), elementary::wide_exp(x);
+    /// The same within 4 ulp, in a third of the instructions for an `f32`, whose last bits then differ on the simulator. It
+    /// is what `x.exp()` does on a card.
+    quick_exp(x) = elementary::quick_exp(x), elementary::wide_exp(x);
     /// 2 to the power `x`, within 3 ulp. The simulator's last bits of an `f32` differ from a card's.
     exp2(x) = instr::exp2_f32(x), libm::exp2(x);
     /// The natural logarithm, within 2 ulp. An `f32` has the same bits on a card as on the simulator.
@@ -195,6 +198,22 @@ mod tests {
             assert!(
                 if x.is_nan() { actual.is_nan() } else { close },
                 "{x}: {actual}, not {expected}"
+            );
+        }
+    }
+
+    #[test]
+    fn exp_is_within_an_ulp_for_doubles_too() {
+        let any = (0..u64::MAX).step_by(0x1234_5678_9abd).map(f64::from_bits);
+        let in_range = (0..1_000_000).map(|i| f64::from(i) * 0.001_46 - 748.0);
+        for x in any.chain(in_range).chain([f64::INFINITY, f64::NEG_INFINITY, 709.782_712_893_384])
+        {
+            let close = exp(x).to_bits().abs_diff(x.exp().to_bits()) <= 1;
+            assert!(
+                if x.is_nan() { exp(x).is_nan() } else { close },
+                "{x}: {}, not {}",
+                exp(x),
+                x.exp()
             );
         }
     }

@@ -86,6 +86,11 @@ impl Block {
         position::block()
     }
 
+    /// The number of blocks in the grid.
+    pub fn grid_blocks(self) -> u32 {
+        position::blocks()
+    }
+
     /// The block's x, y and z in the grid (CUDA's `blockIdx`).
     pub fn position(self) -> [u32; 3] {
         position::block_axes()

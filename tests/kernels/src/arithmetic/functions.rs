@@ -44,6 +44,7 @@ fn unless_tiny(value: f64, allowed: f64) -> f64 {
 
 bounds! { |x, y, e|
     math::exp(x), x.exp(), 2.0 * ulp(e);
+    math::quick_exp(x), x.exp(), 4.0 * ulp(e);
     math::exp2(x), x.exp2(), 3.0 * ulp(e);
     math::ln(x), x.ln(), 2.0 * ulp(e);
     math::log2(x), x.log2(), 2.0 * ulp(e);
