@@ -70,6 +70,8 @@ impl Shape {
         let bytes = bytemuck::bytes_of(&layout)
             .get(start..start + bits.parse::<usize>().ok().filter(|&bits| bits >= 32)? / 8)?;
         let value = bytes.iter().rfold(0, |high, &byte| high << 8 | u64::from(byte));
+        // A load may fill a wider register with zeros, and a move may not.
+        let bits = if to.starts_with("%rd") { "64" } else { bits };
         Some(format!("mov.b{bits} {to}, {value};\n"))
     }
 
@@ -147,6 +149,8 @@ mod tests {
             (load(64, offset_of!(Method, reciprocal)), load(32, offset_of!(Method, gather_delay)));
         let both = u64::from(method.barrier_delay) << 32 | u64::from(method.reciprocal);
         assert_eq!(read(&pair, "k"), format!("mov.b64 %r1, {both};"));
+        let widening = load(32, offset_of!(Method, reciprocal)).replace("%r1", "%rd1");
+        assert_eq!(read(&widening, "k"), format!("mov.b64 %rd1, {};", method.reciprocal));
         assert_eq!(
             (read(&pair, "other"), read(&delay, "k")),
             (pair.trim().into(), delay.trim().into())
