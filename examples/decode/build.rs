@@ -1,4 +1,10 @@
-fn main() {
-    // The pipeline needs sm_90. Later cards run the same PTX. `decode_any` is known to spill.
-    gridsync_build::Builder::new("kernels").architectures([90]).allow_local_memory().build();
+//! Tells the program which source its kernels must be compiled from. `ptx/` compiles them.
+
+#[path = "src/sources.rs"]
+mod sources;
+
+fn main() -> std::io::Result<()> {
+    sources::FOLDERS.iter().for_each(|folder| println!("cargo::rerun-if-changed={folder}"));
+    println!("cargo::rustc-env=DECODE_SOURCES={}", sources::digest()?);
+    Ok(())
 }

@@ -94,6 +94,28 @@ impl Config {
         }
     }
 
+    /// The shapes of Llama-3.2-1B.
+    pub fn llama_1b() -> Self {
+        Self {
+            hidden: 2048,
+            intermediate: 8192,
+            layers: 16,
+            heads: 32,
+            kv_heads: 8,
+            vocabulary: 128_256,
+            trained_positions: 131_072,
+            rope_theta: 500_000.0,
+            rope_scaling: RopeScaling::Llama3 {
+                factor: 32.0,
+                low_freq_factor: 1.0,
+                high_freq_factor: 4.0,
+                original_max_position_embeddings: 8192,
+            },
+            end_tokens: vec![128_001],
+            ..Self::smol_135m()
+        }
+    }
+
     /// The `head_dim / 2` rotary frequencies. At position `p`, elements `i` and `i + head_dim / 2` of a query or key
     /// turn by `p * frequencies[i]` radians.
     pub fn frequencies(&self) -> Vec<f32> {

@@ -3,15 +3,11 @@
 use std::{sync::mpsc, thread, time::Duration};
 
 use anyhow::{Context, Result, ensure};
-use decode_kernels::{
-    FIXED_BLOCKS, FIXED_SIZES, Layout, MOST_GATHERED, MOST_HEAD_DIM, MOST_HIDDEN, Request, STAGES,
-    Sampling, Shape, THREADS, Unit,
-};
-use gridsync_launch::{Buffer, Device, Inbox, Launcher, Ptx, Timeline, include_ptx};
+use decode_kernels::{Request, STAGES, Sampling, Shape, Unit, decode_streamed, decode_whole};
+use gridsync_launch::{Buffer, Device, Inbox, Launcher, Ptx, Timeline};
 
-use crate::{config::Config, model::Model, packing, settings::Settings};
-
-static PTX: Ptx = include_ptx!("decode-kernels");
+use crate::fit::{self, Fit, Limits};
+use crate::{compiled, config::Config, model::Model, packing, settings::Settings};
 
 /// The spans and waits that a block records for each layer of each position, at most.
 const SPANS_PER_LAYER: usize = 10;
@@ -22,7 +18,6 @@ pub struct Decoder {
     launcher: Launcher<(decode_kernels::Model, Request)>,
     config: Config,
     shape: Shape,
-    sizes_to_fix: Option<[u32; 5]>,
     weights: Buffer<Unit>,
     embedding: Buffer<u32>,
     turns: Buffer<[f32; 2]>,
@@ -40,50 +35,33 @@ impl Decoder {
     /// Puts `model` on `device`, with a cache of `positions`. A card gets a block on each multiprocessor, and a
     /// simulator three small ones.
     pub fn new(device: &Device, model: &Model, positions: usize) -> Result<Self> {
-        let info = device.info();
-        let (blocks, threads) =
-            if info.ordinal.is_some() { (info.multiprocessors, THREADS) } else { (3, 160) };
-        Self::with_grid(device, model, positions, blocks, threads)
+        let mut limits = Limits::of(device.info());
+        if device.info().ordinal.is_none() {
+            (limits.blocks, limits.threads) = (limits.blocks.min(3), 160);
+        }
+        Self::within(device, model, positions, limits)
     }
 
-    /// As [`new`](Self::new), with at most `blocks` blocks of `threads` threads: a multiple of 32, from 160 to 384.
-    pub fn with_grid(
+    /// As [`new`](Self::new), within other limits. For a card, it [compiles](crate::compile) the kernel if need be.
+    pub fn within(
         device: &Device,
         model: &Model,
         positions: usize,
-        blocks: u32,
-        threads: u32,
+        limits: Limits,
     ) -> Result<Self> {
-        let config = model.config.clone();
-        check(&config, positions)?;
-        let blocks = blocks.clamp(1, device.info().multiprocessors);
-        let shape = shape(&config, positions);
-        let module = device.load(&PTX)?;
-        let general = module.kernel(decode_kernels::decode_any())?;
-        let room = general.max_dynamic_shared() / STAGES / 128 * 128;
-        // Only a whole layer's tile depends on the blocks, and only the faster form has those tiles.
-        let needed = |whole| {
-            (size_of::<Unit>() * Layout::new(shape, 0, FIXED_BLOCKS).slot_len(whole))
-                .next_multiple_of(128)
-        };
-        let (least, layer) = (needed(false), needed(true));
+        let (config, info) = (model.config.clone(), device.info());
+        let needs = decode_whole().min_arch();
         ensure!(
-            least <= room,
-            "the model's longest rows need {least} bytes of shared memory, but this device has room for {room}"
+            info.architecture >= needs,
+            "the kernel needs a card of sm_{needs} or later, but {} is sm_{}",
+            info.name,
+            info.architecture
         );
-        let fixed = module.kernel(decode_kernels::decode_fixed())?;
-        let could_be_fixed = STAGES * layer <= fixed.max_dynamic_shared()
-            && threads == THREADS
-            && (shape.parts()..=blocks).contains(&FIXED_BLOCKS);
-        let is_fixed = shape.sizes() == FIXED_SIZES;
-        let sizes_to_fix = (could_be_fixed && !is_fixed).then(|| shape.sizes());
-        // What the slots leave becomes L1 cache.
-        let (launcher, blocks, slot) = if could_be_fixed && is_fixed {
-            (fixed, FIXED_BLOCKS, layer)
-        } else {
-            (general, blocks, room)
-        };
-        let launcher = launcher.threads(threads).blocks(blocks).dynamic_shared(STAGES * slot);
+        let (shape, Fit { form, slot }) = (fit::shape(&config, positions)?, limits.fit(&config)?);
+        let ptx = if info.ordinal.is_some() { compiled::ptx(form)? } else { Ptx::NONE };
+        let kernel = if form.whole { decode_whole() } else { decode_streamed() };
+        let launcher = device.load(&ptx)?.kernel(kernel)?.threads(limits.threads);
+        let launcher = launcher.blocks(form.blocks).dynamic_shared(STAGES * slot);
 
         let frequencies = config.frequencies();
         let angles = (0..positions)
@@ -99,13 +77,7 @@ impl Decoder {
             launcher,
             config,
             shape,
-            sizes_to_fix,
         })
-    }
-
-    /// If the kernel's faster form would suit this model, but was compiled for other sizes: the value of `DECODE_SIZES` to build it with.
-    pub fn sizes_to_fix(&self) -> Option<String> {
-        self.sizes_to_fix.map(|sizes| sizes.map(|size| size.to_string()).join(","))
     }
 
     /// The answer to `prompt`, from one launch. `on_token` gets each token while the kernel runs.
@@ -201,50 +173,4 @@ impl Decoder {
 
 fn token_at(inbox: &Inbox, index: usize) -> Option<u32> {
     inbox.get(index)?.checked_sub(1)
-}
-
-/// Refuses sizes that the kernel has no room for.
-fn check(config: &Config, positions: usize) -> Result<()> {
-    let Config { hidden, intermediate, heads, kv_heads, head_dim, .. } = *config;
-    for (name, size, most) in [
-        ("`hidden_size`", hidden, MOST_HIDDEN),
-        ("`intermediate_size`", intermediate, MOST_GATHERED),
-        (
-            "the length of the queries, keys and values",
-            (heads + 2 * kv_heads) * head_dim,
-            MOST_GATHERED,
-        ),
-    ] {
-        ensure!(
-            size <= most && size % 8 == 0,
-            "{name} is {size}, but the kernel takes multiples of 8 up to {most}"
-        );
-    }
-    ensure!(
-        head_dim.is_power_of_two() && (8..=MOST_HEAD_DIM).contains(&head_dim),
-        "`head_dim` is {head_dim}, but the kernel takes 8, 16, 32 or {MOST_HEAD_DIM}"
-    );
-    // The kernel indexes a layer's cache in 32 bits.
-    let most = (1 << 31) / (kv_heads * head_dim);
-    ensure!(
-        (1..most).contains(&positions),
-        "the cache would have {positions} positions, but must have from 1 to {}",
-        most - 1
-    );
-    Ok(())
-}
-
-fn shape(config: &Config, positions: usize) -> Shape {
-    Shape {
-        hidden: config.hidden as u32,
-        intermediate: config.intermediate as u32,
-        layers: config.layers as u32,
-        heads: config.heads as u32,
-        kv_heads: config.kv_heads as u32,
-        head_dim: config.head_dim as u32,
-        vocabulary: config.vocabulary as u32,
-        positions: positions as u32,
-        norm_epsilon: config.norm_epsilon,
-        score_scale: (config.head_dim as f32).sqrt().recip(),
-    }
 }

@@ -77,9 +77,6 @@ fn answer(options: &Options) -> Result<()> {
     let settings = Settings { most_tokens, temperature, seed, stop_at_end: true };
     settings.room(&config, &prompt, positions)?;
     let mut decoder = Decoder::new(&device, &Model::load(&files)?, positions)?;
-    if let Some(sizes) = decoder.sizes_to_fix().filter(|_| !options.simulate) {
-        eprintln!("This model runs faster if you build with DECODE_SIZES={sizes}.");
-    }
 
     let (mut words, mut stdout, mut shown) = (text.answer(&prompt), io::stdout(), Ok(()));
     let mut show = |token| -> Result<()> {

@@ -10,22 +10,25 @@
 mod attention;
 mod cache;
 mod feed;
+mod form;
 mod layout;
 mod matrix;
 mod sample;
 mod shape;
 
+pub use form::Form;
 pub use layout::{Layout, WEAVES};
 pub use matrix::Unit;
 pub use sample::{Sampling, gumbel};
-pub use shape::{FIXED_SIZES, Shape};
+pub use shape::Shape;
 
 use attention::{Part, SCORES};
 use cache::Cache;
 use feed::{Feed, Tiles};
+use form::{COMPILED, GATHERED, HIDDEN};
 use gridsync_device::{
     ArgMax, Block, Crews, Global, Grid, Indexed, Input, Operator, Outbox, Pipeline, Relaxed,
-    Shared, SharedSpace, Slice, kernel,
+    Shared, SharedSpace, Slice, Sum, kernel,
     math::{fast_exp, fast_recip},
     parameters,
     scope::TimelineSpan,
@@ -33,11 +36,9 @@ use gridsync_device::{
 
 /// The *workers* of a crew, at most: the warps that compute.
 const WORKERS: usize = 10;
-/// The threads of a block, at most. Any multiple of 32 from 160 works. A crew's last thread speaks for it in an
+/// The threads of a block. The simulator takes any multiple of 32 from 160 up to this. A crew's last thread speaks for it in an
 /// all-gather and records its timeline, so a full crew has one warp more than its workers, which leaves them to work.
 pub const THREADS: u32 = 32 * (WORKERS as u32 + 2);
-/// The blocks of the kernel's faster form.
-pub const FIXED_BLOCKS: u32 = 128;
 const FIRST_STAGE: &str = "queries, keys, values";
 /// The slots in the pipeline.
 pub const STAGES: usize = 2;
@@ -47,6 +48,9 @@ pub const MOST_HIDDEN: usize = 2048;
 pub const MOST_GATHERED: usize = 8192;
 /// and in a head.
 pub const MOST_HEAD_DIM: usize = 64;
+/// The most bytes of shared memory that a block has beside its slots: the kernel's arrays, and 4 KiB for the library's.
+pub const MOST_STATIC_SHARED: usize =
+    4 * (MOST_GATHERED + MOST_HIDDEN + MOST_HEAD_DIM + SCORES) + 4096;
 
 /// What stays on the card between launches.
 #[parameters]
@@ -75,13 +79,13 @@ pub struct Request {
 
 /// Makes the answer to `request`.
 ///
-/// `decode_fixed` is for a model of the [`FIXED_SIZES`], in [`FIXED_BLOCKS`] blocks of [`THREADS`], whose slots hold the
-/// weights of a whole layer. It is the faster, as most bounds checks, loops and waits for tiles are gone.
+/// The slots of `decode_whole` hold a block's weights for a whole layer. On a card, the model's sizes, the blocks and
+/// the instance are those of the [`Form`] that it is compiled for, and nothing is left of the other instance.
 #[kernel(threads = THREADS, min_arch = 90, timeline, instances(
-    decode_fixed = <true, { shape::FIXED_GATHERED }, { FIXED_SIZES[0] as usize }>,
-    decode_any = <false, MOST_GATHERED, MOST_HIDDEN>,
+    decode_whole = <true>,
+    decode_streamed = <false>,
 ))]
-pub unsafe fn decode<const FIXED: bool, const GATHERED: usize, const HIDDEN: usize>(
+pub unsafe fn decode<const WHOLE: bool>(
     grid: &mut Grid,
     mut model: Model,
     request: Request,
@@ -92,20 +96,30 @@ pub unsafe fn decode<const FIXED: bool, const GATHERED: usize, const HIDDEN: usi
     scores: Shared<f32, SCORES>,
     finished: Shared<u32, 1>,
 ) {
+    if const { matches!(COMPILED, Some(form) if form.whole != WHOLE) } {
+        // A second caller for the library's cold functions. With one, LLVM drops their constant arguments, and
+        // `ptxas` then gives the other instance's loops other registers and another order.
+        pipeline.run_with_crews(grid, |_| (), |_, crews| crews.all_reduce(0u32, Sum));
+        panic!("the kernel is compiled for the other instance");
+    }
     let (block, blocks, prompt) = (grid.block(), grid.blocks(), request.prompt);
     // From here on the compiler knows these, and drops the library's code for other blocks.
     assert!(
         block.threads() % 32 == 0 && block.threads() >= 160,
         "a block is five or more whole warps"
     );
-    if FIXED {
-        model.shape = model.shape.with_sizes(FIXED_SIZES);
+    if let Some(form) = COMPILED {
+        model.shape = model.shape.with_sizes(form.sizes);
         assert!(
-            block.threads() == THREADS && blocks == FIXED_BLOCKS && model.shape.parts() <= blocks,
+            block.threads() == THREADS && blocks == form.blocks,
             "this form has one launch shape"
         );
     }
     let (shape, slot_len) = (model.shape, pipeline.slot_len() as u32);
+    assert!(
+        !WHOLE || shape.parts() <= blocks,
+        "a whole layer needs a block for each part of attention"
+    );
     let layout = Layout::new(shape, block.rank(), blocks);
     let last_of_prompt = prompt.len() as u32 - 1;
     let positions = 0..last_of_prompt + request.answer.len() as u32;
@@ -124,7 +138,7 @@ pub unsafe fn decode<const FIXED: bool, const GATHERED: usize, const HIDDEN: usi
                     if block.warp().ballot(finished.load(Relaxed) != 0) != 0 {
                         return;
                     }
-                    layout.send_layer::<FIXED>(producer, slot_len, model.weights, layer);
+                    layout.send_layer::<WHOLE>(producer, slot_len, model.weights, layer);
                     // The stream of weights has pushed the cache out of L2 since the last position.
                     Cache::new(model, layer, position).prefetch(block, blocks);
                 }
@@ -139,7 +153,7 @@ pub unsafe fn decode<const FIXED: bool, const GATHERED: usize, const HIDDEN: usi
             let (layout, vector, scores) = (&layout, *vector, *scores);
             // A block with no part of attention repeats another's, or its polls would hold up the results.
             let (parts, repeats) = (shape.parts(), block.rank() >= shape.parts());
-            let (first, parts) = if FIXED || repeats {
+            let (first, parts) = if WHOLE || parts <= blocks {
                 (block.rank() % parts, 1)
             } else {
                 let start = |rank: u32| parts / blocks * rank + rank.min(parts % blocks);
@@ -154,7 +168,7 @@ pub unsafe fn decode<const FIXED: bool, const GATHERED: usize, const HIDDEN: usi
                     token = prompt.get(position);
                 }
                 stages.start(crews, token, position);
-                stages.layers::<FIXED>(tiles, crews, position);
+                stages.layers::<WHOLE>(tiles, crews, position);
                 // Either way, later positions now see what all the blocks have put in the cache.
                 if position < last_of_prompt {
                     crews.sync();

@@ -1,4 +1,4 @@
-//! A model's sizes, and those that are fixed when the kernel is compiled.
+//! A model's sizes.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -46,7 +46,7 @@ impl Shape {
         [(head + 2 * kv_head) * head_dim, end - 2 * head_dim, end - head_dim]
     }
 
-    /// Those that matter to the code's speed.
+    /// Those that matter to the code's speed, and that it is compiled for.
     pub fn sizes(self) -> [u32; 5] {
         [self.hidden, self.intermediate, self.heads, self.kv_heads, self.head_dim]
     }
@@ -56,32 +56,4 @@ impl Shape {
         [self.hidden, self.intermediate, self.heads, self.kv_heads, self.head_dim] = sizes;
         self
     }
-}
-
-/// The [`Shape::sizes`] that the kernel's faster form is compiled for: those in the variable `DECODE_SIZES`, or
-/// else the default model's.
-pub const FIXED_SIZES: [u32; 5] = parse(match option_env!("DECODE_SIZES") {
-    Some(text) => text,
-    None => "576,1536,9,3,64",
-});
-
-/// The longest vector, but for the residual, that a model of those sizes gathers.
-pub(crate) const FIXED_GATHERED: usize = {
-    let [_, inner, heads, kv_heads, head_dim] = FIXED_SIZES;
-    let qkv = (heads + 2 * kv_heads) * head_dim;
-    (if inner > qkv { inner } else { qkv }) as usize
-};
-
-const fn parse(text: &str) -> [u32; 5] {
-    let (mut sizes, mut count, mut rest) = ([0; 5], 0, text.as_bytes());
-    while let [first, after @ ..] = rest {
-        match first {
-            b',' if count < 4 => count += 1,
-            b'0'..=b'9' => sizes[count] = 10 * sizes[count] + (*first - b'0') as u32,
-            _ => break,
-        }
-        rest = after;
-    }
-    assert!(rest.is_empty() && sizes[4] > 0, "DECODE_SIZES is five numbers, with commas between");
-    sizes
 }

@@ -1,6 +1,7 @@
 //! The kernel on the simulator, which fails a launch that races or hangs, against the CPU version.
 
-use decode::{Config, Decoder, Model, Reference, Settings};
+use decode::{Config, Decoder, Limits, Model, Reference, Settings};
+use gridsync_launch::Device;
 use gridsync_sim::{Card, Simulator};
 
 use crate::{assert_says, refusal};
@@ -11,6 +12,10 @@ const POSITIONS: usize = 64;
 
 fn decoder(model: &Model, seed: u64) -> Decoder {
     Decoder::new(&Simulator::new().seed(seed).device().unwrap(), model, POSITIONS).unwrap()
+}
+
+fn h100() -> Device {
+    Simulator::new().card(Card::H100).device().unwrap()
 }
 
 fn prompt(model: &Model, length: usize, seed: u64) -> Vec<u32> {
@@ -133,27 +138,51 @@ fn workers_share_the_pages_of_the_cache() {
     let model = Model::seeded(Config { layers: 1, heads: 2, kv_heads: 1, ..Config::tiny() }, 5);
     let device = Simulator::new().device().unwrap();
     for (blocks, threads, length) in [(2, 160, 135), (1, 384, 35)] {
-        let mut decoder = Decoder::with_grid(&device, &model, 135, blocks, threads).unwrap();
+        let limits = Limits { blocks, threads, ..Limits::of(device.info()) };
+        let mut decoder = Decoder::within(&device, &model, 135, limits).unwrap();
         check_logits(&mut decoder, &model, &prompt(&model, length, 5));
     }
 }
 
+/// One block repeats another's part of attention, and the last has fewer lines than its tile, or none.
 #[test]
-#[ignore = "it simulates a whole card, which takes a minute"]
-fn the_fixed_form_is_right() {
-    let model = Model::seeded(Config { layers: 2, vocabulary: 301, ..Config::smol_135m() }, 6);
-    let device = Simulator::new().card(Card::H100).device().unwrap();
-    let mut decoder = Decoder::with_grid(&device, &model, 8, 132, 384).unwrap();
-    check_logits(&mut decoder, &model, &[1, 2]);
+fn whole_layers_give_the_cpus_answer() {
+    let config = Config { heads: 2, kv_heads: 1, hidden: 24, intermediate: 40, ..Config::tiny() };
+    let (model, device) = (Model::seeded(config, 6), h100());
+    let limits = Limits { blocks: 5, ..Limits::of(device.info()) };
+    assert!(limits.fit(&model.config).unwrap().form.whole);
+    let mut decoder = Decoder::within(&device, &model, 8, limits).unwrap();
+    checked(&mut decoder, &model, &[1, 2], &Settings::greedy(2));
+    check_logits(&mut decoder, &model, &[3, 4]);
+}
+
+/// The slots are too small for a block's share of any matrix but the output's.
+#[test]
+fn a_matrix_streams_in_several_tiles() {
+    let config = Config { heads: 2, kv_heads: 1, ..Config::tiny() };
+    let (model, limits) =
+        (Model::seeded(config, 7), Limits { blocks: 5, threads: 160, slot: 1024 });
+    assert!(!limits.fit(&model.config).unwrap().form.whole);
+    check_logits(&mut Decoder::within(&h100(), &model, 8, limits).unwrap(), &model, &[1, 2]);
 }
 
 #[test]
-fn a_model_too_large_for_the_kernel_is_refused() {
-    let model = Model::seeded(Config { head_dim: 128, ..Config::tiny() }, 0);
-    assert_says(
-        &refusal(Decoder::new(&Simulator::new().device().unwrap(), &model, 8)),
-        &["head_dim", "128"],
-    );
+#[ignore = "it simulates whole cards, which takes minutes"]
+fn real_shapes_are_right_on_a_whole_card() {
+    let device = h100();
+    for (config, layers) in
+        [(Config::smol_135m(), 2), (Config::smol_360m(), 2), (Config::llama_1b(), 1)]
+    {
+        let model = Model::seeded(Config { layers, vocabulary: 301, ..config }, 6);
+        for blocks in [132, 114] {
+            let limits = Limits { blocks, ..Limits::of(device.info()) };
+            check_logits(
+                &mut Decoder::within(&device, &model, 8, limits).unwrap(),
+                &model,
+                &[1, 2],
+            );
+        }
+    }
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! One program for all tests, as linking takes longer than running them.
 
+mod compiled;
 mod files;
 #[cfg(all(feature = "hub", feature = "text"))]
 mod hub;

@@ -6,11 +6,11 @@ mod soak;
 
 use std::{fs::File, path::PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{Parser, Subcommand, ValueEnum};
-use decode::{Config, Decoder, Files, Model, Reference, RopeScaling, Settings};
+use decode::{Config, Decoder, Files, Limits, Model, Reference, RopeScaling, Settings};
 use gridsync_launch::Device;
-use gridsync_sim::Simulator;
+use gridsync_sim::{Card, Simulator};
 use serde_json::json;
 
 /// Checks and times the decoder.
@@ -24,6 +24,18 @@ struct Options {
 enum Command {
     /// Writes a model with seeded weights into a new folder, for `transformers` to read.
     Seed { shapes: Shapes, folder: PathBuf },
+    /// Compiles kernels for another machine's card, into the folder `kernels` beside this program, and prints their files.
+    Compile {
+        /// Folders of models, or the names of seeded shapes.
+        #[arg(required = true)]
+        models: Vec<String>,
+        /// An H200 has the limits of an H100.
+        #[arg(long, default_value = "H100")]
+        card: Card,
+        /// In place of that card's, such as 114 for an H100 PCIe.
+        #[arg(long)]
+        multiprocessors: Option<u32>,
+    },
     /// Prints, as JSON, the greedy tokens after a prompt, and the logits of the first.
     Answer {
         folder: PathBuf,
@@ -44,14 +56,21 @@ enum Command {
         #[arg(long)]
         simulate: bool,
     },
-    /// Prints the timeline's table for some tokens at the 135M shapes, and writes its trace.
+    /// Prints the timeline's table for some tokens, and writes its trace.
     Trace {
         file: PathBuf,
+        #[arg(long, default_value = "135M")]
+        shapes: Shapes,
         #[arg(long, default_value_t = 257)]
         tokens: usize,
     },
-    /// Times the decoder and its rivals on the GPU, at the 135M shapes, and prints the rows as JSON.
-    Bench(bench::Options),
+    /// Times the decoder and its rivals on the GPU, and prints the rows as JSON.
+    Bench {
+        #[arg(long, default_value = "135M")]
+        shapes: Shapes,
+        #[command(flatten)]
+        options: bench::Options,
+    },
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -63,6 +82,8 @@ enum Shapes {
     Smol135,
     #[value(name = "360M")]
     Smol360,
+    #[value(name = "1B")]
+    Llama1B,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -74,26 +95,39 @@ enum Place {
 }
 
 impl Shapes {
-    fn seeded(self) -> Model {
+    fn config(self) -> Config {
         let rope_scaling = RopeScaling::Llama3 {
             factor: 8.0,
             low_freq_factor: 1.0,
             high_freq_factor: 4.0,
             original_max_position_embeddings: 64,
         };
-        let config = match self {
+        match self {
             Self::Tiny => Config::tiny(),
             Self::Unusual => Config { tied: false, head_dim: 32, rope_scaling, ..Config::tiny() },
             Self::Smol135 => Config::smol_135m(),
             Self::Smol360 => Config::smol_360m(),
-        };
-        Model::seeded(config, 0)
+            Self::Llama1B => Config::llama_1b(),
+        }
+    }
+
+    fn seeded(self) -> Model {
+        Model::seeded(self.config(), 0)
     }
 }
 
 fn main() -> Result<()> {
     match Options::parse().command {
         Command::Seed { shapes, folder } => shapes.seeded().save(&folder),
+        Command::Compile { models, card, multiprocessors } => {
+            let mut limits = Limits::of(Simulator::new().card(card).device()?.info());
+            limits.blocks = multiprocessors.unwrap_or(limits.blocks);
+            for model in &models {
+                let form = limits.fit(&config(model)?)?.form;
+                println!("{}", decode::compile(form)?.display());
+            }
+            Ok(())
+        }
         Command::Answer { folder, prompt, tokens, on } => {
             let (tokens, logits) =
                 answer(&Model::load(&Files::in_folder(folder))?, &prompt, tokens, on)?;
@@ -103,13 +137,24 @@ fn main() -> Result<()> {
         Command::Soak { shapes, tokens, positions, simulate } => {
             soak::run(&device(simulate)?, &shapes.seeded(), tokens, positions)
         }
-        Command::Trace { file, tokens } => {
-            let mut decoder = Decoder::new(&Device::gpu()?, &Shapes::Smol135.seeded(), 2048)?;
+        Command::Trace { file, shapes, tokens } => {
+            let mut decoder = Decoder::new(&Device::gpu()?, &shapes.seeded(), 2048)?;
             let (_, timeline) = decoder.traced(&[1], &Settings::greedy(tokens))?;
             println!("{timeline}");
             Ok(timeline.write_trace(File::create(file)?)?)
         }
-        Command::Bench(options) => bench::run(&Device::gpu()?, &Shapes::Smol135.seeded(), &options),
+        Command::Bench { shapes, options } => {
+            bench::run(&Device::gpu()?, &shapes.seeded(), &options)
+        }
+    }
+}
+
+fn config(model: &str) -> Result<Config> {
+    match Shapes::from_str(model, false) {
+        Ok(shapes) => Ok(shapes.config()),
+        Err(_) => Config::load(&Files::in_folder(model)).with_context(|| {
+            format!("{model} is neither the name of seeded shapes nor a model's folder")
+        }),
     }
 }
 
