@@ -46,7 +46,7 @@ impl Limits {
         ensure!(self.blocks > 0, "the kernel needs at least one block");
         let (shape, room) = (shape(config, 1)?, self.slot / LINE * LINE);
         let needing = |blocks, whole| {
-            let units = Layout::new(shape, 0, blocks).slot_len(whole);
+            let units = Layout::new(shape, 0, blocks, whole).slot_len(whole);
             let form = Form { sizes: shape.sizes(), blocks, whole };
             Fit { form, slot: (size_of::<Unit>() * units).next_multiple_of(LINE) }
         };

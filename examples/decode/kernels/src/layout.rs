@@ -9,6 +9,9 @@ use gridsync_device::{Input, pipeline::Producer};
 /// The strands in a line of each matrix of a [`Layout`], in its order. See `matrix.rs`.
 pub const WEAVES: [u32; 5] = [1, 2, 2, 1, 2];
 
+/// Weights that stream are not loaded ahead, so they have no use for a longer batch, which would spill registers.
+const STREAMED_BATCH: usize = 4;
+
 /// One block's share of the weights. They lie in this order: four matrices for each layer, and then the last.
 pub struct Layout {
     /// For each key head: its query heads, its key and its value. Rotary positions turn elements `i` and
@@ -27,23 +30,24 @@ pub struct Layout {
 fn next<const NORMED: bool, const BATCH: usize, const WEAVE: u32>(
     end: &mut usize,
     (rows, columns): (u32, u32),
-    (rank, blocks): (u32, u32),
+    (rank, blocks, whole): (u32, u32, bool),
 ) -> Matrix<NORMED, BATCH, WEAVE> {
     let (strands, units) =
         if NORMED { (rows.div_ceil(2), columns / 4) } else { (rows, columns / 8) };
     let (lines, width) = (strands.div_ceil(WEAVE), WEAVE * units);
     let each = lines.div_ceil(blocks);
-    let matrix = Matrix { start: *end, width, lines, first: lines.min(rank * each), each };
+    let batch = if whole { BATCH } else { STREAMED_BATCH };
+    let matrix = Matrix { start: *end, width, lines, first: lines.min(rank * each), each, batch };
     *end += matrix.gains_len() as usize + lines as usize * width as usize;
     matrix
 }
 
 impl Layout {
-    /// For block `rank` of `blocks`.
+    /// For block `rank` of `blocks`, which gets each layer `whole`, or else in tiles.
     #[inline(always)]
-    pub fn new(shape: Shape, rank: u32, blocks: u32) -> Self {
+    pub fn new(shape: Shape, rank: u32, blocks: u32, whole: bool) -> Self {
         let Shape { hidden, intermediate, layers, heads, head_dim, vocabulary, .. } = shape;
-        let (mut end, block) = (0, (rank, blocks));
+        let (mut end, block) = (0, (rank, blocks, whole));
         Self {
             qkv: next(&mut end, (shape.qkv_len() as u32, hidden), block),
             output: next(&mut end, (hidden, heads * head_dim), block),

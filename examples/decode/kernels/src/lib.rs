@@ -120,7 +120,7 @@ pub unsafe fn decode<const WHOLE: bool>(
         !WHOLE || shape.parts() <= blocks,
         "a whole layer needs a block for each part of attention"
     );
-    let layout = Layout::new(shape, block.rank(), blocks);
+    let layout = Layout::new(shape, block.rank(), blocks, WHOLE);
     let last_of_prompt = prompt.len() as u32 - 1;
     let positions = 0..last_of_prompt + request.answer.len() as u32;
     let finished = finished.atomic(0);

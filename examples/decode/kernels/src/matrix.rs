@@ -23,7 +23,7 @@ pub(crate) fn halves(word: u32) -> [f32; 2] {
 /// A block's share of a matrix. If that is `NORMED`, it multiplies the RMS norm of a vector, and begins with the
 /// norm's gains.
 ///
-/// A worker takes one *line* at a time, and each lane `BATCH` units of it at once. The units of a line come in turn
+/// A worker takes one *line* at a time, and each lane a *batch* of its units at once. The units of a line come in turn
 /// from `WEAVE` *strands*, whose lanes share their loads of the vector. A strand's words have one row in their low
 /// halves and another in their high ones. A matrix that is not `NORMED` has few rows, so there a strand has the left
 /// and the right of one row.
@@ -37,6 +37,8 @@ pub(crate) struct Matrix<const NORMED: bool, const BATCH: usize, const WEAVE: u3
     /// The block has `each` lines from `first`, less any past the end.
     pub(crate) first: u32,
     pub(crate) each: u32,
+    /// The units in a batch: `BATCH` at most.
+    pub(crate) batch: usize,
 }
 
 impl<const NORMED: bool, const BATCH: usize, const WEAVE: u32> Matrix<NORMED, BATCH, WEAVE> {
@@ -78,7 +80,7 @@ impl<const NORMED: bool, const BATCH: usize, const WEAVE: u32> Matrix<NORMED, BA
         let gains = tile.part(0, self.gains_len() as usize);
         let line = tile.part((self.gains_len() + job * self.width) as usize, self.width as usize);
         let mut held = [[[0.0; 2]; 4]; BATCH];
-        for i in 0..BATCH {
+        for i in 0..self.batch {
             let unit = (start + place.block.warp().lane()) as usize + 32 * i;
             let ([words], [gains]) = (
                 line.whole_run_or(unit, [[0; 4]]),
@@ -122,8 +124,8 @@ impl<const NORMED: bool, const BATCH: usize, const WEAVE: u32> Matrix<NORMED, BA
                 let row = (rows * line + rows / WEAVE * strand + half) as usize;
                 let prepared = before(row);
                 loop {
-                    Self::accumulate(&mut sums, held, sides, (start + lane) / WEAVE);
-                    start += 32 * BATCH as u32;
+                    self.accumulate(&mut sums, held, sides, (start + lane) / WEAVE);
+                    start += 32 * self.batch as u32;
                     if start >= self.width {
                         break;
                     }
@@ -153,12 +155,13 @@ impl<const NORMED: bool, const BATCH: usize, const WEAVE: u32> Matrix<NORMED, BA
     /// squares of the vector to the third. `sides` has what each half multiplies.
     #[inline(always)]
     fn accumulate(
+        &self,
         sums: &mut [f32; 3],
         held: Held<BATCH>,
         sides: [Slice<f32, SharedSpace>; 2],
         unit: u32,
     ) {
-        for i in 0..BATCH {
+        for i in 0..self.batch {
             let load = |side: usize| {
                 sides[side].whole_run_or(unit as usize + 32 / WEAVE as usize * i, [0.0; 4])
             };
