@@ -2,6 +2,8 @@
 # Prints the rows decode/* as JSON. Needs a Hopper card or later, and nvcc.
 #
 #   rivals/bench.sh MEASURE [--torch]     MEASURE is the `measure` program. --torch adds that rival, and minutes.
+#
+# With no cargo here, bring the folder `kernels` that `measure compile 135M` makes beside the program.
 set -euo pipefail
 measure=$(realpath "${1:?usage: rivals/bench.sh MEASURE [--torch]}") rivals=$(dirname "$0") more=()
 scratch=$(mktemp -d)
