@@ -36,8 +36,9 @@ use gridsync_device::{
 
 /// The *workers* of a crew, at most: the warps that compute.
 const WORKERS: usize = 10;
-/// The threads of a block. The simulator takes any multiple of 32 from 160 up to this. A crew's last thread speaks for it in an
-/// all-gather and records its timeline, so a full crew has one warp more than its workers, which leaves them to work.
+/// The threads of a block. The simulator takes any multiple of 32 from 160 up to this. A crew's last thread speaks for
+/// it in an all-gather and records its timeline, so a full crew has one warp more than its workers, which leaves them
+/// to work.
 pub const THREADS: u32 = 32 * (WORKERS as u32 + 2);
 const FIRST_STAGE: &str = "queries, keys, values";
 /// The slots in the pipeline.
@@ -80,7 +81,7 @@ pub struct Request {
 /// Makes the answer to `request`.
 ///
 /// The slots of `decode_whole` hold a block's weights for a whole layer. On a card, the model's sizes, the blocks and
-/// the instance are those of the [`Form`] that it is compiled for, and nothing is left of the other instance.
+/// the instance are those of the [`Form`] that it is compiled for, and the other instance only panics.
 #[kernel(threads = THREADS, min_arch = 90, timeline, instances(
     decode_whole = <true>,
     decode_streamed = <false>,
@@ -98,7 +99,7 @@ pub unsafe fn decode<const WHOLE: bool>(
 ) {
     if const { matches!(COMPILED, Some(form) if form.whole != WHOLE) } {
         // A second caller for the library's cold functions. With one, LLVM drops their constant arguments, and
-        // `ptxas` then gives the other instance's loops other registers and another order.
+        // `ptxas` then orders the real instance's loops otherwise than in the code that is tuned and timed.
         pipeline.run_with_crews(grid, |_| (), |_, crews| crews.all_reduce(0u32, Sum));
         panic!("the kernel is compiled for the other instance");
     }

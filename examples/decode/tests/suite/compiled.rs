@@ -73,6 +73,10 @@ fn a_kernel_is_compiled_once_and_serves_only_its_own_form_and_release() {
     assert!(entry("decode_whole(").contains("fma.") && !entry("decode_streamed(").contains("fma."));
     assert!(entry("decode_whole(").contains("[512];") && !text.contains("[32768];"));
 
+    // The launcher looks for the hash of the host's signature.
+    let signature = decode_kernels::decode_whole().signature().unwrap();
+    assert!(entry("decode_whole(").contains(&format!(" {signature} ")));
+
     let model = folder.path().join("model");
     Model::seeded(Config { layers: 1, ..Config::tiny() }, 0).save(&model).unwrap();
     assert_eq!(without_cargo(&[model.to_str().unwrap()]).unwrap(), file);
