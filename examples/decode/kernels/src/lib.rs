@@ -28,7 +28,7 @@ use feed::{Feed, Tiles};
 use form::{COMPILED, GATHERED, HIDDEN};
 use gridsync_device::{
     ArgMax, Block, Crews, Global, Grid, Indexed, Input, Operator, Outbox, Pipeline, Relaxed,
-    Shared, SharedSpace, Slice, Sum, kernel,
+    Shared, SharedSpace, Slice, kernel,
     math::{fast_exp, fast_recip},
     parameters,
     scope::TimelineSpan,
@@ -98,9 +98,6 @@ pub unsafe fn decode<const WHOLE: bool>(
     finished: Shared<u32, 1>,
 ) {
     if const { matches!(COMPILED, Some(form) if form.whole != WHOLE) } {
-        // A second caller for the library's cold functions. With one, LLVM drops their constant arguments, and
-        // `ptxas` then orders the real instance's loops otherwise than in the code that is tuned and timed.
-        pipeline.run_with_crews(grid, |_| (), |_, crews| crews.all_reduce(0u32, Sum));
         panic!("the kernel is compiled for the other instance");
     }
     let (block, blocks, prompt) = (grid.block(), grid.blocks(), request.prompt);
