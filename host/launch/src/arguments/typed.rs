@@ -49,7 +49,7 @@ pub trait Readable<T>: Located<T> {
 
     /// Whether its address is a multiple of `bytes`, as a kernel's widest accesses need.
     fn is_aligned_to(&self, bytes: u64) -> bool {
-        self.region().address.is_multiple_of(bytes)
+        self.region().address % bytes == 0
     }
 }
 
