@@ -6,6 +6,7 @@ from typing import Any
 from . import _native, _place
 from ._libraries import deliver, empty, view_of
 from ._place import Argument, Place
+from ._tensors import has_derivative
 from ._view import View
 
 _FLOATS = ("float16", "bfloat16", "float32", "float64")
@@ -16,7 +17,7 @@ _OPERATIONS = {
     "rescale": (_FLOATS[2:], 1 << 26),
     "normalize": (_FLOATS, 1 << 26),
     "softmax": (_FLOATS, 1 << 22),
-    "cumsum": ((*_FLOATS, "int64"), 1 << 22),
+    "cumsum": ((*_FLOATS, "int64", "uint64"), 1 << 22),
 }
 _OPERATIONS["row_cumsum"] = _OPERATIONS["cumsum"]
 
@@ -27,22 +28,35 @@ _BY_ROWS = ("softmax", "row_cumsum")
 _accepted: dict[tuple[str, object], str] = {}
 
 
+def _is_plain(torch: Any, x: Any) -> bool:
+    """Whether it is a tensor on a card, whose memory holds just its values, in order."""
+    dense = type(x) is torch.Tensor and x.is_cuda and x.layout is torch.strided
+    return dense and x.is_contiguous() and not (x.is_neg() or x.is_nested)
+
+
+def _suits(torch: Any, out: Any, x: Any) -> bool:
+    """Whether a kernel can write the result for the plain tensor `x` straight into `out`."""
+    alike = _is_plain(torch, out) and (out.dtype, out.shape, out.get_device()) == (x.dtype, x.shape, x.get_device())
+    return alike and abs(out.data_ptr() - x.data_ptr()) >= x.nbytes and not has_derivative(out)
+
+
 def on_tensor(name: str, x: Any, out: Any, iterations: int, free: int) -> Any:
     """As `operate`, with a short way for the common case: the host's time matters most to small tensors.
 
-    `x` has no derivative, unless there is an `out`.
+    `x` has no derivative.
     """
-    dtype = _accepted.get((name, x.dtype))
-    torch = sys.modules["torch"]
-    plain = type(x) is torch.Tensor and x.is_cuda and x.layout is torch.strided and x.is_contiguous()
-    if dtype is None or out is not None or not plain or x.is_neg() or x.is_nested:
+    dtype, torch = _accepted.get((name, x.dtype)), sys.modules["torch"]
+    if dtype is None or not _is_plain(torch, x) or not (out is None or _suits(torch, out, x)):
         result = operate(name, x, out, iterations, free)
         _accepted[name, x.dtype] = str(x.dtype).removeprefix("torch.")
         return result
-    y, size, card = torch.empty_like(x), x.numel(), x.get_device()
+    y, size, card = torch.empty_like(x) if out is None else out, x.numel(), x.get_device()
     if size:
         number = (x.shape or (1,))[-1] if name in _BY_ROWS else iterations
         place = (card, torch._C._cuda_getCurrentRawStream(card))
+        if out is not None:
+            # By the version, autograd notices if it has saved the old contents.
+            torch.autograd.graph.increment_version(out)
         _native.operate(name, dtype, x.data_ptr(), y.data_ptr(), size, number, place, free, name == "rescale")
     return y
 
@@ -50,7 +64,7 @@ def on_tensor(name: str, x: Any, out: Any, iterations: int, free: int) -> Any:
 def _target(out: Any, source: View) -> View:
     target = view_of(out, "out", written=True)
     if target.dtype != source.dtype:
-        raise TypeError(f"out is {target.dtype}, and x is {source.dtype}")
+        raise TypeError(f"out is {target.dtype}, and the result is {source.dtype}")
     if target.shape != source.shape:
         raise ValueError(f"out has the shape {target.shape}, and x has {source.shape}")
     return target

@@ -10,6 +10,8 @@ from ._array import Array
 from ._tensors import view_of_tensor
 from ._view import DEFAULT_STREAM, View, from_cuda_interface, from_dlpack, name_of
 
+_ENABLE_X64 = ': set jax.config.update("jax_enable_x64", True)'
+
 
 def _is(x: object, module: str, name: str) -> bool:
     return isinstance(x, getattr(sys.modules.get(module), name, ()))
@@ -72,6 +74,19 @@ def swapped(x: Any, axis: int) -> Any:
     return x.contiguous() if _is(x, "torch", "Tensor") else x.copy()
 
 
+def summable(x: Any) -> Any:
+    """`x`, or if it has booleans or narrow integers, a copy in the type that its own library sums those in."""
+    if _is(x, "torch", "Tensor"):
+        is_exact = not (x.is_floating_point() or x.is_complex() or x.is_quantized)
+        return x.long() if is_exact and x.element_size() < 8 else x
+    dtype = getattr(x, "dtype", None)
+    if not (isinstance(dtype, numpy.dtype) and dtype.kind in "biu" and dtype.itemsize < 8 and hasattr(x, "astype")):
+        return x
+    if _is(x, "jax", "Array") and not sys.modules["jax"].config.jax_enable_x64:
+        raise TypeError(f"x is {dtype}, which is summed in 64 bits{_ENABLE_X64}")
+    return x.astype("uint64" if dtype.kind == "u" else "int64")
+
+
 def empty(like: Any, card: int | None, shape: tuple[int, ...], dtype: str) -> Any:
     """A new array to write a result in, beside `like`. Pass it through `deliver` once it is written."""
     if _is(like, "torch", "Tensor"):
@@ -96,7 +111,7 @@ def deliver(like: Any, result: Any) -> Any:
     library = like.__array_namespace__()
     delivered = library.from_dlpack(result)
     if delivered.dtype != getattr(library, result.dtype, delivered.dtype):
-        way_out = ': set jax.config.update("jax_enable_x64", True)' if _is(like, "jax", "Array") else ""
+        way_out = _ENABLE_X64 if _is(like, "jax", "Array") else ""
         raise TypeError(f"the result is {result.dtype}, which {library.__name__} turns into {delivered.dtype}{way_out}")
     return delivered
 

@@ -4,7 +4,7 @@ import sys
 from typing import Any, TypeVar
 
 from . import _eager
-from ._libraries import swapped, view_of
+from ._libraries import summable, swapped, view_of
 from ._place import count
 from ._tensors import has_derivative, is_watched, outside_graphs, whole_number
 
@@ -94,12 +94,14 @@ def softmax(
 def cumsum(
     x: ArrayT, dim: int | None = None, *, axis: int | None = None, out: ArrayT | None = None, leave_free: int = 0
 ) -> ArrayT:
-    """The running sums of all the elements in row-major order, for int64, float16, bfloat16, float32 or float64.
+    """The running sums of all the elements in row-major order, for floats, integers or booleans.
 
     With `dim`, or by its other name `axis`, each row along that axis is summed by itself.
-    Floats are summed in float64, in an order that is the same on every run.
+    Floats are summed in float64, in an order that is the same on every run. Booleans and narrow integers give int64,
+    or uint64 where their own library's `cumsum` does.
     """
     result: ArrayT
+    x = summable(x)
     if dim is None and axis is None:
         result = _apply("cumsum", x, out, 0, leave_free)
     else:

@@ -158,7 +158,7 @@ def store(result: Tensor, out: Tensor) -> Tensor:
     check_gradients(result, "x")
     check_gradients(out, "out")
     if out.dtype != result.dtype:
-        raise TypeError(f"out is {out.dtype}, and x is {result.dtype}")
+        raise TypeError(f"out is {out.dtype}, and the result is {result.dtype}")
     if out.shape != result.shape or out.device != result.device:
         raise ValueError("out has another shape than x, or is on another device")
     return out.copy_(result)

@@ -91,7 +91,7 @@ impl Job<'_> {
             "rescale": "float32" f32, "float64" f64 => |x, y| go(ops.rescale_call(x, y, number));
             "normalize": "float32" f32, "float64" f64, "float16" f16, "bfloat16" bf16
                 => |x, y| go(ops.normalize_call(x, y));
-            "row_cumsum": "float32" f32, "float64" f64, "float16" f16, "bfloat16" bf16, "int64" i64 => |x, y| {
+            "row_cumsum": "float32" f32, "float64" f64, "float16" f16, "bfloat16" bf16, "int64" i64, "uint64" i64 => |x, y| {
                 let mut totals = None;
                 let (totals, kit) = (&mut totals, &mut *kit);
                 go(ops.cumsum_call_in(x, y, number as usize, move |len| Ok(totals.insert(kit.scratch(len)?))))

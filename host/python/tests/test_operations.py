@@ -82,6 +82,26 @@ def test_awkward_axes(operation):
             operation(samples((2, 3)), **options)
 
 
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "uint64"])
+def test_cumsum_takes_booleans_and_every_integer(library, dtype):
+    ends = [False, True] if dtype == "bool" else [numpy.iinfo(dtype).min, numpy.iinfo(dtype).max]
+    values = numpy.array(ends, dtype)[numpy.random.default_rng(3).integers(2, size=(3, 41))]
+    x = library.put(values)
+    if dtype != "uint64" and not (hasattr(x, "astype") or library.name.startswith("torch")):
+        with pytest.raises(TypeError, match=f"int64 or uint64, and x is {dtype}"):
+            gridsync.cumsum(x)
+        return
+    wide = "int64" if library.name.startswith("torch") and dtype != "uint64" else None
+    assert_array_equal(library.get(gridsync.cumsum(x)), values.cumsum(dtype=wide).reshape(3, 41), strict=True)
+    assert_array_equal(library.get(gridsync.cumsum(x, -1)), values.cumsum(-1, wide), strict=True)
+
+
+def test_jax_sums_integers_only_in_64_bits():
+    jax = need("jax", gpu=False)
+    with jax.enable_x64(False), pytest.raises(TypeError, match="x is int32, .* set jax.config"):
+        gridsync.cumsum(jax.numpy.ones(3, "int32"))
+
+
 def test_jax_transforms_are_refused_by_name():
     jax = need("jax", gpu=False)
     for transform in [jax.jit, jax.vmap, jax.grad]:
@@ -108,7 +128,7 @@ def test_wrong_arguments_are_named(mutable):
     x = mutable.put(samples(4))
     with pytest.raises(TypeError, match="center takes .* x is int32"):
         gridsync.center(mutable.put(samples(4, "int32")))
-    with pytest.raises(TypeError, match="out is float64, and x is float32"):
+    with pytest.raises(TypeError, match="out is float64, and the result is float32"):
         gridsync.center(x, out=mutable.put(samples(4, "float64")))
     with pytest.raises(ValueError, match=r"out has the shape \(5,\)"):
         gridsync.center(x, out=mutable.put(samples(5)))
