@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs a bundle on a GPU machine: ./run [demo] [tests] [stress] [sanitize] [bench | json] [sweep] [scaling].
+# Runs a bundle on a GPU machine: ./run [demo] [tests] [stress] [sanitize] [bench | json] [sweep] [scaling] [cases].
 # With no word, the first five.
 set -u
 [ -z "${GRIDSYNC_MATRICES:-}" ] || GRIDSYNC_MATRICES=$(realpath "$GRIDSYNC_MATRICES")
@@ -36,7 +36,7 @@ step() {
       return $failed
       ;;
     bench) timeout 300 "$unpacked/ratios" 2>"$CRITERION_HOME.log" || { tail "$CRITERION_HOME.log"; return 1; } ;;
-    sweep | scaling | json) timeout 300 "$unpacked/ratios" "--$1" ;;
+    sweep | scaling | cases | json) timeout 300 "$unpacked/ratios" "--$1" ;;
     *) echo "unknown step: $1" && return 2 ;;
   esac
 }

@@ -6,7 +6,6 @@ GRIDSYNC_BASELINES names the folder of the CUDA C++ baselines, which `./x bench`
 import ctypes
 import json
 import os
-import statistics
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -17,15 +16,13 @@ import numpy
 import torch
 import triton
 import triton.language as tl
+from timers import Timer, in_turn
 
 import gridsync
 
 # numba-cuda still names what NumPy 2.5 removed.
 vars(numpy).setdefault("row_stack", numpy.vstack)
 from numba import cuda, float32, int32  # noqa: E402
-
-#: Gives the microseconds of a round.
-Timer = Callable[[], float]
 
 ROUNDS, THREADS = 2000, 256
 BLOCKS = torch.cuda.get_device_properties(0).multi_processor_count
@@ -48,9 +45,9 @@ def timer(launch: Callable[[], object]) -> Timer:
 
 
 def row(case: str, ours: Iterable[Timer], baseline: str, theirs: Iterable[Timer]) -> dict[str, Any]:
-    """The medians of the fastest variant of each. They alternate, so that a drift of the clocks falls on both."""
+    """The medians of the fastest variant of each."""
     best = [min(variants, key=lambda time: min(time() for _ in range(3))) for variants in (ours, theirs)]
-    ours_us, baseline_us = map(statistics.median, zip(*([time() for time in best] for _ in range(15))))
+    ours_us, baseline_us = in_turn(best)
     return {"case": case, "ours_us": ours_us, "baseline": baseline, "baseline_us": baseline_us}
 
 

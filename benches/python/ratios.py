@@ -1,13 +1,11 @@
 """Times the package against PyTorch and Numba on one card, and prints the rows as `./x bench --json` does."""
 
 import json
-import statistics
-import time
-from collections.abc import Callable
 from typing import Any
 
 import numpy
 import torch
+from timers import clock_timer, graph_timer, host_timer, in_turn
 
 import gridsync
 
@@ -15,49 +13,7 @@ import gridsync
 vars(numpy).setdefault("row_stack", numpy.vstack)
 from numba import cuda, float32  # noqa: E402
 
-Step = Callable[[], object]
-
 ROUNDS, LENGTH, THREADS = 100_000, 67_584, 256
-
-
-def in_turn(timers: list[Callable[[], float]], times: int = 15) -> list[float]:
-    """The median of each timer. They alternate, so that a drift of the clocks falls on all alike."""
-    samples = [[timer() for timer in timers] for _ in range(times + 1)]
-    return [statistics.median(column) for column in zip(*samples[1:], strict=True)]
-
-
-def host_timer(step: Step, calls: int = 200) -> Callable[[], float]:
-    """The host's microseconds for a call. So few are queued that none waits for the card."""
-
-    def timer() -> float:
-        torch.cuda.synchronize()
-        start = time.perf_counter()
-        for _ in range(calls):
-            step()
-        return (time.perf_counter() - start) * 1e6 / calls
-
-    return timer
-
-
-def graph_timer(step: Step, calls: int = 100) -> Callable[[], float]:
-    """The card's microseconds for a call, in a graph of many."""
-    step()
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        for _ in range(calls):
-            step()
-
-    def timer() -> float:
-        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        # The first replay covers the time that the host takes to queue the second.
-        graph.replay()
-        start.record()
-        graph.replay()
-        end.record()
-        end.synchronize()
-        return start.elapsed_time(end) * 1e3 / calls
-
-    return timer
 
 
 def against_torch(case: str, timer: Any, x: torch.Tensor, ours: Any, name: str, theirs: Any) -> dict[str, Any]:
@@ -103,14 +59,9 @@ def against_numba() -> dict[str, Any]:
         cuda.synchronize()
         return a
 
-    def seconds(run: Step) -> float:
-        start = time.perf_counter()
-        run()
-        return time.perf_counter() - start
-
     numpy.testing.assert_allclose(gridsync.rescale(x, 5).copy_to_host(), theirs(5).copy_to_host(), rtol=1e-5)
-    (ours,) = in_turn([lambda: seconds(lambda: gridsync.rescale(x, ROUNDS))], 5)
-    ours_us, baseline_us = (total * 1e6 / ROUNDS for total in (ours, seconds(lambda: theirs(ROUNDS))))
+    (ours,) = in_turn([clock_timer(lambda: gridsync.rescale(x, ROUNDS))], 5)
+    ours_us, baseline_us = ours / ROUNDS, clock_timer(lambda: theirs(ROUNDS))() / ROUNDS
     return {
         "case": "python/rescale",
         "ours_us": ours_us,

@@ -2,10 +2,11 @@
 //!
 //! `./x bench [--json] [FILTER...]` runs the cases whose names contain a filter. Criterion's own
 //! report goes to standard error. `--sweep` instead times the choices behind `Method::for_shape`,
-//! and `--scaling` each operation at two sizes.
+//! `--scaling` each operation at two sizes, and `--cases` those that it reads from standard input.
 
 mod baseline;
 mod cases;
+mod drawn;
 mod jobs;
 mod operations;
 mod scaling;
@@ -39,6 +40,9 @@ fn main() -> Result<()> {
     }
     if flags.iter().any(|flag| flag == "--scaling") {
         return scaling::run(&device);
+    }
+    if flags.iter().any(|flag| flag == "--cases") {
+        return drawn::run(&device);
     }
     let mut out = File::from(io::stdout().as_fd().try_clone_to_owned()?);
     // SAFETY: both descriptors are open. Criterion prints to the first and cannot be told otherwise.
