@@ -6,7 +6,7 @@ GRIDSYNC_BASELINES names the folder of the CUDA C++ baselines, which `./x bench`
 import ctypes
 import json
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ import numpy
 import torch
 import triton
 import triton.language as tl
-from timers import Timer, in_turn
+from timers import Timer, event_timer, in_turn
 
 import gridsync
 
@@ -27,21 +27,8 @@ from numba import cuda, float32, int32  # noqa: E402
 ROUNDS, THREADS = 2000, 256
 BLOCKS = torch.cuda.get_device_properties(0).multi_processor_count
 
-
-def timer(launch: Callable[[], object]) -> Timer:
-    """Every library here launches on the default stream."""
-
-    def time() -> float:
-        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        # The first launch covers the time that the host takes to queue the second.
-        launch()
-        start.record()
-        launch()
-        end.record()
-        end.synchronize()
-        return start.elapsed_time(end) * 1e3 / ROUNDS
-
-    return time
+#: Every library here launches on the default stream.
+timer = partial(event_timer, rounds=ROUNDS)
 
 
 def row(case: str, ours: Iterable[Timer], baseline: str, theirs: Iterable[Timer]) -> dict[str, Any]:

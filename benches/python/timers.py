@@ -39,6 +39,22 @@ def clock_timer(step: Step) -> Timer:
     return host_timer(whole, 1)
 
 
+def event_timer(launch: Step, rounds: int) -> Timer:
+    """The card's microseconds for one of the `rounds` that `launch` queues on the current stream."""
+
+    def timer() -> float:
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        # The first launch covers the time that the host takes to queue the second.
+        launch()
+        start.record()
+        launch()
+        end.record()
+        end.synchronize()
+        return start.elapsed_time(end) * 1e3 / rounds
+
+    return timer
+
+
 def graph_timer(step: Step, calls: int = 100) -> Timer:
     """The card's microseconds for a call, in a graph of many."""
     step()
@@ -46,15 +62,4 @@ def graph_timer(step: Step, calls: int = 100) -> Timer:
     with torch.cuda.graph(graph):
         for _ in range(calls):
             step()
-
-    def timer() -> float:
-        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        # The first replay covers the time that the host takes to queue the second.
-        graph.replay()
-        start.record()
-        graph.replay()
-        end.record()
-        end.synchronize()
-        return start.elapsed_time(end) * 1e3 / calls
-
-    return timer
+    return event_timer(graph.replay, calls)

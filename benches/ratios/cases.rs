@@ -244,6 +244,12 @@ pub fn timer<'a>(device: &'a Device, call: &'a Call, rounds: u32) -> impl Fn() -
     }
 }
 
+pub fn median_of_seven(timer: impl Fn() -> Result<f64>) -> Result<f64> {
+    let mut times = (0..7).map(|_| timer()).collect::<Result<Vec<_>>>()?;
+    times.sort_by(f64::total_cmp);
+    Ok(times[3])
+}
+
 pub fn no_faults(faults: &Buffer<u32>) -> Result<()> {
     ensure!(faults.to_vec()? == [0], "a timed kernel read a wrong value");
     Ok(())

@@ -1,5 +1,6 @@
 //! Times the operations on the cases that `benches/python/cases.py` draws.
 
+use crate::cases::{median_of_seven, timer};
 use anyhow::{Context, Result, bail};
 use gridsync::{
     Device, Ops, Real, Summand, bf16, f16,
@@ -67,10 +68,5 @@ fn time<T: Summand>(
     let values: Vec<T> = (0..offset + rows * width).map(|_| element(random.f64() - 0.5)).collect();
     let (x, mut y) = (device.upload(&values)?, device.zeros(rows * width)?);
     let graph = device.graph(vec![call(x.view(offset..)?, y.view_mut(..)?)?; LAUNCHES])?;
-    let mut times = Vec::new();
-    for _ in 0..7 {
-        times.push(device.time(|queue| queue.push(&graph))?.context("the device has no timer")?);
-    }
-    times.sort();
-    Ok(times[3].as_secs_f64() * 1e6 / LAUNCHES as f64)
+    median_of_seven(timer(device, &graph, LAUNCHES as u32))
 }

@@ -1,7 +1,10 @@
 //! Times each operation at one size and at ten times that, and finds the device memory that it takes.
 
-use crate::solvers::iteration_time;
-use anyhow::{Context, Result, ensure};
+use crate::{
+    cases::{median_of_seven, timer},
+    solvers::iteration_time,
+};
+use anyhow::{Result, ensure};
 use gridsync::{Buffer, Device, Ops, launch::Call, sparse::Matrix};
 
 /// Elements: enough that the L2 cache plays little part.
@@ -30,14 +33,9 @@ pub fn run(device: &Device) -> Result<()> {
     for (name, operation) in OPERATIONS {
         let measure = |(x, y): &mut (Buffer<f32>, Buffer<f32>)| -> Result<(f64, usize)> {
             let free = free_memory()?;
-            let (call, mut times) = (operation(&ops, x, y)?, Vec::new());
-            for _ in 0..7 {
-                times.push(
-                    device.time(|queue| queue.push(&call))?.context("the device has no timer")?,
-                );
-            }
-            times.sort();
-            Ok((times[3].as_secs_f64() * 1e6, free.saturating_sub(free_memory()?) >> 20))
+            let call = operation(&ops, x, y)?;
+            let time = median_of_seven(timer(device, &call, 1))?;
+            Ok((time, free.saturating_sub(free_memory()?) >> 20))
         };
         let ((time, memory), (tenfold, more)) = (measure(&mut small)?, measure(&mut large)?);
         println!("{name:<24}{time:>8.0}{tenfold:>8.0}{:>6.1}{memory:>5}{more:>5}", tenfold / time);
