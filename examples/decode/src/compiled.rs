@@ -18,22 +18,27 @@ const STAMP: &str = "\n// decode ";
 
 /// The file of the kernel for `form`, in the folder `kernels` beside this program. It is compiled unless it is there.
 pub fn compile(form: Form) -> Result<PathBuf> {
+    Ok(file_and_text(form)?.0)
+}
+
+fn file_and_text(form: Form) -> Result<(PathBuf, String)> {
     let program = env::current_exe().context("cannot find this program's folder")?;
     let path = program.with_file_name("kernels").join(format!("{form}.ptx"));
-    if let Err(flaw) = read(&path, form) {
+    let text = read(&path, form).or_else(|flaw| {
         build(&path, form).with_context(|| {
             format!(
                 "{flaw:#}. Where there is cargo, `measure compile` makes a kernel to carry here. \
                  This machine cannot compile one"
             )
         })?;
-    }
-    Ok(path)
+        read(&path, form)
+    })?;
+    Ok((path, text))
 }
 
 /// The kernel for `form`. Its text stays until the program ends.
 pub(crate) fn ptx(form: Form) -> Result<Ptx> {
-    let text: &str = read(&compile(form)?, form)?.leak();
+    let text: &str = file_and_text(form)?.1.leak();
     // SAFETY: its stamp says that it was compiled from the same source as this program's `decode_kernels`.
     Ok(unsafe { Ptx::new(vec![text].leak()) })
 }
