@@ -46,7 +46,9 @@ def on_tensor(name: str, x: Any, out: Any, iterations: int, free: int) -> Any:
     `x` has no derivative.
     """
     dtype, torch = _accepted.get((name, x.dtype)), sys.modules["torch"]
-    if dtype is None or not _is_plain(torch, x) or not (out is None or _suits(torch, out, x)):
+    waits = name == "rescale"
+    # A call that waits can fail after it has written, which `operate` tells autograd.
+    if dtype is None or not _is_plain(torch, x) or not (out is None or (not waits and _suits(torch, out, x))):
         result = operate(name, x, out, iterations, free)
         _accepted[name, x.dtype] = str(x.dtype).removeprefix("torch.")
         return result
@@ -54,10 +56,10 @@ def on_tensor(name: str, x: Any, out: Any, iterations: int, free: int) -> Any:
     if size:
         number = (x.shape or (1,))[-1] if name in _BY_ROWS else iterations
         place = (card, torch._C._cuda_getCurrentRawStream(card))
+        _native.operate(name, dtype, x.data_ptr(), y.data_ptr(), size, number, place, free, waits)
         if out is not None:
             # By the version, autograd notices if it has saved the old contents.
             torch.autograd.graph.increment_version(out)
-        _native.operate(name, dtype, x.data_ptr(), y.data_ptr(), size, number, place, free, name == "rescale")
     return y
 
 
