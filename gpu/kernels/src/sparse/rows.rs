@@ -211,6 +211,6 @@ impl Pairs {
     #[track_caller]
     pub(super) fn publish(&mut self, grid: &mut Grid, sums: Sums) -> Sums {
         (self.current, self.next) = (self.next, self.current);
-        grid.all_reduce_and_sync(sums, |a: Sums, b: Sums| [a[0] + b[0], a[1] + b[1]])
+        grid.all_reduce_and_sync(sums, Sum)
     }
 }
