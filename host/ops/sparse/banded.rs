@@ -75,13 +75,14 @@ impl Banded {
             (layout.shares(blocks), |band: u32| bands[band as usize].line as usize);
         let lines = shares.windows(2).take(blocks as usize).map(|it| line(it[1]) - line(it[0]));
         let packed: Vec<u32> = bands.iter().flat_map(|band| band.pack()).collect();
-        let (len, mut survey) = (32 * bands[bands.len() - 1].line as usize, device.zeros(1)?);
+        let (len, mut survey) =
+            (32 * bands[bands.len() - 1].line as usize, device.uninitialized(1)?);
         let mut banded = Self {
             module: module.clone(),
             bands: device.upload(&packed)?,
             shares: device.upload(&shares)?,
-            columns: device.zeros(len)?,
-            values: device.zeros(len)?,
+            columns: device.uninitialized(len)?,
+            values: device.uninitialized(len)?,
             diagonal: device.zeros(n)?,
             pieces: pieces.len(),
             light,
@@ -124,7 +125,7 @@ impl Banded {
         goal: f64,
         iterations: u32,
     ) -> Result<Ended> {
-        let (device, mut outcome) = (self.device(), self.device().zeros(1)?);
+        let (device, mut outcome) = (self.device(), self.device().uninitialized(1)?);
         let launcher = if self.light {
             self.launcher(held_conjugate_gradient())?.dynamic_shared(0)
         } else {
@@ -146,7 +147,7 @@ impl Banded {
     /// Runs power iteration.
     pub(super) fn power(&self, tolerance: f64, iterations: u32) -> Result<Ended> {
         let (device, len) = (self.device(), self.vector_len());
-        let (mut vectors, mut outcome) = (device.zeros(2 * len)?, device.zeros(1)?);
+        let (mut vectors, mut outcome) = (device.zeros(2 * len)?, device.uninitialized(1)?);
         let time = self.run(self.launcher(power_iteration())?.call((
             self.argument(),
             &mut vectors,
@@ -166,7 +167,8 @@ impl Banded {
         wanted: &Buffer<f64>,
         [factor, divisor]: [f64; 2],
     ) -> Result<f64> {
-        let (pieces, mut squares) = (self.device().scratch(self.pieces)?, self.device().zeros(1)?);
+        let (pieces, mut squares) =
+            (self.device().scratch(self.pieces)?, self.device().uninitialized(1)?);
         let launcher = self.helper(miss(), 32 * (self.bands.len() / 4))?;
         launcher.launch((self.argument(), x, wanted, [factor, divisor], pieces, &mut squares))?;
         Ok(squares.to_vec()?[0])

@@ -1,7 +1,7 @@
 //! Deals a matrix's rows out to warps and blocks. `gridsync_kernels::sparse` describes the layout.
 
 use gridsync_kernels::sparse::{BATCH, Band};
-use std::{iter::successors, ops::Range};
+use std::iter::successors;
 
 /// The entries that a warp loads at once.
 const WARP_BATCH: u32 = 32 * BATCH as u32;
@@ -22,20 +22,24 @@ impl Layout {
     /// For compressed rows with these `starts`, on a device of so many `warps`.
     pub(super) fn new(starts: &[u32], warps: u32) -> Self {
         let (n, longest) = (starts.len() - 1, NEVER_CUT.max(starts[starts.len() - 1] / warps / 2));
-        // With the root of its length to a piece, neither step is long.
-        let step = |len: u32| (len > longest).then(|| len.isqrt().next_multiple_of(WARP_BATCH));
+        let mut lengths: Vec<u32> =
+            starts.iter().zip(&starts[1..]).map(|(start, end)| end - start).collect();
         let mut pieces = Vec::new();
-        for (&start, &end) in starts.iter().zip(&starts[1..]) {
-            if let Some(step) = step(end - start) {
-                let firsts = (start..end).step_by(step as usize);
-                pieces.extend(firsts.map(|first| [first, first + step.min(end - first)]));
-            }
+        for (len, &start) in lengths.iter_mut().zip(starts).filter(|(len, _)| **len > longest) {
+            // With the root of its length to a piece, neither step is long.
+            let (step, end) = (len.isqrt().next_multiple_of(WARP_BATCH), start + *len);
+            let firsts = (start..end).step_by(step as usize);
+            pieces.extend(firsts.map(|first| [first, first + step.min(end - first)]));
+            *len = len.div_ceil(step);
         }
-        let row = |row: usize| starts[row + 1] - starts[row];
-        let mut bands = cut(0..n, 0, |i| step(row(i)).map_or(row(i), |step| row(i).div_ceil(step)));
+        let mut bands = cut(&lengths, 0, 0);
         let end = bands.pop().expect("the empty one is there");
         let of_rows = bands.len();
-        bands.extend(cut(n..n + pieces.len(), end.line, |i| pieces[i - n][1] - pieces[i - n][0]));
+        bands.extend(cut(
+            &Vec::from_iter(pieces.iter().map(|[start, end]| end - start)),
+            n as u32,
+            end.line,
+        ));
         Self { bands, of_rows, pieces }
     }
 
@@ -62,21 +66,20 @@ impl Layout {
     }
 }
 
-/// The bands of `rows` of these lengths, from the line `line`, with an empty one at the end.
-fn cut(rows: Range<usize>, line: u32, length: impl Fn(usize) -> u32) -> Vec<Band> {
-    let from = |row: usize, line| next_band(row..rows.end, line, &length);
-    let after = |band: &Band| {
-        (band.rows > 0).then(|| from((band.row + band.rows) as usize, band.line + band.lines))
-    };
-    successors(Some(from(rows.start, line)), after).collect()
+/// The bands of rows of these `lengths`, from the row `first` and the line `line`, with an empty one at the end.
+fn cut(lengths: &[u32], first: u32, line: u32) -> Vec<Band> {
+    let from = |row: u32, line| next_band(&lengths[(row - first) as usize..], row, line);
+    let after =
+        |band: &Band| (band.rows > 0).then(|| from(band.row + band.rows, band.line + band.lines));
+    successors(Some(from(first, line)), after).collect()
 }
 
-/// The first band of `rows`, with the fewest lanes for each row that give a lane one batch.
-fn next_band(rows: Range<usize>, line: u32, length: impl Fn(usize) -> u32) -> Band {
+/// The first such band, with the fewest lanes for each row that give a lane one batch.
+fn next_band(lengths: &[u32], row: u32, line: u32) -> Band {
     let with = |lanes_log2: u32| {
-        let own = rows.clone().take(32 >> lanes_log2);
-        let lines = own.clone().map(&length).max().unwrap_or(0).div_ceil(1 << lanes_log2);
-        Band { line, lines, row: rows.start as u32, rows: own.len() as u32, lanes_log2 }
+        let own = &lengths[..lengths.len().min(32 >> lanes_log2)];
+        let lines = own.iter().copied().fold(0, u32::max).div_ceil(1 << lanes_log2);
+        Band { line, lines, row, rows: own.len() as u32, lanes_log2 }
     };
     (0..5).map(with).find(|band| band.lines as usize <= BATCH).unwrap_or_else(|| with(5))
 }

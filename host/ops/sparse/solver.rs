@@ -44,7 +44,9 @@ impl Ops {
         if n == 0 {
             return Err(Unfit::Shape { rows: 0, columns: 0 }.into());
         }
-        if let Some(row) = (0..n).find(|&row| starts[0] != 0 || starts[row] > starts[row + 1]) {
+        if starts[0] != 0 || !starts.is_sorted() {
+            let row =
+                (0..n).find(|&row| starts[0] != 0 || starts[row] > starts[row + 1]).unwrap_or(0);
             return Err(MatrixError::Disordered { row }.into());
         }
         check_length("the list of columns", columns.len(), starts[n] as usize)?;
@@ -79,7 +81,7 @@ impl Solver {
     }
 
     fn solution(&self, b: &[f64], start: Option<View<'_, f64>>, stop: Stop) -> Result<Solution> {
-        let mut x = self.banded.device().zeros(b.len())?;
+        let mut x = self.banded.device().uninitialized(b.len())?;
         let report = self.solve_into(&self.banded.device().upload(b)?, start, &mut x, stop)?;
         Ok(Solution { vector: x.to_vec()?, report })
     }
@@ -91,7 +93,7 @@ impl Solver {
     /// # Errors
     /// [`Unsolved`], with the cause. An answer always meets the tolerance.
     pub fn power(&self, stop: Stop) -> Result<Eigenpair> {
-        let mut vector = self.banded.device().zeros(self.banded.rows())?;
+        let mut vector = self.banded.device().uninitialized(self.banded.rows())?;
         let (eigenvalue, report) = self.power_into(&mut vector, stop)?;
         Ok(Eigenpair { eigenvalue, vector: vector.to_vec()?, report })
     }
@@ -163,13 +165,13 @@ impl Solver {
 
     fn gauge(&self, x: impl Readable<f64>) -> Result<(Buffer<f64>, [f64; 4])> {
         let device = self.banded.device();
-        let (mut y, mut facts) = (device.zeros(x.elements())?, device.zeros(1)?);
+        let (mut y, mut facts) = (device.uninitialized(x.elements())?, device.uninitialized(1)?);
         self.banded.helper(gauge(), y.len())?.launch((x, &mut y, &mut facts))?;
         Ok((y, facts.to_vec()?[0]))
     }
 
     fn multiple(&self, x: impl Readable<f64>, factor: f64) -> Result<Buffer<f64>> {
-        let mut y = self.banded.device().zeros(x.elements())?;
+        let mut y = self.banded.device().uninitialized(x.elements())?;
         self.banded.helper(multiple(), y.len())?.launch((x, &mut y, factor))?;
         Ok(y)
     }

@@ -134,7 +134,7 @@ impl Device {
 
     /// A buffer with a copy of `values`.
     pub fn upload<T: Pod>(&self, values: &[T]) -> Result<Buffer<T>> {
-        let mut buffer = self.zeros(values.len())?;
+        let mut buffer = self.uninitialized(values.len())?;
         buffer.write(0, values)?;
         Ok(buffer)
     }

@@ -76,6 +76,10 @@ unsafe impl Backend for Gpu {
         Ok(Box::new(OnCard::zeroed(&self.0.card, bytes)?))
     }
 
+    fn allocate_uninitialized(&self, bytes: usize) -> Result<Box<dyn Memory>> {
+        Ok(Box::new(OnCard::uninitialized(&self.0.card, bytes)?))
+    }
+
     fn allocate_mapped(&self, bytes: usize) -> Result<Box<dyn Memory>> {
         Ok(Box::new(Mapped::zeroed(&self.0.card, bytes)?))
     }

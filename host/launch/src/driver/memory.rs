@@ -66,20 +66,24 @@ pub(super) struct OnCard(Owned<u64>);
 
 impl OnCard {
     pub(super) fn zeroed(card: &Arc<Card>, bytes: usize) -> Result<Self> {
+        let memory = Self::uninitialized(card, bytes)?;
+        // SAFETY: that much was just allocated.
+        unsafe { memory.zero(bytes.max(1)) }?;
+        Ok(memory)
+    }
+
+    pub(super) fn uninitialized(card: &Arc<Card>, bytes: usize) -> Result<Self> {
         let (action, size) = ("allocate device memory", bytes.max(1));
         // SAFETY: writes one address, and this is how that is freed.
         let allocated = unsafe {
             Owned::new(card, action, |start| api::cuMemAlloc_v2(start, size), api::cuMemFree_v2)
         };
-        let memory = match allocated {
+        match allocated {
             Err(error) if error.is_out_of_memory() => {
-                return Err(Error::OutOfMemory { bytes: bytes as u128 });
+                Err(Error::OutOfMemory { bytes: bytes as u128 })
             }
-            allocated => Self(allocated?),
-        };
-        // SAFETY: that much was just allocated.
-        unsafe { memory.zero(size) }?;
-        Ok(memory)
+            allocated => allocated.map(Self),
+        }
     }
 }
 
