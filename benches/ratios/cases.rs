@@ -26,7 +26,7 @@ const GRAPH: Baseline = ("rescale_graph", "three kernels in a graph");
 const FUSED: Baseline = ("rescale_fused", "one fused kernel a round, graph or dependent");
 const RESIDENT: Baseline = ("rescale_resident", "cooperative groups, in registers");
 const CUB: Baseline = ("center_cub", "CUB sum + subtract, in a graph");
-const COPY: Baseline = ("device_copy", "device copy");
+pub const COPY: Baseline = ("device_copy", "device copy");
 
 pub struct Bench<'a> {
     pub device: &'a Device,

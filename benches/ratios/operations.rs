@@ -2,7 +2,7 @@
 
 use crate::{
     baseline::Request,
-    cases::{Bench, ROUNDS, timer},
+    cases::{Bench, COPY, ROUNDS, timer},
 };
 use anyhow::Result;
 use gridsync::{bf16, launch::Call};
@@ -38,6 +38,13 @@ impl Bench<'_> {
             ("cumsum_cub", "CUB's InclusiveSum, in f32"),
             x.len(),
         )?;
+        for width in [256, 1 << 20] {
+            let (case, call) = (
+                format!("softmax/{}x{width}", x.len() / width),
+                self.ops.softmax_call(&x, &mut y, width)?,
+            );
+            self.launches(&case, 1.25, call, COPY, x.len())?;
+        }
         let (x, mut y) = self.arrays(8 << 17)?;
         let call = self.ops.softmax_call(&x, &mut y, 1 << 17)?;
         self.launches(

@@ -34,42 +34,58 @@ pub trait Kernels: Pod {
     const CENTER: BySize<Counted<Self>>;
     /// With the turns that it keeps in registers.
     const NORMALIZE: (usize, Kernel<Counted<Self>>);
-    const WIDE_SOFTMAX: Softmax<Self>;
-    const SHARED_SOFTMAX: Softmax<Self>;
-    const HELD_SOFTMAX: Held<Self>;
-    const RAGGED_SOFTMAX: Held<Self>;
-    const SHORT_SOFTMAX: Held<Self>;
+    const LONE_CENTER: Lone<Self>;
+    const LONE_NORMALIZE: Lone<Self>;
+    const SOFTMAX: Softmax<Self>;
+}
+
+/// The kernels for rows that a few lanes or a block hold, from the fewest turns to the most, and for those of several blocks.
+pub struct Softmax<T: Pod> {
+    pub(crate) held: [Held<T>; 3],
+    pub(crate) cluster: Kernel<(Input<T>, Global<T>, u32, u32)>,
+    pub(crate) shared: Wide<T>,
+    pub(crate) wide: Wide<T>,
 }
 
 type Counted<T> = (Input<T>, <T as Kernels>::Runs, Count);
-type Softmax<T> = Kernel<(Input<T>, Global<T>, u64, u32)>;
+pub type Lone<T> = Kernel<(Input<T>, Global<T>, Count)>;
 type Held<T> = Kernel<(Input<T>, Global<T>, Deal)>;
+type Wide<T> = Kernel<(Input<T>, Global<T>, usize, Deal)>;
 
 macro_rules! real {
-    ($type:ty, $run:literal: $wide:ident, $shared:ident, $in_runs:ident, $ragged:ident, $short:ident, $held:ident $normalize:ident, $($turns:ident $center:ident),*) => {
+    ($type:ty, $run:literal:
+     [$($softmax:ident),*], $cluster:ident, $shared:ident, $wide:ident;
+     $lone_normalize:ident, $held:ident $normalize:ident;
+     $lone_center:ident, $($turns:ident $center:ident),*) => {
         impl Real for $type {}
 
         impl Kernels for $type {
             type Runs = Output<$type, $run>;
             const CENTER: BySize<Counted<Self>> = &[$(($turns, $center())),*];
             const NORMALIZE: (usize, Kernel<Counted<Self>>) = ($held, $normalize());
-            const WIDE_SOFTMAX: Softmax<Self> = $wide();
-            const SHARED_SOFTMAX: Softmax<Self> = $shared();
-            const HELD_SOFTMAX: Held<Self> = $in_runs();
-            const RAGGED_SOFTMAX: Held<Self> = $ragged();
-            const SHORT_SOFTMAX: Held<Self> = $short();
+            const LONE_CENTER: Lone<Self> = $lone_center();
+            const LONE_NORMALIZE: Lone<Self> = $lone_normalize();
+            const SOFTMAX: Softmax<Self> = Softmax { held: [$($softmax()),*], cluster: $cluster(), shared: $shared(), wide: $wide() };
         }
     };
 }
 
-real!(f16, 8: wide_softmax_f16, shared_softmax_f16, held_softmax_f16, ragged_softmax_f16, short_softmax_f16,
-    SHORT_TURNS normalize_f16, HALF_TURNS center_f16);
-real!(bf16, 8: wide_softmax_bf16, shared_softmax_bf16, held_softmax_bf16, ragged_softmax_bf16, short_softmax_bf16,
-    SHORT_TURNS normalize_bf16, HALF_TURNS center_bf16);
-real!(f32, 4: wide_softmax_f32, shared_softmax_f32, held_softmax_f32, ragged_softmax_f32, short_softmax_f32,
-    HALF_TURNS normalize_f32, SHORT_TURNS short_center_f32, REGISTER_TURNS center_f32);
-real!(f64, 2: wide_softmax_f64, shared_softmax_f64, held_softmax_f64, ragged_softmax_f64, short_softmax_f64,
-    HALF_TURNS normalize_f64, SHORT_TURNS short_center_f64, REGISTER_TURNS center_f64);
+real!(f16, 8: [tiny_softmax_f16, short_softmax_f16, held_softmax_f16],
+    cluster_softmax_f16, shared_softmax_f16, wide_softmax_f16;
+    lone_normalize_f16, SHORT_TURNS normalize_f16;
+    lone_center_f16, HALF_TURNS center_f16);
+real!(bf16, 8: [tiny_softmax_bf16, short_softmax_bf16, held_softmax_bf16],
+    cluster_softmax_bf16, shared_softmax_bf16, wide_softmax_bf16;
+    lone_normalize_bf16, SHORT_TURNS normalize_bf16;
+    lone_center_bf16, HALF_TURNS center_bf16);
+real!(f32, 4: [tiny_softmax_f32, short_softmax_f32, held_softmax_f32],
+    cluster_softmax_f32, shared_softmax_f32, wide_softmax_f32;
+    lone_normalize_f32, HALF_TURNS normalize_f32;
+    lone_center_f32, SHORT_TURNS short_center_f32, REGISTER_TURNS center_f32);
+real!(f64, 2: [tiny_softmax_f64, short_softmax_f64, held_softmax_f64],
+    cluster_softmax_f64, shared_softmax_f64, wide_softmax_f64;
+    lone_normalize_f64, HALF_TURNS normalize_f64;
+    lone_center_f64, SHORT_TURNS short_center_f64, REGISTER_TURNS center_f64);
 
 pub trait Rescales: Kernels {
     /// For one block, and at most `SHORT_TURNS` turns.
@@ -108,26 +124,32 @@ pub trait Cumsum: Pod {
     type Total: Pod;
     const CUMSUM: Running<Self, Self::Total>;
     const HELD_CUMSUM: Held<Self>;
+    const WALKED_CUMSUM: Held<Self>;
+    /// With the turns that each takes at once.
+    const SHARED_CUMSUM: [(usize, Stretched<Self>); 2];
 }
 
+type Stretched<T> = Kernel<(Input<T>, Global<T>, u32, Deal, u32)>;
 type Running<T, Total> = Kernel<(Input<T>, Global<T>, usize, u32, Global<Total>)>;
 
 macro_rules! summands {
-    ($($type:ty: $cumsum:ident $held:ident),*) => {$(
+    ($($type:ty: $cumsum:ident $held:ident $walked:ident $shared:ident $long:ident),*) => {$(
         impl Summand for $type {}
 
         impl Cumsum for $type {
             type Total = <$type as Term>::Total;
             const CUMSUM: Running<Self, <Self as Cumsum>::Total> = $cumsum();
             const HELD_CUMSUM: Held<Self> = $held();
+            const WALKED_CUMSUM: Held<Self> = $walked();
+            const SHARED_CUMSUM: [(usize, Stretched<Self>); 2] = [(1, $shared()), (LONG_TURNS, $long())];
         }
     )*};
 }
 
 summands! {
-    f16: cumsum_f16 held_cumsum_f16,
-    bf16: cumsum_bf16 held_cumsum_bf16,
-    f32: cumsum_f32 held_cumsum_f32,
-    f64: cumsum_f64 held_cumsum_f64,
-    i64: cumsum_i64 held_cumsum_i64
+    f16: cumsum_f16 held_cumsum_f16 walked_cumsum_f16 shared_cumsum_f16 long_cumsum_f16,
+    bf16: cumsum_bf16 held_cumsum_bf16 walked_cumsum_bf16 shared_cumsum_bf16 long_cumsum_bf16,
+    f32: cumsum_f32 held_cumsum_f32 walked_cumsum_f32 shared_cumsum_f32 long_cumsum_f32,
+    f64: cumsum_f64 held_cumsum_f64 walked_cumsum_f64 shared_cumsum_f64 long_cumsum_f64,
+    i64: cumsum_i64 held_cumsum_i64 walked_cumsum_i64 shared_cumsum_i64 long_cumsum_i64
 }

@@ -1,14 +1,20 @@
 //! The operations that keep their array on chip between stages.
 
-use crate::{Element, Ops, Real, Result, element::BySize, error::check_length};
+use crate::{
+    Element, Ops, Real, Result,
+    element::{BySize, Lone},
+    error::check_length,
+};
 use gridsync_device::Kernel;
 use gridsync_kernels::{
+    few, held,
     resident::{HALF_TURNS, RUN_BYTES, SHORT_TURNS, THREADS},
     total::Count,
 };
 use gridsync_launch::{Call, Device, Launcher, Readable, Writable};
 
-/// Up to this many runs, one block is fastest: its all-reduce never leaves the multiprocessor.
+/// Up to this many runs, one block is fastest: its all-reduce never leaves the multiprocessor. Halves take
+/// too many conversions for that.
 const ONE_BLOCK: usize = 2048;
 
 /// How an array is spread over a card: at most a block on each multiprocessor, with the fewest
@@ -24,7 +30,7 @@ impl Spread {
     fn of<T>(len: usize, device: &Device) -> Self {
         let runs = len.div_ceil(RUN_BYTES / size_of::<T>()).max(1);
         let (blocks, turns) = match runs {
-            ..=ONE_BLOCK => (1, if runs <= 128 { 1 } else { 4 }),
+            ..=ONE_BLOCK if size_of::<T>() > 2 => (1, if runs <= 128 { 1 } else { 4 }),
             _ => (runs.div_ceil(128).min(device.info().multiprocessors as usize), 1),
         };
         let threads = runs.div_ceil(blocks * turns).next_multiple_of(32).min(THREADS as usize);
@@ -49,6 +55,11 @@ impl Spread {
     }
 }
 
+/// Whether the kernels for one block are quickest. Those for `f64` have the most to do for each element.
+fn is_few<T>(len: usize) -> bool {
+    len <= few::TURNS * held::THREADS as usize / size_of::<T>().div_ceil(4)
+}
+
 impl Ops {
     /// `y = x − mean(x)`. The sum is kept in twice the precision of `T` or more, so the mean that is
     /// subtracted is right to within an ulp however far it is from zero.
@@ -63,6 +74,9 @@ impl Ops {
         y: impl Writable<T> + 'a,
     ) -> Result<Call<'a>> {
         check_length("the output", y.elements(), x.elements())?;
+        if is_few::<T>(x.elements()) {
+            return self.lone(T::LONE_CENTER, x, y);
+        }
         let spread = Spread::of::<T>(x.elements(), self.device());
         let longest = T::CENTER[T::CENTER.len() - 1];
         let (held, kernel) = spread.fitting(T::CENTER).unwrap_or(longest);
@@ -82,10 +96,32 @@ impl Ops {
         y: impl Writable<T> + 'a,
     ) -> Result<Call<'a>> {
         check_length("the output", y.elements(), x.elements())?;
+        if is_few::<T>(x.elements()) {
+            return self.lone(T::LONE_NORMALIZE, x, y);
+        }
         let (spread, count) =
             (Spread::of::<T>(x.elements(), self.device()), Count::new(x.elements()));
         let (held, kernel) = T::NORMALIZE;
         Ok(spread.shape(self.module.kernel(kernel)?, held).overlapping().call((x, y, count))?)
+    }
+
+    fn lone<'a, T: Real>(
+        &self,
+        kernel: Lone<T>,
+        x: impl Readable<T> + 'a,
+        y: impl Writable<T> + 'a,
+    ) -> Result<Call<'a>> {
+        let (threads, count) = (
+            x.elements().div_ceil(few::TURNS).max(1).next_multiple_of(32),
+            Count::new(x.elements()),
+        );
+        Ok(self
+            .module
+            .kernel(kernel)?
+            .blocks(1)
+            .threads(threads as u32)
+            .overlapping()
+            .call((x, y, count))?)
     }
 
     /// Starts from `x`, repeats `a ← a / max(a) · 0.75 + 0.5` `iterations` times, and leaves the

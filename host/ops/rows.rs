@@ -1,11 +1,14 @@
 //! What the operations on rows have in common.
 
 use crate::{Error, Result, blocks_for, error::check_length};
-use gridsync_kernels::held::{Deal, THREADS};
-use gridsync_launch::{Launcher, Readable};
+use gridsync_device::Kernel;
+use gridsync_kernels::held::Deal;
+use gridsync_launch::{Launcher, Module, Readable};
 
-/// The most threads in a block whose rows each go to a few lanes.
-const SMALL_BLOCK: usize = 256;
+/// The most threads in a block whose rows each go to a few lanes. It has twice as many if they have little to do.
+const SMALL_BLOCK: usize = 128;
+/// The elements that repay the start of a block.
+const LEAST_WORK: usize = 2048;
 
 /// The shape of an operation's input and output.
 #[derive(Clone, Copy)]
@@ -26,28 +29,33 @@ impl Rows {
         Ok(Self { count: len / width, width })
     }
 
-    /// Among threads that each hold `turns` runs of `run` elements, if a block of them holds a row.
-    pub(crate) fn deal(self, run: usize, turns: usize) -> Option<Deal> {
-        let runs = self.width.div_ceil(run);
-        let sharers = match runs.div_ceil(turns) {
-            // A lane alone would use only a part of each stretch of memory that its load brings.
-            fewest @ ..=32 => fewest.max((runs / 4).min(4)).next_power_of_two(),
-            fewest => fewest.next_multiple_of(32),
-        };
-        (sharers <= THREADS as usize)
-            .then_some(Deal { width: self.width as u32, sharers: sharers as u32 })
+    pub(crate) fn elements(self) -> usize {
+        self.count * self.width
     }
 
-    /// Shapes a kernel that takes `deal`.
-    pub(crate) fn shape<P: Copy + 'static>(self, launcher: Launcher<P>, deal: Deal) -> Launcher<P> {
-        let all = self.count.max(1) * deal.sharers as usize;
-        let threads = match deal.sharers {
-            ..=32 => all.next_multiple_of(32).min(SMALL_BLOCK),
-            block => block as usize,
+    /// Shapes a kernel in which so many threads share each row. It has blocks for all the work, not only as many as fit:
+    /// those drift apart, so that some load while others work.
+    pub(crate) fn deal<P: Copy + 'static>(
+        self,
+        module: &Module,
+        kernel: Kernel<P>,
+        sharers: usize,
+    ) -> Result<(Launcher<P>, Deal)> {
+        let (device, all) = (module.device(), self.count.max(1) * sharers);
+        let threads = match sharers {
+            33.. => sharers,
+            _ if self.width >= 8 * sharers => all.next_multiple_of(32).min(SMALL_BLOCK),
+            _ => all.next_multiple_of(32).min(2 * SMALL_BLOCK),
         };
-        launcher
-            .threads(threads as u32)
-            .at_most_blocks(blocks_for(all.div_ceil(threads)))
-            .overlapping()
+        let filling = device.info().multiprocessors as usize * 2048 / threads;
+        let worthwhile = (self.elements() / LEAST_WORK).max(filling);
+        let blocks = blocks_for(all.div_ceil(threads).min(worthwhile)).min(device.most_blocks());
+        let launcher = module.kernel(kernel)?.threads(threads as u32).blocks(blocks).overlapping();
+        Ok((launcher, Deal { width: self.width as u32, sharers: sharers as u32 }))
     }
+}
+
+/// The fewest threads from `least` up that can share a row: a power of two of lanes, or whole warps.
+pub(crate) fn sharers_from(least: usize) -> usize {
+    if least <= 32 { least.next_power_of_two() } else { least.next_multiple_of(32) }
 }

@@ -1,8 +1,17 @@
 //! Softmax: the choice of a kernel for the rows.
 
-use crate::{Ops, Real, Result, blocks_for, rows::Rows};
-use gridsync_kernels::softmax::{FEW, SHARERS, THREADS, WIDE_THREADS, batch, many};
+use crate::{
+    Ops, Real, Result, blocks_for,
+    rows::{Rows, sharers_from},
+};
+use gridsync_kernels::{
+    held::{self, Deal},
+    softmax::{SHARERS, SHORT, THREADS, TINY, many},
+};
 use gridsync_launch::{Call, Readable, Writable};
+
+/// The most blocks in a cluster.
+const CLUSTER: usize = 8;
 
 impl Ops {
     /// `y = exp(x) / Σ exp(x)` over each row of `width` elements, without overflow. −∞ gives zero. A row
@@ -24,35 +33,68 @@ impl Ops {
         width: usize,
     ) -> Result<Call<'a>> {
         let (rows, size) = (Rows::of(&x, &y, width)?, size_of::<T>());
-        // The threads that would hold a whole row, in the kernels for wide ones.
-        let wanted = (rows.width * size).div_ceil(16 * batch(size));
-        let threads = wanted.next_multiple_of(32).min(WIDE_THREADS as usize);
-        // A block for each row would leave most of the card idle.
-        let is_shared =
-            wanted > threads && 2 * rows.count <= self.device().info().multiprocessors as usize;
-
-        let in_runs =
-            x.is_aligned_to(16) && y.is_aligned_to(16) && (rows.width * size).is_multiple_of(16);
-        let (kernel, run, held) = match rows.width {
-            _ if in_runs => (T::HELD_SOFTMAX, 16 / size, many(size)),
-            width if width <= 32 * FEW => (T::SHORT_SOFTMAX, 1, FEW),
-            _ => (T::RAGGED_SOFTMAX, 1, many(size)),
-        };
-        if let Some(deal) = rows.deal(run, held / run).filter(|_| !is_shared) {
-            return Ok(rows.shape(self.module.kernel(kernel)?, deal).call((x, y, deal))?);
+        let (device, (kernel, sharers)) = (self.device(), held_by(rows, size));
+        let multiprocessors = device.info().multiprocessors as usize;
+        // Large blocks for a few rows would leave most of the card idle.
+        let most =
+            if kernel == 2 && 3 * rows.count <= multiprocessors { THREADS } else { held::THREADS };
+        if sharers <= most as usize {
+            let (launcher, deal) = rows.deal(&self.module, T::SOFTMAX.held[kernel], sharers)?;
+            return Ok(launcher.call((x, y, deal))?);
         }
 
-        let (launcher, sharers) = if is_shared {
-            // Small blocks, as two on a multiprocessor hide each other's waits.
-            let shared = self.module.kernel(T::SHARED_SOFTMAX)?.threads(THREADS);
-            let resident = shared.plan()?.resident_blocks as usize;
-            let sharers =
-                (resident / rows.count).min(wanted.div_ceil(THREADS as usize)).min(SHARERS);
-            (shared.blocks((sharers * rows.count) as u32), sharers)
-        } else {
-            let own = self.module.kernel(T::WIDE_SOFTMAX)?.threads(threads as u32);
-            (own.at_most_blocks(blocks_for(rows.count)), 1)
+        // In whole lines of the cache.
+        let stretch = |blocks: usize| rows.width.div_ceil(blocks).next_multiple_of(128 / size);
+        let cluster = sharers.div_ceil(THREADS as usize).min(CLUSTER);
+        let threads = stretch(cluster).div_ceil(many(size) * 16 / size).next_multiple_of(32);
+        let has_clusters = device.info().architecture >= 90 && device.most_blocks() == u32::MAX;
+        if has_clusters && rows.count > multiprocessors && threads <= 2 * THREADS as usize {
+            let launcher = self
+                .module
+                .kernel(T::SOFTMAX.cluster)?
+                .threads(threads as u32)
+                .cluster(cluster as u32);
+            let launcher = launcher.blocks(blocks_for(rows.count * cluster)).overlapping();
+            // A part of a card may hold no such cluster.
+            if launcher.plan().is_ok() {
+                return Ok(launcher.call((x, y, rows.width as u32, stretch(cluster) as u32))?);
+            }
+        }
+
+        let turn = THREADS as usize * 16 / size;
+        let load = |kernel, turns| -> Result<_> {
+            let launcher = self.module.kernel(kernel)?;
+            let resident = launcher.plan()?.resident_blocks as usize;
+            Ok((launcher, turns, resident.min(2 * multiprocessors).min(SHARERS)))
         };
-        Ok(launcher.overlapping().call((x, y, rows.width as u64, sharers as u32))?)
+        let (launcher, turns, most) = match load(T::SOFTMAX.shared, many(size) / 2)? {
+            all @ (_, turns, most) if rows.count * rows.width.div_ceil(turn * turns) <= most => all,
+            _ => load(T::SOFTMAX.wide, many(size))?,
+        };
+        let sharers = (most / rows.count).clamp(1, rows.width.div_ceil(turn));
+        // Few sizes of grid, as the driver compiles the kernel for each.
+        let blocks = (rows.count * sharers).next_power_of_two().max(64).min(most);
+        let deal =
+            Deal { width: stretch(sharers).min(turn * turns) as u32, sharers: sharers as u32 };
+        Ok(launcher.blocks(blocks as u32).overlapping().call((x, y, rows.width, deal))?)
+    }
+}
+
+/// Which of the kernels for held rows suits these, and with how many threads to a row. That may be more than a block has.
+fn held_by(rows: Rows, size: usize) -> (usize, usize) {
+    let (width, run) = (rows.width, 16 / size);
+    // A lane alone would use only a part of each stretch of memory that its load brings.
+    let sharers =
+        |least: usize, size: usize| sharers_from(least.max((width * size / 8).isqrt().min(8)));
+    let loose = if width.is_multiple_of(run) { 0 } else { 2 * (run - 1) };
+    let in_runs = sharers((width / run).div_ceil(many(size)).max(loose), size);
+    // A short array's time goes by each thread's instructions, and a long one's by those of all.
+    let is_long = rows.elements() > if size == 8 { 1 << 21 } else { 1 << 19 };
+    let turns = if rows.elements() <= 1 << 15 && width <= 1024 { SHORT / 2 } else { SHORT };
+    match width {
+        ..=TINY => (0, 1),
+        _ if width > 4096 && (size < 8 || is_long || width > 8192) => (2, in_runs),
+        _ if is_long && width >= 12 * in_runs => (2, in_runs),
+        _ => (1, sharers(width.div_ceil(turns), size.max(4))),
     }
 }

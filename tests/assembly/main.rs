@@ -330,11 +330,12 @@ fn shipped_kernels_assemble(sm: u32) -> Result<()> {
             "conjugate_gradient" if sm == 90 => (96, 136),
             "center_f32" | "rescale_f32" | "rescale_f64" | "full_rescale_f32" | "cumsum_f16"
             | "cumsum_bf16" | "held_cumsum_f16" | "held_cumsum_bf16" | "held_cumsum_f32"
-            | "normalize_f16" | "normalize_bf16"
+            | "normalize_f16" | "normalize_bf16" | "wide_softmax_f64"
                 if sm == 90 =>
             {
                 (40, 72)
             }
+            name if sm == 90 && name.starts_with("walked_cumsum") => (40, 72),
             name if sm == 90 && name != "stress" => (0, 48),
             _ => (128, 160),
         };

@@ -34,7 +34,7 @@ fn lengths(rig: &Rig) -> Vec<usize> {
         30 * turn + 2,
         50 * turn + 3,
     ];
-    let mut lengths = vec![0, 1, 2, 3, 5, 513, 8192, 8193, 128 * 256];
+    let mut lengths = vec![0, 1, 2, 3, 5, 513, 2048, 2049, 4096, 4097, 8192, 8193, 128 * 256];
     lengths.extend(rig.size(&more[..], &[]));
     lengths
 }

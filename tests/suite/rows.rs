@@ -10,7 +10,7 @@ use gridsync_device::math::Float;
 
 cases! {
     Both: softmax_at_every_width, softmax_is_stable, softmax_needs_no_alignment, broken_rows_are_refused,
-        cumsum_at_every_length, each_row_is_summed_as_it_would_be_alone, a_row_ends_where_its_tiles_do,
+        cumsum_at_every_length, each_row_is_summed_by_itself, integers_are_exact_by_every_method,
         cumsum_has_the_same_bits_on_any_grid, cumsum_replays_in_a_graph_and_needs_no_alignment;
 }
 
@@ -85,15 +85,20 @@ fn softmax_at_every_width(rig: &Rig) -> Result<()> {
         (3, 1024),
         (7, 1025),
     ];
-    let wide = [(2, 6500), (1, 9001), (4, 8200), (4, 32_769)];
+    let wide = [(2, 6500), (1, 9001), (4, 8200), (7, 32_769)];
     let large = [
         (100_001, 10),
         (70_001, 64),
+        (20_000, 100),
+        (5000, 577),
         (3000, 4099),
         (300, 16_384),
         (300, 32_767),
         (300, 32_768),
+        (300, 50_257),
+        (8, 131_072),
         (50, 100_003),
+        (300, 140_001),
         (1, 30_000_001),
     ];
     let mut shapes = held.iter().chain(&wide).chain(rig.size(&large[..], &[]));
@@ -106,11 +111,12 @@ fn softmax_needs_no_alignment(rig: &Rig) -> Result<()> {
             check_softmax_of_each_type(rig, shape, starts)?;
         }
     }
+    check_softmax_of_each_type(rig, (3, 4101), [1, 2])?;
     check_softmax_of_each_type(rig, (1, 17_000), [1, 2])
 }
 
 fn softmax_is_stable(rig: &Rig) -> Result<()> {
-    for width in [5, 8, 301, 4100, 17_001] {
+    for width in [2, 5, 8, 301, 4100, 17_001, rig.size(1_000_003, 40_001)] {
         let row = |base: f32, special: f32| {
             let mut row = samples::<f32>(width, base.into());
             row[width - 2] = special;
@@ -146,7 +152,21 @@ fn cumsum<T: Summand>(rig: &Rig, x: &[T]) -> Result<Vec<T>> {
 
 /// Both sides of each change of method.
 fn cumsum_at_every_length(rig: &Rig) -> Result<()> {
-    for len in [0, 1, 7, 256, 257, 1024, 2049, 4096, 4097, 8192, rig.size(50_000_001, 9001)] {
+    for len in [
+        0,
+        1,
+        7,
+        256,
+        257,
+        1024,
+        2049,
+        4096,
+        4097,
+        8192,
+        8193,
+        rig.size(50_000_001, 9001),
+        rig.size(3_000_001, 1),
+    ] {
         let (narrow, wide) = (samples::<f32>(len, -0.4), samples::<f64>(len, 1.0));
         assert_close(&cumsum(rig, &narrow)?, &reference::cumsum(&narrow));
         assert_close(&cumsum(rig, &wide)?, &reference::cumsum(&wide));
@@ -161,14 +181,13 @@ fn cumsum_rows<T: Summand>(rig: &Rig, x: &[T], width: usize) -> Result<Vec<T>> {
 }
 
 /// Odd widths leave most rows unaligned. The first row's NaN must stay in it.
-fn each_row_is_summed_as_it_would_be_alone(rig: &Rig) -> Result<()> {
+fn each_row_is_summed_by_itself(rig: &Rig) -> Result<()> {
     fn check<T: Summand + Real<Wide: Float>>(rig: &Rig, x: &[f64], width: usize) -> Result<()> {
         let x = narrowed::<T>(x);
         let y = cumsum_rows(rig, &x, width)?;
         assert!(widened(&y[width - 1..width])[0].is_nan());
         for row in [1, x.len() / width - 1] {
             let (x, y) = (&x[row * width..][..width], &y[row * width..][..width]);
-            assert!(widened(y) == widened(&cumsum(rig, x)?), "row {row} of width {width}");
             let (exact, tolerance) =
                 (reference::cumsum(&widened(x)), [4e-3, 1e-7, 1e-11][size_of::<T>() / 4]);
             assert_eq!(
@@ -179,7 +198,7 @@ fn each_row_is_summed_as_it_would_be_alone(rig: &Rig) -> Result<()> {
         }
         Ok(())
     }
-    let large = [(100_003, 3), (9001, 577), (1000, 8192), (300, 40_001)];
+    let large = [(100_003, 3), (9001, 577), (1000, 8192), (41, 50_257), (300, 40_001)];
     for &(rows, width) in
         [(1700, 1), (43, 7), (9, 64), (7, 301), (3, 8195)].iter().chain(rig.size(&large[..], &[]))
     {
@@ -193,14 +212,16 @@ fn each_row_is_summed_as_it_would_be_alone(rig: &Rig) -> Result<()> {
     Ok(())
 }
 
-/// Each row has a window of tiles and the start of another, which no tile of the next row may look back at.
-fn a_row_ends_where_its_tiles_do(rig: &Rig) -> Result<()> {
-    let (width, mut random) = (257 * 4096 + 1, fastrand::Rng::with_seed(2));
-    let x: Vec<i64> = (0..rig.size(9, 2) * width).map(|_| random.i64(..)).collect();
-    let y = cumsum_rows(rig, &x, width)?;
-    assert!(
-        (0..x.len()).all(|i| y[i] == x[i].wrapping_add(if i % width == 0 { 0 } else { y[i - 1] }))
-    );
+/// Rows that a block walks along, stretches of one step and of several, and tiles. There each row has a window of tiles and
+/// the start of another, which no tile of the next row may look back at.
+fn integers_are_exact_by_every_method(rig: &Rig) -> Result<()> {
+    let mut random = fastrand::Rng::with_seed(2);
+    for (rows, width) in [(40, 4099), (3, 5001), (65, 8200), (rig.size(9, 3), 257 * 4096 + 1)] {
+        let x: Vec<i64> = (0..rows * width).map(|_| random.i64(..)).collect();
+        let y = cumsum_rows(rig, &x, width)?;
+        let before = |i: usize| if i % width == 0 { 0 } else { y[i - 1] };
+        assert!((0..x.len()).all(|i| y[i] == x[i].wrapping_add(before(i))), "{rows} × {width}");
+    }
     Ok(())
 }
 

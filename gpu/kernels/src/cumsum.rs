@@ -1,5 +1,6 @@
-//! The running sums of rows, in one pass. A short row is [`held`] in registers, and a longer one is cut into *tiles*, which
-//! are ordered tasks.
+//! The running sums of rows. A short row is [`held`] in registers, by some lanes or a block. The longer rows of an array that
+//! fits the L2 cache are cut into *stretches*, whose blocks exchange their totals. Any other is cut into *tiles*, which are
+//! ordered tasks, and is read once.
 //!
 //! A task loads its tile into shared memory, sums it, and publishes that. A row's tiles are grouped in windows: a
 //! tile's offset is the sum of the earlier tiles of its window, and of the running total that the window before
@@ -7,13 +8,14 @@
 //! a chain. A link of that chain takes microseconds, which is why a window is long.
 
 use crate::held::{self, Deal, Sharers};
-use core::array;
+use core::{array, iter::successors};
 use gridsync_device::{
-    Block, Global, Input, Numeric, Operator, Pod, Shared, Sum, Tasks, bf16, f16, kernel,
-    ops::Scalar, overlap,
+    Block, Global, Grid, Input, Numeric, Operator, Pod, Shared, Sum, Tasks, bf16, f16, kernel,
+    ops::{Scalar, Scan},
+    overlap,
 };
 
-/// The threads in a block.
+/// The threads in a block that has a tile or a stretch.
 pub const THREADS: u32 = 256;
 /// The runs of 16 bytes that each takes of a tile.
 const TURNS: usize = 8;
@@ -21,10 +23,14 @@ const TURNS: usize = 8;
 pub const TILE: usize = THREADS as usize * TURNS;
 /// The turns of a row that is held.
 pub const HELD_TURNS: usize = 2;
+/// Those that blocks which share a row take at once, in a long array. In a short one it is one.
+pub const LONG_TURNS: usize = 4;
 /// The elements in a run of such a row, if they have this size. Their totals take two registers each.
 pub const fn held_run(element: usize) -> usize {
     if element == 8 { 2 } else { 4 }
 }
+/// The most stretches that rows which blocks share have in all.
+pub const STRETCHES: usize = 256;
 /// The tiles in a window.
 pub const WINDOW: u32 = THREADS;
 
@@ -65,35 +71,162 @@ terms! {
     i64: i64, 0;
 }
 
-/// For rows that their sharers hold. `x` has the length of `y`.
-#[kernel(max_threads = held::THREADS, instances(
-    held_cumsum_f16 = <f16, { held_run(2) }>,
-    held_cumsum_bf16 = <bf16, { held_run(2) }>,
-    held_cumsum_f32 = <f32, { held_run(4) }>,
-    held_cumsum_f64 = <f64, { held_run(8) }>,
-    held_cumsum_i64 = <i64, { held_run(8) }>,
+/// For rows that their sharers hold, or if it `WALKS`, take a few turns at a time. `x` has the length of `y`.
+#[kernel(max_threads = held::THREADS, waits_itself, instances(
+    held_cumsum_f16 = <f16, { held_run(2) }, false>,
+    held_cumsum_bf16 = <bf16, { held_run(2) }, false>,
+    held_cumsum_f32 = <f32, { held_run(4) }, false>,
+    held_cumsum_f64 = <f64, { held_run(8) }, false>,
+    held_cumsum_i64 = <i64, { held_run(8) }, false>,
+    walked_cumsum_f16 = <f16, { held_run(2) }, true>,
+    walked_cumsum_bf16 = <bf16, { held_run(2) }, true>,
+    walked_cumsum_f32 = <f32, { held_run(4) }, true>,
+    walked_cumsum_f64 = <f64, { held_run(8) }, true>,
+    walked_cumsum_i64 = <i64, { held_run(8) }, true>,
 ))]
-pub unsafe fn held_cumsum<T: Term, const RUN: usize>(
+pub unsafe fn held_cumsum<T: Term, const RUN: usize, const WALKS: bool>(
     block: Block,
     x: Input<T>,
     y: Global<T>,
     deal: Deal,
 ) {
     overlap::let_next_launch_start();
-    Sharers::for_each_row::<T, RUN>(block, deal, (x, y), |sharers, x, y| {
-        let runs: [[T; RUN]; HELD_TURNS] = match x.whole_runs::<RUN>() * RUN == x.len() {
-            true => held::load(x, |turn| sharers.run(turn), T::NOTHING),
-            false => by_elements(x, |turn| sharers.run(turn) as usize),
-        };
-        let (sums, mut before) = (runs.map(running), T::NOTHING.total());
-        let scan = sharers.scan(sums.map(|sums| sums[RUN - 1]), Sum);
-        for turn in 0..HELD_TURNS {
-            let offset =
-                scan.exclusive.map_or(before, |earlier| Sum.combine(before, earlier[turn]));
-            y.set_run(sharers.run(turn), after::<T, RUN>(offset, sums[turn]));
-            before = Sum.combine(before, scan.total[turn]);
+    Sharers::for_each_row(block, deal, x.len(), |sharers, start, len| {
+        let row = (x.part(start, len), y.part(start, len));
+        overlap::wait_for_previous_launch();
+        if WALKS {
+            Scanned::<T, RUN, HELD_TURNS>::walk(sharers, row, (0, deal.width), T::NOTHING.total());
+        } else {
+            Scanned::<T, RUN, HELD_TURNS>::of(sharers, row.0, 0).store(
+                sharers,
+                row.1,
+                0,
+                T::NOTHING.total(),
+            );
         }
     });
+    overlap::wait_for_previous_launch();
+}
+
+/// For a few rows of `width` elements, which are cut into stretches of `deal.width`: `deal.sharers` to a row, and `count` in
+/// all. A block sums its stretches, learns the sums of those before, and reads its own again from a cache. `x` has the
+/// length of `y`.
+#[kernel(threads = THREADS, min_blocks = 2, instances(
+    shared_cumsum_f16 = <f16, { held_run(2) }, 1>,
+    long_cumsum_f16 = <f16, { held_run(2) }, LONG_TURNS>,
+    shared_cumsum_bf16 = <bf16, { held_run(2) }, 1>,
+    long_cumsum_bf16 = <bf16, { held_run(2) }, LONG_TURNS>,
+    shared_cumsum_f32 = <f32, { held_run(4) }, 1>,
+    long_cumsum_f32 = <f32, { held_run(4) }, LONG_TURNS>,
+    shared_cumsum_f64 = <f64, { held_run(8) }, 1>,
+    long_cumsum_f64 = <f64, { held_run(8) }, LONG_TURNS>,
+    shared_cumsum_i64 = <i64, { held_run(8) }, 1>,
+    long_cumsum_i64 = <i64, { held_run(8) }, LONG_TURNS>,
+))]
+pub unsafe fn shared_cumsum<T: Term, const RUN: usize, const TURNS: usize>(
+    grid: &mut Grid,
+    x: Input<T>,
+    y: Global<T>,
+    width: u32,
+    deal: Deal,
+    count: u32,
+    totals: Shared<<T as Term>::Total, STRETCHES>,
+) {
+    overlap::let_next_launch_start();
+    let (block, blocks, nothing) = (grid.block(), grid.blocks(), T::NOTHING.total());
+    let own = || {
+        successors(Some(block.rank()), move |last| Some(last + blocks)).take_while(|&it| it < count)
+    };
+    // Beside a stretch, how many of its row come before it.
+    let stretch = |number: u32| {
+        let (row, place) = (number / deal.sharers.max(1), number % deal.sharers.max(1));
+        let (start, len) =
+            (row * width + place * deal.width, deal.width.min(width - place * deal.width));
+        ((x.part(start, len), y.part(start, len)), place)
+    };
+    for number in own() {
+        // Only a row's last stretch can end within a turn, and nobody needs its total.
+        let (((x, _), _), sharers) = (stretch(number), Sharers::of(block));
+        let (mut mine, mut first) = (nothing, 0);
+        while (first * RUN as u32) < x.len() as u32 {
+            let sums = load::<T, RUN, TURNS>(x, |turn| first + sharers.run(turn)).map(running);
+            mine = sums.into_iter().fold(mine, |mine, sums| Sum.combine(mine, sums[RUN - 1]));
+            first += TURNS as u32 * sharers.count;
+        }
+        let total = block.all_reduce(mine, Sum);
+        if block.thread_rank() == 0 {
+            totals.set(number, total);
+        }
+    }
+    let mut gather = grid.begin_gather(count as usize);
+    if block.thread_rank() == 0 {
+        own().for_each(|number| gather.send(number, totals.get(number)));
+    }
+    // The totals travel while the block scans.
+    let mut number = block.rank();
+    let scan = |number: u32| {
+        Scanned::<T, RUN, TURNS>::of(Sharers::of(block), stretch(number.min(count - 1)).0.0, 0)
+    };
+    let mut scanned = gather.receive_while(0, totals.part(0u32, count), || scan(number));
+    while number < count {
+        let (row, place) = stretch(number);
+        let (warp, earlier) = (block.warp(), totals.part(number - place, place));
+        let mine = (0..STRETCHES as u32 / 32).fold(nothing, |sum, turn| {
+            Sum.combine(sum, earlier.whole_run_or(32 * turn + warp.lane(), [nothing])[0])
+        });
+        let sharers = Sharers::of(block);
+        let before = scanned.store(sharers, row.1, 0, warp.all_reduce(mine, Sum));
+        Scanned::<T, RUN, TURNS>::walk(
+            sharers,
+            row,
+            (TURNS as u32 * sharers.count, row.0.len() as u32),
+            before,
+        );
+        number += blocks;
+        if number >= count {
+            break;
+        }
+        scanned = scan(number);
+    }
+}
+
+/// The caller's part of `TURNS` turns of a row: the running sums within each of its runs, and those across the sharers.
+struct Scanned<T: Term, const RUN: usize, const TURNS: usize> {
+    sums: [[T::Total; RUN]; TURNS],
+    across: Scan<[T::Total; TURNS]>,
+}
+
+impl<T: Term, const RUN: usize, const TURNS: usize> Scanned<T, RUN, TURNS> {
+    /// The turns of `x` from its run `first` on.
+    fn of(sharers: Sharers, x: Input<T>, first: u32) -> Self {
+        let sums = load::<T, RUN, TURNS>(x, |turn| first + sharers.run(turn)).map(running);
+        Self { sums, across: sharers.scan(sums.map(|sums| sums[RUN - 1]), Sum) }
+    }
+
+    /// Writes their results, going on from the total `before`, and gives the total after them.
+    fn store(self, sharers: Sharers, y: Global<T>, first: u32, mut before: T::Total) -> T::Total {
+        let Self { sums, across } = self;
+        for turn in 0..TURNS {
+            let offset =
+                across.exclusive.map_or(before, |earlier| Sum.combine(before, earlier[turn]));
+            y.set_run(first + sharers.run(turn), after::<T, RUN>(offset, sums[turn]));
+            before = Sum.combine(before, across.total[turn]);
+        }
+        before
+    }
+
+    /// Both steps for all the turns from the run `first` on. No row of the block is longer than `longest`.
+    fn walk(
+        sharers: Sharers,
+        (x, y): (Input<T>, Global<T>),
+        (mut first, longest): (u32, u32),
+        mut before: T::Total,
+    ) {
+        while first * (RUN as u32) < longest {
+            before = Self::of(sharers, x, first).store(sharers, y, first, before);
+            first += TURNS as u32 * sharers.count;
+        }
+    }
 }
 
 /// For rows of `width` elements, each in `of_row` tiles. `x` has the length of `y`, and `totals` two elements for each tile.
@@ -114,6 +247,7 @@ pub unsafe fn cumsum<T: Term, const RUN: usize>(
     totals: Global<<T as Term>::Total>,
     kept: Shared<[T; RUN], { TILE + THREADS as usize }>,
 ) {
+    overlap::let_next_launch_start();
     let (tiles, thread, warp) = (totals.len() / 2, block.thread_rank(), block.warp());
     let (of_tile, so_far, nothing) =
         (totals.part(0, tiles), totals.part(tiles, tiles), T::NOTHING.total());
@@ -125,20 +259,27 @@ pub unsafe fn cumsum<T: Term, const RUN: usize>(
     tasks.run(tiles as u32, |task| {
         let (tile, mut mine) = (task.number(), nothing);
         let (row, in_row) = (tile / of_row, tile % of_row);
-        let (x, y) = (x.part(row as usize * width, width), y.part(row as usize * width, width));
-        let run_at = |turn: usize| in_row as usize * TILE + dealt + 32 * turn;
-        if (in_row as usize + 1) * TILE <= x.whole_runs::<RUN>() {
-            let mut runs = [[T::NOTHING; RUN]; TURNS];
-            for turn in 0..TURNS {
-                runs[turn] = x.once().whole_run_or(run_at(turn), runs[turn])
-            }
+        let skipped = in_row as usize * TILE * RUN;
+        let (start, len) = (row as usize * width + skipped, (width - skipped).min(TILE * RUN));
+        // From the caller's first run on, so that the others are at constant offsets.
+        let own_start = (dealt * RUN).min(len - 1);
+        let (x, y) = (
+            x.part(start + own_start, len - own_start),
+            y.part(start + own_start, len - own_start),
+        );
+        let (run_at, is_whole) = (|turn: usize| 32 * turn, len == TILE * RUN);
+        if is_whole && run_at(TURNS - 1) < x.whole_runs::<RUN>() {
+            let runs: [[T; RUN]; TURNS] =
+                array::from_fn(|turn| x.once().whole_run(run_at(turn)).unwrap());
+            // Or ptxas saves registers by holding some loads back until others have come.
+            warp.sync();
             for turn in 0..TURNS {
                 kept.set(place(turn), runs[turn]);
             }
         } else {
             // Sixteen elements at a time: each takes a register, and another two for its address.
             for pair in (0..TURNS).step_by(2) {
-                let [one, next] = by_elements(x, |turn| run_at(pair + turn));
+                let [one, next] = held::load_elements(x, |turn| run_at(pair + turn) as u32);
                 kept.set(place(pair), one);
                 kept.set(place(pair + 1), next);
             }
@@ -178,19 +319,26 @@ pub unsafe fn cumsum<T: Term, const RUN: usize>(
             before = Sum.combine(before, sums[RUN - 1]);
         }
         warp.sync();
-        for turn in 0..TURNS {
-            y.set_run(run_at(turn), kept.get(place(turn)));
+        if run_at(TURNS - 1) < y.whole_runs::<RUN>() {
+            for turn in 0..TURNS {
+                // SAFETY: each run is one thread's.
+                unsafe { y.write_plain(run_at(turn) * RUN, kept.get(place(turn))) };
+            }
+        } else if dealt * RUN < len {
+            (0..TURNS).for_each(|turn| y.set_run(run_at(turn), kept.get(place(turn))));
         }
     });
 }
 
-/// The run `at(turn)` of `x`, which is not empty, for each turn, however it is aligned. Past the end it repeats the last
-/// element, which no result depends on. So there is no branch between the loads, and all are in flight together.
-fn by_elements<T: Pod, const RUN: usize, const TURNS: usize>(
+/// The run `at(turn)` of `x` for each turn. What lies past the end is arbitrary.
+fn load<T: Term, const RUN: usize, const TURNS: usize>(
     x: Input<T>,
-    at: impl Fn(usize) -> usize,
+    at: impl Fn(usize) -> u32,
 ) -> [[T; RUN]; TURNS] {
-    array::from_fn(|turn| array::from_fn(|i| x.get((at(turn) * RUN + i).min(x.len() - 1))))
+    match x.whole_runs::<RUN>() * RUN == x.len() {
+        true => held::load(x, at, T::NOTHING),
+        false => held::load_elements(x, at),
+    }
 }
 
 /// A run's results, from its own running `sums` and the total `before` it.

@@ -1,9 +1,10 @@
-//! A row that a few lanes, or a block, hold in registers.
+//! A row, or a stretch of one, that a few lanes or a block hold in registers.
 //!
 //! The threads that share a row take its runs in *turns*: in each, neighbouring threads have neighbouring runs.
 
 use bytemuck::{Pod, Zeroable};
-use gridsync_device::{Block, Global, Input, Operator, ops::Scan, scope::LaneGroup};
+use core::array;
+use gridsync_device::{Block, Global, Input, Operator, Scope, ops::Scan, scope::LaneGroup};
 
 /// The most threads in a block. It leaves each 64 registers.
 pub const THREADS: u32 = 1024;
@@ -14,7 +15,7 @@ pub const THREADS: u32 = 1024;
 pub struct Deal {
     /// The elements in a row.
     pub width: u32,
-    /// The threads that share one: a power of two up to 32, or else all of the block's. They hold it whole.
+    /// The threads that share one: a power of two up to 32, or else all of the block's.
     pub sharers: u32,
 }
 
@@ -28,55 +29,43 @@ unsafe impl Pod for Deal {}
 pub(crate) struct Sharers {
     block: Block,
     lanes: Option<LaneGroup>,
-    deal: Deal,
+    pub(crate) rank: u32,
+    pub(crate) count: u32,
 }
 
 impl Sharers {
-    /// Calls `visit` for each of the caller's rows, with the row of `x` and of `y` from the caller's first run on. Past the
-    /// last row those are empty. Every thread of the grid calls it, in blocks of whole warps.
-    pub(crate) fn for_each_row<T: Pod, const RUN: usize>(
-        block: Block,
-        deal: Deal,
-        (x, y): (Input<T>, Global<T>),
-        visit: impl Fn(Self, Input<T>, Global<T>),
-    ) {
+    /// All the threads of a block, which has whole warps.
+    pub(crate) fn of(block: Block) -> Self {
         assert!(block.threads() % 32 == 0, "a block has whole warps");
-        let (thread, bits, width) =
-            (block.thread_rank(), deal.sharers.trailing_zeros(), deal.width);
-        let (lanes, row, rows) = match deal.sharers {
-            ..=32 => (
-                Some(block.warp().groups_of(1 << bits).in_step()),
-                thread >> bits,
-                block.threads() >> bits,
-            ),
-            _ => (None, 0, 1),
-        };
-        let first = lanes.map_or(thread, |lanes| lanes.thread_rank()) * RUN as u32;
-        let (own, of_block) = (row * width + first, (rows * width) as usize);
+        // By way of the warp, so that a loop does not keep every turn's index in a register.
+        let warp = block.warp();
+        Self { block, lanes: None, rank: 32 * warp.rank() + warp.lane(), count: block.threads() }
+    }
+
+    /// Calls `visit` with the start and the length of each of the caller's rows, in an array of `len` elements. Past the
+    /// last row the length is zero. Every thread of the grid calls it.
+    pub(crate) fn for_each_row(
+        block: Block,
+        Deal { width, sharers: count }: Deal,
+        len: usize,
+        visit: impl Fn(Self, usize, u32),
+    ) {
+        let bits = if count <= 32 { count.trailing_zeros().min(5) } else { THREADS.ilog2() };
+        let of_block = (block.threads().div_ceil(1 << bits) * width) as usize;
         let mut at = block.rank() as usize * of_block;
-        while at < x.len() {
-            let start = (at + own as usize).min(x.len());
-            let len = width.saturating_sub(first) * u32::from(start < x.len());
-            visit(Self { block, lanes, deal }, x.part(start, len), y.part(start, len));
+        while at < len {
+            let thread = Self::of(block).rank;
+            let lanes = (count <= 32).then(|| block.warp().groups_of(1 << bits.min(5)).in_step());
+            let start = (at + ((thread >> bits) * width) as usize).min(len);
+            let this = Self { block, lanes, rank: thread % (1 << bits), count };
+            visit(this, start, width * u32::from(start < len));
             at += block.grid_blocks() as usize * of_block;
         }
     }
 
-    /// The caller's run in a turn, counted from its first.
+    /// The caller's run in a turn.
     pub(crate) fn run(self, turn: usize) -> u32 {
-        turn as u32 * self.deal.sharers
-    }
-
-    /// Whether any of them has an element in this turn. It is the same for the whole grid.
-    pub(crate) fn reach<const RUN: usize>(self, turn: usize) -> bool {
-        (turn * RUN) as u32 * self.deal.sharers < self.deal.width
-    }
-
-    pub(crate) fn all_reduce<T: Pod>(self, value: T, operator: impl Operator<T>) -> T {
-        match self.lanes {
-            Some(lanes) => lanes.all_reduce(value, operator),
-            None => self.block.all_reduce(value, operator),
-        }
+        self.rank + turn as u32 * self.count
     }
 
     pub(crate) fn scan<T: Pod>(self, value: T, operator: impl Operator<T>) -> Scan<T> {
@@ -87,7 +76,27 @@ impl Sharers {
     }
 }
 
-/// The whole run `at(turn)` of `x` for each turn, or else `nothing`. All the loads are in flight together.
+/// All the threads that hold a row: a [`Scope`], or the [`Sharers`], whose kind is known only at run time.
+pub(crate) trait Reduces {
+    fn all_reduce<T: Pod>(&mut self, value: T, operator: impl Operator<T>) -> T;
+}
+
+impl<S: Scope> Reduces for S {
+    fn all_reduce<T: Pod>(&mut self, value: T, operator: impl Operator<T>) -> T {
+        Scope::all_reduce(self, value, operator)
+    }
+}
+
+impl Reduces for Sharers {
+    fn all_reduce<T: Pod>(&mut self, value: T, operator: impl Operator<T>) -> T {
+        match self.lanes {
+            Some(lanes) => lanes.all_reduce(value, operator),
+            None => self.block.all_reduce(value, operator),
+        }
+    }
+}
+
+/// The whole run `at(turn)` of `x`, which is aligned, for each turn, or else `nothing`. All the loads are in flight together.
 pub(crate) fn load<T: Pod, const RUN: usize, const TURNS: usize>(
     x: Input<T>,
     at: impl Fn(usize) -> u32,
@@ -95,19 +104,54 @@ pub(crate) fn load<T: Pod, const RUN: usize, const TURNS: usize>(
 ) -> [[T; RUN]; TURNS] {
     let mut runs = [[nothing; RUN]; TURNS];
     // Not `whole_run_or`, whose `Option` of halves takes more instructions than their load.
-    for turn in (0..TURNS).filter(|&turn| at(turn) < x.whole_runs::<RUN>() as u32) {
-        runs[turn] = x.whole_run(at(turn)).unwrap();
-    }
+    each_below::<TURNS>(x.whole_runs::<RUN>(), at, |turn, run| {
+        runs[turn] = x.whole_run(run).unwrap()
+    });
     runs
 }
 
-/// Writes `run` at `at`, if that is a whole run of `y`. Unlike [`Global::set_run`], it stores eight halves at once.
+/// The same for an `x` that is not empty, however it is aligned. Past the end it repeats the last element, so that no branch
+/// comes between the loads.
+pub(crate) fn load_elements<T: Pod, const RUN: usize, const TURNS: usize>(
+    x: Input<T>,
+    at: impl Fn(usize) -> u32,
+) -> [[T; RUN]; TURNS] {
+    let last = x.len() as u32 - 1;
+    array::from_fn(|turn| array::from_fn(|i| x.get((at(turn) * RUN as u32 + i as u32).min(last))))
+}
+
+/// Writes the whole run `at(turn)` of `y` for each turn. If `y` `is_aligned`, it stores eight halves at once, unlike
+/// [`Global::set_run`].
 ///
 /// # Safety
-/// No other thread of the launch accesses it.
-pub(crate) unsafe fn store<T: Pod, const RUN: usize>(y: Global<T>, at: u32, run: [T; RUN]) {
-    if at < y.whole_runs::<RUN>() as u32 {
+/// No other thread of the launch accesses those runs.
+pub(crate) unsafe fn store<T: Pod, const RUN: usize, const TURNS: usize>(
+    (y, is_aligned): (Global<T>, bool),
+    at: impl Fn(usize) -> u32,
+    runs: impl Fn(usize) -> [T; RUN],
+) {
+    if is_aligned {
         // SAFETY: the caller's contract.
-        unsafe { y.write_plain(at as usize * RUN, run) };
+        each_below::<TURNS>(y.whole_runs::<RUN>(), at, |turn, run| unsafe {
+            y.write_plain(run * RUN, runs(turn))
+        });
+    } else {
+        each_below::<TURNS>(y.len() / RUN, at, |turn, run| {
+            let (run, values) = (y.part(run * RUN, RUN), runs(turn));
+            (0..RUN).for_each(|i| run.set(i, values[i]));
+        });
+    }
+}
+
+/// Calls `visit` with each turn and its run, if that is below `end`.
+fn each_below<const TURNS: usize>(
+    end: usize,
+    at: impl Fn(usize) -> u32,
+    mut visit: impl FnMut(usize, usize),
+) {
+    for turn in 0..TURNS {
+        if (at(turn) as usize) < end {
+            visit(turn, at(turn) as usize);
+        }
     }
 }

@@ -13,6 +13,8 @@ pub mod center;
 #[cfg(feature = "entries")]
 pub mod cumsum;
 #[cfg(feature = "entries")]
+pub mod few;
+#[cfg(feature = "entries")]
 pub mod held;
 #[cfg(feature = "entries")]
 pub mod normalize;

@@ -1,33 +1,31 @@
-//! Softmax over rows. One that fits is [`held`] in registers, and a wider one goes to one or more blocks.
+//! Softmax over rows, which are read once and [`held`] in registers: by a few lanes, a block, a cluster, or other blocks.
 //!
-//! There each thread sums its exponentials against its own maximum, and rescales them once the row's is known. So no
-//! exponent is above zero, and what a thread keeps in registers takes one load and one exponential.
+//! Among blocks of no cluster, each thread sums its exponentials against its own maximum, and rescales them once the row's is
+//! known. So a row takes one exchange, and no exponent is above zero.
 
-use crate::held::{self, Deal, Sharers};
-use core::f32::consts::LOG2_E;
+use crate::held::{self, Deal, Reduces, Sharers};
+use core::{array, f32::consts::LOG2_E};
 use gridsync_device::{
-    Block, Global, Grid, Input, Max, Numeric, Operator, Shared, SharedSpace, Slice, Sum, Warp,
-    bf16, f16, kernel,
+    Block, Cluster, Global, Grid, Input, Max, Numeric, Operator, Shared, SharedSpace, Slice, Sum,
+    Warp, bf16, f16, kernel,
     math::{Float, exp, exp2, fast_exp, quick_exp},
     overlap,
 };
 
-/// The elements that a thread holds of a short row that is not in whole runs,
-pub const FEW: usize = 8;
-/// and of any other, if they have this size.
+/// The turns of the kernels whose runs are single elements, for the shortest rows
+pub const TINY: usize = 2;
+/// and for others,
+pub const SHORT: usize = 8;
+/// and of those with runs of 16 bytes, if an element has this size.
 pub const fn many(element: usize) -> usize {
-    if element == 8 { 16 } else { 32 }
+    if element == 2 { 4 } else { 8 }
 }
-/// The threads in a block that shares a wide row with others.
+/// The threads in a block that shares a row with others.
 pub const THREADS: u32 = 256;
-/// The most threads in a block, for wide rows.
-pub const WIDE_THREADS: u32 = 512;
-/// The runs of 16 bytes that a thread loads at once of a wide row, if its elements have this size.
-pub const fn batch(element: usize) -> usize {
-    if element == 8 { 2 } else { 4 }
-}
 /// The most blocks that share a row.
-pub const SHARERS: usize = 256;
+pub const SHARERS: usize = 512;
+/// The maxima and sums of a block's warps, and then those of a row's blocks.
+const PARTIALS: usize = 32 + 2 * SHARERS;
 
 /// An element of a row.
 pub trait Logit: Numeric<Wide: Float> {
@@ -53,65 +51,158 @@ logits! {
     f64: exp;
 }
 
-/// A maximum, and a sum of exponentials against it.
+/// A maximum to start from. Unlike −∞, it can be subtracted from itself.
+fn lowest<F: Float>() -> F {
+    F::from_f64(if size_of::<F>() == 4 { f32::MIN.into() } else { f64::MIN })
+}
+
+/// The caller's part of a stretch of a row: its runs of the aligned middle, and one *loose* element of the ends.
 #[derive(Clone, Copy)]
-struct Partial<F> {
-    largest: F,
-    sum: f64,
+struct Stretch<T, const RUN: usize, const TURNS: usize> {
+    sharers: Sharers,
+    x: Input<T>,
+    y: Global<T>,
+    /// Whether the middle is aligned in each.
+    aligned: [bool; 2],
+    /// The elements before the middle, and in it.
+    head: u32,
+    middle: u32,
+    /// No stretch of the block is longer.
+    longest: u32,
 }
 
-impl<F: Float> Partial<F> {
-    /// Of no values. Its maximum is the lowest finite value, which keeps −∞ from being subtracted from itself.
-    fn new() -> Self {
-        let lowest = if size_of::<F>() == 4 { f32::MIN.into() } else { f64::MIN };
-        Self { largest: F::from_f64(lowest), sum: 0.0 }
+/// The elements that a thread holds, or their exponentials.
+type Values<F, const RUN: usize, const TURNS: usize> = ([[F; RUN]; TURNS], F);
+
+impl<T: Logit, const RUN: usize, const TURNS: usize> Stretch<T, RUN, TURNS> {
+    /// The `len` elements from `start`. The sharers hold them, and are no fewer than the loose ones.
+    fn new(
+        sharers: Sharers,
+        (x, y): (Input<T>, Global<T>),
+        (start, len): (usize, u32),
+        longest: u32,
+    ) -> Self {
+        let head = ((start as u32).wrapping_neg() % RUN as u32).min(len);
+        let middle = (len - head) / RUN as u32 * RUN as u32;
+        let aligned =
+            [x.whole_runs::<RUN>(), y.whole_runs::<RUN>()].map(|runs| RUN == 1 || runs > 0);
+        Self {
+            sharers,
+            x: x.part(start, len),
+            y: y.part(start, len),
+            aligned,
+            head,
+            middle,
+            longest,
+        }
     }
 
-    /// Adds `values`, and replaces them with their exponentials against the new maximum.
-    fn add<T: Logit<Wide = F>, const RUNS: usize, const RUN: usize>(
-        &mut self,
-        values: &mut [[F; RUN]; RUNS],
-    ) {
-        let mut largest = self.largest;
-        for run in 0..RUNS {
-            for i in 0..RUN {
-                largest = Max.combine(largest, values[run][i]);
-            }
-        }
-        *self = Self { largest, sum: self.against(largest) };
-        let mut of_batch = F::from(-0.0);
-        for run in 0..RUNS {
-            let mut sum = F::from(-0.0);
-            for i in 0..RUN {
-                values[run][i] = T::exp(values[run][i] - largest);
-                sum = sum + values[run][i];
-            }
-            of_batch = of_batch + sum;
-        }
-        self.sum += of_batch.into();
+    /// The index of the caller's loose element, if it has one.
+    fn loose(self) -> Option<u32> {
+        let rank = self.sharers.rank;
+        let index = if rank < self.head { rank } else { rank + self.middle };
+        (RUN > 1 && (index as usize) < self.x.len()).then_some(index)
     }
 
-    /// The sum, against a maximum that is no lower.
-    fn against(self, largest: F) -> f64 {
-        self.sum * exp(self.largest - largest).into()
+    /// What lies outside the stretch is −∞.
+    fn load(self) -> Values<T::Wide, RUN, TURNS> {
+        let nothing = T::narrow(f32::NEG_INFINITY.into());
+        let loose = self.loose().map_or(nothing, |index| self.x.get(index));
+        let (middle, at) = (self.x.part(self.head, self.middle), |turn| self.sharers.run(turn));
+        let runs = if self.aligned[0] || middle.is_empty() {
+            held::load(middle, at, nothing).map(|run| run.map(T::widen))
+        } else {
+            let last = self.middle / RUN as u32 - 1;
+            // Every load is made, so that no branch comes between them.
+            array::from_fn(|turn| {
+                let run = middle.part(at(turn).min(last) * RUN as u32, RUN);
+                let below = if at(turn) <= last { -0.0 } else { f32::NEG_INFINITY };
+                array::from_fn(|i| run.get(i).widen() + below.into())
+            })
+        };
+        (runs, loose.widen())
+    }
+
+    /// Replaces `values` with their exponentials against `largest`, and gives the sum of those.
+    fn exponentiate(
+        self,
+        (runs, loose): &mut Values<T::Wide, RUN, TURNS>,
+        largest: T::Wide,
+    ) -> T::Wide {
+        let mut sums = [T::Wide::from(-0.0); 4];
+        // A quarter of the turns at a time, as a test for each would keep them from overlapping.
+        let first = |turn: usize| (turn - turn % TURNS.div_ceil(4)) * RUN;
+        for turn in
+            (0..TURNS).take_while(|&turn| first(turn) as u32 * self.sharers.count < self.longest)
+        {
+            runs[turn] = runs[turn].map(|value| T::exp(value - largest));
+            sums[turn % 4] = runs[turn].into_iter().fold(sums[turn % 4], |sum, value| sum + value);
+        }
+        if self.loose().is_some() {
+            *loose = T::exp(*loose - largest);
+            sums[3] = sums[3] + *loose;
+        }
+        (sums[0] + sums[1]) + (sums[2] + sums[3])
+    }
+
+    /// The whole work, where `all` hold the row.
+    fn softmax(self, all: &mut impl Reduces) {
+        let mut values = self.load();
+        let largest = all.all_reduce(largest_of(lowest(), &values), Max);
+        let sum = all.all_reduce(self.exponentiate(&mut values, largest), Sum);
+        self.store(values, T::Wide::from(1.0) / sum);
+    }
+
+    fn store(self, (runs, loose): Values<T::Wide, RUN, TURNS>, scale: T::Wide) {
+        let (middle, result) =
+            ((self.y.part(self.head, self.middle), self.aligned[1]), |it| T::narrow(it * scale));
+        // SAFETY: stretches do not overlap, and each run is one thread's.
+        unsafe {
+            held::store::<T, RUN, TURNS>(
+                middle,
+                |turn| self.sharers.run(turn),
+                |turn| runs[turn].map(result),
+            )
+        };
+        if let Some(index) = self.loose() {
+            self.y.set(index, result(loose));
+        }
     }
 }
 
-/// For rows of whole runs, which their sharers hold in `TURNS` turns. `x` and `y` have one length. Where rows are not
-/// aligned to 16 bytes, a run is one element, so that neighbouring lanes still write neighbouring bytes.
-#[kernel(max_threads = held::THREADS, instances(
-    held_softmax_f32 = <f32, 4, { many(4) / 4 }>,
-    held_softmax_f64 = <f64, 2, { many(8) / 2 }>,
-    held_softmax_f16 = <f16, 8, { many(2) / 8 }>,
-    held_softmax_bf16 = <bf16, 8, { many(2) / 8 }>,
-    ragged_softmax_f32 = <f32, 1, { many(4) }>,
-    ragged_softmax_f64 = <f64, 1, { many(8) }>,
-    ragged_softmax_f16 = <f16, 1, { many(2) }>,
-    ragged_softmax_bf16 = <bf16, 1, { many(2) }>,
-    short_softmax_f32 = <f32, 1, FEW>,
-    short_softmax_f64 = <f64, 1, FEW>,
-    short_softmax_f16 = <f16, 1, FEW>,
-    short_softmax_bf16 = <bf16, 1, FEW>,
+/// The largest of `start` and `values`. It may pass over a NaN, which then shows in the sum.
+fn largest_of<F: Float, const RUN: usize, const TURNS: usize>(
+    start: F,
+    (runs, loose): &Values<F, RUN, TURNS>,
+) -> F {
+    // For an `f64`, `Max` takes several more instructions.
+    let larger = |a: F, b: F| {
+        if size_of::<F>() == 4 {
+            Max.combine(a, b)
+        } else if b > a {
+            b
+        } else {
+            a
+        }
+    };
+    let of_runs = runs.map(|run| run[1..].iter().fold(run[0], |a, &b| larger(a, b)));
+    of_runs.into_iter().fold(if RUN > 1 { larger(start, *loose) } else { start }, larger)
+}
+
+/// For rows that their sharers hold in `TURNS` turns. `x` and `y` have one length.
+#[kernel(max_threads = held::THREADS, waits_itself, instances(
+    held_softmax_f32 = <f32, 4, { many(4) }>,
+    held_softmax_f64 = <f64, 2, { many(8) }>,
+    held_softmax_f16 = <f16, 8, { many(2) }>,
+    held_softmax_bf16 = <bf16, 8, { many(2) }>,
+    short_softmax_f32 = <f32, 1, SHORT>,
+    short_softmax_f64 = <f64, 1, SHORT>,
+    short_softmax_f16 = <f16, 1, SHORT>,
+    short_softmax_bf16 = <bf16, 1, SHORT>,
+    tiny_softmax_f32 = <f32, 1, TINY>,
+    tiny_softmax_f64 = <f64, 1, TINY>,
+    tiny_softmax_f16 = <f16, 1, TINY>,
+    tiny_softmax_bf16 = <bf16, 1, TINY>,
 ))]
 pub unsafe fn held_softmax<T: Logit, const RUN: usize, const TURNS: usize>(
     block: Block,
@@ -120,123 +211,141 @@ pub unsafe fn held_softmax<T: Logit, const RUN: usize, const TURNS: usize>(
     deal: Deal,
 ) {
     overlap::let_next_launch_start();
-    let whole = x.whole_runs::<RUN>().min(y.whole_runs::<RUN>()) * RUN;
-    assert!(whole == x.len() && deal.width % RUN as u32 == 0, "the rows are aligned runs");
-    Sharers::for_each_row::<T, RUN>(block, deal, (x, y), |sharers, x, y| {
-        let nothing = T::narrow(f32::NEG_INFINITY.into());
-        let mut values: [[_; RUN]; TURNS] =
-            held::load(x, |turn| sharers.run(turn), nothing).map(widened);
-        let mine = values.as_flattened().iter().fold(values[0][0], |a, &b| Max.combine(a, b));
-        let (largest, mut sums) = (sharers.all_reduce(mine, Max), [T::Wide::from(-0.0); 4]);
-        // A quarter of the turns at a time, as a test for each would keep them from overlapping.
-        let is_used = |turn: usize| sharers.reach::<RUN>(turn - turn % (TURNS / 4));
-        for turn in (0..TURNS).take_while(|&turn| is_used(turn)) {
-            values[turn] = values[turn].map(|value| T::exp(value - largest));
-            sums[turn % 4] =
-                values[turn].into_iter().fold(sums[turn % 4], |sum, value| sum + value);
-        }
-        let scale =
-            T::Wide::from(1.0) / sharers.all_reduce((sums[0] + sums[1]) + (sums[2] + sums[3]), Sum);
-        for turn in (0..TURNS).take_while(|&turn| is_used(turn)) {
-            // SAFETY: each run is one thread's.
-            unsafe {
-                held::store(y, sharers.run(turn), values[turn].map(|it| T::narrow(it * scale)))
-            };
-        }
+    Sharers::for_each_row(block, deal, x.len(), |sharers, start, len| {
+        let row = Stretch::<T, RUN, TURNS>::new(sharers, (x, y), (start, len), deal.width);
+        overlap::wait_for_previous_launch();
+        row.softmax(&mut { sharers });
     });
+    overlap::wait_for_previous_launch();
 }
 
-/// Gives each row of `width` elements to `sharers` blocks. If rows are `SHARED`, the grid has that many for every
-/// row; if not, that is one, and a block takes one row after another. `x` and `y` have one length.
-#[kernel(max_threads = WIDE_THREADS, instances(
-    wide_softmax_f32 = <f32, 4, { batch(4) }, false>,
-    wide_softmax_f64 = <f64, 2, { batch(8) }, false>,
-    wide_softmax_f16 = <f16, 8, { batch(2) }, false>,
-    wide_softmax_bf16 = <bf16, 8, { batch(2) }, false>,
-    shared_softmax_f32 = <f32, 4, { batch(4) }, true>,
-    shared_softmax_f64 = <f64, 2, { batch(8) }, true>,
-    shared_softmax_f16 = <f16, 8, { batch(2) }, true>,
-    shared_softmax_bf16 = <bf16, 8, { batch(2) }, true>,
+/// For a cluster to each row of `width` elements. A block holds a `stretch` of it. `x` and `y` have one length.
+#[kernel(max_threads = held::THREADS, min_arch = 90, instances(
+    cluster_softmax_f32 = <f32, 4, { many(4) }>,
+    cluster_softmax_f64 = <f64, 2, { many(8) }>,
+    cluster_softmax_f16 = <f16, 8, { many(2) }>,
+    cluster_softmax_bf16 = <bf16, 8, { many(2) }>,
 ))]
-pub unsafe fn wide_softmax<T: Logit, const RUN: usize, const BATCH: usize, const SHARED: bool>(
+pub unsafe fn cluster_softmax<T: Logit, const RUN: usize, const TURNS: usize>(
+    block: Block,
+    cluster: &mut Cluster,
+    x: Input<T>,
+    y: Global<T>,
+    width: u32,
+    stretch: u32,
+) {
+    overlap::let_next_launch_start();
+    let within = (cluster.rank() * stretch).min(width);
+    let start = (block.rank() / cluster.blocks()) as usize * width as usize + within as usize;
+    let own = (start, stretch.min(width - within));
+    Stretch::<T, RUN, TURNS>::new(Sharers::of(block), (x, y), own, stretch).softmax(cluster);
+}
+
+/// For a grid that has `deal.sharers` blocks for each row of `width` elements. Its registers leave room for the next launch
+/// to start. `x` and `y` have one length.
+#[kernel(threads = THREADS, min_blocks = 3, instances(
+    shared_softmax_f32 = <f32, 4, { many(4) / 2 }>,
+    shared_softmax_f64 = <f64, 2, { many(8) / 2 }>,
+    shared_softmax_f16 = <f16, 8, { many(2) / 2 }>,
+    shared_softmax_bf16 = <bf16, 8, { many(2) / 2 }>,
+))]
+pub unsafe fn shared_softmax<T: Logit, const RUN: usize, const TURNS: usize>(
     grid: &mut Grid,
     x: Input<T>,
     y: Global<T>,
-    width: u64,
-    sharers: u32,
-    partials: Shared<<T as Numeric>::Wide, { 2 * SHARERS }>,
+    width: usize,
+    deal: Deal,
+    partials: Shared<<T as Numeric>::Wide, PARTIALS>,
 ) {
     overlap::let_next_launch_start();
-    let (block, width, sharers) =
-        (grid.block(), width as usize, if SHARED { sharers.max(1) } else { 1 });
-    let (first_row, place) = (block.rank() / sharers, block.rank() % sharers);
-    let step = (sharers * block.threads()) as usize;
-    let (mut start, mut side) = (first_row as usize * width, 0u32);
-    while start < x.len() {
-        // Runs count from the start of the buffer, so they are aligned whatever the width.
-        let row = Row::<T, RUN, BATCH> { x, y, start, end: start + width, step: step as u32 };
-        let first = start / RUN + (place * block.threads() + block.thread_rank()) as usize;
-        let last = (row.end.div_ceil(RUN) - start / RUN).saturating_sub(1);
-        let batches = if last < BATCH * step { 0 } else { last - last % (BATCH * step) };
+    among_blocks::<T, RUN, TURNS, false>(grid, (x, y), (0, width), deal, *partials);
+}
 
-        // Backwards, so that the first batch is the one that stays.
-        let (mut mine, mut at) = (Partial::new(), first + batches);
-        let mut values = loop {
-            let mut values = row.load(at);
-            mine.add::<T, BATCH, RUN>(&mut values);
-            if at == first {
-                break values;
-            }
-            // Saturating, here and below: for a plain step, LLVM gives each address a counter of its own, and they spill.
-            at = at.saturating_sub(BATCH * step);
-        };
-        // Rows take turns on two sides, so that one barrier does for each.
-        let (warp, of_warps) =
-            (block.warp(), partials.part(side, 2 * block.threads() as usize / 32));
-        let of_warp = merged(warp, [mine.largest, Float::from_f64(mine.sum)]);
-        if warp.lane() < 2 {
-            of_warps.set(
-                (2 * warp.rank() + warp.lane()) as usize,
-                if warp.lane() == 0 { of_warp[0] } else { of_warp[1] },
-            );
+/// The same for any number of rows, of any width.
+#[kernel(threads = THREADS, min_blocks = 2, instances(
+    wide_softmax_f32 = <f32, 4, { many(4) }>,
+    wide_softmax_f64 = <f64, 2, { many(8) }>,
+    wide_softmax_f16 = <f16, 8, { many(2) }>,
+    wide_softmax_bf16 = <bf16, 8, { many(2) }>,
+))]
+pub unsafe fn wide_softmax<T: Logit, const RUN: usize, const TURNS: usize>(
+    grid: &mut Grid,
+    x: Input<T>,
+    y: Global<T>,
+    width: usize,
+    deal: Deal,
+    partials: Shared<<T as Numeric>::Wide, PARTIALS>,
+) {
+    overlap::let_next_launch_start();
+    let mut first = 0;
+    while first < x.len() {
+        among_blocks::<T, RUN, TURNS, true>(grid, (x, y), (first, width), deal, *partials);
+        first += (grid.blocks() / deal.sharers.max(1)) as usize * width;
+    }
+}
+
+/// Gives each of the rows from the element `first` on to `deal.sharers` blocks, as far as the grid goes. They take its stretches
+/// of `deal.width` in turn. A block holds its last stretch. If it may have `MORE`, it reads those twice.
+fn among_blocks<T: Logit, const RUN: usize, const TURNS: usize, const MORE: bool>(
+    grid: &mut Grid,
+    (x, y): (Input<T>, Global<T>),
+    (first, width): (usize, usize),
+    deal: Deal,
+    partials: Slice<T::Wide, SharedSpace>,
+) {
+    let (block, warp, sharers) =
+        (grid.block(), grid.block().warp(), deal.sharers.clamp(1, SHARERS as u32));
+    let (group, place) = (block.rank() / sharers, block.rank() % sharers);
+    let step = sharers as usize * deal.width as usize;
+    // A block that is left over has an empty row.
+    let is_whole = block.rank() - place + sharers <= grid.blocks();
+    let start = if is_whole { (first + group as usize * width).min(x.len()) } else { x.len() };
+    let end = (start + width).min(x.len());
+    let stretch = |at: usize| {
+        let at = at.min(end);
+        let len = (end - at).min(deal.width as usize) as u32;
+        Stretch::<T, RUN, TURNS>::new(Sharers::of(block), (x, y), (at, len), deal.width)
+    };
+    let mut at = start + place as usize * deal.width as usize;
+    let (mut mine, mut sum) = (lowest::<T::Wide>(), 0.0);
+    let mut values = loop {
+        let mut values = stretch(at).load();
+        let largest = largest_of(mine, &values);
+        let added = stretch(at).exponentiate(&mut values, largest);
+        (mine, sum) =
+            (largest, if MORE { sum * exp(mine - largest).into() } else { -0.0 } + added.into());
+        if !MORE || at + step >= end {
+            break values;
         }
-        side ^= 64;
-        block.sync();
-        let [largest, sum] = if SHARED {
-            let mut gather = grid.begin_gather(2 * grid.blocks() as usize);
-            if warp.rank() == 0 {
-                let [largest, sum] = merged_from(warp, of_warps);
-                if let lane @ 0..2 = warp.lane() {
-                    gather.send(
-                        (2 * block.rank() + lane) as usize,
-                        if lane == 0 { largest } else { sum },
-                    );
-                }
-            }
-            let of_blocks = partials.part(0, 2 * sharers as usize);
-            gather.receive(2 * (first_row * sharers) as usize, of_blocks);
-            merged_from(warp, of_blocks)
-        } else {
-            merged_from(warp, of_warps)
-        };
-        let scale = exp(mine.largest - largest) / sum;
-        loop {
-            row.store(at, values, scale);
-            at = at.saturating_add(BATCH * step);
-            if at * RUN >= row.end {
-                break;
-            }
-            values = row.load(at);
-            for run in 0..BATCH {
-                for i in 0..RUN {
-                    values[run][i] = T::exp(values[run][i] - mine.largest);
-                }
-            }
+        at += step;
+    };
+
+    let of_warps = partials.part(0u32, 2 * block.threads() / 32);
+    let of_warp = merged(warp, [mine, Float::from_f64(sum)]);
+    if warp.lane() == 0 {
+        of_warps.set_run(warp.rank(), of_warp);
+    }
+    block.sync();
+    let mut gather = grid.begin_gather(2 * grid.blocks() as usize);
+    if warp.rank() == 0 {
+        let [largest, sum] = merged_from(warp, of_warps);
+        if let lane @ 0..2 = warp.lane() {
+            gather.send(2 * block.rank() + lane, if lane == 0 { largest } else { sum });
         }
-        if SHARED {
+    }
+    let of_blocks = partials.part(32u32, 2 * sharers);
+    gather.receive(if is_whole { 2 * (block.rank() - place) as usize } else { 0 }, of_blocks);
+    let [largest, sum] = merged_from(warp, of_blocks);
+
+    let scale = exp(mine - largest) / sum;
+    loop {
+        stretch(at).store(values, scale);
+        if !MORE || at < start + step {
             break;
         }
-        start += (grid.blocks() / sharers) as usize * width;
+        at -= step;
+        values = stretch(at).load();
+        stretch(at).exponentiate(&mut values, mine);
     }
 }
 
@@ -248,7 +357,7 @@ fn merged<F: Float>(warp: Warp, [largest, sum]: [F; 2]) -> [F; 2] {
 
 /// The same, for the maxima and sums that take turns in `pairs`.
 fn merged_from<F: Float>(warp: Warp, pairs: Slice<F, SharedSpace>) -> [F; 2] {
-    let nothing = [Partial::new().largest, 0.0.into()];
+    let nothing = [lowest(), 0.0.into()];
     let [mut largest, mut sum] = pairs.whole_run_or(warp.lane(), nothing);
     for index in (warp.lane() as usize + 32..pairs.len() / 2).step_by(32) {
         let [theirs, their_sum] = pairs.whole_run_or(index, nothing);
@@ -256,87 +365,4 @@ fn merged_from<F: Float>(warp: Warp, pairs: Slice<F, SharedSpace>) -> [F; 2] {
         (largest, sum) = (both, sum * exp(largest - both) + their_sum * exp(theirs - both));
     }
     merged(warp, [largest, sum])
-}
-
-/// A wide row: the elements from `start` up to `end`. A thread's runs are `step` apart.
-#[derive(Clone, Copy)]
-struct Row<T, const RUN: usize, const BATCH: usize> {
-    x: Input<T>,
-    y: Global<T>,
-    start: usize,
-    end: usize,
-    step: u32,
-}
-
-impl<T: Logit, const RUN: usize, const BATCH: usize> Row<T, RUN, BATCH> {
-    /// The run of this turn in the batch from `first`.
-    fn run(self, first: usize, turn: usize) -> usize {
-        first + (turn as u32 * self.step) as usize
-    }
-
-    /// Whether the run lies in the row, and one access of a buffer with `whole` such runs reaches it.
-    fn is_whole(self, run: usize, whole: usize) -> bool {
-        (self.start.div_ceil(RUN) <= run) & (run < whole.min(self.end / RUN))
-    }
-
-    /// Calls `visit` with the turn and the offset of each element of a batch's other runs, and its index if it is in
-    /// the row. Most rows have only whole runs. One test says so, which keeps branches from between a batch's accesses.
-    fn edges(self, first: usize, whole: usize, mut visit: impl FnMut(usize, usize, Option<usize>)) {
-        if (self.start % RUN == 0) & (self.end <= whole * RUN) & (self.end % RUN == 0) {
-            return;
-        }
-        for turn in 0..BATCH {
-            let run = self.run(first, turn);
-            if !self.is_whole(run, whole) && run * RUN < self.end {
-                for i in 0..RUN {
-                    let index = run * RUN + i;
-                    visit(turn, i, (self.start..self.end).contains(&index).then_some(index))
-                }
-            }
-        }
-    }
-
-    /// A batch of runs from `first`, with −∞ outside the row.
-    fn load(self, first: usize) -> [[T::Wide; RUN]; BATCH] {
-        let (nothing, whole) = (T::narrow(f32::NEG_INFINITY.into()), self.x.whole_runs::<RUN>());
-        // The first run may bring elements from before the row, which are then replaced.
-        let x = self.x.part(0, self.end);
-        let (mut runs, mut values) = ([[nothing; RUN]; BATCH], [[nothing.widen(); RUN]; BATCH]);
-        for turn in 0..BATCH {
-            runs[turn] = x.whole_run(self.run(first, turn)).unwrap_or([nothing; RUN]);
-        }
-        self.edges(first, whole, |turn, i, index| {
-            runs[turn][i] = index.map_or(nothing, |index| x.get(index))
-        });
-        for turn in 0..BATCH {
-            values[turn] = widened(runs[turn]);
-        }
-        values
-    }
-
-    fn store(self, first: usize, values: [[T::Wide; RUN]; BATCH], scale: T::Wide) {
-        let (mut results, whole) = ([[T::zeroed(); RUN]; BATCH], self.y.whole_runs::<RUN>());
-        for turn in 0..BATCH {
-            let run = self.run(first, turn);
-            for i in 0..RUN {
-                results[turn][i] = T::narrow(values[turn][i] * scale);
-            }
-            if self.is_whole(run, whole) & (run < whole) {
-                self.y.set_run(run, results[turn]);
-            }
-        }
-        self.edges(first, whole, |turn, i, index| {
-            if let Some(index) = index {
-                self.y.set(index, results[turn][i])
-            }
-        });
-    }
-}
-
-fn widened<T: Numeric, const N: usize>(values: [T; N]) -> [T::Wide; N] {
-    let mut wide = [values[0].widen(); N];
-    for i in 0..N {
-        wide[i] = values[i].widen();
-    }
-    wide
 }

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 use gridsync_device::{
-    Grid, Sum,
+    Scope, Sum,
     math::{Float, fma},
 };
 
@@ -48,8 +48,8 @@ pub trait Total<T: Float>: Pod {
     fn of(term: T) -> Self;
     /// The sum of two sums.
     fn plus(self, other: Self) -> Self;
-    /// The sum over all threads. Every thread of the grid calls it.
-    fn over(self, grid: &mut Grid) -> Self;
+    /// The sum over the threads of `scope`, which all call it.
+    fn over(self, scope: &mut impl Scope) -> Self;
     /// The sum over `count`, as the nearest `T` and what that leaves out.
     fn mean(self, count: Count) -> (T, T);
 }
@@ -63,8 +63,8 @@ impl Total<f32> for f64 {
         self + other
     }
 
-    fn over(self, grid: &mut Grid) -> Self {
-        grid.all_reduce(self, Sum)
+    fn over(self, scope: &mut impl Scope) -> Self {
+        scope.all_reduce(self, Sum)
     }
 
     fn mean(self, count: Count) -> (f32, f32) {
@@ -113,8 +113,8 @@ impl Total<f64> for Compensated {
         Self { sum, error: self.error + other.error + lost }
     }
 
-    fn over(self, grid: &mut Grid) -> Self {
-        grid.all_reduce(self, Self::plus)
+    fn over(self, scope: &mut impl Scope) -> Self {
+        scope.all_reduce(self, Self::plus)
     }
 
     fn mean(self, count: Count) -> (f64, f64) {

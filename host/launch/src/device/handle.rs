@@ -110,8 +110,9 @@ impl Device {
         Ok(Self(self.0.clone(), (multiprocessors > 0).then(|| Arc::new(info))))
     }
 
-    /// The card spreads blocks over all its multiprocessors, so some stay empty only if there are fewer blocks.
-    pub(crate) fn most_blocks(&self) -> u32 {
+    /// The most blocks that a grid may have, to [leave multiprocessors free](Self::leaving_free): the card spreads blocks
+    /// over them all. `u32::MAX` if none is left free.
+    pub fn most_blocks(&self) -> u32 {
         self.1.as_ref().map_or(u32::MAX, |info| info.multiprocessors)
     }
 
