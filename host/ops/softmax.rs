@@ -65,13 +65,15 @@ impl Ops {
         let load = |kernel, turns| -> Result<_> {
             let launcher = self.module.kernel(kernel)?;
             let resident = launcher.plan()?.resident_blocks as usize;
-            Ok((launcher, turns, resident.min(2 * multiprocessors).min(SHARERS)))
+            Ok((launcher, turns, resident.min(SHARERS)))
         };
         let (launcher, turns, most) = match load(T::SOFTMAX.shared, many(size) / 2)? {
             all @ (_, turns, most) if rows.count * rows.width.div_ceil(turn * turns) <= most => all,
             _ => load(T::SOFTMAX.wide, many(size))?,
         };
-        let sharers = (most / rows.count).clamp(1, rows.width.div_ceil(turn));
+        // A block on each multiprocessor, and more only to hold the rows.
+        let spread = (multiprocessors / rows.count).min(rows.width.div_ceil(turn));
+        let sharers = spread.max(rows.width.div_ceil(turn * turns)).min(most / rows.count).max(1);
         // Few sizes of grid, as the driver compiles the kernel for each.
         let blocks = (rows.count * sharers).next_power_of_two().max(64).min(most);
         let deal =

@@ -241,34 +241,19 @@ pub unsafe fn cluster_softmax<T: Logit, const RUN: usize, const TURNS: usize>(
     Stretch::<T, RUN, TURNS>::new(Sharers::of(block), (x, y), own, stretch).softmax(cluster);
 }
 
-/// For a grid that has `deal.sharers` blocks for each row of `width` elements. Its registers leave room for the next launch
-/// to start. `x` and `y` have one length.
-#[kernel(threads = THREADS, min_blocks = 3, instances(
-    shared_softmax_f32 = <f32, 4, { many(4) / 2 }>,
-    shared_softmax_f64 = <f64, 2, { many(8) / 2 }>,
-    shared_softmax_f16 = <f16, 8, { many(2) / 2 }>,
-    shared_softmax_bf16 = <bf16, 8, { many(2) / 2 }>,
-))]
-pub unsafe fn shared_softmax<T: Logit, const RUN: usize, const TURNS: usize>(
-    grid: &mut Grid,
-    x: Input<T>,
-    y: Global<T>,
-    width: usize,
-    deal: Deal,
-    partials: Shared<<T as Numeric>::Wide, PARTIALS>,
-) {
-    overlap::let_next_launch_start();
-    among_blocks::<T, RUN, TURNS, false>(grid, (x, y), (0, width), deal, *partials);
-}
-
-/// The same for any number of rows, of any width.
+/// For rows of `width` elements, with `deal.sharers` blocks to each. Unless it is for `MORE`, the grid holds them all.
+/// `x` and `y` have one length.
 #[kernel(threads = THREADS, min_blocks = 2, instances(
-    wide_softmax_f32 = <f32, 4, { many(4) }>,
-    wide_softmax_f64 = <f64, 2, { many(8) }>,
-    wide_softmax_f16 = <f16, 8, { many(2) }>,
-    wide_softmax_bf16 = <bf16, 8, { many(2) }>,
+    shared_softmax_f32 = <f32, 4, { many(4) / 2 }, false>,
+    shared_softmax_f64 = <f64, 2, { many(8) / 2 }, false>,
+    shared_softmax_f16 = <f16, 8, { many(2) / 2 }, false>,
+    shared_softmax_bf16 = <bf16, 8, { many(2) / 2 }, false>,
+    wide_softmax_f32 = <f32, 4, { many(4) }, true>,
+    wide_softmax_f64 = <f64, 2, { many(8) }, true>,
+    wide_softmax_f16 = <f16, 8, { many(2) }, true>,
+    wide_softmax_bf16 = <bf16, 8, { many(2) }, true>,
 ))]
-pub unsafe fn wide_softmax<T: Logit, const RUN: usize, const TURNS: usize>(
+pub unsafe fn shared_softmax<T: Logit, const RUN: usize, const TURNS: usize, const MORE: bool>(
     grid: &mut Grid,
     x: Input<T>,
     y: Global<T>,
@@ -278,9 +263,12 @@ pub unsafe fn wide_softmax<T: Logit, const RUN: usize, const TURNS: usize>(
 ) {
     overlap::let_next_launch_start();
     let mut first = 0;
-    while first < x.len() {
-        among_blocks::<T, RUN, TURNS, true>(grid, (x, y), (first, width), deal, *partials);
+    loop {
+        among_blocks::<T, RUN, TURNS, MORE>(grid, (x, y), (first, width), deal, *partials);
         first += (grid.blocks() / deal.sharers.max(1)) as usize * width;
+        if !MORE || first >= x.len() {
+            return;
+        }
     }
 }
 
@@ -357,12 +345,13 @@ fn merged<F: Float>(warp: Warp, [largest, sum]: [F; 2]) -> [F; 2] {
 
 /// The same, for the maxima and sums that take turns in `pairs`.
 fn merged_from<F: Float>(warp: Warp, pairs: Slice<F, SharedSpace>) -> [F; 2] {
-    let nothing = [lowest(), 0.0.into()];
-    let [mut largest, mut sum] = pairs.whole_run_or(warp.lane(), nothing);
-    for index in (warp.lane() as usize + 32..pairs.len() / 2).step_by(32) {
-        let [theirs, their_sum] = pairs.whole_run_or(index, nothing);
-        let both = Max.combine(largest, theirs);
-        (largest, sum) = (both, sum * exp(largest - both) + their_sum * exp(theirs - both));
+    let pair = |index: usize| pairs.whole_run_or(index, [lowest(), 0.0.into()]);
+    if pairs.len() <= 64 {
+        return merged(warp, pair(warp.lane() as usize));
     }
-    merged(warp, [largest, sum])
+    let own = || warp.indices(pairs.len() / 2).map(pair);
+    let all = warp.all_reduce(own().fold(lowest(), |a, [b, _]| Max.combine(a, b)), Max);
+    let mine =
+        own().fold(F::from(-0.0), |so_far, [largest, sum]| so_far + sum * exp(largest - all));
+    [all, warp.all_reduce(mine, Sum)]
 }
