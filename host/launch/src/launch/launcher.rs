@@ -19,7 +19,8 @@ use std::{fmt, sync::Arc, time::Duration};
 pub struct Module {
     device: Device,
     program: Arc<dyn Program>,
-    ptx: Ptx,
+    /// The PTX that the device runs, if any.
+    text: &'static str,
 }
 
 impl Device {
@@ -29,7 +30,8 @@ impl Device {
     /// nothing.
     pub fn load(&self, ptx: &Ptx) -> Result<Module> {
         let program = self.backend().load(ptx, self.workspace().addresses())?;
-        Ok(Module { device: self.clone(), program, ptx: *ptx })
+        let text = ptx.text(self.info().architecture).unwrap_or_default();
+        Ok(Module { device: self.clone(), program, text })
     }
 
     /// The address of each annex that the kernel uses, and zero for any other.
@@ -54,7 +56,7 @@ impl Module {
         if card < needs {
             return Err(Error::OldCard { kernel: kernel.name(), card, needs });
         }
-        features::check(self.ptx.text(card).unwrap_or_default(), &kernel)?;
+        features::check(self.text, &kernel)?;
         let threads = kernel.threads().unwrap_or(kernel.max_threads().min(256));
         let mut request = Request {
             blocks: Blocks::AtMost(u32::MAX),
