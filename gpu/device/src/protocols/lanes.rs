@@ -96,13 +96,18 @@ impl Lanes {
     }
 
     fn tree<T: Pod, O: Operator<T>>(self, count: u32, mut value: T, operator: O) -> T {
+        let level = |value, distance| {
+            let above = self.down(value, distance, count - 1);
+            if self.lane() + distance < count { operator.combine(value, above) } else { value }
+        };
+        // A loop's branches take as long as its shuffles. It is kept for partial warps, which are rare.
+        if self.all_full {
+            value = level(level(level(value, 1), 2), 4);
+            return if count > 8 { level(level(value, 8), 16) } else { value };
+        }
         let mut distance = 1;
         while distance < count {
-            let above = self.down(value, distance, count - 1);
-            if self.lane() + distance < count {
-                value = operator.combine(value, above);
-            }
-            distance = instr::opaque(2 * distance);
+            (value, distance) = (level(value, distance), instr::opaque(2 * distance));
         }
         value
     }
