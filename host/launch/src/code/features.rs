@@ -9,15 +9,32 @@
 
 use crate::{Error, Result};
 use gridsync_device::Kernel;
+use std::sync::OnceLock;
 
-/// Fails if `text` was compiled from `kernel`'s package with other features. PTX that the builder did not make lists
-/// none, and passes.
-pub(crate) fn check<P>(text: &str, kernel: &Kernel<P>) -> Result<()> {
-    let Some((package, on_host)) = kernel.origin() else { return Ok(()) };
-    let Some((host_only, gpu_only)) = difference(text, package, on_host) else { return Ok(()) };
-    let owned = |names: Vec<&str>| names.into_iter().map(String::from).collect();
-    let (host_only, gpu_only) = (owned(host_only), owned(gpu_only));
-    Err(Error::OtherFeatures { kernel: kernel.name(), host_only, gpu_only })
+/// The features that one text was compiled with. PTX that the builder did not make lists none.
+pub(crate) struct Features {
+    text: &'static str,
+    /// The first package to pass, with its features. Reading the lists again would slow every look-up of a kernel.
+    passed: OnceLock<(&'static str, &'static [&'static str])>,
+}
+
+impl Features {
+    pub(crate) fn of(text: &'static str) -> Self {
+        Self { text, passed: OnceLock::new() }
+    }
+
+    /// Fails if it lists other features for `kernel`'s package.
+    pub(crate) fn check<P>(&self, kernel: &Kernel<P>) -> Result<()> {
+        let unchecked = kernel.origin().filter(|origin| self.passed.get() != Some(origin));
+        let Some((package, on_host)) = unchecked else { return Ok(()) };
+        let Some((host_only, gpu_only)) = difference(self.text, package, on_host) else {
+            self.passed.get_or_init(|| (package, on_host));
+            return Ok(());
+        };
+        let owned = |names: Vec<&str>| names.into_iter().map(String::from).collect();
+        let (host_only, gpu_only) = (owned(host_only), owned(gpu_only));
+        Err(Error::OtherFeatures { kernel: kernel.name(), host_only, gpu_only })
+    }
 }
 
 /// The features that only the host has, and those that only the GPU has, if there are any that matter.

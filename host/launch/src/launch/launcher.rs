@@ -4,7 +4,7 @@ use crate::{
     Args, Call, Device, Dim, Error, Plan, Ptx, Result,
     arguments::{ownership, typed::Binder},
     backend::{BoundBuffer, Function, Program},
-    code::{features, shape::Shape},
+    code::{features::Features, shape::Shape},
     launch::work::{Ready, Work},
     plan::{Blocks, Limits, Request},
 };
@@ -19,8 +19,7 @@ use std::{fmt, sync::Arc, time::Duration};
 pub struct Module {
     device: Device,
     program: Arc<dyn Program>,
-    /// The PTX that the device runs, if any.
-    text: &'static str,
+    features: Arc<Features>,
 }
 
 impl Device {
@@ -31,7 +30,7 @@ impl Device {
     pub fn load(&self, ptx: &Ptx) -> Result<Module> {
         let program = self.backend().load(ptx, self.workspace().addresses())?;
         let text = ptx.text(self.info().architecture).unwrap_or_default();
-        Ok(Module { device: self.clone(), program, text })
+        Ok(Module { device: self.clone(), program, features: Arc::new(Features::of(text)) })
     }
 
     /// The address of each annex that the kernel uses, and zero for any other.
@@ -56,7 +55,7 @@ impl Module {
         if card < needs {
             return Err(Error::OldCard { kernel: kernel.name(), card, needs });
         }
-        features::check(self.text, &kernel)?;
+        self.features.check(&kernel)?;
         let threads = kernel.threads().unwrap_or(kernel.max_threads().min(256));
         let mut request = Request {
             blocks: Blocks::AtMost(u32::MAX),
