@@ -67,7 +67,7 @@ pub enum Collective {
     /// `fence.proxy.async`: orders ordinary accesses of shared memory before the copy engine's.
     ProxyFence,
     /// `cp.async.bulk` from global to shared memory, completing on an mbarrier.
-    BulkLoad { to: u64, from: u64, bytes: u32, barrier: u64 },
+    BulkLoad { to: u64, from: u64, bytes: u32, barrier: u64, evict_first: bool },
     /// `cp.async.bulk` from shared to global memory, unless `bytes` is zero, and `commit_group`.
     BulkStore { to: u64, from: u64, bytes: u32 },
     /// `cp.async.bulk.wait_group`, until at most `pending` of the caller's stores, from 0 to 7, have

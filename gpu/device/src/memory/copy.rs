@@ -22,6 +22,7 @@ pub(crate) unsafe fn start_loads<const N: usize>(
     loads: [Load; N],
     barrier: u64,
     pace: Option<(u32, u32)>,
+    evict_first: bool,
 ) {
     // SAFETY: a fence. It orders the ordinary accesses that precede this call before the engine's writes.
     unsafe { instr::collective(Collective::ProxyFence) };
@@ -31,7 +32,7 @@ pub(crate) unsafe fn start_loads<const N: usize>(
             let bytes = pace.map_or(all, |(most, _)| most.min(all - done));
             let (to, from) = (to + offset + u64::from(done), from + u64::from(done));
             // SAFETY: the caller's contract.
-            unsafe { instr::collective(Collective::BulkLoad { to, from, bytes, barrier }) };
+            unsafe { instr::collective(Collective::BulkLoad { to, from, bytes, barrier, evict_first }) };
             let Some((_, nanoseconds)) = pace else { break };
             instr::sleep(nanoseconds);
             done += bytes;

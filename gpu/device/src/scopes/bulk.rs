@@ -62,6 +62,7 @@ pub unsafe fn load<T: Pod, S: AtomicScope>(
             [Load { offset: 0, from: from.0.address, bytes }],
             barrier.address().into(),
             None,
+            false,
         )
     }
 }

@@ -304,7 +304,7 @@ fn asynchronous(state: &mut State, me: usize, op: Collective, site: Site) -> Ste
         }
         Collective::Invalidate { barrier } => state.reset_mbarrier(me, barrier, None, site)?,
         Collective::ProxyFence => state.proxy_fence(me),
-        Collective::BulkLoad { to, from, bytes, barrier } => {
+        Collective::BulkLoad { to, from, bytes, barrier, .. } => {
             state.bulk_load(me, (to, from, bytes), barrier, site)?
         }
         Collective::BulkStore { to, from, bytes } => {

@@ -71,7 +71,12 @@ pub(crate) unsafe fn collective(op: Collective) -> u64 {
             }
             Collective::InitFence => emit!("fence.mbarrier_init.release.cluster;"),
             Collective::ProxyFence => emit!("fence.proxy.async.shared::cta;"),
-            Collective::BulkLoad { to, from, bytes, barrier } => emit!(
+            Collective::BulkLoad { to, from, bytes, barrier, evict_first: true } => emit!(
+                "{{ .reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy, 1.0; \
+                cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes.L2::cache_hint [{}], [{}], {}, [{}], policy; }}",
+                reg32 to as u32, reg64 from, reg32 bytes, reg32 barrier as u32
+            ),
+            Collective::BulkLoad { to, from, bytes, barrier, evict_first: false } => emit!(
                 "cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes [{}], [{}], {}, [{}];",
                 reg32 to as u32, reg64 from, reg32 bytes, reg32 barrier as u32
             ),

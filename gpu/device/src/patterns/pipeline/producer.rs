@@ -64,12 +64,13 @@ pub struct Slot<'a, T, const STAGES: usize> {
     len: usize,
     /// The most bytes in a copy, and the nanoseconds between two.
     pace: Option<(u32, u32)>,
+    evict_first: bool,
 }
 
 #[cfg_attr(gpu, inlined)]
 impl<'a, T: Pod, const STAGES: usize> Slot<'a, T, STAGES> {
     fn new(ring: &'a mut Pipeline<T, STAGES>) -> Self {
-        Self { len: ring.slot_len(), ring, pace: None }
+        Self { len: ring.slot_len(), ring, pace: None, evict_first: false }
     }
 
     /// Has [`load`](Self::load) copy `bytes` at a time, rounded up to a multiple of 128, with a
@@ -80,6 +81,12 @@ impl<'a, T: Pod, const STAGES: usize> Slot<'a, T, STAGES> {
     /// takes about 150 ns to start, even with no sleep.
     pub fn paced(self, bytes: u32, nanoseconds: u32) -> Self {
         Self { pace: Some((bytes.clamp(1, 1 << 20).next_multiple_of(128), nanoseconds)), ..self }
+    }
+
+    /// Has [`load`](Self::load) tell the L2 cache to drop the tile first, which leaves its room to other data. That suits
+    /// a source that is much larger than the cache.
+    pub fn once(self) -> Self {
+        Self { evict_first: true, ..self }
     }
 
     /// Writes element `index`. Any lane calls it alone.
@@ -133,7 +140,7 @@ impl<'a, T: Pod, const STAGES: usize> Slot<'a, T, STAGES> {
             copies[part] = Load { offset, from: source.0.address, bytes: (bulk * size_of::<T>()) as u32 };
             bytes += copies[part].bytes;
         });
-        let pace = self.pace;
+        let (pace, evict_first) = (self.pace, self.evict_first);
         self.send(
             turn,
             len,
@@ -141,7 +148,7 @@ impl<'a, T: Pod, const STAGES: usize> Slot<'a, T, STAGES> {
             #[cfg_attr(gpu, inline(always))]
             |to, full| {
                 // SAFETY: in bounds and aligned. The consumers have left the slot, and wait for `full`.
-                unsafe { copy::start_loads(to, copies, full, pace) }
+                unsafe { copy::start_loads(to, copies, full, pace, evict_first) }
             },
         );
     }
