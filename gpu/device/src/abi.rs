@@ -74,7 +74,7 @@ impl Annex {
             }
             Self::Roster => ROSTER_VALUES as usize + 2 * 4 * MAX_WORDS * MAX_BLOCKS as usize,
             Self::Sums => 4 * 8 * VECTOR_SLOTS as usize,
-            Self::Channels => 16 << 20,
+            Self::Channels => 32 << 20,
         }
     }
 
@@ -261,8 +261,10 @@ pub mod workspace {
     /// A `u32` for each of 256 multiprocessors. Its bit n is set if, of the pages 2n and 2n + 1 of the annex for vectors, the
     /// second is the nearer. Any bits are correct, and a failure leaves them.
     pub const NEAR_PAGES: u64 = TASK_SLOTS + (4 << TASK_SLOTS_LOG2);
+    /// The same for the first 64 pages of the annex for channels, and for the next 64.
+    pub const NEAR_CHANNEL_PAGES: [u64; 2] = [NEAR_PAGES + 4 * 256, NEAR_PAGES + 8 * 256];
     /// The size of all that.
-    pub const BYTES: usize = NEAR_PAGES as usize + 4 * 256;
+    pub const BYTES: usize = NEAR_CHANNEL_PAGES[1] as usize + 4 * 256;
     // The driver rounds any more up to 2 MiB.
     const _: () = assert!(BYTES <= 1 << 20);
 

@@ -33,7 +33,7 @@ pub unsafe trait Backend: Send + Sync {
     /// kept as long as that.
     ///
     /// # Safety
-    /// `pages` is a new annex for vectors, and the table is that of its workspace.
+    /// `pages` begins 64 pages of a new annex, and the table is theirs in its workspace.
     unsafe fn survey(&self, _pages: u64, _table: u64) -> Option<Arc<dyn Any + Send + Sync>> {
         None
     }

@@ -16,7 +16,7 @@ pub(crate) struct Workspace {
     annexes: [OnceLock<Box<dyn Memory>>; Annex::ALL.len()],
     pub(crate) mailbox: Arc<MappedMailbox>,
     printer: OnceLock<Printer>,
-    survey: OnceLock<Option<Arc<dyn Any + Send + Sync>>>,
+    surveys: [OnceLock<Vec<Arc<dyn Any + Send + Sync>>>; Annex::ALL.len()],
 }
 
 impl Workspace {
@@ -26,7 +26,7 @@ impl Workspace {
             annexes: Default::default(),
             mailbox: Arc::new(MappedMailbox::new(backend)?),
             printer: OnceLock::new(),
-            survey: OnceLock::new(),
+            surveys: Default::default(),
         })
     }
 
@@ -45,11 +45,19 @@ impl Workspace {
                 place.get_or_init(|| new).address()
             }
         };
-        if annex == Annex::Vectors {
+        let tables: &[u64] = match annex {
+            Annex::Vectors => &[workspace::NEAR_PAGES],
+            Annex::Channels => &workspace::NEAR_CHANNEL_PAGES,
+            Annex::Roster | Annex::Sums => &[],
+        };
+        self.surveys[annex as usize].get_or_init(|| {
+            let starts = (address..).step_by(64 * workspace::PAGE as usize);
             // SAFETY: no kernel gets the address before this has ended.
-            self.survey.get_or_init(|| unsafe {
-                backend.survey(address, self.state.address() + workspace::NEAR_PAGES)
-            });
+            let survey =
+                |(table, pages)| unsafe { backend.survey(pages, self.state.address() + table) };
+            tables.iter().zip(starts).filter_map(survey).collect()
+        });
+        if annex == Annex::Vectors {
             self.mailbox.announce_vectors(address);
         }
         Ok(address)
