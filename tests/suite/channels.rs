@@ -12,7 +12,7 @@ use std::time::Duration;
 
 cases! {
     Both: channels_carry_every_round, stages_pass_sums_to_and_fro, a_sender_waits_for_room_and_a_receiver_for_its_round,
-        a_misused_channel_is_refused;
+        a_misused_channel_is_refused, crews_have_channels_of_their_own;
 }
 
 fn channels_carry_every_round(rig: &Rig) -> Result<()> {
@@ -40,6 +40,14 @@ fn stages_pass_sums_to_and_fro(rig: &Rig) -> Result<()> {
         .dynamic_shared(4 * len)
         .launch((rounds, &mut out))?;
     assert!(out.to_vec()?.into_iter().eq((0..len).map(|i| i as f32 + rounds as f32 / 2.0)));
+    Ok(())
+}
+
+fn crews_have_channels_of_their_own(rig: &Rig) -> Result<()> {
+    let (blocks, rounds) = (rig.size(40, 3), rig.size(1000, 5));
+    let mut out = rig.device.zeros(blocks as usize)?;
+    rig.shaped(crews_relay(), blocks, rig.size(96, 64))?.launch((rounds, &mut out))?;
+    assert_eq!(out.to_vec()?, vec![5 * rounds * blocks; blocks as usize]);
     Ok(())
 }
 

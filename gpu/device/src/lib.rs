@@ -113,7 +113,7 @@ pub mod scope {
     pub use crate::{
         patterns::tasks::Task,
         scopes::{
-            channel::{Channel, Sending, SumChannel},
+            channel::{AllBlocks, Channel, Receiving, Sending, SumChannel},
             cluster::{ClusterArrival, ClusterShared},
             collectives::{Arrival, GridPart, Reduction},
             crew::Crews,

@@ -7,6 +7,8 @@ pub(crate) const POLL: u32 = 256;
 /// About how often a waiting thread reads the clock and the status word, in nanoseconds. Counting
 /// polls only spaces the checks: the deadline itself is read from the clock.
 pub(crate) const CHECK_EVERY: u32 = 65_536;
+/// The polls that a warp makes as one, before its lanes wait each for itself. The simulator can only spin through those.
+pub(crate) const QUICK_POLLS: u32 = if cfg!(gpu) { 64 } else { 1 };
 /// A long wait asks the host whether it is cancelled every 2²⁷ nanoseconds.
 pub(crate) const ASK_HOST_LOG2: u32 = 27;
 /// Cycles between heartbeats: about 2 ms.
@@ -31,6 +33,9 @@ pub(crate) const fn poll_batch(words: usize) -> usize {
 pub(crate) const fn channel_batch(words: usize) -> usize {
     6usize.div_ceil(words)
 }
+
+/// A channel's sums are kept on both sides of the L2 cache only up to this many terms in a round, as that doubles the atomics.
+pub(crate) const MOST_NEAR_TERMS: u32 = 1 << 15;
 
 /// The 16-byte pieces of a vector that a thread has in flight at once, where that covers the vector,
 pub(crate) const VECTOR_BATCH: usize = 4;

@@ -36,6 +36,47 @@ pub unsafe fn stages(grid: &mut Grid, rounds: u32, out: Global<f32>, x: DynamicS
     }
 }
 
+/// The crews pass two numbers for each thread round the grid on several channels, which are more than the near rows hold.
+/// Every block adds them up on the way. A channel of the grid's follows, which must not take the crews' memory.
+#[kernel]
+pub unsafe fn crews_relay(grid: &mut Grid, rounds: u32, out: Global<u32>) {
+    let (rank, blocks) = (grid.block().rank(), grid.blocks());
+    let total = grid.crews_after(
+        1,
+        || (),
+        |crews| {
+            let (me, width, mut total) = (crews.group().thread_rank(), crews.group().threads(), 0);
+            for _ in 0..5 {
+                let mut pairs = crews.channel::<[u32; 2]>((blocks * width) as usize, 0..blocks);
+                let mut sums =
+                    crews.sum_channel::<u32>(width as usize + 1, 0..blocks, 0..blocks, 0);
+                let own = [Some(me), (me == 3).then_some(width)];
+                for round in 0..rounds {
+                    pairs.send(|out| out.set(rank * width + me, [rank, round + me]));
+                    let [pair, nothing] = pairs.receive_with(|input| {
+                        input.get([Some((rank + 1) % blocks * width + me), None])
+                    });
+                    assert!(pair == [(rank + 1) % blocks, round + me] && nothing == [0; 2]);
+                    sums.send(|out| out.add_each(own, [pair[1], 1]));
+                    let [sum, count] = sums.receive_with(|input| input.get(own));
+                    assert!(sum == blocks * (round + me));
+                    total += count;
+                }
+            }
+            total
+        },
+    );
+    let mut totals = grid.channel::<u32>(blocks as usize, 0..blocks);
+    let is_counter = grid.block().thread_rank() == 32 + 3;
+    totals.send(|out| {
+        total.filter(|_| is_counter).into_iter().for_each(|total| out.set(rank, total))
+    });
+    let [next] = totals.receive_at([(rank + 1) % blocks]);
+    if is_counter {
+        out.set(rank, next);
+    }
+}
+
 /// This file, for finding the marks.
 #[cfg(not(target_arch = "nvptx64"))]
 pub const SOURCE: &str = include_str!("channels.rs");

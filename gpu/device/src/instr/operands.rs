@@ -224,6 +224,8 @@ pub struct ChannelEnd {
     pub readers: (u32, u32),
     /// In a channel of sums, the blocks that give terms.
     pub senders: Option<(u32, u32)>,
+    /// The block's threads from this rank on use it.
+    pub first_thread: u32,
 }
 
 /// What a thread does with a channel.

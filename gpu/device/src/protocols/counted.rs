@@ -10,7 +10,7 @@
 //!    thread's own has come before.
 
 use super::{
-    annex,
+    annex, near,
     round::{Parts, Round, each_step, each_turn},
     team::Team,
 };
@@ -70,19 +70,13 @@ impl<T: Numeric> Fixed<T> {
         }
     }
 
-    fn allows(self, term: T) -> bool {
+    pub(super) fn allows(self, term: T) -> bool {
         Self::as_float(term.widen()).is_none_or(|term| term.abs() <= self.bound)
     }
 
     #[track_caller]
-    fn expect(is_allowed: bool) {
+    pub(super) fn expect(is_allowed: bool) {
         assert!(is_allowed, "a term of the sum is past its bound, or is not finite");
-    }
-
-    /// Panics unless the term is within the bound.
-    #[track_caller]
-    pub(super) fn check(self, term: T) {
-        Self::expect(self.allows(term));
     }
 
     /// What a term that is within the bound adds to its word `index`, with no count.
@@ -94,7 +88,7 @@ impl<T: Numeric> Fixed<T> {
         amount << COUNT_BITS
     }
 
-    fn total(self, [low, high]: [u64; 2]) -> T {
+    pub(super) fn total(self, [low, high]: [u64; 2]) -> T {
         let float =
             f64::from_bits(self.shift.to_bits().wrapping_add_signed(sum_of(low))) - self.shift;
         T::narrow(T::Wide::from_word(match T::Wide::NUMBER {
@@ -113,6 +107,8 @@ pub(super) struct Words {
     first_line: u32,
     log2: u32,
     pitch: u32,
+    /// If the lines are [`near`] ones instead: which page of each pair these are in.
+    pages: Option<u64>,
 }
 
 #[cfg_attr(gpu, inlined)]
@@ -129,14 +125,33 @@ impl Words {
         (first_line, lines): (u32, u32),
         words: u32,
     ) -> Self {
-        let log2 = if words <= LONGEST_SPARSE_SUM.min(4 * lines) { 2 } else { 4 };
-        Self { address, first_line, log2, pitch }
+        Self { address, first_line, log2: Self::log2(words, lines), pitch, pages: None }
+    }
+
+    fn log2(words: u32, lines: u32) -> u32 {
+        if words <= LONGEST_SPARSE_SUM.min(4 * lines) { 2 } else { 4 }
+    }
+
+    /// How many of those lines the words take.
+    pub(super) fn lines(words: u32, lines: u32) -> u32 {
+        words.div_ceil(1 << Self::log2(words, lines))
+    }
+
+    /// The same words in one copy of the [`near`] rows from `address`.
+    ///
+    /// # Safety
+    /// As for [`new`](Self::new).
+    pub(super) unsafe fn near(self, address: u64, pages: u64) -> Self {
+        Self { address, pages: Some(pages), ..self }
     }
 
     pub(super) fn at(self, index: u32) -> Atomic<u64> {
         let (line, within) =
             (self.first_line + (index >> self.log2), index & ((1 << self.log2) - 1));
-        let offset = line % Self::SPREAD * self.pitch + line / Self::SPREAD * 128 + 8 * within;
+        let offset = match self.pages {
+            Some(pages) => near::offset(line * near::LINE + 8 * within, pages),
+            None => line % Self::SPREAD * self.pitch + line / Self::SPREAD * 128 + 8 * within,
+        };
         // SAFETY: the contract of `new`.
         unsafe { Atomic::at(self.address + u64::from(offset)) }
     }
@@ -177,28 +192,52 @@ impl Words {
                     |turn: usize| element(turn) * per as u32 + (turn % per) as u32,
                     |turn| turn < per || element(turn) < len,
                 );
-                let (mut old, mut seen) = ([0; N], [[u64::from(count), 0]; N]);
-                each_below!(turn in N => if is_wanted(turn) { old[turn] = before(index(turn)) });
-                let added =
-                    |seen: &[[u64; 2]; N], turn: usize| seen[turn][0].wrapping_sub(old[turn]);
-                let passed = round.until(|| {
-                // SAFETY: the contract of `new`.
-                each_below!(turn in N => unsafe { instr::reload(is_wanted(turn), self.at(index(turn)).address(), (1, 8), &mut seen[turn]) });
-                let mut missing = 0;
-                each_below!(turn in N => missing = instr::or_difference(missing, added(&seen, N - 1 - turn) as u32, count));
-                count_of(missing.into()) == 0
-            });
-                each_below!(turn in N => if is_wanted(turn) {
-                    if turn % per == 0 {
-                        let total = fixed.total([added(&seen, turn), added(&seen, (turn + per - 1) % N)]);
-                        // SAFETY: in bounds.
-                        unsafe { vector.set_unchecked(element(turn) as usize, total) };
-                    }
-                    after(index(turn), seen[turn][0]);
+                let (passed, added) = self.poll::<N>(
+                    round,
+                    (N, count),
+                    |turn| (is_wanted(turn), index(turn)),
+                    (&before, &after),
+                );
+                each_below!(turn in N => if is_wanted(turn) && turn % per == 0 {
+                    let total = fixed.total([added[turn], added[(turn + per - 1) % N]]);
+                    // SAFETY: in bounds.
+                    unsafe { vector.set_unchecked(element(turn) as usize, total) };
                 });
                 passed
             },
         );
+    }
+
+    /// Waits until up to `turns` words have grown by `count`, with all the loads in flight together. For each, `wanted` gives
+    /// whether it is, and its index. This gives what [`Round::until`] did, and what was added to each word.
+    pub(super) fn poll<const N: usize>(
+        self,
+        round: &Round<'_>,
+        (turns, count): (usize, u32),
+        wanted: impl Fn(usize) -> (bool, u32),
+        (before, after): (impl Fn(u32) -> u64, impl Fn(u32, u64)),
+    ) -> (bool, [u64; N]) {
+        let (mut old, mut seen, mut added) = ([0; N], [[u64::from(count), 0]; N], [0; N]);
+        each_below!(turn in N => if turn < turns && wanted(turn).0 { old[turn] = before(wanted(turn).1) });
+        let passed = round.until(|| {
+            each_below!(turn in N => if turn < turns {
+                // SAFETY: the contract of `new`.
+                unsafe { instr::reload(wanted(turn).0, self.at(wanted(turn).1).address(), (1, 8), &mut seen[turn]) };
+            });
+            let mut missing = 0;
+            each_below!(turn in N => if N - 1 - turn < turns {
+                let grown = seen[N - 1 - turn][0].wrapping_sub(old[N - 1 - turn]);
+                missing = instr::or_difference(missing, grown as u32, count);
+            });
+            count_of(missing.into()) == 0
+        });
+        each_below!(turn in N => if turn < turns {
+            added[turn] = seen[turn][0].wrapping_sub(old[turn]);
+            if wanted(turn).0 {
+                after(wanted(turn).1, seen[turn][0]);
+            }
+        });
+        (passed, added)
     }
 }
 

@@ -14,6 +14,7 @@ pub(crate) mod grid_barrier;
 pub(crate) mod lanes;
 pub(crate) mod latch;
 pub(crate) mod mbarrier;
+mod near;
 mod partials;
 pub(crate) mod reduce;
 pub(crate) mod roster;

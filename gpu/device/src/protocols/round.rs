@@ -1,11 +1,13 @@
 //! One block's part in one exchange: it speaks, waits for the others, and leaves as one if that failed.
 
+use super::lanes::Lanes;
 use crate::{
     abi::{Awaited, Launch, Wait},
     instr::{self, Arithmetic, Party, SharedSpace, Site, StoreOrdering, position},
     memory::{Atomic, Slice, scratch::Scratch},
     ops::Integer,
-    wait::{Watch, recorder::Stopwatch},
+    tuning::QUICK_POLLS,
+    wait::{Backoff, Watch, recorder::Stopwatch},
 };
 use bytemuck::Pod;
 use core::ops::Range;
@@ -19,12 +21,14 @@ pub(crate) struct Round<'watch> {
     pub(super) tag: u32,
     site: Site,
     waiting: Stopwatch,
+    /// Whether every lane of a warp comes to each wait.
+    pub(super) by_warps: bool,
 }
 
 #[cfg_attr(gpu, inlined)]
 impl<'watch> Round<'watch> {
     pub(super) fn new(watch: &'watch mut Watch, wait: Wait, tag: u32, site: Site) -> Self {
-        Self { watch, wait, tag, site, waiting: Stopwatch::OFF }
+        Self { watch, wait, tag, site, waiting: Stopwatch::OFF, by_warps: false }
     }
 
     /// Which copy of each page of [results](super::wire) is near the caller.
@@ -84,7 +88,17 @@ impl<'watch> Round<'watch> {
     }
 
     /// Polls until `ready`. If that fails, this gives false, and the block leaves at the round's end.
-    pub(super) fn until(&self, ready: impl FnMut() -> bool) -> bool {
+    pub(super) fn until(&self, mut ready: impl FnMut() -> bool) -> bool {
+        if self.by_warps && self.watch.waiter.backoff == Backoff::Spin {
+            // A loop that the lanes leave together, and that checks nothing else, polls more often.
+            let warp = Lanes::within(self.party());
+            for _ in 0..instr::opaque(QUICK_POLLS) {
+                instr::no_unrolling();
+                if warp.ballot(!ready()) == 0 {
+                    return true;
+                }
+            }
+        }
         self.watch.leave_unless(self.watch.waiter.until(self.wait, ready))
     }
 

@@ -136,18 +136,22 @@ impl Team {
         team
     }
 
-    /// Waits for the whole block, and goes on from where the crew has got.
+    /// Waits for the whole block, and goes on from where the crew has got. Gives every thread the crew's `news`.
     #[track_caller]
-    pub(crate) fn take_back(&mut self, lent: &Self) {
+    pub(crate) fn take_back(&mut self, lent: &Self, news: [u32; 3]) -> [u32; 3] {
         let Party { first, .. } = lent.party();
         if position::thread() < first {
             crew::count_ended();
         } else {
             lent.expect_no_open_round();
         }
-        let state = self.watch.scratch.announce(first, || lent.state());
+        let [state @ .., x, y, z] = self.watch.scratch.announce(first, || {
+            let [a, b, c, d, e] = lent.state();
+            [a, b, c, d, e, news[0], news[1], news[2]]
+        });
         crew::follow_if_gone();
         self.resume(state);
+        [x, y, z]
     }
 
     /// What thread 0 knows, and the others may not.

@@ -2,6 +2,7 @@
 //! other work.
 
 use super::{
+    channel::MakesChannels,
     collectives::InTeam,
     grid::Grid,
     members::{Calls, calls},
@@ -10,7 +11,7 @@ use super::{
 };
 use crate::{
     instr::{self, Orders, Party, Site, position},
-    protocols::team::Team,
+    protocols::{channel::Made, team::Team},
 };
 
 /// The *crews* of the grid: in each block, the warps that stand for it within [`Grid::crews_after`] or
@@ -24,6 +25,7 @@ pub type Crews<'a> = Blocks<OfCrews<'a>>;
 #[derive(Debug)]
 pub struct OfCrews<'a> {
     team: Team,
+    channels: Made,
     group: &'a WarpGroup,
 }
 
@@ -94,18 +96,21 @@ impl Grid {
             let _call = instr::promise(Orders::EachBlock);
             self.0.team.hand_over(Party { is_crew: true, first: 32 * warps }, site)
         };
-        let (result, team) = WarpGroup::beside_crew(
+        let channels = self.0.channels;
+        let (result, team, made) = WarpGroup::beside_crew(
             self.block(),
             warps,
             #[cfg_attr(gpu, inline(always))]
             |group| {
                 // The other warps may still be reading what the division left in the scratch memory.
                 instr::block_barrier();
-                let mut crews = Blocks(OfCrews { team, group });
-                (work(&mut crews), crews.0.team)
+                let mut crews = Blocks(OfCrews { team, channels, group });
+                (work(&mut crews), crews.0.team, crews.0.channels)
             },
         );
-        self.0.team.take_back(&team);
+        let [channels, bytes, rows] =
+            self.0.team.take_back(&team, [made.channels, made.bytes, made.rows]);
+        self.0.channels = Made { channels, bytes, rows };
         result
     }
 }
@@ -128,5 +133,12 @@ impl InTeam for OfCrews<'_> {
 
     fn team_mut(&mut self) -> &mut Team {
         &mut self.team
+    }
+}
+
+#[cfg_attr(gpu, inlined)]
+impl MakesChannels for OfCrews<'_> {
+    fn channels(&mut self) -> (&mut Team, &mut Made) {
+        (&mut self.team, &mut self.channels)
     }
 }

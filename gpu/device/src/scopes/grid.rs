@@ -2,6 +2,7 @@
 
 use super::{
     block::Block,
+    channel::MakesChannels,
     collectives::InTeam,
     members::{Calls, calls},
     scope::Blocks,
@@ -71,6 +72,13 @@ impl InTeam for OfGrid {
 
     fn team_mut(&mut self) -> &mut Team {
         &mut self.team
+    }
+}
+
+#[cfg_attr(gpu, inlined)]
+impl MakesChannels for OfGrid {
+    fn channels(&mut self) -> (&mut Team, &mut Made) {
+        (&mut self.team, &mut self.channels)
     }
 }
 

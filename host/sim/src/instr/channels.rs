@@ -17,16 +17,21 @@ impl State {
         how: ChannelUse,
         site: Site,
     ) -> Step<()> {
-        let (now, threads) = (self.threads[me].observer.now, self.threads_per_block as u32);
+        let (now, threads) =
+            (self.threads[me].observer.now, self.threads_per_block as u32 - end.first_thread);
         let rounds = self.threads[me].channels.entry(end.number).or_default();
         let (sending, receiving) = (rounds.sent + 1, rounds.received + 1);
         let mut want = |range| rounds.wanted.get_or_insert((end, site, Vec::new())).2.push(range);
         match how {
             ChannelUse::Puts(index) => return self.put(me, end, (index, sending), site),
-            ChannelUse::Wants(index) => want(index..index + 1),
+            ChannelUse::Wants(index) => {
+                want(index..index + 1);
+                return self.take(me, end, (index..index + 1, receiving), site);
+            }
             ChannelUse::Fills(wanted, into) => {
-                if now.thread == 0 {
+                if now.thread == end.first_thread {
                     want(wanted.clone());
+                    self.take(me, end, (wanted.clone(), receiving), site)?;
                 }
                 let call =
                     (Among::Block, (u64::from(now.block) << 32 | u64::from(end.number), receiving));
@@ -34,7 +39,10 @@ impl State {
             }
             ChannelUse::HasSent => {
                 rounds.sent = sending;
-                if end.senders.is_some() && now.thread == 0 && !self.rules.deadlines_pass {
+                if end.senders.is_some()
+                    && now.thread == end.first_thread
+                    && !self.rules.deadlines_pass
+                {
                     let unsent = self.unsent(end, 0..end.len as usize, Some(now.block), sending);
                     if !unsent.is_empty() {
                         let rule = format!(
@@ -85,6 +93,29 @@ impl State {
             describe(site),
         );
         fault(FindingKind::Rule, &[last.site, site], report)
+    }
+
+    /// A block finds a sum from what it last saw in the same place, so it must see every round, and each once.
+    fn take(
+        &mut self,
+        me: usize,
+        end: ChannelEnd,
+        (range, round): (Range<usize>, u64),
+        site: Site,
+    ) -> Step<()> {
+        let block = self.threads[me].observer.now.block;
+        for index in range.filter(|_| end.senders.is_some()) {
+            let last = self.taken.insert((end.number, index, block), round).unwrap_or(0);
+            if last + 1 != round {
+                let when = if last == round { "already" } else { "not" };
+                let rule = format!(
+                    "takes sum {index} in round {round}, which its block has {when} taken in round {}",
+                    round.min(last + 1)
+                );
+                return self.broken(me, site, &rule);
+            }
+        }
+        Ok(())
     }
 
     /// The elements of `range` that lack this round, or the term of `block` in it.

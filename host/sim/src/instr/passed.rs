@@ -48,3 +48,6 @@ pub(super) struct Sends {
 
 /// By the channel, the element, and for a term its block.
 pub(super) type Sent = FxHashMap<(u32, usize, Option<u32>), Sends>;
+
+/// The last round in which a block took a sum: by the channel, the element and the block.
+pub(super) type Taken = FxHashMap<(u32, usize, u32), u64>;

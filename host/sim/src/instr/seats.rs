@@ -56,6 +56,7 @@ impl State {
             calls: Default::default(),
             gathers: Default::default(),
             sent: Default::default(),
+            taken: Default::default(),
             shares: Default::default(),
             earlier,
             released_early: false,

@@ -3,7 +3,7 @@
 use super::{
     block::Block,
     calls::{Ledger, Number},
-    passed::{Gather, Sent},
+    passed::{Gather, Sent, Taken},
     shares::Shares,
     thread::{Status, Thread},
 };
@@ -42,6 +42,7 @@ pub(crate) struct State {
     /// The vector calls that some thread has yet to receive.
     pub(super) gathers: FxHashMap<(Among, Number), Gather>,
     pub(super) sent: Sent,
+    pub(super) taken: Taken,
     pub(crate) shares: Shares,
     /// The buffers of the launches that this one could overlap.
     pub(super) earlier: Vec<Use>,

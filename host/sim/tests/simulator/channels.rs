@@ -91,6 +91,14 @@ unsafe fn sums(grid: &mut Grid, bug: u32, _: Global<u32>, into: Shared<f32, 2>) 
                     out.add(if bug == 4 { 0 } else { thread }, 1.0); // @add
                 }
             });
+        } else if rank >= 2 && round > 3 && bug != 5 {
+            let index = match (bug, round) {
+                (6, 4) => Some(0),
+                (7, 4) => None,
+                _ => Some(thread),
+            };
+            let [sum] = channel.receive_with(|input| input.get([index])); // @with
+            assert!(sum == 2.0 || index.is_none());
         } else if rank >= 2 && (bug, rank) != (5, 3) {
             channel.receive(*into);
             assert_eq!(into.get(1 - thread), 2.0);
@@ -108,6 +116,8 @@ fn each_sender_gives_each_sum_one_term() -> Result<()> {
             ("no term to element 1", &["terms"]),
             ("element 0 of channel 0 gets two terms", &["add", "add"]),
             ("block 3: returned", &[]),
+            ("sum 0 in round 4, which its block has already taken in round 4", &["with"]),
+            ("in round 5, which its block has not taken in round 4", &["with"]),
         ],
     )
 }
