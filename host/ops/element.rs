@@ -39,22 +39,25 @@ pub trait Kernels: Pod {
     const SOFTMAX: Softmax<Self>;
 }
 
-/// The kernels for rows that a few lanes or a block hold, from the fewest turns to the most, and for those of several blocks.
+/// The kernels of softmax, from the narrowest rows to the widest.
 pub struct Softmax<T: Pod> {
-    pub(crate) held: [Held<T>; 3],
-    pub(crate) cluster: Kernel<(Input<T>, Global<T>, u32, u32)>,
-    pub(crate) shared: Wide<T>,
-    pub(crate) wide: Wide<T>,
+    pub(crate) tiny: Held<T>,
+    pub(crate) short: Held<T>,
+    pub(crate) held: Held<T>,
+    pub(crate) cluster: Kernel<Clustered<T>>,
+    pub(crate) shared: Kernel<Wide<T>>,
+    pub(crate) wide: Kernel<Wide<T>>,
 }
 
 type Counted<T> = (Input<T>, <T as Kernels>::Runs, Count);
 pub type Lone<T> = Kernel<(Input<T>, Global<T>, Count)>;
-type Held<T> = Kernel<(Input<T>, Global<T>, Deal)>;
-type Wide<T> = Kernel<(Input<T>, Global<T>, usize, Deal)>;
+pub type Held<T> = Kernel<(Input<T>, Global<T>, Deal)>;
+pub type Clustered<T> = (Input<T>, Global<T>, u32, u32);
+pub type Wide<T> = (Input<T>, Global<T>, usize, Deal);
 
 macro_rules! real {
     ($type:ty, $run:literal:
-     [$($softmax:ident),*], $cluster:ident, $shared:ident, $wide:ident;
+     $tiny:ident, $short:ident, $in_runs:ident, $cluster:ident, $shared:ident, $wide:ident;
      $lone_normalize:ident, $held:ident $normalize:ident;
      $lone_center:ident, $($turns:ident $center:ident),*) => {
         impl Real for $type {}
@@ -65,24 +68,31 @@ macro_rules! real {
             const NORMALIZE: (usize, Kernel<Counted<Self>>) = ($held, $normalize());
             const LONE_CENTER: Lone<Self> = $lone_center();
             const LONE_NORMALIZE: Lone<Self> = $lone_normalize();
-            const SOFTMAX: Softmax<Self> = Softmax { held: [$($softmax()),*], cluster: $cluster(), shared: $shared(), wide: $wide() };
+            const SOFTMAX: Softmax<Self> = Softmax {
+                tiny: $tiny(),
+                short: $short(),
+                held: $in_runs(),
+                cluster: $cluster(),
+                shared: $shared(),
+                wide: $wide(),
+            };
         }
     };
 }
 
-real!(f16, 8: [tiny_softmax_f16, short_softmax_f16, held_softmax_f16],
+real!(f16, 8: tiny_softmax_f16, short_softmax_f16, held_softmax_f16,
     cluster_softmax_f16, shared_softmax_f16, wide_softmax_f16;
     lone_normalize_f16, SHORT_TURNS normalize_f16;
     lone_center_f16, HALF_TURNS center_f16);
-real!(bf16, 8: [tiny_softmax_bf16, short_softmax_bf16, held_softmax_bf16],
+real!(bf16, 8: tiny_softmax_bf16, short_softmax_bf16, held_softmax_bf16,
     cluster_softmax_bf16, shared_softmax_bf16, wide_softmax_bf16;
     lone_normalize_bf16, SHORT_TURNS normalize_bf16;
     lone_center_bf16, HALF_TURNS center_bf16);
-real!(f32, 4: [tiny_softmax_f32, short_softmax_f32, held_softmax_f32],
+real!(f32, 4: tiny_softmax_f32, short_softmax_f32, held_softmax_f32,
     cluster_softmax_f32, shared_softmax_f32, wide_softmax_f32;
     lone_normalize_f32, HALF_TURNS normalize_f32;
     lone_center_f32, SHORT_TURNS short_center_f32, REGISTER_TURNS center_f32);
-real!(f64, 2: [tiny_softmax_f64, short_softmax_f64, held_softmax_f64],
+real!(f64, 2: tiny_softmax_f64, short_softmax_f64, held_softmax_f64,
     cluster_softmax_f64, shared_softmax_f64, wide_softmax_f64;
     lone_normalize_f64, HALF_TURNS normalize_f64;
     lone_center_f64, SHORT_TURNS short_center_f64, REGISTER_TURNS center_f64);

@@ -49,7 +49,9 @@ impl Rows {
         };
         let filling = device.info().multiprocessors as usize * 2048 / threads;
         let worthwhile = (self.elements() / LEAST_WORK).max(filling);
-        let blocks = blocks_for(all.div_ceil(threads).min(worthwhile)).min(device.most_blocks());
+        let blocks = blocks_for(all.div_ceil(threads).min(worthwhile))
+            .min(device.most_blocks())
+            .min(u32::MAX / threads as u32);
         let launcher = module.kernel(kernel)?.threads(threads as u32).blocks(blocks).overlapping();
         Ok((launcher, Deal { width: self.width as u32, sharers: sharers as u32 }))
     }

@@ -2,13 +2,14 @@
 
 use crate::{
     Ops, Real, Result, blocks_for,
+    element::{Clustered, Held, Wide},
     rows::{Rows, sharers_from},
 };
 use gridsync_kernels::{
     held::{self, Deal},
     softmax::{SHARERS, SHORT, THREADS, TINY, many},
 };
-use gridsync_launch::{Call, Readable, Writable};
+use gridsync_launch::{Call, Launcher, Readable, Writable};
 
 /// The most blocks in a cluster.
 const CLUSTER: usize = 8;
@@ -32,71 +33,92 @@ impl Ops {
         y: impl Writable<T> + 'a,
         width: usize,
     ) -> Result<Call<'a>> {
-        let (rows, size) = (Rows::of(&x, &y, width)?, size_of::<T>());
-        let (device, (kernel, sharers)) = (self.device(), held_by(rows, size));
-        let multiprocessors = device.info().multiprocessors as usize;
-        // Large blocks for a few rows would leave most of the card idle.
-        let most =
-            if kernel == 2 && 3 * rows.count <= multiprocessors { THREADS } else { held::THREADS };
-        if sharers <= most as usize {
-            let (launcher, deal) = rows.deal(&self.module, T::SOFTMAX.held[kernel], sharers)?;
+        let rows = Rows::of(&x, &y, width)?;
+        let (held, sharers) = self.held_softmax::<T>(rows);
+        if let Some(kernel) = held {
+            let (launcher, deal) = rows.deal(&self.module, kernel, sharers)?;
             return Ok(launcher.call((x, y, deal))?);
         }
-
-        // In whole lines of the cache.
-        let stretch = |blocks: usize| rows.width.div_ceil(blocks).next_multiple_of(128 / size);
-        let cluster = sharers.div_ceil(THREADS as usize).min(CLUSTER);
-        let threads = stretch(cluster).div_ceil(many(size) * 16 / size).next_multiple_of(32);
-        let has_clusters = device.info().architecture >= 90 && device.most_blocks() == u32::MAX;
-        if has_clusters && rows.count > multiprocessors && threads <= 2 * THREADS as usize {
-            let launcher = self
-                .module
-                .kernel(T::SOFTMAX.cluster)?
-                .threads(threads as u32)
-                .cluster(cluster as u32);
-            let launcher = launcher.blocks(blocks_for(rows.count * cluster)).overlapping();
-            // A part of a card may hold no such cluster.
-            if launcher.plan().is_ok() {
-                return Ok(launcher.call((x, y, rows.width as u32, stretch(cluster) as u32))?);
-            }
+        if let Some((launcher, stretch)) = self.cluster_softmax::<T>(rows, sharers)? {
+            return Ok(launcher.overlapping().call((x, y, rows.width as u32, stretch))?);
         }
+        let (launcher, deal) = self.shared_softmax::<T>(rows)?;
+        Ok(launcher.overlapping().call((x, y, rows.width, deal))?)
+    }
 
-        let turn = THREADS as usize * 16 / size;
-        let load = |kernel, turns| -> Result<_> {
+    /// The kernel in which a few lanes or a block hold each row, if one suits, and the threads that a row takes.
+    fn held_softmax<T: Real>(&self, rows: Rows) -> (Option<Held<T>>, usize) {
+        let (width, size) = (rows.width, size_of::<T>());
+        // A lane alone would use only a part of each stretch of memory that its load brings.
+        let sharers =
+            |least: usize, size: usize| sharers_from(least.max((width * size / 8).isqrt().min(8)));
+        let run = 16 / size;
+        let loose = if width.is_multiple_of(run) { 0 } else { 2 * (run - 1) };
+        let in_runs = sharers((width / run).div_ceil(many(size)).max(loose), size);
+        // A short array's time goes by each thread's instructions, and a long one's by those of all.
+        let is_long = rows.elements() > if size == 8 { 1 << 21 } else { 1 << 19 };
+        let widest_short = if size == 8 && !is_long { 8192 } else { 4096 };
+        if width <= TINY {
+            (Some(T::SOFTMAX.tiny), 1)
+        } else if width <= widest_short && !(is_long && width >= 12 * in_runs) {
+            let turns = if rows.elements() <= 1 << 15 && width <= 1024 { SHORT / 2 } else { SHORT };
+            (Some(T::SOFTMAX.short), sharers(width.div_ceil(turns), size.max(4)))
+        } else {
+            // Large blocks for a few rows would leave most of the card idle.
+            let most =
+                if 3 * rows.count <= self.multiprocessors() { THREADS } else { held::THREADS };
+            ((in_runs <= most as usize).then_some(T::SOFTMAX.held), in_runs)
+        }
+    }
+
+    /// A cluster for each row, of so many threads in all, if that suits. Beside it, the elements that a block holds.
+    fn cluster_softmax<T: Real>(
+        &self,
+        rows: Rows,
+        sharers: usize,
+    ) -> Result<Option<(Launcher<Clustered<T>>, u32)>> {
+        let (device, size) = (self.device(), size_of::<T>());
+        let blocks = sharers.div_ceil(THREADS as usize).min(CLUSTER);
+        let stretch = stretch::<T>(rows, blocks);
+        let threads = stretch.div_ceil(many(size) * 16 / size).next_multiple_of(32);
+        let has_clusters = device.info().architecture >= 90 && device.most_blocks() == u32::MAX;
+        if !has_clusters || rows.count <= self.multiprocessors() || threads > 2 * THREADS as usize {
+            return Ok(None);
+        }
+        let launcher = self.module.kernel(T::SOFTMAX.cluster)?.threads(threads as u32);
+        let launcher = launcher.cluster(blocks as u32).blocks(blocks_for(rows.count * blocks));
+        // A part of a card may hold no such cluster.
+        Ok(launcher.plan().is_ok().then_some((launcher, stretch as u32)))
+    }
+
+    /// Blocks that are all resident, and share out the rows.
+    fn shared_softmax<T: Real>(&self, rows: Rows) -> Result<(Launcher<Wide<T>>, Deal)> {
+        let (turn, turns) = (THREADS as usize * 16 / size_of::<T>(), many(size_of::<T>()));
+        let load = |kernel, held: usize| -> Result<_> {
             let launcher = self.module.kernel(kernel)?;
             let resident = launcher.plan()?.resident_blocks as usize;
-            Ok((launcher, turns, resident.min(SHARERS)))
+            Ok((launcher, held, resident.min(SHARERS)))
         };
-        let (launcher, turns, most) = match load(T::SOFTMAX.shared, many(size) / 2)? {
-            all @ (_, turns, most) if rows.count * rows.width.div_ceil(turn * turns) <= most => all,
-            _ => load(T::SOFTMAX.wide, many(size))?,
+        let (launcher, held, most) = match load(T::SOFTMAX.shared, turn * turns / 2)? {
+            all @ (_, held, most) if rows.count * rows.width.div_ceil(held) <= most => all,
+            _ => load(T::SOFTMAX.wide, turn * turns)?,
         };
         // A block on each multiprocessor, and more only to hold the rows.
-        let spread = (multiprocessors / rows.count).min(rows.width.div_ceil(turn));
-        let sharers = spread.max(rows.width.div_ceil(turn * turns)).min(most / rows.count).max(1);
+        let spread = (self.multiprocessors() / rows.count).min(rows.width.div_ceil(turn));
+        let sharers = spread.max(rows.width.div_ceil(held)).min(most / rows.count).max(1);
         // Few sizes of grid, as the driver compiles the kernel for each.
         let blocks = (rows.count * sharers).next_power_of_two().max(64).min(most);
         let deal =
-            Deal { width: stretch(sharers).min(turn * turns) as u32, sharers: sharers as u32 };
-        Ok(launcher.blocks(blocks as u32).overlapping().call((x, y, rows.width, deal))?)
+            Deal { width: stretch::<T>(rows, sharers).min(held) as u32, sharers: sharers as u32 };
+        Ok((launcher.blocks(blocks as u32), deal))
+    }
+
+    fn multiprocessors(&self) -> usize {
+        self.device().info().multiprocessors as usize
     }
 }
 
-/// Which of the kernels for held rows suits these, and with how many threads to a row. That may be more than a block has.
-fn held_by(rows: Rows, size: usize) -> (usize, usize) {
-    let (width, run) = (rows.width, 16 / size);
-    // A lane alone would use only a part of each stretch of memory that its load brings.
-    let sharers =
-        |least: usize, size: usize| sharers_from(least.max((width * size / 8).isqrt().min(8)));
-    let loose = if width.is_multiple_of(run) { 0 } else { 2 * (run - 1) };
-    let in_runs = sharers((width / run).div_ceil(many(size)).max(loose), size);
-    // A short array's time goes by each thread's instructions, and a long one's by those of all.
-    let is_long = rows.elements() > if size == 8 { 1 << 21 } else { 1 << 19 };
-    let turns = if rows.elements() <= 1 << 15 && width <= 1024 { SHORT / 2 } else { SHORT };
-    match width {
-        ..=TINY => (0, 1),
-        _ if width > 4096 && (size < 8 || is_long || width > 8192) => (2, in_runs),
-        _ if is_long && width >= 12 * in_runs => (2, in_runs),
-        _ => (1, sharers(width.div_ceil(turns), size.max(4))),
-    }
+/// A block's part of a row that so many share, in whole lines of the cache.
+fn stretch<T>(rows: Rows, blocks: usize) -> usize {
+    rows.width.div_ceil(blocks).next_multiple_of(128 / size_of::<T>())
 }
