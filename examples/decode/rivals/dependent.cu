@@ -1,4 +1,4 @@
-// The first rival: greedy decoding as a CUDA graph of four or five kernels a layer, with programmatic dependent launch.
+// The first rival: greedy decoding as a CUDA graph of three to five kernels a layer, with programmatic dependent launch.
 // The host takes no part between tokens. It tunes itself on the card at hand before it is timed.
 //
 //   nvcc -O3 -use_fast_math -std=c++17 -arch=sm_90 -shared -Xcompiler -fPIC dependent.cu -o libdependent.so
@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "stages.cuh"
+#include "blocks.cuh"
 
 // The same as `Job` in src/bin/measure/rival.rs.
 struct Job {
@@ -53,27 +53,51 @@ struct Knob {
   operator int() const { return value; }
 };
 
+// Whether a warp's registers hold a row of the residual's length as floats.
+constexpr bool HAS_SHORT_ROWS = HIDDEN <= 1024;
+
+// The choices that belong together. Each is tuned from a start of its own.
+struct Family {
+  const char* name;
+  // Whether attention and the output matrix are one kernel, whether the MLP is one, and whether blocks take rows, or warps.
+  bool merged, fused, by_block;
+};
+
 struct Tuning {
+  Family family;
   // How far the prefetch into L2 is ahead of the stages, at a token's first layer and at its last. 0 is no prefetch.
-  Knob first_lead{"first lead, MB", {4, 0, 2, 8, 12}}, last_lead{"last lead, MB", {32, 16, 24, 40, 48}};
-  Knob cache_ahead{"cache prefetch", {1, 0}};
-  Knob early[5] = {{"project early", {1, 0}}, {"attend early", {0, 1}}, {"output early", {1, 0}},
+  Knob first_lead{"first lead, MB", {4, 0, 2, 8, 12, 20}}, last_lead{"last lead, MB", {32, 16, 24, 40, 48}};
+  // Whether each stage prefetches an equal share, or only the first lead past its own weights.
+  Knob steady{"steady prefetch", {HAS_SHORT_ROWS, !HAS_SHORT_ROWS}};
+  Knob cache_ahead{"cache prefetch", {1, 0}}, evict_first{"evict first", {1, 0}};
+  Knob early[5] = {{"project early", {1, 0}}, {"attend early", {!family.merged, family.merged}}, {"output early", {1, 0}},
                    {"gate early", {1, 0}},    {"down early", {1, 0}}};
-  // With 0 rows, the output projection is a kernel of its own.
   Knob attend_rows{"attend rows", {4, 2, 6, 8}}, attend_warps{"attend warps at least", {9, 6, 8, 10, 12}};
-  Knob project_warps{"project warps", {4, 2, 3, 5, 8, 12}};
-  Knob output_rows{"output rows", {1, 2}}, output_warps{"output warps", {5, 3, 4, 8, 12}};
+  Knob project_warps{"project warps", {family.merged ? 4 : 8, 2, 3, 5, family.merged ? 8 : 4, 12}};
+  Knob output_rows{"output rows", {2, 1}}, output_warps{"output warps", {5, 3, 4, 8, 12}};
   Knob gate_rows{"gate rows", {1, 2}}, gate_warps{"gate warps", {12, 3, 4, 6, 8}};
-  Knob down_rows{"down rows", {2, 1}}, down_warps{"down warps", {8, 4, 5, 6, 9, 12}};
+  Knob down_rows{"down rows", {INNER <= 2048 ? 2 : 1, INNER <= 2048 ? 1 : 2}}, down_warps{"down warps", {8, 4, 5, 6, 9, 12}};
   Knob choose_rows{"choose rows", {4, 2}}, choose_warps{"choose warps", {8, 4, 12}};
   Knob choose_blocks{"choose blocks a multiprocessor", {1, 2, 3, 4}};
+  // Where blocks take rows, each has 4, 8 or 16, or of the MLP's last matrix 1, 2 or 4.
+  Knob sizes[5] = {{"project size", {1, 0, 2}}, {"output size", {1, 0, 2}}, {"gate size", {1, 0, 2}},
+                   {"down size", {1, 0, 2}},    {"choose size", {1, 0, 2}}};
   Knob carveout{"shared memory, %", {25, 5, 50}};
 
+  // Those that matter to the family.
   std::vector<Knob*> knobs() {
-    return {&attend_rows, &attend_warps, &first_lead, &last_lead,     &cache_ahead, early,         early + 1,
-            early + 2,    early + 3,     early + 4,   &project_warps, &output_rows, &output_warps, &gate_rows,
-            &gate_warps,  &down_rows,    &down_warps, &choose_rows,   &choose_warps, &choose_blocks,
-            &carveout};
+    std::vector<Knob*> all{&first_lead, &steady, &last_lead, &evict_first, &cache_ahead, &attend_warps, early, early + 1, early + 3};
+    auto add = [&](bool matter, std::vector<Knob*> more) { if (matter) all.insert(all.end(), more.begin(), more.end()); };
+    add(family.merged, {&attend_rows});
+    add(!family.merged, {early + 2});
+    add(!family.fused, {early + 4});
+    add(family.by_block, {sizes, sizes + 2, sizes + 3, sizes + 4});
+    add(family.by_block && !family.merged, {sizes + 1});
+    add(!family.by_block, {&project_warps, &gate_rows, &choose_rows, &choose_warps, &choose_blocks});
+    add(!family.by_block && !family.merged, {&output_rows, &output_warps});
+    add(!family.by_block && !family.fused, {&gate_warps, &down_rows, &down_warps});
+    add(true, {&carveout});
+    return all;
   }
 };
 
@@ -86,15 +110,8 @@ class Rival {
   explicit Rival(const Job& job) : job(job) {
     CHECK(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0));
     CHECK(cudaStreamCreate(&stream));
-    const bf16* const* tensor = job.tensors;
-    size_t offset = 0;
-    embedding.put(0, *tensor++, table);
-    auto append = [&](size_t length) { weights.put(offset, *tensor++, length), offset += length; };
-    for (unsigned layer = 0; layer < job.layers; layer++)
-      for (int rows : {1, QUERIES, KEYS, KEYS, QUERIES, 1, INNER, INNER, INNER}) append(size_t(rows) * HIDDEN);
-    append(HIDDEN), append(table);
-    // A tied model's rows may still be in L2 from the last token's logits.
-    embedded = job.tensors[0] == tensor[-1] ? weights.at + offset - table : embedding.at;
+    make_policies<<<1, 1>>>(policies.at);
+    embedding.put(0, job.tensors[0], table);
 
     std::vector<float2> angles;
     for (int position = 0; position < positions; position++)
@@ -108,11 +125,8 @@ class Rival {
   ~Rival() { cudaStreamDestroy(stream); }
 
   void run() {
-    spoil();
-    time(0, positions, 1);
     tune();
-    spoil();
-    time(0, job.prompt_length, 1);
+    read(job.prompt_length);
     *job.microseconds = time(job.prompt_length, positions, 7);
     std::vector<u64> chosen(job.steps + 1);
     CHECK(cudaMemcpy(chosen.data(), choices.at + job.prompt_length, chosen.size() * sizeof(u64), cudaMemcpyDeviceToHost));
@@ -121,21 +135,54 @@ class Rival {
   }
 
  private:
-  // Nothing that an earlier run left may stand in for a result. The cache gets huge numbers, and the logits NaN.
-  void spoil() {
-    CHECK(cudaMemsetAsync(cache.at, 0x7e, job.layers * layer_cache * sizeof(bf16), stream));
-    CHECK(cudaMemsetAsync(logits.at, 0xff, job.vocabulary * sizeof(float), stream));
+  // The fused MLP takes its last matrix transposed.
+  void upload(Family family) {
+    const bf16* const* tensor = job.tensors + 1;
+    size_t offset = 0;
+    auto append = [&](const bf16* from, size_t length) { weights.put(offset, from, length), offset += length; };
+    std::vector<bf16> transposed(family.fused ? INNER * HIDDEN : 0);
+    for (unsigned layer = 0; layer < job.layers; layer++, tensor++) {
+      for (int rows : {1, QUERIES, KEYS, KEYS, QUERIES, 1, INNER, INNER}) append(*tensor++, size_t(rows) * HIDDEN);
+      for (size_t i = 0; i < transposed.size(); i++) transposed[i] = (*tensor)[i % HIDDEN * INNER + i / HIDDEN];
+      append(family.fused ? transposed.data() : *tensor, INNER * HIDDEN);
+    }
+    append(tensor[0], HIDDEN), append(tensor[1], table);
+    // A tied model's rows may still be in L2 from the last token's logits.
+    embedded = job.tensors[0] == tensor[1] ? weights.at + offset - table : embedding.at;
+    CHECK(cudaDeviceSynchronize());
   }
 
-  // What suits four kernels a layer does not suit five, so each form is tuned from a start of its own.
+  // Runs the positions before `end`. Nothing that an earlier run left may stand in for a result, so first the cache gets
+  // huge numbers, and the logits NaN.
+  void read(int end) {
+    CHECK(cudaMemsetAsync(cache.at, 0x7e, job.layers * layer_cache * sizeof(bf16), stream));
+    CHECK(cudaMemsetAsync(logits.at, 0xff, job.vocabulary * sizeof(float), stream));
+    CHECK(cudaMemsetAsync(choices.at + job.prompt_length, 0, (job.steps + 1) * sizeof(u64), stream));
+    set_policy();
+    for (int position = 0; position < end; position++) enqueue(position);
+  }
+
+  void set_policy() {
+    CHECK(cudaMemcpyToSymbolAsync(weights_policy, policies.at + tuning.evict_first, sizeof(u64), 0, cudaMemcpyDeviceToDevice, stream));
+  }
+
   void tune() {
-    float four = descend();
-    Tuning merged = std::exchange(tuning, Tuning{});
-    tuning.attend_rows = {"attend rows", {0}};
-    tuning.early[1].value = 1, tuning.project_warps.value = 8, tuning.output_rows.value = tuning.gate_rows.value = 2;
-    float five = descend();
-    if (four < five) tuning = merged;
-    fprintf(stderr, "the rival's tuning: %.1f us with four kernels a layer, %.1f with five;", four, five);
+    std::vector<Family> families{{"five kernels by block", false, false, true}, {"four by block", true, false, true}};
+    if (HAS_SHORT_ROWS)
+      families.insert(families.end(), {{"five by warp", false, false, false}, {"four by warp", true, false, false}, {"three by warp", true, true, false}});
+    float least = INFINITY;
+    Tuning best;
+    fprintf(stderr, "the rival's tuning:");
+    for (const Family& family : families) {
+      tuning = Tuning{family};
+      if (&family == &families[0] || family.fused) upload(family);
+      if (&family == &families[0]) read(positions);
+      float time = descend();
+      fprintf(stderr, " %.1f us with %s;", time, family.name);
+      if (time < least) least = time, best = tuning;
+    }
+    if (best.family.fused != tuning.family.fused) upload(best.family);
+    tuning = best;
     for (Knob* knob : tuning.knobs()) fprintf(stderr, " %s %d;", knob->name, knob->value);
     fprintf(stderr, "\n");
   }
@@ -143,16 +190,18 @@ class Rival {
   // Tries each option of each knob in turn, on a few positions in the middle, and keeps what is faster.
   float descend() {
     int first = job.prompt_length + job.steps / 2, end = std::min(first + 4, positions);
-    float best = time(first, end, 5);
-    for (int pass = 0; pass < 3; pass++)
+    float best = time(first, end, 3), before = INFINITY;
+    for (int pass = 0; pass < 3 && best < 0.995f * before; pass++) {
+      before = best;
       for (Knob* knob : tuning.knobs())
         for (int option : knob->options) {
           if (option == knob->value) continue;
           std::swap(option, knob->value);
-          float trial = time(first, end, 5);
+          float trial = time(first, end, 3);
           if (trial < best) best = trial;
           else knob->value = option;
         }
+    }
     return best;
   }
 
@@ -160,6 +209,7 @@ class Rival {
   float time(int first, int end, int runs) {
     cudaGraph_t graph;
     cudaGraphExec_t ready;
+    set_policy();
     CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
     for (int position = first; position < end; position++) enqueue(position);
     CHECK(cudaStreamEndCapture(stream, &graph));
@@ -185,49 +235,93 @@ class Rival {
 
   void enqueue(int position) {
     const Tuning& t = tuning;
+    float *x = residuals.at, *next = t.family.fused ? x + HIDDEN : nullptr;
     prefetched = 0;
     for (unsigned layer = 0; layer < job.layers; layer++) {
       const bf16* w = weights.at + layer * LAYER;
       bf16* kv = cache.at + layer * layer_cache;
-      auto order = [&](int stage) { return Order{next_weights(layer * 5 + stage), {}, t.early[stage] != 0}; };
-      auto blocks = [](int rows, int each, int warps) { return ceil_div(rows, each * warps); };
-
-      launch(layer ? project<false> : project<true>, blocks(QUERIES + 2 * KEYS, 2, t.project_warps), t.project_warps, order(0), w,
-             w + AT_QKV, turns.at + position * HALF, job.epsilon, position, x.at, queries.at, kv, choices.at + position, embedded);
+      auto order = [&](int stage) { return Order{next_weights(layer, stage), {}, t.early[stage] != 0}; };
+      enqueue_projection(order(0), layer == 0, {w, w + AT_QKV, turns.at + position * HALF, job.epsilon, position, x, next, queries.at, kv,
+                                                choices.at + position, embedded});
 
       decltype(&attend<0>) attends[] = {attend<0>, attend<2>, attend<4>, attend<6>, attend<8>};
-      int warps = std::clamp<int>(position / 32 + 1, t.attend_warps, MOST_THREADS / 32);
-      launch(attends[t.attend_rows / 2], HEADS * (t.attend_rows ? blocks(HIDDEN, 4 * t.attend_rows, warps) : 1), warps, order(1),
-             position, queries.at, kv, w + AT_OUTPUT, t.attend_rows ? x.at : attended.at);
-      if (t.attend_rows == 0)
-        launch(t.output_rows == 1 ? add_product<QUERIES, 1> : add_product<QUERIES, 2>,
-               blocks(HIDDEN, t.output_rows, t.output_warps), t.output_warps, order(2), w + AT_OUTPUT, attended.at, x.at);
+      int warps = std::clamp<int>(position / 32 + 1, t.attend_warps, MOST_THREADS / 32), rows = t.family.merged ? t.attend_rows : 0;
+      launch(attends[rows / 2], HEADS * (rows ? ceil_div(HIDDEN, 4 * rows * warps) : 1), warps, order(1), position, queries.at, kv,
+             w + AT_OUTPUT, rows ? x : attended.at);
+      if (!rows) enqueue_product<QUERIES, 4>(order(2), {t.sizes[1], t.output_rows, t.output_warps}, w + AT_OUTPUT, attended.at, x);
 
       Order gating = order(3);
       if (t.cache_ahead && layer + 1 < job.layers)
         gating.cache = {(const char*)(kv + layer_cache), 0, unsigned((position / 32 + 1) * PAGE * sizeof(bf16))};
-      launch(t.gate_rows == 1 ? gate<1> : gate<2>, blocks(INNER, t.gate_rows, t.gate_warps), t.gate_warps, gating,
-             w + AT_MLP_NORM, w + AT_GATE, job.epsilon, x.at, inner.at);
-      launch(t.down_rows == 1 ? add_product<INNER, 1> : add_product<INNER, 2>, blocks(HIDDEN, t.down_rows, t.down_warps),
-             t.down_warps, order(4), w + AT_DOWN, inner.at, x.at);
+      enqueue_gate(gating, w, x, next);
+      if (t.family.fused) std::swap(x, next);
+      else enqueue_product<INNER, 1>(order(4), {t.sizes[3], t.down_rows, t.down_warps}, w + AT_DOWN, inner.at, x);
     }
-    if (position + 1 < int(job.prompt_length)) {
-      // The prompt has the next token. With no rows this only keeps the tokens apart, and a choice of 0 changes nothing.
-      launch(choose<2>, 1, 1, Order{}, weights.at, weights.at, 0, job.epsilon, x.at, nullptr, choices.at + position + 1);
-      return;
-    }
-    const bf16* w = weights.at + job.layers * LAYER;
-    launch(t.choose_rows == 2 ? choose<2> : choose<4>, multiprocessors * t.choose_blocks, t.choose_warps, Order{}, w, w + HIDDEN,
-           job.vocabulary, job.epsilon, x.at, position + 1 == positions ? logits.at : nullptr, choices.at + position + 1);
+    enqueue_choice(position, x);
   }
 
-  // Each stage prefetches an equal share, so memory is busy all the time, and the output matrix is partly there when needed.
-  Range next_weights(int stage) {
+  void enqueue_projection(Order order, bool is_first, Projection p) {
+    constexpr int ROWS = QUERIES + 2 * KEYS;
+    if (int warps = tuning.project_warps; !tuning.family.by_block)
+      return launch(is_first ? project<true> : project<false>, ceil_div(ROWS, 2 * warps), warps, order, p);
+    decltype(&project_by_block<true, 4>) kernels[2][3] = {{project_by_block<false, 4>, project_by_block<false, 8>, project_by_block<false, 16>},
+                                                          {project_by_block<true, 4>, project_by_block<true, 8>, project_by_block<true, 16>}};
+    launch(kernels[is_first][tuning.sizes[0]], ROWS / 4 >> tuning.sizes[0], ROW_THREADS / 32, order, p);
+  }
+
+  struct Share { int size, rows, warps; };
+  template <int N, int LEAST> void enqueue_product(Order order, Share share, const bf16* matrix, const float* input, float* x) {
+    if constexpr (HAS_SHORT_ROWS)
+      if (!tuning.family.by_block)
+        return launch(share.rows == 1 ? add_product<N, 1> : add_product<N, 2>, ceil_div(HIDDEN, share.rows * share.warps), share.warps,
+                      order, matrix, input, x);
+    decltype(&add_product_by_block<N, LEAST>) kernels[] = {add_product_by_block<N, LEAST>, add_product_by_block<N, 2 * LEAST>,
+                                                           add_product_by_block<N, 4 * LEAST>};
+    launch(kernels[share.size], HIDDEN / LEAST >> share.size, ROW_THREADS / 32, order, matrix, input, x);
+  }
+
+  // The MLP up to its inner vector, or if it is fused, all of it.
+  void enqueue_gate(Order order, const bf16* layer, const float* x, float* next) {
+    const Tuning& t = tuning;
+    auto start = [&](auto kernel, int blocks, int warps, float* out) {
+      launch(kernel, blocks, warps, order, layer + AT_MLP_NORM, layer + AT_GATE, job.epsilon, x, out);
+    };
+    constexpr int WARPS = MOST_THREADS / 32;
+    if (t.family.fused) return start(t.gate_rows == 1 ? mix<1> : mix<2>, ceil_div(INNER, t.gate_rows * WARPS), WARPS, next);
+    if (!t.family.by_block)
+      return start(t.gate_rows == 1 ? gate<1> : gate<2>, ceil_div(INNER, t.gate_rows * t.gate_warps), t.gate_warps, inner.at);
+    decltype(&gate_by_block<4>) kernels[] = {gate_by_block<4>, gate_by_block<8>, gate_by_block<16>};
+    start(kernels[t.sizes[2]], INNER / 2 >> t.sizes[2], ROW_THREADS / 32, inner.at);
+  }
+
+  void enqueue_choice(int position, const float* x) {
+    const Tuning& t = tuning;
+    // The prompt has the next token. Then this only keeps the tokens apart.
+    if (position + 1 < int(job.prompt_length)) return launch(separate, 1, 1, Order{});
+    const bf16* w = weights.at + job.layers * LAYER;
+    auto start = [&](auto kernel, int blocks, int warps) {
+      launch(kernel, blocks, warps, Order{}, w, w + HIDDEN, job.vocabulary, job.epsilon, x,
+             position + 1 == positions ? logits.at : nullptr, choices.at + position + 1);
+    };
+    if (!t.family.by_block) return start(t.choose_rows == 2 ? choose<2> : choose<4>, multiprocessors * t.choose_blocks, t.choose_warps);
+    decltype(&choose_by_block<4>) kernels[] = {choose_by_block<4>, choose_by_block<8>, choose_by_block<16>};
+    start(kernels[t.sizes[4]], ceil_div(job.vocabulary, 4 << t.sizes[4]), ROW_THREADS / 32);
+  }
+
+  // With equal shares, memory is busy all the time, and the output matrix is partly there when needed.
+  Range next_weights(int layer, int stage) {
     if (tuning.first_lead == 0) return {};
+    if (tuning.family.fused && stage == 3) stage = 4;
     size_t from = prefetched, start = size_t(tuning.first_lead) << 20;
     size_t end = job.layers * LAYER * sizeof(bf16) + std::min(size_t(tuning.last_lead) << 20, table * sizeof(bf16));
     start = std::min(start, end);
-    prefetched = (start + (end - start) * (stage + 1) / (5 * job.layers)) / 128 * 128;
+    if (tuning.steady) {
+      prefetched = (start + (end - start) * (5 * layer + stage + 1) / (5 * job.layers)) / 128 * 128;
+    } else {
+      size_t ends[] = {AT_OUTPUT, tuning.family.merged ? AT_MLP_NORM : AT_OUTPUT, AT_MLP_NORM, AT_DOWN, LAYER};
+      size_t own = (layer * LAYER + ends[stage]) * sizeof(bf16) / 128 * 128;
+      from = std::max(from, own), prefetched = std::max(from, std::min(own + start, end) / 128 * 128);
+    }
     return {(const char*)weights.at + from, 0, unsigned(prefetched - from)};
   }
 
@@ -248,9 +342,9 @@ class Rival {
   const size_t table = size_t(job.vocabulary) * HIDDEN, layer_cache = size_t(ceil_div(positions, 32)) * PAGE;
   Array<bf16> embedding{table}, weights{job.layers * LAYER + HIDDEN + table}, cache{job.layers * layer_cache};
   Array<bf16> queries{2 * QUERIES};
-  Array<float> x{HIDDEN}, attended{QUERIES}, inner{INNER}, logits{job.vocabulary};
+  Array<float> residuals{2 * HIDDEN}, attended{QUERIES}, inner{INNER}, logits{job.vocabulary};
   Array<float2> turns{size_t(positions) * HALF};
-  Array<u64> choices{size_t(positions) + 1};
+  Array<u64> choices{size_t(positions) + 1}, policies{2};
   const bf16* embedded;
   Tuning tuning;
   size_t prefetched;
@@ -264,7 +358,7 @@ class Rival {
 extern "C" const char* decode_dependent(const Job* job) {
   static thread_local std::string failure;
   if (job->hidden != HIDDEN || job->inner != INNER || job->heads != HEADS || job->kv_heads != KV_HEADS || job->head_dim != HEAD_DIM)
-    return "it was compiled for other shapes: see SHAPES in stages.cuh";
+    return "it was compiled for other shapes: see the top of stages.cuh";
   try {
     Rival(*job).run();
     return nullptr;

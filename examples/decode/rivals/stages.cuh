@@ -6,11 +6,14 @@
 #include <cmath>
 #include <cstdint>
 
-// SmolLM2-135M's, unless the compiler is given others.
-#ifndef SHAPES
-#define SHAPES HIDDEN = 576, INNER = 1536, HEADS = 9, KV_HEADS = 3, HEAD_DIM = 64
+// SmolLM2-135M's, unless the compiler is given -DSHAPES_360M or -DSHAPES_1B.
+#if defined(SHAPES_1B)
+constexpr int HIDDEN = 2048, INNER = 8192, HEADS = 32, KV_HEADS = 8, HEAD_DIM = 64;
+#elif defined(SHAPES_360M)
+constexpr int HIDDEN = 960, INNER = 2560, HEADS = 15, KV_HEADS = 5, HEAD_DIM = 64;
+#else
+constexpr int HIDDEN = 576, INNER = 1536, HEADS = 9, KV_HEADS = 3, HEAD_DIM = 64;
 #endif
-constexpr int SHAPES;
 constexpr int QUERIES = HEADS * HEAD_DIM, KEYS = KV_HEADS * HEAD_DIM, HALF = HEAD_DIM / 2;
 static_assert(HIDDEN % 8 == 0 && INNER % 8 == 0 && HEAD_DIM == 64);
 
@@ -60,6 +63,18 @@ DEVICE uint4 load_chunk(const bf16* at) {
                : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w) : "l"(at) : "memory");
   return v;
 }
+// The same for a matrix, with the hint that tells L2 how soon to drop it.
+__constant__ u64 weights_policy;
+DEVICE uint4 load_weights(const bf16* at) {
+  uint4 v;
+  asm volatile("ld.global.L1::no_allocate.L2::cache_hint.v4.u32 {%0,%1,%2,%3}, [%4], %5;"
+               : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w) : "l"(at), "l"(weights_policy) : "memory");
+  return v;
+}
+__global__ void make_policies(u64* policies) {
+  asm("createpolicy.fractional.L2::evict_normal.b64 %0, 1.0;" : "=l"(policies[0]));
+  asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policies[1]));
+}
 struct Eight {
   float at[8];
 };
@@ -73,7 +88,7 @@ DEVICE Eight load_eight(const float* at) {
   float4 a = ((const float4*)at)[0], b = ((const float4*)at)[1];
   return {{a.x, a.y, a.z, a.w, b.x, b.y, b.z, b.w}};
 }
-DEVICE Eight load_eight(const bf16* at) { return widen(load_chunk(at)); }
+DEVICE Eight load_eight(const bf16* at) { return widen(load_weights(at)); }
 DEVICE float dot(const Eight& a, const Eight& b) {
   float sum = a.at[0] * b.at[0];
   UNROLL for (int i = 1; i < 8; i++) sum += a.at[i] * b.at[i];
@@ -143,32 +158,66 @@ DEVICE int cached(int position, int element) {
 
 // A choice has the logit above the token's complement, so the highest choice is the best token, or the lowest of equals.
 __host__ DEVICE unsigned token_of(u64 choice) { return ~unsigned(choice); }
+DEVICE u64 choice_of(float logit, unsigned token) { return u64(flip(__float_as_int(logit)) ^ 0x80000000u) << 32 | ~token; }
+DEVICE float activation(float gate, float up) { return __fdividef(gate * up, 1 + __expf(-gate)); }
 
-// The norm, Q, K and V, and rotary positions. A warp makes the two elements that turn together.
+// What the first stage of a layer is given.
+struct Projection {
+  const bf16 *norm, *matrix;
+  const float2* turns;
+  float epsilon;
+  int position;
+  // The residual, and a vector to clear for `mix`, or null.
+  float *x, *cleared;
+  bf16 *queries, *cache;
+  // The first layer's input is the embedding of the choice, which it also copies to x.
+  const u64* choice;
+  const bf16* embedding;
+
+  // The first row of a pair that turns together. The other is HALF after it.
+  static DEVICE int row_of(int pair) { return pair / HALF * HEAD_DIM + pair % HALF; }
+  DEVICE const bf16* embedded() const { return embedding + size_t(token_of(*choice)) * HIDDEN; }
+  template <bool FIRST> DEVICE void finish() const {
+    for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < HIDDEN && (FIRST || cleared); i += gridDim.x * blockDim.x) {
+      if (FIRST) x[i] = embedded()[i];
+      if (cleared) cleared[i] = 0;
+    }
+  }
+};
+
+// One element of the queries, keys and values: how it is turned, and where it goes.
 // A query is kept as two bf16 that add up to it, QUERIES apart, for the tensor cores.
-// The first layer's input is the embedding of `choice`, which it also copies to x.
-template <bool FIRST>
-__global__ void __launch_bounds__(MOST_THREADS, 1)
-    project(Order order, const bf16* norm, const bf16* matrix, const float2* turns, float epsilon, int position, float* x,
-            bf16* queries, bf16* cache, const u64* choice, const bf16* embedding) {
-  begin(order);
-  int pair = min(warp_in_grid(), QUERIES / 2 + KEYS - 1), row = pair / HALF * HEAD_DIM + pair % HALF;
-  NormedPair rows(matrix + row * HIDDEN, matrix + (row + HALF) * HIDDEN, norm);
-  float2 turn = row < QUERIES + KEYS ? turns[pair % HALF] : float2{1, 0};
-  if (row < QUERIES) turn.x *= rsqrtf(HEAD_DIM), turn.y *= rsqrtf(HEAD_DIM);
-  row += lane() % 2 * HALF;
-  bf16* to = row < QUERIES ? queries + row : cache + cached(position, row - QUERIES);
-  await_input(order, rows.digest() + turn.x + turn.y + float(size_t(to)));
-  const bf16* embedded = FIRST ? embedding + size_t(token_of(*choice)) * HIDDEN : nullptr;
-  float2 y = rows.times(FIRST ? Vector<HIDDEN>(embedded) : Vector<HIDDEN>(x), epsilon);
-  if (lane() < 2 && pair == warp_in_grid()) {
-    float turned = lane() ? y.y * turn.x + y.x * turn.y : y.x * turn.x - y.y * turn.y;
+struct Projected {
+  float2 turn;
+  bf16* to;
+  bool is_query, is_second;
+
+  DEVICE Projected(const Projection& p, int pair, bool is_second) : is_second(is_second) {
+    int row = p.row_of(pair) + is_second * HALF;
+    is_query = row < QUERIES;
+    turn = row < QUERIES + KEYS ? p.turns[pair % HALF] : float2{1, 0};
+    if (is_query) turn.x *= rsqrtf(HEAD_DIM), turn.y *= rsqrtf(HEAD_DIM);
+    to = is_query ? p.queries + row : p.cache + cached(p.position, row - QUERIES);
+  }
+  DEVICE float digest() const { return turn.x + turn.y + float(size_t(to)); }
+  DEVICE void store(float2 y) const {
+    float turned = is_second ? y.y * turn.x + y.x * turn.y : y.x * turn.x - y.y * turn.y;
     bf16 rounded = turned;
     *to = rounded;
-    if (row < QUERIES) to[QUERIES] = turned - float(rounded);
+    if (is_query) to[QUERIES] = turned - float(rounded);
   }
-  if (FIRST)
-    for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < HIDDEN; i += gridDim.x * blockDim.x) x[i] = embedded[i];
+};
+
+// The norm, Q, K and V, and rotary positions. A warp makes the two elements that turn together.
+template <bool FIRST> __global__ void __launch_bounds__(MOST_THREADS, 1) project(Order order, Projection p) {
+  begin(order);
+  int pair = min(warp_in_grid(), QUERIES / 2 + KEYS - 1), row = p.row_of(pair);
+  NormedPair rows(p.matrix + row * HIDDEN, p.matrix + (row + HALF) * HIDDEN, p.norm);
+  Projected element(p, pair, lane() % 2);
+  await_input(order, rows.digest() + element.digest());
+  float2 y = rows.times(FIRST ? Vector<HIDDEN>(p.embedded()) : Vector<HIDDEN>(p.x), p.epsilon);
+  if (lane() < 2 && pair == warp_in_grid()) element.store(y);
+  p.finish<FIRST>();
 }
 
 // Multiplies a vector of 32 by 8 columns on the tensor cores. Lane 4g + t gives chunk t of the vector, as a rounded part
@@ -210,7 +259,7 @@ __global__ void __launch_bounds__(MOST_THREADS, 1)
   if (warp < last_page) load();
   int row = (blockIdx.x / HEADS * blockDim.x + threadIdx.x) / 8 * ROWS;
   uint4 rows[ROWS ? ROWS : 1];
-  UNROLL for (int r = 0; r < ROWS; r++) rows[r] = load_chunk(matrix + min(row + r, HIDDEN - 1) * QUERIES + head * HEAD_DIM + lane() % 8 * 8);
+  UNROLL for (int r = 0; r < ROWS; r++) rows[r] = load_weights(matrix + min(row + r, HIDDEN - 1) * QUERIES + head * HEAD_DIM + lane() % 8 * 8);
   await_input(order, float(size_t(key) ^ size_t(value)));
   uint4 query[2][2];
   UNROLL for (int j = 0; j < 4; j++) query[j / 2][j % 2] = *(const uint4*)(queries + j % 2 * QUERIES + head * HEAD_DIM + j / 2 * 32 + 8 * t);
@@ -301,7 +350,43 @@ __global__ void __launch_bounds__(MOST_THREADS, 1)
     float2 second = last.times(vector, epsilon);
     if (lane() == 1) y = second;
   }
-  if (lane() < ROWS && row == warp_in_grid() * ROWS) inner[row + lane()] = __fdividef(y.x * y.y, 1 + __expf(-y.x));
+  if (lane() < ROWS && row == warp_in_grid() * ROWS) inner[row + lane()] = activation(y.x, y.y);
+}
+
+// The whole MLP, which saves a kernel. A warp makes ROWS elements of the inner vector, and the block multiplies its share by
+// `down`, which is transposed. The blocks add to `out`, which is zero, in no fixed order. The first adds x too.
+template <int ROWS>
+__global__ void __launch_bounds__(MOST_THREADS, 1)
+    mix(Order order, const bf16* norm, const bf16* matrices, float epsilon, const float* x, float* out) {
+  constexpr int SHARE = ROWS * MOST_THREADS / 32, WORDS = HIDDEN / 2 <= MOST_THREADS ? 1 : 2;
+  static_assert(ROWS <= 2 && INNER % ROWS == 0);
+  __shared__ __align__(16) float inner[SHARE];
+  begin(order);
+  int row = min(warp_in_grid() * ROWS, INNER - ROWS), column = min(int(threadIdx.x) * 2 * WORDS, HIDDEN - 2 * WORDS);
+  const bf16* at = matrices + row * HIDDEN;
+  NormedPair first(at, at + INNER * HIDDEN, norm);
+  NormedPair last = ROWS == 1 ? first : NormedPair(at + HIDDEN, at + (INNER + 1) * HIDDEN, norm);
+  unsigned down[SHARE][WORDS];
+  UNROLL for (int r = 0; r < SHARE; r++) UNROLL for (int k = 0; k < WORDS; k++) {
+    at = matrices + (2 * INNER + min(int(blockIdx.x) * SHARE + r, INNER - 1)) * HIDDEN + column + 2 * k;
+    asm volatile("ld.global.L2::cache_hint.u32 %0, [%1], %2;" : "=r"(down[r][k]) : "l"(at), "l"(weights_policy) : "memory");
+  }
+  await_input(order, first.digest() + last.digest());
+  Vector<HIDDEN> vector(x);
+  float sums[2 * WORDS];
+  UNROLL for (int k = 0; k < 2 * WORDS; k++) sums[k] = blockIdx.x ? 0 : x[column + k];
+  float2 y = first.times(vector, epsilon);
+  if (ROWS == 2) {
+    float2 second = last.times(vector, epsilon);
+    if (lane() == 1) y = second;
+  }
+  if (lane() < ROWS) inner[threadIdx.x / 32 * ROWS + lane()] = row == warp_in_grid() * ROWS ? activation(y.x, y.y) : 0;
+  __syncthreads();
+  if (column != threadIdx.x * 2 * WORDS) return;
+  UNROLL for (int r = 0; r < SHARE; r++) UNROLL for (int k = 0; k < 2 * WORDS; k++)
+    sums[k] += inner[r] * __uint_as_float(k % 2 ? down[r][k / 2] & 0xffff0000 : down[r][k / 2] << 16);
+  if constexpr (WORDS == 1) atomicAdd((float2*)(out + column), float2{sums[0], sums[1]});
+  else atomicAdd((float4*)(out + column), float4{sums[0], sums[1], sums[2], sums[3]});
 }
 
 // The final norm, the logits, and the best token. A warp keeps ROWS rows in flight. `logits` may be null.
@@ -319,7 +404,7 @@ __global__ void __launch_bounds__(MOST_THREADS)
   auto load = [&](int first) {
     UNROLL for (int r = 0; r < ROWS; r++) UNROLL for (int k = 0; k < Row::CHUNKS; k++) {
       int i = k * 256 + lane() * 8;
-      if (first + r < vocabulary && i < HIDDEN) rows[r][k] = load_chunk(matrix + size_t(first + r) * HIDDEN + i);
+      if (first + r < vocabulary && i < HIDDEN) rows[r][k] = load_weights(matrix + size_t(first + r) * HIDDEN + i);
     }
   };
   int first = warp_in_grid() * ROWS, stride = gridDim.x * blockDim.x / 32 * ROWS;
@@ -337,7 +422,7 @@ __global__ void __launch_bounds__(MOST_THREADS)
     UNROLL for (int r = 0; r < ROWS; r++) {
       float logit = sum_lanes(sums[r]) * scale;
       if (first + r >= vocabulary) continue;
-      best = max(best, u64(flip(__float_as_int(logit)) ^ 0x80000000u) << 32 | ~unsigned(first + r));
+      best = max(best, choice_of(logit, first + r));
       if (logits && lane() == 0) logits[first + r] = logit;
     }
   }
@@ -348,3 +433,6 @@ __global__ void __launch_bounds__(MOST_THREADS)
     atomicMax(choice, best);
   }
 }
+
+// Stands for `choose` after a token of the prompt.
+__global__ void separate(Order order) { await_input(order); }

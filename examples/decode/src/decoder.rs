@@ -3,22 +3,24 @@
 use std::{sync::mpsc, thread, time::Duration};
 
 use anyhow::{Context, Result, ensure};
-use decode_kernels::{Request, STAGES, Sampling, Shape, Unit, decode_streamed, decode_whole};
+use decode_kernels::{Request, Roles, SIMULATED_SLOTS, Sampling, Shape, decode, tile::Unit};
 use gridsync_launch::{Buffer, Device, Inbox, Launcher, Ptx, Timeline};
 
-use crate::fit::{self, Fit, Limits};
+use crate::fit::{self, Limits};
 use crate::{compiled, config::Config, model::Model, packing, settings::Settings};
 
-/// The spans and waits that a block records for each layer of each position, at most.
-const SPANS_PER_LAYER: usize = 10;
+/// The spans and waits that a block records for each layer of each position, at most, beside one for each job of attention.
+const SPANS_PER_LAYER: usize = 8;
 
 /// A model on a card or a simulator, with its cache of keys and values.
 pub struct Decoder {
     device: Device,
     launcher: Launcher<(decode_kernels::Model, Request)>,
+    spans_per_layer: usize,
     config: Config,
     shape: Shape,
     weights: Buffer<Unit>,
+    gains: Buffer<u32>,
     embedding: Buffer<u32>,
     turns: Buffer<[f32; 2]>,
     cache: Buffer<u32>,
@@ -33,11 +35,11 @@ enum Extra<'a> {
 
 impl Decoder {
     /// Puts `model` on `device`, with a cache of `positions`. A card gets a block on each multiprocessor, and a
-    /// simulator three small ones.
+    /// simulator three.
     pub fn new(device: &Device, model: &Model, positions: usize) -> Result<Self> {
         let mut limits = Limits::of(device.info());
         if device.info().ordinal.is_none() {
-            (limits.blocks, limits.threads) = (limits.blocks.min(3), 160);
+            limits.blocks = limits.blocks.min(3);
         }
         Self::within(device, model, positions, limits)
     }
@@ -50,31 +52,38 @@ impl Decoder {
         limits: Limits,
     ) -> Result<Self> {
         let (config, info) = (model.config.clone(), device.info());
-        let needs = decode_whole().min_arch();
+        let needs = decode().min_arch();
         ensure!(
             info.architecture >= needs,
             "the kernel needs a card of sm_{needs} or later, but {} is sm_{}",
             info.name,
             info.architecture
         );
-        let (shape, Fit { form, slot }) = (fit::shape(&config, positions)?, limits.fit(&config)?);
-        let ptx = if info.ordinal.is_some() { compiled::ptx(form)? } else { Ptx::NONE };
-        let kernel = if form.whole { decode_whole() } else { decode_streamed() };
-        let launcher = device.load(&ptx)?.kernel(kernel)?.threads(limits.threads);
-        let launcher = launcher.blocks(form.blocks).dynamic_shared(STAGES * slot);
+        let (shape, form) = (fit::shape(&config, positions)?, limits.fit(&config)?);
+        let shape = Shape { bound: fit::bound(model), ..shape };
+        let (ptx, slots) = match info.ordinal {
+            Some(_) => (compiled::ptx(form)?, form.slots),
+            None => (Ptx::NONE, SIMULATED_SLOTS),
+        };
+        let launcher = device.load(&ptx)?.kernel(decode())?.threads(form.threads());
+        let launcher =
+            launcher.blocks(form.blocks).dynamic_shared(slots as usize * form.slot_bytes());
 
-        let frequencies = config.frequencies();
+        let mut frequencies = config.frequencies();
+        frequencies.resize(32, 0.0);
         let angles = (0..positions)
             .flat_map(|position| frequencies.iter().map(move |f| position as f32 * f));
         let turns: Vec<_> = angles.map(|angle| [angle.cos(), angle.sin()]).collect();
         Ok(Self {
-            // A whole layer's tile may reach past the block's rows.
-            weights: device.upload(&packing::pack(model, slot / size_of::<Unit>()))?,
-            embedding: device.upload(&packing::words(&model.embedding))?,
+            weights: device.upload(&packing::weights(model))?,
+            gains: device.upload(&packing::gains(model))?,
+            embedding: device.upload(&packing::padded(model.embedding.chunks(config.hidden)))?,
             turns: device.upload(&turns)?,
             cache: device.zeros(config.layers * shape.cache_len())?,
             device: device.clone(),
             launcher,
+            spans_per_layer: SPANS_PER_LAYER
+                + Roles::new(shape, form.blocks).attenders.each() as usize,
             config,
             shape,
         })
@@ -145,7 +154,19 @@ impl Decoder {
         answer: &Inbox,
         mut extra: Extra<'_>,
     ) -> Result<()> {
-        let Self { device, launcher, config, shape, weights, embedding, turns, cache, .. } = self;
+        let Self {
+            device,
+            launcher,
+            spans_per_layer,
+            config,
+            shape,
+            weights,
+            gains,
+            embedding,
+            turns,
+            cache,
+            ..
+        } = self;
         let tokens = settings.room(config, prompt, shape.positions as usize)?;
         if tokens == 0 {
             return Ok(());
@@ -160,10 +181,10 @@ impl Decoder {
             Extra::Timeline(timeline) => (&mut no_logits, Some(timeline)),
             Extra::Nothing => (&mut no_logits, None),
         };
-        let model = (*shape, &*weights, &*embedding, &*turns, cache);
+        let model = (*shape, &*weights, &*gains, &*embedding, &*turns, cache);
         let arguments = (model, (&on_device, sampling, &end_tokens, answer, logits));
         if let Some(timeline) = timeline {
-            let spans = (prompt.len() + tokens) * (config.layers + 1) * SPANS_PER_LAYER;
+            let spans = (prompt.len() + tokens) * (config.layers + 1) * *spans_per_layer;
             **timeline = Some(launcher.trace(arguments, spans.try_into()?)?);
             return Ok(());
         }

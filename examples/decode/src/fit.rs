@@ -1,107 +1,108 @@
 //! Whether the kernel takes a model, and in which form on a device.
 
-use anyhow::{Result, ensure};
-use decode_kernels::{
-    Form, Layout, MOST_GATHERED, MOST_HEAD_DIM, MOST_HIDDEN, MOST_STATIC_SHARED, STAGES, Shape,
-    THREADS, Unit,
-};
+use std::f32::consts::LOG2_E;
+
+use anyhow::{Context, Result, ensure};
+use decode_kernels::{Form, MOST_PASSES, MOST_WORKERS, Shape};
 use gridsync_launch::DeviceInfo;
 
-use crate::config::Config;
+use crate::{config::Config, model::Model};
 
-/// The blocks for whole layers, on a card that has more. Rows come in multiples of powers of two, so a few more blocks
-/// seldom shorten the longest share, and each adds to an all-gather.
-const WHOLE_BLOCKS: u32 = 128;
-/// A slot's bytes are a multiple of this.
-const LINE: usize = 128;
+/// The longest residual whose sums fit in the room for channels, on any card.
+const MOST_HIDDEN: usize = 2048;
+/// In a pipeline.
+const MOST_SLOTS: usize = 8;
+/// The bound on a term of the residual, over the embedding's root mean square. A sum's unit is then about 2⁻¹⁵ of that.
+const RANGE: f32 = (1 << 22) as f32;
 
 /// What the kernel may take of a device.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
-    /// At least 1.
+    /// At least 2.
     pub blocks: u32,
-    /// In a block. A card has 384, and the simulator any multiple of 32 from 160 to that.
-    pub threads: u32,
-    /// The bytes of shared memory in each slot of a block's pipeline.
-    pub slot: usize,
-}
-
-/// How a model runs within some [`Limits`].
-#[derive(Clone, Copy, Debug)]
-pub struct Fit {
-    pub form: Form,
-    /// The bytes in each slot.
-    pub slot: usize,
+    /// In a block: from 1 to 10.
+    pub workers: u32,
+    /// The bytes of shared memory in a block.
+    pub shared: usize,
 }
 
 impl Limits {
     /// A full block on each multiprocessor.
     pub fn of(device: &DeviceInfo) -> Self {
-        let slot = device.shared_per_block.saturating_sub(MOST_STATIC_SHARED) / STAGES;
-        Self { blocks: device.multiprocessors, threads: THREADS, slot }
+        Self {
+            blocks: device.multiprocessors,
+            workers: MOST_WORKERS,
+            shared: device.shared_per_block,
+        }
     }
 
-    /// Whole layers, if a block's share of one fits in a slot and each part of attention gets a block. Or else tiles.
-    pub fn fit(self, config: &Config) -> Result<Fit> {
-        ensure!(self.blocks > 0, "the kernel needs at least one block");
-        let (shape, room) = (shape(config, 1)?, self.slot / LINE * LINE);
-        let needing = |blocks, whole| {
-            let units = Layout::new(shape, 0, blocks, whole).slot_len(whole);
-            let form = Form { sizes: shape.sizes(), blocks, whole };
-            Fit { form, slot: (size_of::<Unit>() * units).next_multiple_of(LINE) }
+    /// The fewest workers that take the residual's strips in the fewest passes that fit, and as many slots as there is room for.
+    pub fn fit(self, config: &Config) -> Result<Form> {
+        ensure!(self.blocks > 1, "the kernel needs at least two blocks");
+        let shape = shape(config, 1)?;
+        let with_passes = |passes| {
+            let workers = shape.strips().div_ceil(passes);
+            Form { sizes: shape.sizes(), blocks: self.blocks, workers, slots: 0 }
         };
-        // What its slots leave becomes L1 cache.
-        let whole = needing(self.blocks.min(WHOLE_BLOCKS), true);
-        if whole.slot <= room && shape.parts() <= whole.form.blocks {
-            return Ok(whole);
-        }
-        let Fit { form, slot: least } = needing(self.blocks, false);
-        ensure!(
-            least <= room,
-            "the model's longest rows need {least} bytes of shared memory, but this device has room for {room}"
-        );
-        Ok(Fit { form, slot: room })
+        let needs = |form: Form| form.array_bytes() + 2 * form.slot_bytes();
+        let fits = |form: &Form| {
+            form.workers <= self.workers.min(MOST_WORKERS) && needs(*form) <= self.shared
+        };
+        let form = (1..=MOST_PASSES).map(with_passes).find(fits).with_context(|| {
+            let least = with_passes(MOST_PASSES);
+            format!(
+                "the model needs {} workers and {} bytes of shared memory in a block, but this device has {} and {}",
+                least.workers, needs(least), self.workers, self.shared
+            )
+        })?;
+        let slots = (self.shared - form.array_bytes()) / form.slot_bytes();
+        Ok(Form { slots: slots.min(MOST_SLOTS) as u32, ..form })
     }
 }
 
-/// The shape of a model with a cache of `positions`. It refuses sizes that the kernel has no room for.
-pub(crate) fn shape(config: &Config, positions: usize) -> Result<Shape> {
+/// The bound on the terms of a model's residual.
+pub(crate) fn bound(model: &Model) -> f32 {
+    let squares: f64 = model.embedding.iter().map(|weight| weight.to_f64().powi(2)).sum();
+    let typical = (squares / model.embedding.len() as f64).sqrt() as f32;
+    // An embedding of zeros, or with a number that is not finite, gives no scale.
+    RANGE * if (RANGE * typical).is_normal() { typical } else { 1.0 }
+}
+
+/// The shape of a model with a cache of `positions`, but for its bound. It refuses sizes that the kernel has no room for.
+pub fn shape(config: &Config, positions: usize) -> Result<Shape> {
     let Config { hidden, intermediate, heads, kv_heads, head_dim, .. } = *config;
     for (name, size, most) in [
         ("`hidden_size`", hidden, MOST_HIDDEN),
-        ("`intermediate_size`", intermediate, MOST_GATHERED),
-        (
-            "the length of the queries, keys and values",
-            (heads + 2 * kv_heads) * head_dim,
-            MOST_GATHERED,
-        ),
+        ("`intermediate_size`", intermediate, 1 << 16),
+        ("`head_dim`", head_dim, 64),
+        ("the number of query, key and value heads", heads + 2 * kv_heads, 1024),
     ] {
         ensure!(
-            size <= most && size % 8 == 0,
-            "{name} is {size}, but the kernel takes multiples of 8 up to {most}"
+            (1..=most).contains(&size),
+            "{name} is {size}, but the kernel takes from 1 to {most}"
         );
     }
     ensure!(
-        head_dim.is_power_of_two() && (8..=MOST_HEAD_DIM).contains(&head_dim),
-        "`head_dim` is {head_dim}, but the kernel takes 8, 16, 32 or {MOST_HEAD_DIM}"
+        head_dim % 2 == 0,
+        "`head_dim` is {head_dim}, but rotary positions need an even number"
     );
     // The kernel indexes a layer's cache in 32 bits.
-    let most = (1 << 31) / (kv_heads * head_dim);
+    let most = (1 << 31) / (kv_heads * 64);
     ensure!(
         (1..most).contains(&positions),
         "the cache would have {positions} positions, but must have from 1 to {}",
         most - 1
     );
     Ok(Shape {
-        hidden: config.hidden as u32,
-        intermediate: config.intermediate as u32,
+        hidden: hidden as u32,
+        intermediate: intermediate as u32,
         layers: config.layers as u32,
-        heads: config.heads as u32,
-        kv_heads: config.kv_heads as u32,
-        head_dim: config.head_dim as u32,
+        heads: heads as u32,
+        kv_heads: kv_heads as u32,
         vocabulary: config.vocabulary as u32,
         positions: positions as u32,
         norm_epsilon: config.norm_epsilon,
-        score_scale: (config.head_dim as f32).sqrt().recip(),
+        score_scale: LOG2_E / (head_dim as f32).sqrt(),
+        bound: 0.0,
     })
 }

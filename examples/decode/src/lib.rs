@@ -21,7 +21,7 @@ pub use compiled::compile;
 pub use config::{Config, RopeScaling};
 pub use decoder::Decoder;
 pub use files::Files;
-pub use fit::{Fit, Limits};
+pub use fit::{Limits, shape};
 pub use half::bf16;
 pub use model::{Layer, Model};
 pub use reference::Reference;

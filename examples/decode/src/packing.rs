@@ -1,87 +1,108 @@
-//! A model's weights in the order in which the kernel streams them. See `kernels/src/layout.rs`.
+//! A model's weights in the order in which the kernel takes them. See `roles.rs` and `tile.rs` in `kernels/src`.
 
-use std::array;
+use std::{array::from_fn, thread};
 
-use decode_kernels::{Unit, WEAVES};
+use decode_kernels::tile::{TALL, Unit, WIDE, arrange, row_of, word_of};
 use half::bf16;
 
-use crate::model::Model;
+use crate::{
+    config::Config,
+    model::{Layer, Model},
+};
 
-/// The units of all the weights, and then `padding` more.
-pub(crate) fn pack(model: &Model, padding: usize) -> Vec<Unit> {
+/// The units of all the matrices. The layers are packed at the same time.
+pub(crate) fn weights(model: &Model) -> Vec<Unit> {
     let config = &model.config;
-    let (hidden, head_dim, queries) =
-        (config.hidden, config.head_dim, config.heads * config.head_dim);
-    let mut units = Units(Vec::new());
-    let [qkv, output, gate_up, down, logits] = WEAVES.map(|strands| strands as usize);
-    for layer in &model.layers {
-        units.gains(&layer.attention_norm);
-        let (head, mut strands) = (head_dim * hidden, Vec::new());
-        let queries_of_keys = layer.q.chunks(config.heads / config.kv_heads * head);
-        for ((q, k), v) in queries_of_keys.zip(layer.k.chunks(head)).zip(layer.v.chunks(head)) {
-            for (low, high) in q.chunks(head).chain([k]).map(|rows| rows.split_at(head / 2)) {
-                strands.extend(paired(low, high, hidden));
-            }
-            strands.extend(neighbours(v, hidden));
+    let parts: Vec<_> = thread::scope(|scope| {
+        let layers: Vec<_> =
+            model.layers.iter().map(|layer| scope.spawn(move || of_layer(config, layer))).collect();
+        let mut logits = Sweeps { units: Vec::new(), hidden: config.hidden };
+        for rows in model.output().chunks(32 * config.hidden) {
+            logits.rows(|row| rows.chunks(config.hidden).nth(row));
         }
-        units.lines(qkv, strands);
-        units.lines(output, halved(&layer.o, queries));
-        units.gains(&layer.mlp_norm);
-        units.lines(gate_up, paired(&layer.gate, &layer.up, hidden));
-        units.lines(down, halved(&layer.down, config.intermediate));
-    }
-    units.gains(&model.final_norm);
-    units.lines(logits, neighbours(model.output(), hidden));
-    units.0.resize(units.0.len() + padding, [0; 4]);
-    units.0
+        layers
+            .into_iter()
+            .map(|layer| layer.join().expect("a layer has the shapes of its config"))
+            .chain([logits.units])
+            .collect()
+    });
+    parts.into_iter().flatten().collect()
 }
 
-struct Units(Vec<Unit>);
-
-impl Units {
-    fn gains(&mut self, gains: &[bf16]) {
-        self.0.extend(gains.chunks(4).map(|four| array::from_fn(|i| four[i].to_f32().to_bits())));
-    }
-
-    /// Weaves each `weave` strands into a line. A short last line repeats its strands.
-    fn lines<'a>(&mut self, weave: usize, strands: impl IntoIterator<Item = Strand<'a>>) {
-        for line in Vec::from_iter(strands).chunks(weave) {
-            for column in (0..line[0].0.len()).step_by(4) {
-                for (low, high) in line.iter().cycle().take(weave) {
-                    self.0.push(array::from_fn(|i| word(low[column + i], high[column + i])));
-                }
+fn of_layer(config: &Config, layer: &Layer) -> Vec<Unit> {
+    let (hidden, head_dim, inner) = (config.hidden, config.head_dim, config.intermediate);
+    let mut sweeps = Sweeps { units: Vec::new(), hidden };
+    for (matrix, turns) in [(&layer.q, true), (&layer.k, true), (&layer.v, false)] {
+        for head in matrix.chunks(head_dim * hidden) {
+            // Rotary positions turn the rows `i` and `i + head_dim / 2` together, so those become neighbours.
+            let source = |row| if turns { row / 2 + row % 2 * head_dim / 2 } else { row };
+            for first in [0, 32] {
+                sweeps.rows(|row| {
+                    (first + row < head_dim)
+                        .then(|| &head[source(first + row) * hidden..][..hidden])
+                });
             }
         }
     }
+    let queries = config.heads * head_dim;
+    for head in (0..queries).step_by(head_dim) {
+        for first in [0, head_dim.min(32)] {
+            sweeps.columns(|row| &layer.o[row * queries + head..][first..head_dim]);
+        }
+    }
+    for first in (0..inner).step_by(32) {
+        for matrix in [&layer.gate, &layer.up] {
+            sweeps.rows(|row| matrix.chunks(hidden).nth(first + row));
+        }
+        sweeps.columns(|row| &layer.down[row * inner..][first..inner]);
+    }
+    sweeps.units
 }
 
-/// What goes into the low and the high halves of some words.
-type Strand<'a> = (&'a [bf16], &'a [bf16]);
-
-/// Pairs each row of `first` with that of `second`.
-fn paired<'a>(
-    first: &'a [bf16],
-    second: &'a [bf16],
-    columns: usize,
-) -> impl Iterator<Item = Strand<'a>> {
-    first.chunks(columns).zip(second.chunks(columns))
+struct Sweeps {
+    units: Vec<Unit>,
+    hidden: usize,
 }
 
-/// Pairs the left of each row with its right.
-fn halved(matrix: &[bf16], columns: usize) -> impl Iterator<Item = Strand<'_>> {
-    matrix.chunks(columns).map(move |row| row.split_at(columns / 2))
+impl Sweeps {
+    /// Adds a sweep of wide tiles, from 32 rows of a matrix. Any that it lacks are zeros.
+    fn rows<'a>(&mut self, row: impl Fn(usize) -> Option<&'a [bf16]>) {
+        let rows: [_; 32] = from_fn(|i| row(i).unwrap_or_default());
+        for strip in 0..self.hidden.div_ceil(64) {
+            self.tile::<WIDE>(|row, index| word(rows[row], 32 * strip + index));
+        }
+    }
+
+    /// Adds a sweep of tall tiles, from the first 32 columns of each `row`.
+    fn columns<'a>(&mut self, row: impl Fn(usize) -> &'a [bf16]) {
+        for first in (0..self.hidden).step_by(64) {
+            let rows: [_; 64] =
+                from_fn(|i| if first + i < self.hidden { row(first + i) } else { &[] });
+            self.tile::<TALL>(|row, index| word(rows[row], index));
+        }
+    }
+
+    fn tile<const WORDS: usize>(&mut self, word: impl Fn(usize, usize) -> u32) {
+        let lanes: [_; 32] = from_fn(|lane| {
+            arrange::<WORDS>(|row, index| word(row_of::<WORDS>(lane, row), word_of(lane, index)))
+        });
+        (0..8).for_each(|unit| self.units.extend(lanes.iter().map(|tile| tile[unit])));
+    }
 }
 
-/// Pairs neighbouring rows. An odd last one is paired with itself.
-fn neighbours(matrix: &[bf16], columns: usize) -> impl Iterator<Item = Strand<'_>> {
-    matrix.chunks(2 * columns).map(move |rows| (&rows[..columns], &rows[rows.len() - columns..]))
+/// Two neighbouring values, or zeros past the end.
+fn word(values: &[bf16], index: usize) -> u32 {
+    let bits = |i: usize| values.get(i).map_or(0, |value| u32::from(value.to_bits()));
+    bits(2 * index + 1) << 16 | bits(2 * index)
 }
 
-fn word(low: bf16, high: bf16) -> u32 {
-    u32::from(high.to_bits()) << 16 | u32::from(low.to_bits())
+/// Rows of the residual's length, each padded to whole strips.
+pub(crate) fn padded<'a>(rows: impl Iterator<Item = &'a [bf16]>) -> Vec<u32> {
+    rows.flat_map(|row| (0..32 * row.len().div_ceil(64)).map(|index| word(row, index))).collect()
 }
 
-/// An even number of values, two to a word.
-pub(crate) fn words(values: &[bf16]) -> Vec<u32> {
-    values.chunks(2).map(|pair| word(pair[0], pair[1])).collect()
+/// Those of each norm in turn.
+pub(crate) fn gains(model: &Model) -> Vec<u32> {
+    let layers = model.layers.iter().flat_map(|layer| [&layer.attention_norm, &layer.mlp_norm]);
+    padded(layers.chain([&model.final_norm]).map(Vec::as_slice))
 }

@@ -1,127 +1,72 @@
-//! Rotary positions, and the cache of keys and values.
+//! The cache of keys and values.
 
-use crate::{MOST_HEAD_DIM, Model, Shape, Unit};
-use gridsync_device::{Block, Global, Numeric, SharedSpace, Slice, bf16, math::fma};
+use crate::{
+    Model, Shape,
+    tile::{TALL, Tile, WIDE, arrange, pack, row_of, word_of},
+};
+use gridsync_device::Global;
 
-/// One layer's cache at one position. It is in *pages* of 32 positions, and each key head has its own of each.
-///
-/// A page has the keys and then the values, as `bf16`. Keys come a unit at a time, and values a word, each with that of
-/// every position, so a warp's load is of consecutive words.
+/// One layer's cache at one position. For each head of the keys, and then of the values, it has 64 `bf16` for each
+/// position. A *page* is 32 positions.
 #[derive(Clone, Copy)]
 pub(crate) struct Cache {
-    pub(crate) shape: Shape,
+    shape: Shape,
     words: Global<u32>,
     pub(crate) position: u32,
 }
 
 impl Shape {
     /// The words in a layer's cache.
-    #[inline(always)]
     pub fn cache_len(self) -> usize {
-        (self.positions.next_multiple_of(32) * self.kv_heads * self.head_dim) as usize
+        (2 * self.kv_heads * self.positions * 32) as usize
     }
 }
 
 impl Cache {
-    #[inline(always)]
     pub(crate) fn new(Model { shape, cache, .. }: Model, layer: u32, position: u32) -> Self {
         Self { shape, words: cache.row(layer, shape.cache_len()), position }
     }
 
-    /// Where a key head's page starts.
-    #[inline(always)]
-    fn page(self, kv_head: u32, page: u32) -> u32 {
-        32 * self.shape.head_dim * (page * self.shape.kv_heads + kv_head)
+    /// Keeps a word of the present position. Other blocks read it only after the grid's next barrier.
+    pub(crate) fn set(self, head: u32, word: u32, value: u32) {
+        self.words.set((head * self.shape.positions + self.position) * 32 + word, value);
     }
 
-    /// A key head's key at `position`, or zeros from the present one on.
-    #[inline(always)]
-    pub(crate) fn key<const UNITS: usize>(self, kv_head: u32, position: u32) -> [Unit; UNITS] {
-        let mut key = [[0; 4]; UNITS];
-        if position < self.position {
-            let start = self.page(kv_head, position / 32) + 4 * (position % 32);
-            let words = self.words.part(start, 16 * self.shape.head_dim as usize);
-            for unit in 0..UNITS {
-                key[unit] = words.whole_run_or(32 * unit, [0; 4]);
+    /// The runs of `N` words at every `step`th from a head's word `first`, or zeros from the present position on.
+    fn past<const N: usize>(self, head: u32, first: u32, step: usize) -> [[u32; N]; 8] {
+        let first = first.min(32 * self.position);
+        let words =
+            self.words.part(32 * head * self.shape.positions + first, 32 * self.position - first);
+        // SAFETY: these are of earlier positions, and each position ends with a barrier of the grid.
+        let (words, mut runs) = (unsafe { words.plain() }, [[0; N]; 8]);
+        // The last comes first, so that a whole page takes one test.
+        (0..8).rev().for_each(|i| runs[i] = words.whole_run_or(step / N * i, [0; N]));
+        runs
+    }
+
+    /// A page of keys, as a wide tile with a row for each position.
+    pub(crate) fn keys(self, kv_head: u32, page: u32, lane: u32) -> Tile {
+        let corner = WIDE * row_of::<WIDE>(lane as usize, 0) + word_of(lane as usize, 0);
+        let units = self.past::<4>(kv_head, 1024 * page + corner as u32, 16);
+        arrange::<WIDE>(|row, word| units[2 * row + word / 4][word % 4])
+    }
+
+    /// Half of the elements of a page of values, as a square tile with a column for each position.
+    pub(crate) fn values(self, (kv_head, half): (u32, u32), page: u32, lane: u32) -> Tile {
+        let corner = 64 * word_of(lane as usize, 0) as u32 + 16 * half + lane / 4 * 2;
+        let runs = self.past::<2>(self.shape.kv_heads + kv_head, 1024 * page + corner, 32);
+        arrange::<TALL>(|row, word| {
+            let [even, odd] = [0, 1].map(|i| runs[2 * word + i].get(row / 2).copied().unwrap_or(0));
+            if row % 2 == 0 { even & 0xffff | odd << 16 } else { pack(even, odd) }
+        })
+    }
+
+    /// Starts bringing some of the heads and positions to the L2 cache: of each, every `step`th from `first`.
+    pub(crate) fn prefetch(self, heads: (u32, u32), (first, step): (u32, u32)) {
+        for head in (heads.0..2 * self.shape.kv_heads).step_by(heads.1 as usize) {
+            for position in (first..self.position).step_by(step as usize) {
+                self.words.prefetch((head * self.shape.positions + position) * 32);
             }
-        }
-        key
-    }
-
-    /// One word of a key head's value at `position`, and at every 32nd after it, or zero from the present one on.
-    #[inline(always)]
-    pub(crate) fn values<const PAGES: usize>(
-        self,
-        kv_head: u32,
-        word: u32,
-        position: u32,
-    ) -> [u32; PAGES] {
-        let (mut values, within) = ([0; PAGES], position.min(self.position));
-        let start =
-            self.page(kv_head, within / 32) + 16 * self.shape.head_dim + 32 * word + within % 32;
-        let (stride, pages) = (self.page(0, 1), (self.position - within).div_ceil(32));
-        let words = self.words.part(start, (pages * stride).saturating_sub(stride - 1) as usize);
-        for page in 0..PAGES {
-            [values[page]] = words.whole_run_or(page * stride as usize, [0]);
-        }
-        values
-    }
-
-    /// The key head that an element of the queries, keys and values belongs to, and how many heads from the end of its
-    /// elements it lies: 0 in the value, and 1 in the key.
-    #[inline(always)]
-    fn locate(self, row: usize) -> (u32, u32) {
-        let (row, len) = (row as u32, self.shape.group_len());
-        (row / len, (len - 1 - row % len) / self.shape.head_dim)
-    }
-
-    /// What that element and the other of its strand are multiplied by, which turns a query or a key and scales a query.
-    #[inline(always)]
-    pub(crate) fn turn(self, turns: Slice<[f32; 2], SharedSpace>, row: usize) -> [f32; 2] {
-        let (pair, (_, head)) = ((row / 2) & (turns.len() - 1), self.locate(row));
-        let [[cos, sin]] =
-            turns.whole_run_or(if head == 0 { MOST_HEAD_DIM } else { pair }, [[1.0, 0.0]]);
-        let scale = if head > 1 { self.shape.score_scale } else { 1.0 };
-        [scale * cos, if row % 2 == 0 { -scale } else { scale } * sin]
-    }
-
-    /// Finishes that element, given its [`turn`](Self::turn) and its strand's two products, and passes it to `send`.
-    /// A key or a value is rounded, and kept.
-    #[inline(always)]
-    pub(crate) fn turn_and_keep(
-        self,
-        [cos, sin]: [f32; 2],
-        row: usize,
-        (own, other): (f32, f32),
-        send: impl FnOnce(f32),
-    ) {
-        let (head_dim, (kv_head, head)) = (self.shape.head_dim, self.locate(row));
-        let (own, other) = (fma(other, sin, own * cos), fma(own, -sin, other * cos));
-        let rounded = bf16::narrow(own);
-        send(if head > 1 { own } else { rounded.widen() });
-        if head <= 1 && row % 2 == 0 {
-            let word = (row as u32 / 2) & (head_dim / 2 - 1);
-            let (page, lane) = (self.page(kv_head, self.position / 32), self.position % 32);
-            let within = if head == 1 {
-                128 * (word / 4) + 4 * lane + word % 4
-            } else {
-                16 * head_dim + 32 * word + lane
-            };
-            self.words
-                .set((page + within) as usize, bytemuck::cast([rounded, bf16::narrow(other)]));
-        }
-    }
-
-    /// Starts bringing the block's share of the keys and values to the L2 cache. Every lane of one warp calls it.
-    #[inline(always)]
-    pub(crate) fn prefetch(self, block: Block, blocks: u32) {
-        let Shape { kv_heads, head_dim, .. } = self.shape;
-        let (mine, lines) = (
-            block.rank() + blocks * block.warp().lane(),
-            self.position.div_ceil(32) * kv_heads * head_dim,
-        );
-        for line in (mine..lines).step_by(32 * blocks as usize) {
-            self.words.prefetch(32 * line as usize);
         }
     }
 }

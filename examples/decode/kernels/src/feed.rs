@@ -1,112 +1,121 @@
-//! How a block's weights pass through the pipeline: a whole layer's in one tile, or each matrix in tiles of its own.
+//! How a block's weights pass from global memory, through its pipeline, to its workers' registers.
 
 use crate::{
-    STAGES, WORKERS,
-    matrix::{Matrix, Unit},
+    Model, Roles,
+    form::{PASSES, SLOTS},
+    tile::{TILE, Tile, Unit},
 };
-use core::ops::Range;
+use core::{array::from_fn, ops::Range};
 use gridsync_device::{
-    Input, Slice, Tile,
-    memory::InTile,
     pipeline::{Consumer, Producer},
+    unrolled,
 };
 
-/// The crew's end of the pipeline.
-pub(crate) type Tiles<'run> = Consumer<'run, Unit, STAGES>;
-
-/// Where a crew gets its next weights.
-pub(crate) enum Feed<'a, 'run> {
-    /// From one tile that holds several matrices, of which these units are left.
-    Whole(Tile<'a, 'run, Unit, STAGES>, Range<usize>),
-    /// From the tiles to come.
-    Tiles(&'a mut Tiles<'run>),
+/// The producer's end of the pipeline.
+pub(crate) struct Sender<'a, 'run> {
+    pub(crate) producer: &'a mut Producer<'run, Unit, SLOTS>,
+    pub(crate) model: Model,
+    pub(crate) roles: Roles,
+    pub(crate) block: u32,
+    pub(crate) workers: u32,
 }
 
-impl<'a, 'run> Feed<'a, 'run> {
-    /// If the layer comes `WHOLE`, it has `len` units.
-    #[inline(always)]
-    pub(crate) fn of_layer<const WHOLE: bool>(tiles: &'a mut Tiles<'run>, len: usize) -> Self {
-        if !WHOLE {
-            return Self::Tiles(tiles);
+/// The bytes in one copy of weights that are needed at once. See [`Sender::pace`].
+const HURRIED: u32 = 12 << 10;
+
+impl Sender<'_, '_> {
+    /// The bytes in one copy. A copy takes a fixed time to start, so this limits the block's share of the memory's bandwidth.
+    /// Without that, the blocks with the most weights would wait for the others' copies, and every poll would too.
+    fn pace(&self) -> u32 {
+        let Roles { projectors, mixers, .. } = self.roles;
+        match [projectors, mixers].map(|role| role.blocks().contains(&self.block)) {
+            [true, true] => 16 << 10,
+            [false, true] if self.roles.also_mixes(projectors) => 8 << 10,
+            [false, true] => 12 << 10,
+            [_, false] => 4 << 10,
         }
-        let tile = tiles.receive().unwrap();
-        assert!(tile.len() == len, "a whole layer has one length");
-        Self::Whole(tile, 0..len)
     }
 
-    /// What comes next, if the next matrix is sure to be there whole.
-    #[inline(always)]
-    pub(crate) fn peek(&self) -> Option<Slice<Unit, InTile<'_>>> {
-        let Self::Whole(tile, rest) = self else { return None };
-        Some(tile.part(rest.start, rest.end - rest.start))
+    pub(crate) fn send_layer(&mut self, layer: u32) {
+        let Roles { projectors, attenders, mixers, .. } = self.roles;
+        // The first layer's weights have had to wait for the logits' to leave the slots.
+        let pace = if layer == 0 { HURRIED } else { self.pace() };
+        unrolled::<3>(|stage| {
+            for sweep in [projectors, attenders, mixers][stage].sweeps_of(self.block) {
+                self.send(layer * self.roles.layer_len() + sweep, pace);
+            }
+        });
     }
 
-    /// Calls `visit` with a tile, which has the matrix's gains and then some of the block's lines, and with the first
-    /// of those and their number, until it has had all.
-    #[inline(always)]
-    pub(crate) fn for_each_tile<const NORMED: bool, const BATCH: usize, const WEAVE: u32>(
-        &mut self,
-        matrix: &Matrix<NORMED, BATCH, WEAVE>,
-        mut visit: impl FnMut(Slice<Unit, InTile>, u32, u32),
-    ) {
-        let Range { mut start, end } = matrix.mine();
-        match self {
-            Self::Whole(tile, rest) => {
-                visit(tile.part(rest.start, matrix.tile_len()), start, matrix.each);
-                rest.start += matrix.tile_len();
-            }
-            Self::Tiles(tiles) => {
-                while start < end {
-                    let tile = tiles.receive().unwrap();
-                    let lines = (tile.len() as u32 - matrix.gains_len()) / matrix.width;
-                    visit(tile.part(0, tile.len()), start, lines);
-                    start += lines;
-                }
-            }
+    /// Those that fit in the slots come while the last layers run.
+    pub(crate) fn send_logits(&mut self) {
+        let sweeps = self.roles.scorers.sweeps_of(self.block);
+        let passes = self.model.shape.strips().div_ceil(self.workers);
+        for sweep in sweeps.clone() {
+            self.send(
+                sweep,
+                if (sweep - sweeps.start) * passes < SLOTS as u32 { self.pace() } else { HURRIED },
+            );
         }
+    }
+
+    /// A slot takes a *pass* of a sweep: a tile for each worker that has one more strip.
+    fn send(&mut self, sweep: u32, pace: u32) {
+        let (strips, workers) = (self.model.shape.strips(), self.workers);
+        let tiles = self.model.weights.row(sweep, TILE * strips as usize);
+        unrolled::<PASSES>(|pass| {
+            let first = pass as u32 * workers;
+            if first < strips {
+                let pass =
+                    tiles.part(TILE * first as usize, TILE * workers.min(strips - first) as usize);
+                self.producer.acquire().once().paced(pace, 0).load(0, pass);
+            }
+        });
     }
 }
 
-impl<const NORMED: bool, const BATCH: usize, const WEAVE: u32> Matrix<NORMED, BATCH, WEAVE> {
-    /// The units of its gains and of `each` lines.
-    #[inline(always)]
-    pub(crate) fn tile_len(&self) -> usize {
-        (self.gains_len() + self.each * self.width) as usize
+/// A worker's end of the pipeline.
+pub(crate) struct Feed<'a, 'run> {
+    pub(crate) consumer: &'a mut Consumer<'run, Unit, SLOTS>,
+    /// The caller's first unit in a slot.
+    pub(crate) unit: u32,
+}
+
+/// Up to three of a stage's tiles, which are loaded while the worker waits for their vector.
+#[derive(Clone, Copy)]
+pub(crate) struct Held {
+    tiles: [Tile; 3],
+    /// They are those from this number, up to `end`.
+    first: usize,
+    pub(crate) end: usize,
+}
+
+impl Held {
+    pub(crate) const NONE: Self = Self { tiles: [[[0; 4]; 8]; 3], first: 0, end: 0 };
+}
+
+impl Feed<'_, '_> {
+    /// The caller's next tile. If its worker has no strip in this pass it gets other weights, and makes nothing of them.
+    fn next(&mut self) -> Tile {
+        const SPAN: u32 = TILE as u32 - 31;
+        let slot = self.consumer.receive().unwrap();
+        let units = slot.part(self.unit.min((slot.len() as u32).saturating_sub(SPAN)), SPAN);
+        from_fn(|i| units.get(32 * i))
     }
 
-    /// Its gains, and `count` lines from `first`, in the layer whose weights are `offset` units after the first's.
-    #[inline(always)]
-    pub(crate) fn parts(
-        &self,
-        weights: Input<Unit>,
-        offset: usize,
-        (first, count): (u32, u32),
-    ) -> [Input<Unit>; 2] {
-        let (start, gains, width) =
-            (offset + self.start, self.gains_len() as usize, self.width as usize);
-        let lines = weights.part(start + gains + first as usize * width, count as usize * width);
-        [weights.part(start, gains), lines]
+    /// The tiles with these `numbers`, less any from `all` on. What is `held` so far is dropped.
+    pub(crate) fn hold(&mut self, held: &Held, numbers: Range<usize>, all: usize) -> Held {
+        let mut tiles = Held::NONE.tiles;
+        unrolled::<3>(|i| {
+            if numbers.start + i < numbers.end.min(all) {
+                tiles[i] = self.tile(held, numbers.start + i);
+            }
+        });
+        Held { tiles, first: numbers.start, end: numbers.end }
     }
 
-    /// Sends the block's lines in as many tiles as they need, each with the gains. If the first is `early`, it
-    /// comes while the crews still gather, so it is paced.
-    #[inline(always)]
-    pub(crate) fn send(
-        &self,
-        producer: &mut Producer<Unit, STAGES>,
-        slot_len: u32,
-        weights: Input<Unit>,
-        offset: usize,
-        early: bool,
-    ) {
-        let fit = (slot_len - self.gains_len()) / self.width;
-        // An equal number for each worker.
-        let per_tile = if fit > WORKERS as u32 { fit - fit % WORKERS as u32 } else { fit };
-        for first in self.mine().step_by(per_tile as usize) {
-            let lines = (first, per_tile.min(self.mine().end - first));
-            let slot = producer.acquire();
-            let slot = if early && first == self.first { slot.paced(4096, 100) } else { slot };
-            slot.load_parts(0, self.parts(weights, offset, lines));
-        }
+    /// The tile `number`. They are asked for in order.
+    pub(crate) fn tile(&mut self, held: &Held, number: usize) -> Tile {
+        if number < held.end { held.tiles[number - held.first] } else { self.next() }
     }
 }

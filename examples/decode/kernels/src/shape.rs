@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-/// A model's sizes. `hidden` and `intermediate` are multiples of 8, and `head_dim` is a power of two from 8.
+/// A model's sizes. The weights are padded with zeros, so that every head has 64 elements.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 pub struct Shape {
@@ -11,49 +11,34 @@ pub struct Shape {
     pub layers: u32,
     pub heads: u32,
     pub kv_heads: u32,
-    pub head_dim: u32,
     pub vocabulary: u32,
     /// The positions in the cache.
     pub positions: u32,
     pub norm_epsilon: f32,
-    /// One over the root of `head_dim`.
+    /// What a query is multiplied by, so that two to the power of a score is its weight.
     pub score_scale: f32,
+    /// No term of the residual may be larger.
+    pub bound: f32,
 }
 
 impl Shape {
-    /// The elements in the queries, the keys and the values together.
-    #[inline(always)]
-    pub fn qkv_len(self) -> usize {
-        ((self.heads + 2 * self.kv_heads) * self.head_dim) as usize
+    /// The *strips* of the residual, which have 64 elements each.
+    pub fn strips(self) -> u32 {
+        self.hidden.div_ceil(64)
     }
 
-    /// The elements in one key head's queries, key and value, which lie together.
-    #[inline(always)]
-    pub(crate) fn group_len(self) -> u32 {
-        (self.heads / self.kv_heads + 2) * self.head_dim
-    }
-
-    #[inline(always)]
-    pub(crate) fn kv_head_of(self, head: u32) -> u32 {
-        head / (self.heads / self.kv_heads)
-    }
-
-    /// Where a head's query, key and value start among all the queries, keys and values.
-    #[inline(always)]
-    pub(crate) fn rows_of(self, head: u32) -> [u32; 3] {
-        let (kv_head, head_dim) = (self.kv_head_of(head), self.head_dim);
-        let end = (kv_head + 1) * self.group_len();
-        [(head + 2 * kv_head) * head_dim, end - 2 * head_dim, end - head_dim]
+    /// The heads of the queries, then of the keys, and then of the values.
+    pub(crate) fn projected_heads(self) -> u32 {
+        self.heads + 2 * self.kv_heads
     }
 
     /// Those that matter to the code's speed, and that it is compiled for.
-    pub fn sizes(self) -> [u32; 5] {
-        [self.hidden, self.intermediate, self.heads, self.kv_heads, self.head_dim]
+    pub fn sizes(self) -> [u32; 4] {
+        [self.hidden, self.intermediate, self.heads, self.kv_heads]
     }
 
-    #[inline(always)]
-    pub(crate) fn with_sizes(mut self, sizes: [u32; 5]) -> Self {
-        [self.hidden, self.intermediate, self.heads, self.kv_heads, self.head_dim] = sizes;
+    pub(crate) fn with_sizes(mut self, sizes: [u32; 4]) -> Self {
+        [self.hidden, self.intermediate, self.heads, self.kv_heads] = sizes;
         self
     }
 }

@@ -3,6 +3,7 @@
 use std::{fs, path::Path, process::Command};
 
 use decode::{Config, Decoder, Limits, Model};
+use decode_kernels::{Role, Roles};
 use gridsync_sim::{Card, Simulator};
 
 use crate::{assert_says, refusal};
@@ -12,24 +13,29 @@ fn limits(card: Card) -> Limits {
 }
 
 #[test]
-fn each_models_shared_memory_fits_an_h100() {
-    let device = Simulator::new().card(Card::H100).device().unwrap();
-    let module = device.load(&gridsync_launch::Ptx::NONE).unwrap();
-    // The simulator's kernel has the longest arrays of any form.
-    let launcher = module.kernel(decode_kernels::decode_streamed()).unwrap();
-    for (config, blocks, form) in [
-        (Config::smol_135m(), 132, "576-1536-9-3-64-128-whole"),
-        (Config::smol_135m(), 114, "576-1536-9-3-64-114-whole"),
-        (Config::smol_360m(), 132, "960-2560-15-5-64-132-streamed"),
-        (Config::smol_360m(), 114, "960-2560-15-5-64-114-streamed"),
-        (Config::llama_1b(), 132, "2048-8192-32-8-64-132-streamed"),
-        (Config::llama_1b(), 114, "2048-8192-32-8-64-114-streamed"),
+fn the_shapes_and_the_card_decide_the_form_and_the_roles() {
+    for (config, blocks, name, roles) in [
+        (Config::smol_135m(), 132, "576-1536-9-3-132-9-5", [18..48, 0..18, 84..132]),
+        (Config::smol_135m(), 114, "576-1536-9-3-114-9-5", [18..48, 0..18, 66..114]),
+        (Config::smol_360m(), 132, "960-2560-15-5-132-8-6", [30..80, 0..30, 52..132]),
+        (Config::smol_360m(), 114, "960-2560-15-5-114-8-6", [30..80, 0..30, 34..114]),
+        (Config::llama_1b(), 132, "2048-8192-32-8-132-8-6", [64..112, 0..64, 4..132]),
+        (Config::llama_1b(), 114, "2048-8192-32-8-114-8-6", [64..112, 0..64, 28..114]),
     ] {
-        let fit = Limits { blocks, ..limits(Card::H100) }.fit(&config).unwrap();
-        assert_eq!(fit.form.to_string(), form);
-        let launcher = launcher.clone().dynamic_shared(decode_kernels::STAGES * fit.slot);
-        assert_eq!(launcher.blocks(fit.form.blocks).plan().unwrap().blocks, fit.form.blocks.into());
+        let form = Limits { blocks, ..limits(Card::H100) }.fit(&config).unwrap();
+        assert_eq!(form.to_string(), name);
+        let Roles { projectors, attenders, mixers, .. } =
+            Roles::new(decode::shape(&config, 1).unwrap(), blocks);
+        assert_eq!([projectors, attenders, mixers].map(Role::blocks), roles);
     }
+}
+
+/// Some later cards have 99 KiB, which is too little for two slots of ten workers.
+#[test]
+fn less_shared_memory_takes_fewer_workers() {
+    let (config, limits) = (Config { hidden: 1280, ..Config::tiny() }, limits(Card::H100));
+    assert_eq!(limits.fit(&config).unwrap().workers, 10);
+    assert_eq!(Limits { shared: 99 << 10, ..limits }.fit(&config).unwrap().workers, 7);
 }
 
 #[test]
@@ -37,12 +43,12 @@ fn a_model_that_does_not_fit_is_refused() {
     let model = Model::seeded(Config { head_dim: 128, ..Config::tiny() }, 0);
     let device = Simulator::new().device().unwrap();
     assert_says(&refusal(Decoder::new(&device, &model, 8)), &["head_dim", "128"]);
-    let small = Limits { slot: 20_000, ..limits(Card::H100) };
+    let small = Limits { shared: 20_000, ..limits(Card::H100) };
     assert_says(
         &refusal(small.fit(&Config::llama_1b())),
-        &["24576 bytes of shared memory", "19968"],
+        &["90112 bytes of shared memory", "20000"],
     );
-    assert_says(&refusal(Limits { blocks: 0, ..small }.fit(&Config::tiny())), &["one block"]);
+    assert_says(&refusal(Limits { blocks: 1, ..small }.fit(&Config::tiny())), &["two blocks"]);
 }
 
 /// What `measure compile` prints, or its error.
@@ -61,35 +67,33 @@ fn a_kernel_is_compiled_once_and_serves_only_its_own_form_and_release() {
     let without_cargo = |arguments: &[&str]| compile(&measure, arguments, "absent-cargo");
     assert_says(
         &refusal(without_cargo(&["tiny"])),
-        &["no kernel", "128 blocks", "`measure compile`", "absent-cargo"],
+        &["no kernel", "132 blocks", "`measure compile`", "absent-cargo"],
     );
     assert_says(&refusal(without_cargo(&["huge"])), &["huge is neither"]);
 
     let file = compile(&measure, &["tiny"], env!("CARGO")).unwrap();
-    assert_says(&file, &["kernels/64-128-4-2-16-128-whole.ptx"]);
+    assert_says(&file, &["kernels/64-128-4-2-132-1-8.ptx"]);
     let text = fs::read_to_string(&file).unwrap();
-    // Only the instance of its form multiplies, and its arrays are this model's: 128 floats at most in a vector.
-    let entry = |name| text.split(".entry ").find(|entry| entry.starts_with(name)).unwrap();
-    assert!(entry("decode_whole(").contains("fma.") && !entry("decode_streamed(").contains("fma."));
-    assert!(entry("decode_whole(").contains("[512];") && !text.contains("[32768];"));
-
+    // Its arrays are those of one worker, with one strip.
+    assert!(
+        text.contains("evict_first")
+            && text.contains("mma.sync")
+            && text.contains("[1536];")
+            && !text.contains("[15360];")
+    );
     // The launcher looks for the hash of the host's signature.
-    let signature = decode_kernels::decode_whole().signature().unwrap();
-    assert!(entry("decode_whole(").contains(&format!(" {signature} ")));
+    assert!(text.contains(&format!(" {} ", decode_kernels::decode().signature().unwrap())));
 
     let model = folder.path().join("model");
     Model::seeded(Config { layers: 1, ..Config::tiny() }, 0).save(&model).unwrap();
     assert_eq!(without_cargo(&[model.to_str().unwrap()]).unwrap(), file);
 
     for (arguments, from, to) in [
-        (&["tiny", "--multiprocessors", "114"][..], "-128-whole", "-114-whole"),
-        (&["unusual"], "-16-128-whole", "-32-128-whole"),
+        (&["tiny", "--multiprocessors", "114"][..], "-132-", "-114-"),
+        (&["135M"], "64-128-4-2-132-1-8", "576-1536-9-3-132-9-5"),
     ] {
         fs::write(file.replace(from, to), &text).unwrap();
-        assert_says(
-            &refusal(without_cargo(arguments)),
-            &["other sizes or blocks: 64-128-4-2-16-128"],
-        );
+        assert_says(&refusal(without_cargo(arguments)), &["other sizes or blocks: 64-128-4-2-132"]);
     }
     for (text, flaw) in [
         (&*format!("{}0\n", text.trim_end()), "another release"),

@@ -1,6 +1,6 @@
 //! The kernel on the simulator, which fails a launch that races or hangs, against the CPU version.
 
-use decode::{Config, Decoder, Limits, Model, Reference, Settings};
+use decode::{Config, Decoder, Limits, Model, Reference, Settings, bf16};
 use gridsync_launch::Device;
 use gridsync_sim::{Card, Simulator};
 
@@ -115,14 +115,14 @@ fn shapes_come_from_the_config() {
     let tiny = Config::tiny;
     for (seed, config) in (0..).zip([
         Config { tied: false, vocabulary: 37, head_dim: 8, kv_heads: 4, ..tiny() },
-        Config { hidden: 40, intermediate: 104, heads: 3, kv_heads: 1, head_dim: 64, ..tiny() },
+        Config { hidden: 41, intermediate: 103, heads: 3, kv_heads: 1, head_dim: 64, ..tiny() },
         Config {
             hidden: 200,
             intermediate: 8,
             layers: 1,
             heads: 5,
             kv_heads: 5,
-            head_dim: 32,
+            head_dim: 48,
             vocabulary: 3,
             ..tiny()
         },
@@ -132,38 +132,55 @@ fn shapes_come_from_the_config() {
     }
 }
 
-/// Two rounds for four workers, and then one for a full crew, which has a warp that is no worker.
+/// The first of two workers takes two pages, and the last takes one and the present position.
 #[test]
 fn workers_share_the_pages_of_the_cache() {
-    let model = Model::seeded(Config { layers: 1, heads: 2, kv_heads: 1, ..Config::tiny() }, 5);
-    let device = Simulator::new().device().unwrap();
-    for (blocks, threads, length) in [(2, 160, 135), (1, 384, 35)] {
-        let limits = Limits { blocks, threads, ..Limits::of(device.info()) };
-        let mut decoder = Decoder::within(&device, &model, 135, limits).unwrap();
-        check_logits(&mut decoder, &model, &prompt(&model, length, 5));
+    let model = Model::seeded(
+        Config { layers: 1, heads: 1, kv_heads: 1, hidden: 72, intermediate: 8, ..Config::tiny() },
+        5,
+    );
+    let mut decoder = Decoder::new(&Simulator::new().device().unwrap(), &model, 70).unwrap();
+    check_logits(&mut decoder, &model, &prompt(&model, 70, 5));
+}
+
+/// At first the blocks have several jobs and two roles. At last each has one job, and some have none.
+#[test]
+fn any_number_of_blocks_gives_the_cpus_answer() {
+    let config = Config { heads: 2, kv_heads: 1, intermediate: 72, ..Config::tiny() };
+    let (model, device) = (Model::seeded(config, 6), h100());
+    for blocks in [2, 5, 13, 17] {
+        let limits = Limits { blocks, ..Limits::of(device.info()) };
+        let mut decoder = Decoder::within(&device, &model, 8, limits).unwrap();
+        checked(&mut decoder, &model, &[1, 2], &Settings::greedy(2));
+        check_logits(&mut decoder, &model, &[3, 4]);
     }
 }
 
-/// One block repeats another's part of attention, and the last has fewer lines than its tile, or none.
+/// With two workers, the second has no strip in the last pass.
 #[test]
-fn whole_layers_give_the_cpus_answer() {
-    let config = Config { heads: 2, kv_heads: 1, hidden: 24, intermediate: 40, ..Config::tiny() };
-    let (model, device) = (Model::seeded(config, 6), h100());
-    let limits = Limits { blocks: 5, ..Limits::of(device.info()) };
-    assert!(limits.fit(&model.config).unwrap().form.whole);
-    let mut decoder = Decoder::within(&device, &model, 8, limits).unwrap();
-    checked(&mut decoder, &model, &[1, 2], &Settings::greedy(2));
-    check_logits(&mut decoder, &model, &[3, 4]);
+fn a_worker_takes_several_strips() {
+    let config = Config { hidden: 136, heads: 2, kv_heads: 1, intermediate: 40, ..Config::tiny() };
+    let (model, device) = (Model::seeded(config, 7), h100());
+    for workers in [1, 2] {
+        let limits = Limits { blocks: 2, workers, ..Limits::of(device.info()) };
+        assert_eq!(limits.fit(&model.config).unwrap().workers, workers);
+        check_logits(&mut Decoder::within(&device, &model, 8, limits).unwrap(), &model, &[1, 2]);
+    }
 }
 
-/// The slots are too small for a block's share of any matrix but the output's.
+/// Real models have a few elements in the residual that are some 10⁵ times their embedding's.
 #[test]
-fn a_matrix_streams_in_several_tiles() {
-    let config = Config { heads: 2, kv_heads: 1, ..Config::tiny() };
-    let (model, limits) =
-        (Model::seeded(config, 7), Limits { blocks: 5, threads: 160, slot: 1024 });
-    assert!(!limits.fit(&model.config).unwrap().form.whole);
-    check_logits(&mut Decoder::within(&h100(), &model, 8, limits).unwrap(), &model, &[1, 2]);
+fn an_outlier_in_the_residual_is_exact_or_an_error() {
+    let with_outlier = |factor: f32| {
+        let mut model = Model::seeded(Config::tiny(), 8);
+        for weight in &mut model.layers[0].down[..model.config.intermediate] {
+            *weight = bf16::from_f32(weight.to_f32() * factor);
+        }
+        model
+    };
+    let model = with_outlier(1e5);
+    check_logits(&mut decoder(&model, 0), &model, &[1, 2]);
+    assert_says(&refusal(decoder(&with_outlier(1e9), 0).logits(&[1, 2])), &["past its bound"]);
 }
 
 #[test]

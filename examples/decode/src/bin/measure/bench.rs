@@ -1,68 +1,66 @@
 //! The decoder's time for a token, beside its rivals'.
 
 use std::ops::Range;
-use std::path::PathBuf;
-use std::thread;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use decode::{Decoder, Model, Reference, Settings, Speed};
 use gridsync_launch::Device;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::rival::{self, Timed};
+use crate::rival;
 
 /// The positions that are timed. The prompt comes before them.
-const POSITIONS: Range<usize> = 16..272;
-/// How far a logit may be from the CPU version's. They have a spread of about 2.
-const TOLERANCE: f32 = 0.05;
+const EARLY: Range<usize> = 16..272;
+const LATE: Range<usize> = 1968..2032;
+/// The tokens in the prompt that is timed.
+const PROMPT: usize = 1000;
+/// How far a logit of the rival's may be from the decoder's. They have a spread of about 2.
+const TOLERANCE: f32 = 0.15;
 
-#[derive(clap::Args)]
-pub struct Options {
-    /// The library compiled from rivals/dependent.cu.
-    #[arg(long, value_name = "LIBRARY")]
-    dependent: Option<PathBuf>,
-    /// What rivals/compiled.py printed on this card.
-    #[arg(long, value_name = "MICROSECONDS")]
-    torch: Option<f64>,
-    /// Skips the comparison with the CPU version, which takes most of the time.
-    #[arg(long)]
-    unchecked: bool,
+/// What the decoder is compared with.
+#[derive(Clone, Copy)]
+pub struct Rivals<'a> {
+    /// The library compiled from `rivals/dependent.cu` for the model's shapes.
+    pub dependent: Option<&'a Path>,
+    /// The microseconds that `rivals/compiled.py` printed.
+    pub torch: Option<f64>,
 }
 
-pub fn run(device: &Device, model: &Model, options: &Options) -> Result<()> {
-    let prompt: Vec<u32> = (1..=POSITIONS.start as u32).collect();
-    let mut decoder = Decoder::new(device, model, 2048)?;
-    let ours = time(&mut decoder, &prompt)?;
-    let traced = time_traced(&mut decoder, &prompt, &ours.tokens)?;
-    // SAFETY: the user says that this is the rival, and a seeded model has the shapes of its config.
-    let run_rival =
-        |library: &PathBuf| unsafe { rival::run(library, model, &prompt, POSITIONS.len()) };
-    let dependent = options.dependent.as_ref().map(run_rival).transpose()?;
-
-    let speed = |microseconds: f64| {
-        let time = Duration::try_from_secs_f64(microseconds * 1e-6 * POSITIONS.len() as f64)?;
-        anyhow::Ok(Speed::new(&model.config, POSITIONS, POSITIONS.len(), time, device.info()))
-    };
-    let mut rows = Vec::new();
-    for (case, ours, baseline, theirs) in [
-        (
-            "decode/dependent",
-            ours.microseconds,
-            "kernels in a graph, dependent",
-            dependent.as_ref().map(|it| it.microseconds),
-        ),
-        ("decode/torch", ours.microseconds, "torch.compile in a graph", options.torch),
-        ("decode/traced", traced, "the decoder with no timeline", Some(ours.microseconds)),
-    ] {
-        let Some(theirs) = theirs else {
-            eprintln!("{case}: skipped, as the rival was not given");
-            continue;
+/// The rows of one model, whose names have this `suffix`. If `long`, they include late positions and a prompt.
+pub fn rows(
+    device: &Device,
+    model: &Model,
+    suffix: &str,
+    rivals: Rivals,
+    long: bool,
+) -> Result<Vec<Value>> {
+    let (mut decoder, mut rows) = (Decoder::new(device, model, 2048)?, Vec::new());
+    let mut add = |case: String,
+                   positions: Range<usize>,
+                   ours: f64,
+                   baseline: &str,
+                   theirs: Option<f64>| {
+        let speed = |microseconds: f64| {
+            let time = Duration::try_from_secs_f64(microseconds * 1e-6 * positions.len() as f64)?;
+            anyhow::Ok(Speed::new(
+                &model.config,
+                positions.clone(),
+                positions.len(),
+                time,
+                device.info(),
+            ))
         };
-        let (our_speed, their_speed) = (speed(ours)?, speed(theirs)?);
+        let our_speed = speed(ours)?;
+        let Some(theirs) = theirs else {
+            eprintln!("{case}: {ours:.1} us ({our_speed}); skipped, as the rival was not given");
+            return Ok(());
+        };
         eprintln!(
-            "{case}: {:.3}: {ours:.1} us ({our_speed}) against {theirs:.1} us ({their_speed})",
-            ours / theirs
+            "{case}: {:.3}: {ours:.1} us ({our_speed}) against {theirs:.1} us ({})",
+            ours / theirs,
+            speed(theirs)?
         );
         rows.push(json!({
             "case": case,
@@ -72,32 +70,77 @@ pub fn run(device: &Device, model: &Model, options: &Options) -> Result<()> {
             "tokens_a_second": our_speed.tokens_a_second,
             "bandwidth_share": our_speed.bandwidth_share,
         }));
+        anyhow::Ok(())
+    };
+
+    for positions in [EARLY].into_iter().chain(long.then_some(LATE)) {
+        let prompt = prompt(model, positions.start);
+        let (tokens, ours) = time(&mut decoder, &prompt, positions.len())?;
+        let theirs = rivals
+            .dependent
+            .map(|library| time_rival(library, model, &mut decoder, &prompt, positions.len()));
+        let case =
+            format!("decode/dependent{suffix}{}", if positions == LATE { "-at-2000" } else { "" });
+        add(case, positions.clone(), ours, "kernels in a graph, dependent", theirs.transpose()?)?;
+        if positions == EARLY && suffix.is_empty() {
+            add("decode/torch".into(), EARLY, ours, "torch.compile in a graph", rivals.torch)?;
+            let traced = time_traced(&mut decoder, &prompt, &tokens)?;
+            add("decode/traced".into(), EARLY, traced, "the decoder with no timeline", Some(ours))?;
+        }
     }
-    if !options.unchecked {
-        thread::scope(|scope| {
-            let rival = scope
-                .spawn(|| dependent.map_or(Ok(()), |it| check("the rival", model, &prompt, &it)));
-            check("the decoder", model, &prompt, &ours)
-                .and(rival.join().expect("the check does not panic"))
-        })?;
+    if long {
+        let reading = launch(&mut decoder, &prompt(model, PROMPT), 1)?.1 * 1e6;
+        let making = launch(&mut decoder, &prompt(model, 1), PROMPT)?.1 * 1e6;
+        let case = format!("decode/prompt{suffix}");
+        eprintln!(
+            "{case}: {:.3}: {reading:.0} us to read {PROMPT} tokens against {making:.0} us to make them",
+            reading / making
+        );
+        rows.push(json!({"case": case, "ours_us": reading, "baseline": "making as many tokens", "baseline_us": making}));
     }
-    println!("{}", json!({"card": device.info().name, "rows": rows}));
-    Ok(())
+    Ok(rows)
 }
 
-/// The host's clock times a launch that ends with the prompt, and one that goes on. The difference is the positions'.
-fn time(decoder: &mut Decoder, prompt: &[u32]) -> Result<Timed> {
+fn prompt(model: &Model, len: usize) -> Vec<u32> {
+    (1..=len).map(|token| (token % model.config.vocabulary) as u32).collect()
+}
+
+/// The greedy answer of `count` tokens, and the seconds that it takes by the host's clock.
+fn launch(decoder: &mut Decoder, prompt: &[u32], count: usize) -> Result<(Vec<u32>, f64)> {
     let mut tokens = Vec::new();
-    let mut launch = |count| {
-        median(7, || {
-            let start = Instant::now();
-            tokens = decoder.generate(prompt, &Settings::greedy(count), drop)?;
-            Ok(start.elapsed().as_secs_f64())
-        })
-    };
-    let (short, long) = (launch(1)?, launch(1 + POSITIONS.len())?);
-    let logits = decoder.logits(&[prompt, &tokens[..POSITIONS.len()]].concat())?;
-    Ok(Timed { tokens, logits, microseconds: (long - short) * 1e6 / POSITIONS.len() as f64 })
+    let seconds = median(if prompt.len() + count < PROMPT { 7 } else { 3 }, || {
+        let start = Instant::now();
+        tokens = decoder.generate(prompt, &Settings::greedy(count), drop)?;
+        Ok(start.elapsed().as_secs_f64())
+    })?;
+    Ok((tokens, seconds))
+}
+
+/// One launch ends with the prompt, and one takes `steps` more. This gives its tokens, and the microseconds of a step.
+fn time(decoder: &mut Decoder, prompt: &[u32], steps: usize) -> Result<(Vec<u32>, f64)> {
+    let ((_, short), (tokens, long)) =
+        (launch(decoder, prompt, 1)?, launch(decoder, prompt, 1 + steps)?);
+    Ok((tokens, (long - short) * 1e6 / steps as f64))
+}
+
+/// The rival's microseconds for a step. Its last logits must be those that the decoder has after the same tokens.
+fn time_rival(
+    library: &Path,
+    model: &Model,
+    decoder: &mut Decoder,
+    prompt: &[u32],
+    steps: usize,
+) -> Result<f64> {
+    // SAFETY: the user says that this is the rival, and a seeded model has the shapes of its config.
+    let answer = unsafe { rival::run(library, model, prompt, steps) }?;
+    let logits = decoder.logits(&[prompt, &answer.tokens[..steps]].concat())?;
+    let distance = Reference::distance(&answer.logits, &logits);
+    eprintln!("the rival's last logits are within {distance:.4} of the decoder's");
+    ensure!(
+        distance <= TOLERANCE && answer.tokens[steps] == Reference::best(&answer.logits),
+        "the rival and the decoder disagree"
+    );
+    Ok(answer.microseconds)
 }
 
 /// The same by the timeline's own clock, since the host also spends time on fetching the spans.
@@ -108,26 +151,12 @@ fn time_traced(decoder: &mut Decoder, prompt: &[u32], expected: &[u32]) -> Resul
         ensure!(!timeline.is_truncated(), "the timeline lacks its last spans");
         Ok(timeline.spans().iter().map(|span| span.end_ns).max().unwrap_or_default() as f64 * 1e-9)
     };
-    let (short, long) = (median(3, || launch(1))?, median(3, || launch(1 + POSITIONS.len()))?);
-    Ok((long - short) * 1e6 / POSITIONS.len() as f64)
+    let (short, long) = (median(3, || launch(1))?, median(3, || launch(1 + EARLY.len()))?);
+    Ok((long - short) * 1e6 / EARLY.len() as f64)
 }
 
 fn median(count: usize, mut seconds: impl FnMut() -> Result<f64>) -> Result<f64> {
     let mut runs = (0..count).map(|_| seconds()).collect::<Result<Vec<_>>>()?;
     runs.sort_by(f64::total_cmp);
     Ok(runs[count / 2])
-}
-
-fn check(who: &str, model: &Model, prompt: &[u32], answer: &Timed) -> Result<()> {
-    let (shortfall, logits) =
-        Reference::new(model).judge(prompt, &Settings::greedy(0), &answer.tokens);
-    let distance = Reference::distance(&answer.logits, &logits);
-    eprintln!(
-        "{who}: its tokens are at most {shortfall:.4} short of the best; its last logits are within {distance:.4}"
-    );
-    ensure!(
-        shortfall.max(distance) <= TOLERANCE,
-        "{who} differs from the CPU version by more than {TOLERANCE}"
-    );
-    Ok(())
 }

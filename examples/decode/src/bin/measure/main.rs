@@ -66,10 +66,17 @@ enum Command {
     },
     /// Times the decoder and its rivals on the GPU, and prints the rows as JSON.
     Bench {
-        #[arg(long, default_value = "135M")]
-        shapes: Shapes,
-        #[command(flatten)]
-        options: bench::Options,
+        #[arg(long, num_args = 1.., default_value = "135M")]
+        shapes: Vec<Shapes>,
+        /// For each of the shapes, the library compiled from rivals/dependent.cu.
+        #[arg(long, num_args = 1.., value_name = "LIBRARY")]
+        dependent: Vec<PathBuf>,
+        /// What rivals/compiled.py printed on this card.
+        #[arg(long, value_name = "MICROSECONDS")]
+        torch: Option<f64>,
+        /// Adds the rows for position 2,000 and for a prompt of 1,000 tokens.
+        #[arg(long)]
+        long: bool,
     },
 }
 
@@ -111,6 +118,14 @@ impl Shapes {
         }
     }
 
+    /// Of the names of its rows.
+    fn suffix(self) -> String {
+        match (self, self.to_possible_value()) {
+            (Self::Smol135, _) | (_, None) => String::new(),
+            (_, Some(value)) => format!("-{}", value.get_name()),
+        }
+    }
+
     fn seeded(self) -> Model {
         Model::seeded(self.config(), 0)
     }
@@ -123,7 +138,7 @@ fn main() -> Result<()> {
             let mut limits = Limits::of(Simulator::new().card(card).device()?.info());
             limits.blocks = multiprocessors.unwrap_or(limits.blocks);
             for model in &models {
-                let form = limits.fit(&config(model)?)?.form;
+                let form = limits.fit(&config(model)?)?;
                 println!("{}", decode::compile(form)?.display());
             }
             Ok(())
@@ -143,8 +158,21 @@ fn main() -> Result<()> {
             println!("{timeline}");
             Ok(timeline.write_trace(File::create(file)?)?)
         }
-        Command::Bench { shapes, options } => {
-            bench::run(&Device::gpu()?, &shapes.seeded(), &options)
+        Command::Bench { shapes, dependent, torch, long } => {
+            let (device, mut rows) = (Device::gpu()?, Vec::new());
+            for (index, shapes) in shapes.into_iter().enumerate() {
+                let rivals =
+                    bench::Rivals { dependent: dependent.get(index).map(|path| &**path), torch };
+                rows.extend(bench::rows(
+                    &device,
+                    &shapes.seeded(),
+                    &shapes.suffix(),
+                    rivals,
+                    long,
+                )?);
+            }
+            println!("{}", json!({"card": device.info().name, "rows": rows}));
+            Ok(())
         }
     }
 }
