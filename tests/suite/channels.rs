@@ -46,7 +46,7 @@ fn stages_pass_sums_to_and_fro(rig: &Rig) -> Result<()> {
 fn crews_have_channels_of_their_own(rig: &Rig) -> Result<()> {
     let (blocks, rounds) = (rig.size(40, 3), rig.size(1000, 5));
     let mut out = rig.device.zeros(blocks as usize)?;
-    rig.shaped(crews_relay(), blocks, rig.size(96, 64))?.launch((rounds, &mut out))?;
+    rig.shaped(crew_relay(), blocks, rig.size(96, 64))?.launch((rounds, &mut out))?;
     assert_eq!(out.to_vec()?, vec![5 * rounds * blocks; blocks as usize]);
     Ok(())
 }

@@ -39,7 +39,7 @@ pub unsafe fn stages(grid: &mut Grid, rounds: u32, out: Global<f32>, x: DynamicS
 /// The crews pass two numbers for each thread round the grid on several channels, which are more than the near rows hold.
 /// Every block adds them up on the way. A channel of the grid's follows, which must not take the crews' memory.
 #[kernel]
-pub unsafe fn crews_relay(grid: &mut Grid, rounds: u32, out: Global<u32>) {
+pub unsafe fn crew_relay(grid: &mut Grid, rounds: u32, out: Global<u32>) {
     let (rank, blocks) = (grid.block().rank(), grid.blocks());
     let total = grid.crews_after(
         1,
