@@ -15,9 +15,9 @@ template <int N, int ROWS> struct BlockRows {
   static DEVICE int column(int k) { return (k * ROW_THREADS + threadIdx.x) * 8; }
   static DEVICE bool has(int k) { return (k + 1) * ROW_THREADS * 8 <= N || column(k) < N; }
 
-  template <class F> DEVICE explicit BlockRows(F row, const bf16* norm = nullptr) {
+  template <class F> DEVICE BlockRows(u64 policy, F row, const bf16* norm = nullptr) {
     UNROLL for (int r = 0; r < ROWS; r++) UNROLL for (int k = 0; k < CHUNKS; k++)
-      weights[r][k] = has(k) ? load_weights(row(r) + column(k)) : uint4{};
+      weights[r][k] = has(k) ? load_weights(row(r) + column(k), policy) : uint4{};
     gains = widen(norm && has(0) ? *(const uint4*)(norm + column(0)) : uint4{});
   }
 
@@ -50,7 +50,7 @@ template <int N, int ROWS> struct BlockRows {
 template <bool FIRST, int ROWS> __global__ void __launch_bounds__(ROW_THREADS) project_by_block(Order order, Projection p) {
   begin(order);
   int first = blockIdx.x * ROWS / 2;
-  BlockRows<HIDDEN, ROWS> rows([&](int r) { return p.matrix + (p.row_of(first + r / 2) + r % 2 * HALF) * HIDDEN; }, p.norm);
+  BlockRows<HIDDEN, ROWS> rows(order.policy, [&](int r) { return p.matrix + (p.row_of(first + r / 2) + r % 2 * HALF) * HIDDEN; }, p.norm);
   Projected element(p, first + lane() % ROWS / 2, lane() % 2);
   await_input(order);
   float own = FIRST ? rows.template times<true>(p.embedded(), p.epsilon) : rows.template times<true>(p.x, p.epsilon);
@@ -62,7 +62,7 @@ template <bool FIRST, int ROWS> __global__ void __launch_bounds__(ROW_THREADS) p
 template <int N, int ROWS>
 __global__ void __launch_bounds__(ROW_THREADS) add_product_by_block(Order order, const bf16* matrix, const float* input, float* x) {
   begin(order);
-  BlockRows<N, ROWS> rows([&](int r) { return matrix + (blockIdx.x * ROWS + r) * N; });
+  BlockRows<N, ROWS> rows(order.policy, [&](int r) { return matrix + (blockIdx.x * ROWS + r) * N; });
   await_input(order);
   float product = rows.template times<false>(input);
   if (threadIdx.x < ROWS) atomicAdd(x + blockIdx.x * ROWS + threadIdx.x, product);
@@ -73,7 +73,7 @@ __global__ void __launch_bounds__(ROW_THREADS)
     gate_by_block(Order order, const bf16* norm, const bf16* matrices, float epsilon, const float* x, float* inner) {
   begin(order);
   int first = blockIdx.x * ROWS / 2;
-  BlockRows<HIDDEN, ROWS> rows([&](int r) { return matrices + (r % 2 * INNER + first + r / 2) * HIDDEN; }, norm);
+  BlockRows<HIDDEN, ROWS> rows(order.policy, [&](int r) { return matrices + (r % 2 * INNER + first + r / 2) * HIDDEN; }, norm);
   await_input(order);
   float own = rows.template times<true>(x, epsilon), up = __shfl_xor_sync(ALL_LANES, own, 1);
   if (threadIdx.x < ROWS && lane() % 2 == 0) inner[first + lane() / 2] = activation(own, up);
@@ -86,7 +86,7 @@ __global__ void __launch_bounds__(ROW_THREADS)
                     float* logits, u64* choice) {
   order.early = false;
   auto token = [&](int r) { return min(int(blockIdx.x) * ROWS + r, vocabulary - 1); };
-  BlockRows<HIDDEN, ROWS> rows([&](int r) { return matrix + size_t(token(r)) * HIDDEN; }, norm);
+  BlockRows<HIDDEN, ROWS> rows(order.policy, [&](int r) { return matrix + size_t(token(r)) * HIDDEN; }, norm);
   await_input(order);
   float logit = rows.template times<true>(x, epsilon);
   if (threadIdx.x >= 32) return;

@@ -69,13 +69,13 @@ struct Tuning {
   Knob first_lead{"first lead, MB", {4, 0, 2, 8, 12, 20}}, last_lead{"last lead, MB", {32, 16, 24, 40, 48}};
   // Whether each stage prefetches an equal share, or only the first lead past its own weights.
   Knob steady{"steady prefetch", {HAS_SHORT_ROWS, !HAS_SHORT_ROWS}};
-  Knob cache_ahead{"cache prefetch", {1, 0}}, evict_first{"evict first", {1, 0}};
+  Knob cache_ahead{"cache prefetch", {1, 0}}, evict_first{"evict first", {family.by_block, !family.by_block}};
   Knob early[5] = {{"project early", {1, 0}}, {"attend early", {!family.merged, family.merged}}, {"output early", {1, 0}},
                    {"gate early", {1, 0}},    {"down early", {1, 0}}};
   Knob attend_rows{"attend rows", {4, 2, 6, 8}}, attend_warps{"attend warps at least", {9, 6, 8, 10, 12}};
   Knob project_warps{"project warps", {family.merged ? 4 : 8, 2, 3, 5, family.merged ? 8 : 4, 12}};
   Knob output_rows{"output rows", {2, 1}}, output_warps{"output warps", {5, 3, 4, 8, 12}};
-  Knob gate_rows{"gate rows", {1, 2}}, gate_warps{"gate warps", {12, 3, 4, 6, 8}};
+  Knob gate_rows{"gate rows", {family.merged ? 1 : 2, family.merged ? 2 : 1}}, gate_warps{"gate warps", {12, 3, 4, 6, 8}};
   Knob down_rows{"down rows", {INNER <= 2048 ? 2 : 1, INNER <= 2048 ? 1 : 2}}, down_warps{"down warps", {8, 4, 5, 6, 9, 12}};
   Knob choose_rows{"choose rows", {4, 2}}, choose_warps{"choose warps", {8, 4, 12}};
   Knob choose_blocks{"choose blocks a multiprocessor", {1, 2, 3, 4}};
@@ -86,9 +86,10 @@ struct Tuning {
 
   // Those that matter to the family.
   std::vector<Knob*> knobs() {
-    std::vector<Knob*> all{&first_lead, &steady, &last_lead, &evict_first, &cache_ahead, &attend_warps, early, early + 1, early + 3};
+    std::vector<Knob*> all;
     auto add = [&](bool matter, std::vector<Knob*> more) { if (matter) all.insert(all.end(), more.begin(), more.end()); };
     add(family.merged, {&attend_rows});
+    add(true, {&attend_warps, &first_lead, &last_lead, &cache_ahead, early, early + 1, early + 3});
     add(!family.merged, {early + 2});
     add(!family.fused, {early + 4});
     add(family.by_block, {sizes, sizes + 2, sizes + 3, sizes + 4});
@@ -96,7 +97,7 @@ struct Tuning {
     add(!family.by_block, {&project_warps, &gate_rows, &choose_rows, &choose_warps, &choose_blocks});
     add(!family.by_block && !family.merged, {&output_rows, &output_warps});
     add(!family.by_block && !family.fused, {&gate_warps, &down_rows, &down_warps});
-    add(true, {&carveout});
+    add(true, {&carveout, &evict_first, &steady});
     return all;
   }
 };
@@ -110,7 +111,9 @@ class Rival {
   explicit Rival(const Job& job) : job(job) {
     CHECK(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0));
     CHECK(cudaStreamCreate(&stream));
-    make_policies<<<1, 1>>>(policies.at);
+    Array<u64> made(2);
+    make_policies<<<1, 1>>>(made.at);
+    CHECK(cudaMemcpy(policies, made.at, sizeof policies, cudaMemcpyDeviceToHost));
     embedding.put(0, job.tensors[0], table);
 
     std::vector<float2> angles;
@@ -158,12 +161,7 @@ class Rival {
     CHECK(cudaMemsetAsync(cache.at, 0x7e, job.layers * layer_cache * sizeof(bf16), stream));
     CHECK(cudaMemsetAsync(logits.at, 0xff, job.vocabulary * sizeof(float), stream));
     CHECK(cudaMemsetAsync(choices.at + job.prompt_length, 0, (job.steps + 1) * sizeof(u64), stream));
-    set_policy();
     for (int position = 0; position < end; position++) enqueue(position);
-  }
-
-  void set_policy() {
-    CHECK(cudaMemcpyToSymbolAsync(weights_policy, policies.at + tuning.evict_first, sizeof(u64), 0, cudaMemcpyDeviceToDevice, stream));
   }
 
   void tune() {
@@ -177,9 +175,11 @@ class Rival {
       tuning = Tuning{family};
       if (&family == &families[0] || family.fused) upload(family);
       if (&family == &families[0]) read(positions);
-      float time = descend();
-      fprintf(stderr, " %.1f us with %s;", time, family.name);
-      if (time < least) least = time, best = tuning;
+      descend();
+      // What is best on a few positions need not be on all.
+      float whole = time(job.prompt_length, positions, 3);
+      fprintf(stderr, " %.1f us with %s;", whole, family.name);
+      if (whole < least) least = whole, best = tuning;
     }
     if (best.family.fused != tuning.family.fused) upload(best.family);
     tuning = best;
@@ -188,28 +188,26 @@ class Rival {
   }
 
   // Tries each option of each knob in turn, on a few positions in the middle, and keeps what is faster.
-  float descend() {
+  void descend() {
     int first = job.prompt_length + job.steps / 2, end = std::min(first + 4, positions);
-    float best = time(first, end, 3), before = INFINITY;
-    for (int pass = 0; pass < 3 && best < 0.995f * before; pass++) {
+    float best = time(first, end, 5), before = INFINITY;
+    for (int pass = 0; pass < 3 && best < before; pass++) {
       before = best;
       for (Knob* knob : tuning.knobs())
         for (int option : knob->options) {
           if (option == knob->value) continue;
           std::swap(option, knob->value);
-          float trial = time(first, end, 3);
+          float trial = time(first, end, 5);
           if (trial < best) best = trial;
           else knob->value = option;
         }
     }
-    return best;
   }
 
   // The median microseconds a position. The runs are queued together, so that the host's time to launch one is hidden.
   float time(int first, int end, int runs) {
     cudaGraph_t graph;
     cudaGraphExec_t ready;
-    set_policy();
     CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
     for (int position = first; position < end; position++) enqueue(position);
     CHECK(cudaStreamEndCapture(stream, &graph));
@@ -327,6 +325,7 @@ class Rival {
 
   template <class... Parameters, class... Arguments>
   void launch(void (*kernel)(Order, Parameters...), int blocks, int warps, Order order, Arguments... arguments) {
+    order.policy = policies[tuning.evict_first];
     for (Range* range : {&order.weights, &order.cache}) range->per_block = ceil_div(range->bytes, 128 * blocks) * 128;
     cudaLaunchAttribute attributes[2] = {{cudaLaunchAttributeProgrammaticStreamSerialization},
                                          {cudaLaunchAttributePreferredSharedMemoryCarveout}};
@@ -344,7 +343,8 @@ class Rival {
   Array<bf16> queries{2 * QUERIES};
   Array<float> residuals{2 * HIDDEN}, attended{QUERIES}, inner{INNER}, logits{job.vocabulary};
   Array<float2> turns{size_t(positions) * HALF};
-  Array<u64> choices{size_t(positions) + 1}, policies{2};
+  Array<u64> choices{size_t(positions) + 1};
+  u64 policies[2];
   const bf16* embedded;
   Tuning tuning;
   size_t prefetched;

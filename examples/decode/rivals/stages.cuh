@@ -35,6 +35,8 @@ struct Order {
   Range weights, cache;
   // Whether the next kernel may start at once, or only when this one's input is there.
   bool early;
+  // For `load_weights`.
+  u64 policy;
   // Equal to nothing, which the compiler cannot know.
   float never = NAN;
 };
@@ -64,11 +66,10 @@ DEVICE uint4 load_chunk(const bf16* at) {
   return v;
 }
 // The same for a matrix, with the hint that tells L2 how soon to drop it.
-__constant__ u64 weights_policy;
-DEVICE uint4 load_weights(const bf16* at) {
+DEVICE uint4 load_weights(const bf16* at, u64 policy) {
   uint4 v;
   asm volatile("ld.global.L1::no_allocate.L2::cache_hint.v4.u32 {%0,%1,%2,%3}, [%4], %5;"
-               : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w) : "l"(at), "l"(weights_policy) : "memory");
+               : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w) : "l"(at), "l"(policy) : "memory");
   return v;
 }
 __global__ void make_policies(u64* policies) {
@@ -88,7 +89,8 @@ DEVICE Eight load_eight(const float* at) {
   float4 a = ((const float4*)at)[0], b = ((const float4*)at)[1];
   return {{a.x, a.y, a.z, a.w, b.x, b.y, b.z, b.w}};
 }
-DEVICE Eight load_eight(const bf16* at) { return widen(load_weights(at)); }
+DEVICE Eight load_eight(const bf16* at) { return widen(load_chunk(at)); }
+DEVICE Eight load_eight(const bf16* at, u64 policy) { return widen(load_weights(at, policy)); }
 DEVICE float dot(const Eight& a, const Eight& b) {
   float sum = a.at[0] * b.at[0];
   UNROLL for (int i = 1; i < 8; i++) sum += a.at[i] * b.at[i];
@@ -111,10 +113,10 @@ template <int N> struct Vector {
   Eight part[CHUNKS];
 
   Vector() = default;
-  template <class T> DEVICE explicit Vector(const T* from) {
+  template <class T, class... Policy> DEVICE explicit Vector(const T* from, Policy... policy) {
     UNROLL for (int k = 0; k < CHUNKS; k++) {
       int i = k * 256 + lane() * 8;
-      part[k] = k < N / 256 || i < N ? load_eight(from + i) : Eight{};
+      part[k] = k < N / 256 || i < N ? load_eight(from + i, policy...) : Eight{};
     }
   }
   DEVICE void scale(const Vector& by) {
@@ -137,7 +139,7 @@ template <int N> struct Vector {
 struct NormedPair {
   Vector<HIDDEN> a, b;
 
-  DEVICE NormedPair(const bf16* first, const bf16* second, const bf16* norm) : a(first), b(second) {
+  DEVICE NormedPair(const bf16* first, const bf16* second, const bf16* norm, u64 policy) : a(first, policy), b(second, policy) {
     Vector<HIDDEN> weights(norm);
     a.scale(weights), b.scale(weights);
   }
@@ -212,7 +214,7 @@ struct Projected {
 template <bool FIRST> __global__ void __launch_bounds__(MOST_THREADS, 1) project(Order order, Projection p) {
   begin(order);
   int pair = min(warp_in_grid(), QUERIES / 2 + KEYS - 1), row = p.row_of(pair);
-  NormedPair rows(p.matrix + row * HIDDEN, p.matrix + (row + HALF) * HIDDEN, p.norm);
+  NormedPair rows(p.matrix + row * HIDDEN, p.matrix + (row + HALF) * HIDDEN, p.norm, order.policy);
   Projected element(p, pair, lane() % 2);
   await_input(order, rows.digest() + element.digest());
   float2 y = rows.times(FIRST ? Vector<HIDDEN>(p.embedded()) : Vector<HIDDEN>(p.x), p.epsilon);
@@ -259,7 +261,7 @@ __global__ void __launch_bounds__(MOST_THREADS, 1)
   if (warp < last_page) load();
   int row = (blockIdx.x / HEADS * blockDim.x + threadIdx.x) / 8 * ROWS;
   uint4 rows[ROWS ? ROWS : 1];
-  UNROLL for (int r = 0; r < ROWS; r++) rows[r] = load_weights(matrix + min(row + r, HIDDEN - 1) * QUERIES + head * HEAD_DIM + lane() % 8 * 8);
+  UNROLL for (int r = 0; r < ROWS; r++) rows[r] = load_weights(matrix + min(row + r, HIDDEN - 1) * QUERIES + head * HEAD_DIM + lane() % 8 * 8, order.policy);
   await_input(order, float(size_t(key) ^ size_t(value)));
   uint4 query[2][2];
   UNROLL for (int j = 0; j < 4; j++) query[j / 2][j % 2] = *(const uint4*)(queries + j % 2 * QUERIES + head * HEAD_DIM + j / 2 * 32 + 8 * t);
@@ -321,7 +323,7 @@ __global__ void __launch_bounds__(MOST_THREADS, 1) add_product(Order order, cons
   int row = min(warp_in_grid() * ROWS, HIDDEN - ROWS);
   bool writes = lane() < ROWS && row == warp_in_grid() * ROWS;
   Vector<N> rows[ROWS];
-  UNROLL for (int r = 0; r < ROWS; r++) rows[r] = Vector<N>(matrix + (row + r) * N);
+  UNROLL for (int r = 0; r < ROWS; r++) rows[r] = Vector<N>(matrix + (row + r) * N, order.policy);
   await_input(order, rows[0].digest() + rows[ROWS - 1].digest());
   Vector<N> vector(input);
   float mine = 0;
@@ -341,8 +343,8 @@ __global__ void __launch_bounds__(MOST_THREADS, 1)
   begin(order);
   int row = min(warp_in_grid() * ROWS, INNER - ROWS);
   const bf16* at = matrices + row * HIDDEN;
-  NormedPair first(at, at + INNER * HIDDEN, norm);
-  NormedPair last = ROWS == 1 ? first : NormedPair(at + HIDDEN, at + (INNER + 1) * HIDDEN, norm);
+  NormedPair first(at, at + INNER * HIDDEN, norm, order.policy);
+  NormedPair last = ROWS == 1 ? first : NormedPair(at + HIDDEN, at + (INNER + 1) * HIDDEN, norm, order.policy);
   await_input(order, first.digest() + last.digest());
   Vector<HIDDEN> vector(x);
   float2 y = first.times(vector, epsilon);
@@ -364,12 +366,12 @@ __global__ void __launch_bounds__(MOST_THREADS, 1)
   begin(order);
   int row = min(warp_in_grid() * ROWS, INNER - ROWS), column = min(int(threadIdx.x) * 2 * WORDS, HIDDEN - 2 * WORDS);
   const bf16* at = matrices + row * HIDDEN;
-  NormedPair first(at, at + INNER * HIDDEN, norm);
-  NormedPair last = ROWS == 1 ? first : NormedPair(at + HIDDEN, at + (INNER + 1) * HIDDEN, norm);
+  NormedPair first(at, at + INNER * HIDDEN, norm, order.policy);
+  NormedPair last = ROWS == 1 ? first : NormedPair(at + HIDDEN, at + (INNER + 1) * HIDDEN, norm, order.policy);
   unsigned down[SHARE][WORDS];
   UNROLL for (int r = 0; r < SHARE; r++) UNROLL for (int k = 0; k < WORDS; k++) {
     at = matrices + (2 * INNER + min(int(blockIdx.x) * SHARE + r, INNER - 1)) * HIDDEN + column + 2 * k;
-    asm volatile("ld.global.L2::cache_hint.u32 %0, [%1], %2;" : "=r"(down[r][k]) : "l"(at), "l"(weights_policy) : "memory");
+    asm volatile("ld.global.L2::cache_hint.u32 %0, [%1], %2;" : "=r"(down[r][k]) : "l"(at), "l"(order.policy) : "memory");
   }
   await_input(order, first.digest() + last.digest());
   Vector<HIDDEN> vector(x);
@@ -404,7 +406,7 @@ __global__ void __launch_bounds__(MOST_THREADS)
   auto load = [&](int first) {
     UNROLL for (int r = 0; r < ROWS; r++) UNROLL for (int k = 0; k < Row::CHUNKS; k++) {
       int i = k * 256 + lane() * 8;
-      if (first + r < vocabulary && i < HIDDEN) rows[r][k] = load_weights(matrix + size_t(first + r) * HIDDEN + i);
+      if (first + r < vocabulary && i < HIDDEN) rows[r][k] = load_weights(matrix + size_t(first + r) * HIDDEN + i, order.policy);
     }
   };
   int first = warp_in_grid() * ROWS, stride = gridDim.x * blockDim.x / 32 * ROWS;
