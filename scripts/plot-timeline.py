@@ -71,7 +71,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trace", type=Path, help="what `Timeline::write_trace` wrote")
     parser.add_argument("picture", type=Path, help="an .svg or .png file")
-    parser.add_argument("--stages", type=int, default=10, help="how many; 10 are two layers of the decoder")
+    parser.add_argument("--stages", type=int, default=3, help="how many of the first block's")
     parser.add_argument("--blocks", type=int, default=12, help="how many, spread over the grid")
     options = parser.parse_args()
     if min(options.stages, options.blocks) < 1:
