@@ -1,11 +1,12 @@
 """The caller's streams and graphs, which only a card has."""
 
+import gc
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy
 import pytest
-from conftest import alone, interrupted, need
+from conftest import OnlyCudaInterface, OnlyDlpack, alone, interrupted, need
 
 import gridsync
 
@@ -15,6 +16,8 @@ LONG = 1 << 20
 
 @pytest.fixture
 def torch():
+    # Another library's array spoils a capture, if that is when the collector frees it.
+    gc.collect()
     return need("torch")
 
 
@@ -64,6 +67,20 @@ def test_every_call_works_in_a_graph_with_no_warm_up(torch, kernels):
         graph.replay()
         torch.testing.assert_close(results, calls(), rtol=0, atol=0)
     torch.testing.assert_close(results[0], (wide - wide.mean()) * 2)
+
+
+def test_what_a_call_leaves_can_be_freed_during_a_capture(torch):
+    x, graph = torch.tensor([1.0, 2.0, 6.0], device="cuda"), torch.cuda.CUDAGraph()
+    with pytest.raises(gridsync.Unsolved) as raised:
+        gridsync.power(need("scipy.sparse").diags([1.0, -1.0]), max_iterations=3)
+    left = [raised, gridsync.center(OnlyCudaInterface(x)), gridsync.center(OnlyDlpack(x))]
+    del raised
+    with torch.cuda.graph(graph):
+        left.clear()
+        gc.collect()
+        y = gridsync.center(x)
+    graph.replay()
+    assert y.tolist() == [-2, -1, 3]
 
 
 def test_two_graphs_replay_at_once_on_two_streams(torch):
