@@ -219,7 +219,7 @@ fn integers_are_exact_by_every_method(rig: &Rig) -> Result<()> {
     for (rows, width) in [(40, 4099), (3, 5001), (65, 8200), (rig.size(9, 3), 257 * 4096 + 1)] {
         let x: Vec<i64> = (0..rows * width).map(|_| random.i64(..)).collect();
         let y = cumsum_rows(rig, &x, width)?;
-        let before = |i: usize| if i % width == 0 { 0 } else { y[i - 1] };
+        let before = |i: usize| if i.is_multiple_of(width) { 0 } else { y[i - 1] };
         assert!((0..x.len()).all(|i| y[i] == x[i].wrapping_add(before(i))), "{rows} × {width}");
     }
     Ok(())

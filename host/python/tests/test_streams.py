@@ -16,8 +16,6 @@ LONG = 1 << 20
 
 @pytest.fixture
 def torch():
-    # Another library's array spoils a capture, if that is when the collector frees it.
-    gc.collect()
     return need("torch")
 
 
