@@ -11,7 +11,8 @@ use gridsync_device::math::Float;
 cases! {
     Both: softmax_at_every_width, softmax_is_stable, softmax_needs_no_alignment, broken_rows_are_refused,
         cumsum_at_every_length, each_row_is_summed_by_itself, integers_are_exact_by_every_method,
-        cumsum_has_the_same_bits_on_any_grid, cumsum_replays_in_a_graph_and_needs_no_alignment;
+        cumsum_has_the_same_bits_on_any_grid, cumsum_replays_in_a_graph_and_needs_no_alignment,
+        each_reads_what_the_launch_before_wrote;
 }
 
 fn narrowed<T: Real<Wide: Float>>(values: &[f64]) -> Vec<T> {
@@ -244,5 +245,27 @@ fn cumsum_replays_in_a_graph_and_needs_no_alignment(rig: &Rig) -> Result<()> {
     let graph = rig.device.graph([rig.ops.cumsum_call(&input, &mut output)?])?;
     rig.device.scope(|queue| (0..rig.size(1000, 3)).try_for_each(|_| queue.push(&graph)))?;
     assert!(y.to_vec()? == (0..=3000).chain([0]).collect::<Vec<_>>());
+    Ok(())
+}
+
+/// In a graph, each may begin while the one before still runs.
+fn each_reads_what_the_launch_before_wrote(rig: &Rig) -> Result<()> {
+    let (device, ops) = (&rig.device, &rig.ops);
+    for (rows, width) in [(43, 2), (9, 301), (2, 9001)] {
+        let x = samples::<f32>(rows * width, -0.5);
+        let (mut a, mut b) = (device.upload(&x)?, device.zeros::<f32>(x.len())?);
+        ops.cumsum_rows(&a, &mut b, width)?;
+        ops.softmax(&b, &mut a, width)?;
+        ops.cumsum_rows(&a, &mut b, width)?;
+        let expected = b.to_vec()?;
+
+        let (mut a, mut b) = (device.upload(&x)?, device.zeros::<f32>(x.len())?);
+        {
+            let (a, b) = (device.lend(&mut a), device.lend(&mut b));
+            let sum = ops.cumsum_rows_call(a, b, width)?;
+            device.graph([sum.clone(), ops.softmax_call(b, a, width)?, sum])?.run()?;
+        }
+        assert!(b.to_vec()? == expected, "at width {width}");
+    }
     Ok(())
 }
