@@ -46,11 +46,6 @@ pub trait Readable<T>: Located<T> {
     fn elements(&self) -> usize {
         self.region().len
     }
-
-    /// Whether its address is a multiple of `bytes`, as a kernel's widest accesses need.
-    fn is_aligned_to(&self, bytes: u64) -> bool {
-        self.region().address % bytes == 0
-    }
 }
 
 /// A borrowed buffer of `T` that a kernel can write: `&mut` of a [`Buffer`], a [`RawBuffer`], `cust`'s
