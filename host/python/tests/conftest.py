@@ -26,6 +26,11 @@ os.environ.setdefault("JAX_ENABLE_X64", "1")
 vars(numpy).setdefault("row_stack", numpy.vstack)
 
 
+def pytest_collection_modifyitems(items):
+    """JAX's tests come last. Once it has started, a thread of its own spoils any capture that lasts a few seconds."""
+    items.sort(key=lambda item: "jax" in item.name)
+
+
 def need(module, gpu=True):
     lacking = pytest.fail if os.environ.get("GRIDSYNC_REQUIRE_GPU") == "1" else pytest.skip
     if gpu and gridsync._native.default_card() is None:
