@@ -163,10 +163,9 @@ impl Link<'_> {
     /// For another compiler to link.
     fn write_bitcode(&self, ir: &str, path: &Path) -> Result<(), Failure> {
         // It would warn of each loop that has been asked to unroll, and cannot.
-        write(
-            &self.folder.join("library.ll"),
-            &ir.replace("loop.unroll.enable", "loop.unroll.disable"),
-        )?;
+        let ir = ir.replace("loop.unroll.enable", "loop.unroll.disable");
+        let lines = ir.lines().map(|line| as_intrinsic(line).unwrap_or_else(|| line.into()) + "\n");
+        write(&self.folder.join("library.ll"), &lines.collect::<String>())?;
         // Its LLVM may be older, and then refuses an attribute that it does not know.
         let older = "--force-remove-attribute=nocreateundeforpoison";
         self.call(
@@ -194,10 +193,36 @@ impl Link<'_> {
     }
 }
 
+/// In place of a line that reads a thread's position by `asm!`. Another compiler moves only the intrinsic out of a loop,
+/// and at a barrier the reads take a twentieth of a round.
+fn as_intrinsic(line: &str) -> Option<String> {
+    let register =
+        optimise::ir::assembly(line)?.strip_prefix("mov.u32 ${0}, %")?.strip_suffix(';')?;
+    let (name, _) = line.split_once(" = ").filter(|_| register.contains("id."))?;
+    Some(format!("{name} = call i32 @llvm.nvvm.read.ptx.sreg.{register}()"))
+}
+
 /// The name in a line from `llvm-nm`, if it is a kernel or another `#[no_mangle]` item of the user's.
 /// Those of `compiler_builtins` are weak, and the compiler's own constants have a dot.
 fn export(line: &str) -> Option<&str> {
     let (rest, name) = line.rsplit_once(' ')?;
     let internal = name.starts_with("_ZN") || name.starts_with("_R") || name.contains('.');
     (!internal && !rest.ends_with(['W', 'V'])).then_some(name)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_position_becomes_an_intrinsic() {
+        let read = |register| {
+            let line =
+                format!(r#"  %a = tail call i32 asm "mov.u32 ${{0}}, %{register};", "=&r"() #1"#);
+            super::as_intrinsic(&line)
+        };
+        assert_eq!(
+            read("nctaid.y").unwrap(),
+            "  %a = call i32 @llvm.nvvm.read.ptx.sreg.nctaid.y()"
+        );
+        assert_eq!([read("clock"), read("smid")], [None, None]);
+    }
 }

@@ -20,6 +20,9 @@ v16:16:16-v32:32:32-v64:64:64-v128:128:128-n16:32:64"
 #: A function of the interface: the bits of its result, its name, its parameters and its body.
 _EXPORT = re.compile(r"^\.visible \.func\s+\(\.param \.b(\d+) \w+\) (\w+)\(([^)]*)\)[^{]*\{(.*?)^\}", re.M | re.S)
 
+#: The registers that give a thread's position. They are read outside the assembly, as only there can that leave a loop.
+_POSITION = [f"{register}.{axis}" for register in ("tid", "ntid", "ctaid", "nctaid") for axis in "xyz"]
+
 #: The constraint of inline assembly for each type.
 _REGISTERS = {"i32": "r", "i64": "l", "float": "f", "double": "d"}
 
@@ -38,7 +41,8 @@ def _module(ptx: str) -> str:
     # The kernel's module has its own opening, and says for itself how its dynamic shared memory is aligned.
     dropped = (".version", ".target", ".address_size", ".extern .shared", ".visible")
     rest = [f'module asm "{_quoted(it)}"' for it in _EXPORT.sub("", ptx).splitlines() if not it.startswith(dropped)]
-    return "\n".join([_OPENING, *rest, *(_function(*export) for export in _EXPORT.findall(ptx))])
+    reads = [f"declare i32 @llvm.nvvm.read.ptx.sreg.{it}()" for it in _POSITION]
+    return "\n".join([_OPENING, *rest, *reads, *(_function(*export) for export in _EXPORT.findall(ptx))])
 
 
 def _function(result_bits: str, name: str, parameters: str, body: str) -> str:
@@ -50,10 +54,15 @@ def _function(result_bits: str, name: str, parameters: str, body: str) -> str:
     body = re.sub(r"%(?=(p|r|rd|rs)[<\d])", "%gridsync_", body).replace("$", "$$")
     body = re.sub(rf"ld\.param(\.b\d+\s+\S+) \[{name}_param_(\d+)\]", lambda it: f"mov{it[1]} ${int(it[2]) + 1}", body)
     body = re.sub(r"st\.param(\.b\d+)\s+\[func_retval0\]", r"mov\1 $0", body).replace("\tret;", "\tbra gridsync_end;")
-    text, constraints = _quoted(f"{{{body}gridsync_end:\n}}"), ",".join(_REGISTERS[it] for it in [result, *types])
+    for number, register in enumerate(_POSITION, len(types) + 1):
+        body = body.replace(f"%{register}", f"${number}")
+    text = _quoted(f"{{{body}gridsync_end:\n}}")
+    constraints = ",".join(_REGISTERS[it] for it in [result, *types]) + ",r" * len(_POSITION)
     arguments = ", ".join(f"{it} %a{i}" for i, it in enumerate(types))
+    reads = "".join(f"  %{it} = call i32 @llvm.nvvm.read.ptx.sreg.{it}()\n" for it in _POSITION)
+    operands = arguments + "".join(f", i32 %{it}" for it in _POSITION)
     return f"""define {result} @{name}({arguments}) alwaysinline convergent {{
-  %r = call {result} asm sideeffect "{text}", "={constraints},~{{memory}}"({arguments}) convergent
+{reads}  %r = call {result} asm sideeffect "{text}", "={constraints},~{{memory}}"({operands}) convergent
   ret {result} %r
 }}"""
 
