@@ -16,6 +16,7 @@ pub fn check(kernels: &Kernels, sm: u32) {
     assert!((1..=2).contains(&calls), "only its panics are calls, but it has {calls}");
     assert_eq!(code("turns_round").count("CALL.REL"), 0, "no index can be out of bounds");
     assert!(most_in_flight(code("plain_sum"), "LDG") >= 4);
+    assert!(code("plain_center").count("STG.E.NA") >= 8, "an output passes by the L1 cache");
     assert_eq!(most_in_flight(code("reads_eight"), "LDG"), 16);
     assert!(code("reads_eight").count("ISETP") <= 14, "a check for each load would take 32");
     assert!(code("conversions").count("FLO") == 0 && code("conversions").count("F2F") > 0);
@@ -56,6 +57,10 @@ pub fn jobs_assemble(sm: u32) -> Result<()> {
     }
     // Its rival has as many. For a warp that has diverged, each may have a second copy, or all may share one.
     assert!([15, 16, 30].contains(&kernels["gru_512_1"].code.count("SHFL.IDX")));
+    // Only the GRU has both weights in registers, and loads for its next step.
+    let awaits =
+        |name: &str| kernels[name].code.count(&format!("CALL.REL.NOINC `(${name}$gridsync_await"));
+    assert_eq!(["gru_512_8", "heat_plain", "attend_grid"].map(awaits), [1, 0, 0]);
     assert!(most_in_flight(&kernels["heat_plain"].code, "LDG") >= 5);
     let attention = &kernels["attend_grid"].code;
     assert!(most_in_flight(attention, "LDG.E.128") >= 8 && attention.count("HADD2.F32") >= 64);

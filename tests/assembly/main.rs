@@ -178,7 +178,9 @@ fn only_inputs_of_older_cards_use_the_read_only_cache(sm: u32) -> Result<()> {
     let input = if sm >= 90 { "ld.weak.global.v2.b64" } else { "ld.global.nc.v2.b64" };
     let code = entry(sm, "vector_reverse");
     assert!(
-        [input, "ld.global.v2.b64", "st.global.v2.b64"].iter().all(|start| code.count(start) > 0)
+        [input, "ld.global.v2.b64", "st.global.L1::no_allocate.v2.b64"]
+            .iter()
+            .all(|start| code.count(start) > 0)
     );
     for text in modules(sm) {
         // LLVM puts a tab after an opcode of its own, such as one that reads a constant.
@@ -345,7 +347,7 @@ fn shipped_kernels_assemble(sm: u32) -> Result<()> {
         }
         if matches!(name.as_str(), "center_f32" | "center_f64") {
             assert!(
-                kernel.code.count("LDG.E.EF.128") >= 16 && kernel.code.count("STG.E.128") >= 16,
+                kernel.code.count("LDG.E.EF.128") >= 16 && kernel.code.count("STG.E.NA.128") >= 16,
                 "{name}"
             );
         }

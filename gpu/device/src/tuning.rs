@@ -94,7 +94,7 @@ impl Method {
             gather_delay: 340,
             fold_delay: 620.min(200 + 4 * blocks),
             result_delay: 1620.min(700 + 7 * blocks),
-            count_delay: 400.min(150 + 2 * blocks),
+            count_delay: 640.min(60 + 5 * blocks),
         }
     }
 
@@ -105,10 +105,14 @@ impl Method {
         self.reduce_delay + if round == 1 || ordered { (2 * self.reduce_delay).min(200) } else { 0 }
     }
 
-    /// The delay of an all-gather. The loads of a long vector take longer to set up, and `scattered` sends have a start.
+    /// The delay of an all-gather. The loads of a long vector take longer to set up. `scattered` sends have a start, but land slowly.
     #[inline(always)]
     pub(crate) fn gather_delay_for(self, words: u32, scattered: bool) -> u32 {
-        self.gather_delay.saturating_sub(words / 8 + if scattered { 130 } else { 0 })
+        self.gather_delay.saturating_sub(if scattered {
+            130 + (words / 8).min(100)
+        } else {
+            words / 8
+        })
     }
 
     /// The delay before the results of a vector's reduction are polled, from the barrier before its copies were sent, or

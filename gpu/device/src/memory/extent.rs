@@ -59,7 +59,8 @@ impl<T: Pod> Extent<T> {
         const { assert!(N > 0, "a run holds at least one element") };
         let unit = const { unit_for(size_of::<[T; N]>()) };
         // With no branch, so that an access has only one way to miss, which is marked as rare.
-        (unit, self.len / N * usize::from(self.address % unit as u64 == 0))
+        let is_aligned = unit == Self::UNIT || self.address % unit as u64 == 0;
+        (unit, self.len / N * usize::from(is_aligned))
     }
 
     /// Writes the global memory of run number `run`, if the widest access reaches it.

@@ -47,8 +47,7 @@ impl Indices {
     /// The next `N` indices, if there are that many.
     pub(crate) fn next_whole<const N: usize>(&mut self) -> Option<[usize; N]> {
         let (mut indices, step) = ([0; N], self.step as usize);
-        // The test uses no other index, or LLVM would carry each of them from batch to batch.
-        (self.next < self.len.saturating_sub((N - 1) * step)).then(|| {
+        (self.next + (N - 1) * step < self.len).then(|| {
             each_below!(turn in N => indices[turn] = self.next + turn * step);
             self.next += N * step;
             indices
@@ -68,8 +67,12 @@ impl Indices {
         // SAFETY: they are still zeros.
         unsafe { batch.as_mut_ptr().write_bytes(instr::opaque(0) as u8, N) };
         // Each test is of what is left, so none waits for another.
-        let (first, left, step) = (self.next, self.len - self.next, self.step as usize);
-        each_below!(turn in N => if turn * step < left {
+        let (first, step) = (self.next, self.step as usize);
+        // They take 32 bits, so a grid too large for that has batches of one.
+        let short = self.step.min(u32::MAX / N as u32);
+        let left =
+            (self.len - first).min(if short == self.step { u32::MAX as usize } else { 1 }) as u32;
+        each_below!(turn in N => if turn == 0 || turn as u32 * short < left {
             (batch[turn], count) = (load(first + turn * step), turn as u32 + 1);
         });
         self.next += instr::opaque(count) as usize * step;

@@ -103,7 +103,7 @@ impl<T: Pod, M: Memory, const WIDE: bool> Share<T, M, WIDE> {
         };
         while let Some((count, batch)) = runs.next_batch::<_, BATCH>(load) {
             // The first needs no test, behind which ptxas would put its load.
-            each_below!(turn in BATCH => if turn == 0 || turn < count {
+            each_below!(turn in BATCH => if turn == 0 || (turn as u32) < instr::opaque(count as u32) {
                 each_below!(offset in N => so_far = fold(so_far, batch[turn][offset]));
             });
         }

@@ -10,9 +10,10 @@ mod division;
 mod effect;
 pub(crate) mod halves;
 pub(crate) mod ir;
+mod prefetches;
 
 /// The sources of all this, by which to tell PTX that another version has made.
-pub(crate) const RECIPE: [&str; 10] = [
+pub(crate) const RECIPE: [&str; 11] = [
     include_str!("mod.rs"),
     include_str!("arrays.rs"),
     include_str!("batches.rs"),
@@ -23,6 +24,7 @@ pub(crate) const RECIPE: [&str; 10] = [
     include_str!("effect.rs"),
     include_str!("halves.rs"),
     include_str!("ir.rs"),
+    include_str!("prefetches.rs"),
 ];
 
 /// The arguments of `opt` that inline all that is not `#[inline(never)]`, from the leaves up.
@@ -94,8 +96,9 @@ pub(crate) fn module<E>(
     }
     let metadata = ir::metadata(&ir);
     let faster = ir::each_function(&ir, |function| {
+        prefetches::protect(function);
         batches::add(function, &metadata);
         checks::gather(function);
     });
-    opt(Some(&faster), &[TIDY])
+    opt(Some(&(faster + prefetches::DEFINITION)), &[TIDY])
 }

@@ -106,7 +106,9 @@ pub(crate) unsafe fn store<M: Space, O: Selects<Order>, S: AtomicScope>(
     macro_rules! st {
         ($tail:literal, $($value:tt)*) => {
             if const { matches!(O::VALUE, Order::Plain) } {
-                choose!("st", [space], $tail, (in(reg64) address, $($value)*,))
+                // An output's lines would push an input's out of the L1 cache, before a second pass has read them.
+                choose!("st", [{M: Region::Global => ".global.L1::no_allocate", Region::Shared => ".shared",
+                    Region::Cluster => ".shared::cluster"}], $tail, (in(reg64) address, $($value)*,))
             } else {
                 choose!("st", [
                     {O: Order::Guarded | Order::Relaxed => ".relaxed", Order::Release => ".release"}
