@@ -4,7 +4,7 @@
 use bytemuck::{Pod, Zeroable};
 
 /// Changes whenever anything in this file does, so that PTX from another release is refused.
-pub const VERSION: u32 = 6;
+pub const VERSION: u32 = 7;
 
 /// The most blocks that the workspace has room for. No card holds this many at once.
 pub const MAX_BLOCKS: u32 = 5760;
@@ -242,12 +242,12 @@ pub mod workspace {
     pub const GROUP_COUNTERS: u64 = TABLES + 2 * 8 * TABLE_SLOTS as u64;
     /// From one block's to the next.
     pub const GROUP_SPACING: u64 = 24;
-    /// 16 sets of `u64` bins, and then what they add up to.
+    /// 16 sets of `u64` bins. Half a page after each is a copy of what they all add up to.
     pub const BINS: u64 = GROUP_COUNTERS + MAX_BLOCKS as u64 * GROUP_SPACING;
     /// From one set to the next.
     pub const BIN_SPACING: u32 = PAGE + SPACING as u32;
     /// `u64`: a roster's arrivals and departures. This and the words below are zero between launches.
-    pub const ROSTER: u64 = BINS + 17 * BIN_SPACING as u64;
+    pub const ROSTER: u64 = BINS + 16 * BIN_SPACING as u64;
     /// `u64`: the blocks that have used or dropped their `LastBlock`.
     pub const LAST_BLOCK: u64 = ROSTER + SPACING;
     /// `u64`: the same for `Tasks`.

@@ -5,17 +5,17 @@
 //! 3. It adds up the bins.
 //!
 //! The adds are exact, so any order gives the same bits. Bins are never reset: a block keeps what they held after their
-//! last round, and takes the difference. The first block leaves that in the workspace too, for the next launch. Nobody
+//! last round, and takes the difference. The first blocks leave that in the workspace too, for the next launch. Nobody
 //! reads it late, as a block has read it before it adds.
 
 use super::{
     counted::{COUNT_BITS, count_of, sum_of},
     lanes::Lanes,
-    round::{Round, Voice},
+    round::{Round, Voice, each_step},
 };
 use crate::{
     abi::{BINS, Launch, workspace},
-    instr::{self, Acquire, GpuScope, Number, Relaxed, Release, each_below},
+    instr::{self, Acquire, GpuScope, Number, Relaxed, Release, each_below, position},
     memory::{Atomic, scratch::Row},
     ops::{Operator, Sum, words},
 };
@@ -29,6 +29,10 @@ const _: () = assert!(INFINITE + 4 == BINS);
 
 /// The blocks are dealt into two stripes, which spreads the adds. Each has this many copies, which spread the polls.
 const COPIES: u32 = 4;
+/// The areas of the two turns.
+const AREAS: u32 = 4 * COPIES;
+/// The word of each area from which it has a copy of the last totals. Reads of one line from every block would queue up.
+const KEPT: u32 = workspace::PAGE / 16;
 
 /// Whether bins can take this reduction.
 #[cfg_attr(gpu, inline(always))]
@@ -36,7 +40,7 @@ pub(super) const fn take<T, O: Operator<T>>() -> bool {
     !matches!(O::ADDS, None | Some(Number::F64))
 }
 
-/// A word of the area `number`. The last holds what the others added up to.
+/// A word of the area `number`.
 #[cfg_attr(gpu, inline(always))]
 fn word(launch: &Launch, number: u32, index: u32) -> Atomic<u64> {
     let offset = number * workspace::BIN_SPACING + 8 * index;
@@ -47,8 +51,9 @@ fn word(launch: &Launch, number: u32, index: u32) -> Atomic<u64> {
 /// What the lane's bins of both turns held as the launch began. The first warp calls it before the block's first sum.
 #[cfg_attr(gpu, inline(always))]
 pub(super) fn resume(launch: &Launch, lane: u32) -> [u64; 2] {
+    let kept = |turn| word(launch, position::block() % AREAS, KEPT + turn + lane.min(BINS - 1));
     // Relaxed: the end of the last launch ordered the writes before this.
-    [0, BINS].map(|turn| word(launch, 4 * COPIES, turn + lane.min(BINS - 1)).read::<Relaxed>())
+    [0, BINS].map(|turn| kept(turn).read::<Relaxed>())
 }
 
 /// Steps 1 to 3. The first warp, which is whole, calls it with the block's total, and the first time with what it has
@@ -100,9 +105,10 @@ pub(super) fn sum<T: Pod, O: Operator<T>, const ORDERED: bool>(
     }
     if has_bin {
         round.scratch().put(Row::BINS, turn * BINS + bin, now);
-        if round.rank() == 0 {
-            word(&launch, 4 * COPIES, turn * BINS + bin).write::<Relaxed>(now);
-        }
+        each_step(round.rank()..AREAS, round.blocks(), false, |area| {
+            word(&launch, area, KEPT + turn * BINS + bin).write::<Relaxed>(now);
+            true
+        });
     }
 
     let added = now.wrapping_sub(before);

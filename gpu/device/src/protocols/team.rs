@@ -77,9 +77,7 @@ impl Team {
         let wait = Wait { awaited: Awaited::Grid, round: 0, first: 0, blocks: position::blocks() };
         let mut team = Self::new(Watch::new(launch, scratch), wait, Counters::of_grid(&launch), 0);
         if position::thread() == 0 {
-            // Relaxed: the end of the last launch ordered its writes before this.
-            team.unshared[1] = tag_word(launch.workspace, 0).read::<Relaxed>();
-            team.watch.begin();
+            team.unshared[1] = team.watch.begin();
         }
         team
     }

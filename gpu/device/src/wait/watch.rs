@@ -7,8 +7,8 @@ use super::{
     recorder::{Stopwatch, begin_wait},
 };
 use crate::{
-    abi::{Awaited, Launch, Wait},
-    instr::{self, Party, Relaxed, Site, position},
+    abi::{Awaited, Launch, Wait, workspace},
+    instr::{self, GlobalSpace, GpuScope, Party, Relaxed, Site, position},
     memory::scratch::{Flag, Scratch},
     tuning::HEARTBEAT,
 };
@@ -43,9 +43,18 @@ impl Watch {
         begin_wait(self.launch().timeline, self.scratch.party.is_last(), wait, site)
     }
 
-    pub(crate) fn begin(&mut self) {
+    /// Reads the status, and gives the last launch's tag from beside it. That takes one load, as every block's load of
+    /// this line queues up, and holds back its first loads of data.
+    pub(crate) fn begin(&mut self) -> u32 {
+        const { assert!(workspace::STATUS % 16 == 0 && workspace::TAG == workspace::STATUS + 4) };
+        let address = failure::status(self.launch().workspace).address();
+        // SAFETY: these are the status and the three tag words, which are only accessed atomically.
         // Relaxed: the end of the last launch ordered its writes before this.
-        self.failed = failure::status(self.launch().workspace).read::<Relaxed>();
+        let [status, tag, ..]: [u32; 4] = bytemuck::must_cast(unsafe {
+            instr::load_vector::<GlobalSpace, Relaxed, GpuScope>(address, 4)
+        });
+        self.failed = status;
+        tag
     }
 
     pub(crate) fn launch(&self) -> &Launch {
