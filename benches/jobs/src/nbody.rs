@@ -61,3 +61,19 @@ pub unsafe fn nbody(
         velocities.set_run(body, velocity);
     }
 }
+
+/// For rust-cuda, which lacks `std`'s float methods.
+#[allow(dead_code, reason = "in every other build the inherent methods come first")]
+trait Methods: math::Float {
+    #[inline(always)]
+    fn mul_add(self, y: Self, z: Self) -> Self {
+        math::fma(self, y, z)
+    }
+
+    #[inline(always)]
+    fn sqrt(self) -> Self {
+        math::sqrt(self)
+    }
+}
+
+impl Methods for f32 {}
