@@ -123,12 +123,17 @@ const MODULES: &[&[Case]] = &[
 const OF_VALUES: [&str; 9] =
     ["arithmetic", "drafts", "features", "instructions", "math", "ops", "plain", "rows", "solvers"];
 
+/// Parts of the names of the cases that have a kernel panic, and then go on.
+const PANICKING: [&str; 4] = ["a_panic", "a_misused_channel", "past_its_bound", "that_has_failed"];
+
 /// Why rust-cuda cannot pass the case of this name on a card, if it has compiled the kernels.
-fn fault_of_rust_cuda(name: &str) -> Option<&'static str> {
-    match name.split("::").next().filter(|_| cfg!(feature = "nvvm"))? {
+fn fault_of_rust_cuda(name: &str, on: On) -> Option<&'static str> {
+    let panics = on != On::LosesContext && PANICKING.iter().any(|part| name.contains(part));
+    match name.split("::").next().filter(|_| cfg!(feature = "nvvm") && on != On::Simulator)? {
         "arithmetic" => Some("rust-cuda gets some operations wrong: see docs/back-ends.md"),
         "math" => Some("rust-cuda lacks `std`'s float methods"),
         "printing" => Some("under rust-cuda, printing a float ends the launch"),
+        _ if panics => Some("under rust-cuda a panic traps, with no report"),
         _ => None,
     }
 }
@@ -193,13 +198,10 @@ fn main() {
                 Trial::test(format!("seed{seed}::{name}"), move || outcome(&Rig::simulator(seed)?));
             trials.push(trial.with_ignored_flag(lacking));
         }
-        if let Some(fault) = fault_of_rust_cuda(name) {
+        if let Some(fault) = fault_of_rust_cuda(name, on) {
             let skip = move || Ok(Completion::ignored_with(fault));
             trials.push(Trial::ignorable_test(format!("gpu::{name}"), skip));
         } else if on != On::Simulator {
-            // Under rust-cuda a panic traps, which costs every later test its context.
-            let traps =
-                cfg!(feature = "nvvm") && name.contains("a_panic") && on != On::LosesContext;
             let needs = match on {
                 On::Hopper | On::LosesContext => 90,
                 On::Ampere => 80,
@@ -214,7 +216,6 @@ fn main() {
             trials.push(trial.with_ignored_flag(
                 (absent && !required)
                     || (small && matches!(on, On::LargeGpu | On::RealMatrices))
-                    || traps
                     || old
                     || lacking,
             ));
