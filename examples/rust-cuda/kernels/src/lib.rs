@@ -7,6 +7,8 @@ use cuda_std::{address_space, kernel, thread, GpuFloat};
 use gridsync_device::GridBarrier;
 
 const THREADS: usize = 256;
+/// A constant, as rust-cuda miscompiles `ilog2` of a `usize` at run time.
+const LEVELS: u32 = THREADS.ilog2();
 
 /// Gives every thread the sum of its block's values. All `THREADS` call it.
 unsafe fn sum_of_block(value: f32) -> f32 {
@@ -16,7 +18,7 @@ unsafe fn sum_of_block(value: f32) -> f32 {
     // The last call's result has been read.
     thread::sync_threads();
     *sums.add(me) = value;
-    for level in (0..THREADS.ilog2()).rev() {
+    for level in (0..LEVELS).rev() {
         thread::sync_threads();
         if me < 1 << level {
             *sums.add(me) += *sums.add(me + (1 << level));
