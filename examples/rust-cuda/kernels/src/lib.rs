@@ -11,21 +11,19 @@ const THREADS: usize = 256;
 const LEVELS: u32 = THREADS.ilog2();
 
 /// Gives every thread the sum of its block's values. All `THREADS` call it.
-unsafe fn sum_of_block(value: f32) -> f32 {
+///
+/// It has no branch. rust-cuda copies a `sync_threads` between `if me < 16` and `if me < 8` into both sides, which hangs.
+unsafe fn sum_of_block(mut value: f32) -> f32 {
     #[address_space(shared)]
     static mut SUMS: MaybeUninit<[f32; THREADS]> = MaybeUninit::uninit();
     let (sums, me) = ((&raw mut SUMS).cast::<f32>(), thread::thread_idx_x() as usize);
-    // The last call's result has been read.
-    thread::sync_threads();
-    *sums.add(me) = value;
-    for level in (0..LEVELS).rev() {
+    for level in 0..LEVELS {
+        *sums.add(me) = value;
         thread::sync_threads();
-        if me < 1 << level {
-            *sums.add(me) += *sums.add(me + (1 << level));
-        }
+        value += *sums.add(me ^ (1 << level));
+        thread::sync_threads();
     }
-    thread::sync_threads();
-    *sums
+    value
 }
 
 /// Writes `x / ‖x‖` to `y`.
