@@ -15,7 +15,7 @@ pub fn check(kernels: &Kernels, sm: u32) {
     let calls = code("fixed_arrays").count("CALL.REL.NOINC `($fixed_arrays$");
     assert!((1..=2).contains(&calls), "only its panics are calls, but it has {calls}");
     assert_eq!(code("turns_round").count("CALL.REL"), 0, "no index can be out of bounds");
-    assert!(most_in_flight(code("plain_sum"), "LDG") >= 4);
+    assert!(most_in_flight(code("plain_sum"), "LDG") >= 16);
     assert!(code("plain_center").count("STG.E.NA") >= 8, "an output passes by the L1 cache");
     assert_eq!(most_in_flight(code("reads_eight"), "LDG"), 16);
     assert!(code("reads_eight").count("ISETP") <= 14, "a check for each load would take 32");

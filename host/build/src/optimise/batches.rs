@@ -30,6 +30,8 @@ use std::{
 const LONGEST: usize = 400;
 const MOST_LOADS: usize = 8;
 const MOST_WORDS: usize = 24;
+/// The most words in a *long* batch, which has a copy of its own in front of the usual one.
+const LONG_BATCH_WORDS: usize = 16;
 
 /// The most instructions in a loop that is copied at all.
 const LONGEST_TURN: usize = 2000;
@@ -74,13 +76,20 @@ pub(super) fn add(function: &mut Function, metadata: &HashMap<&str, &str>) {
                 && turns * one.loads.len() <= MOST_LOADS
                 && turns * one.words <= MOST_WORDS
         };
-        let batch = match [4, 2].into_iter().find(fits).filter(|_| one.words > 0) {
-            Some(turns) => Batch::of(&original, turns, function, &mut definitions),
+        // A loop that only gathers a few words of global memory spends all its time waiting for them.
+        let gathers = !original.stores && one.loads.iter().any(|line| line.contains(".global."));
+        let long = [16, 8].into_iter().find(|turns| {
+            gathers && turns * one.words <= LONG_BATCH_WORDS && turns * one.len() <= LONGEST
+        });
+        let mut of = |turns| Batch::of(&original, turns, function, &mut definitions);
+        let usual = match [4, 2].into_iter().find(fits).filter(|_| one.words > 0) {
+            Some(turns) => of(turns),
             None => Some(one).filter(|one| one.is_shorter),
         };
-        if let Some(batch) = batch {
-            let entry = from[it.blocks[0]].iter().copied().find(|&block| block != it.latch);
-            batch.insert(function, it, entry.expect("a loop has a way in"), &indices);
+        let entry = from[it.blocks[0]].iter().copied().find(|&block| block != it.latch);
+        let mut entry = entry.expect("a loop has a way in");
+        for batch in [long.and_then(of), usual].into_iter().flatten() {
+            entry = batch.insert(function, it, entry, &indices);
         }
     }
 }
@@ -338,14 +347,14 @@ impl Batch {
         self.tests.push(Block { label, lines: Vec::new() });
     }
 
-    /// Puts it between the block `entry` and the loop.
+    /// Puts it between the block `entry` and the loop. Gives the block from which the loop is now entered.
     fn insert(
         mut self,
         function: &mut Function,
         it: &Loop,
         entry: usize,
         indices: &HashMap<String, usize>,
-    ) {
+    ) -> usize {
         let [before, header] =
             [entry, it.blocks[0]].map(|block| function.blocks[block].label.clone());
         let (start, last) = (self.tests[0].label.clone(), &self.rest[self.rest.len() - 1].label);
@@ -385,5 +394,6 @@ impl Batch {
         lines.extend(self.loads.into_iter().chain([format!("br label {}", self.rest[0].label)]));
         let fallback = Block { label: self.fallback, lines: vec![format!("br label {header}")] };
         function.blocks.extend(self.tests.into_iter().chain(self.rest).chain([fallback]));
+        function.blocks.len() - 1
     }
 }
