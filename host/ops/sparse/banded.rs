@@ -9,8 +9,8 @@ use gridsync_kernels::sparse::{
     gradient::{conjugate_gradient, held_conjugate_gradient},
     power::power_iteration,
 };
-use gridsync_launch::{Call, Launcher, Module, View};
-use std::{ops::Range, time::Duration};
+use gridsync_launch::{Call, Launcher, Module, View, ViewMut};
+use std::time::Duration;
 
 /// Up to this many bands for each warp, one block is used: its waits never leave the multiprocessor.
 const ONE_BLOCK: u32 = 3;
@@ -23,8 +23,8 @@ pub(super) struct Banded {
     bands: Buffer<u32>,
     shares: Buffer<u32>,
     columns: Buffer<u32>,
+    /// A value for each of those, and then the diagonal. A large allocation costs as much as a dozen iterations.
     values: Buffer<f64>,
-    diagonal: Buffer<f64>,
     pieces: usize,
     /// Whether each warp has at most one band, of one batch, which fits in its registers.
     light: bool,
@@ -34,17 +34,30 @@ pub(super) struct Banded {
     part: usize,
 }
 
-/// What a method leaves. Its vector is the part `range` of `vectors`.
+/// For a kernel's `Bands`.
+type Argument<'a> = (&'a Buffer<u32>, &'a Buffer<u32>, &'a Buffer<u32>, View<'a, f64>);
+
+/// What a method leaves.
 pub(super) struct Ended {
-    vectors: Buffer<f64>,
-    range: Range<usize>,
+    pub(super) vectors: Vectors,
     pub(super) outcome: Outcome,
     pub(super) time: Option<Duration>,
 }
 
-impl Ended {
-    pub(super) fn vector(&self) -> Result<View<'_, f64>> {
-        Ok(self.vectors.view(self.range.clone())?)
+/// A method's memory, in two parts. One begins with its vector, and the other is spare.
+pub(super) struct Vectors {
+    both: Buffer<f64>,
+    middle: usize,
+    is_in_first: bool,
+    rows: usize,
+}
+
+impl Vectors {
+    /// The vector, and room for another.
+    pub(super) fn split(&mut self) -> Result<(ViewMut<'_, f64>, ViewMut<'_, f64>)> {
+        let (first, second) = self.both.split_at_mut(self.middle)?;
+        let (first, second) = (first.split_at(self.rows)?.0, second.split_at(self.rows)?.0);
+        Ok(if self.is_in_first { (first, second) } else { (second, first) })
     }
 }
 
@@ -82,8 +95,7 @@ impl Banded {
             bands: device.upload(&packed)?,
             shares: device.upload(&shares)?,
             columns: device.uninitialized(len)?,
-            values: device.uninitialized(len)?,
-            diagonal: device.zeros(n)?,
+            values: device.zeros(len + n)?,
             pieces: pieces.len(),
             light,
             blocks,
@@ -91,86 +103,98 @@ impl Banded {
             part: lines.max().unwrap_or(0) * 32 * size_of::<Entry>(),
         };
         let (starts, pieces) = (device.upload(starts)?, device.upload(pieces.as_flattened())?);
-        banded.helper(lay_out(), len.max(n))?.launch((
+        let launcher = banded.helper(lay_out(), len.max(n))?;
+        let (scaled, diagonal) = banded.values.split_at_mut(len)?;
+        launcher.launch((
             (&starts, columns, values),
-            (&banded.bands, &pieces, &mut banded.columns, &mut banded.values),
-            &mut banded.diagonal,
+            (&banded.bands, &pieces, &mut banded.columns, scaled),
+            diagonal,
             &mut survey,
         ))?;
         Ok((banded, survey.to_vec()?[0]))
     }
 
     pub(super) fn rows(&self) -> usize {
-        self.diagonal.len()
+        self.values.len() - self.columns.len()
     }
 
     /// The length of a vector that it multiplies.
-    pub(super) fn vector_len(&self) -> usize {
+    fn vector_len(&self) -> usize {
         self.rows() + self.pieces
     }
 
-    fn argument(&self) -> (&Buffer<u32>, &Buffer<u32>, &Buffer<u32>, &Buffer<f64>) {
-        (&self.bands, &self.shares, &self.columns, &self.values)
+    fn argument(&self) -> Result<Argument<'_>> {
+        Ok((&self.bands, &self.shares, &self.columns, self.values.view(..self.columns.len())?))
     }
 
     pub(super) fn device(&self) -> &Device {
         self.module.device()
     }
 
-    /// Runs conjugate gradient from `x` until the squares of the residual add up to `goal` at most.
+    /// Memory for [`gradient`](Self::gradient), whose vector is zeros.
+    pub(super) fn start(&self) -> Result<Vectors> {
+        let middle = (5 * self.vector_len()).next_multiple_of(32);
+        let both = self.device().zeros(middle + self.vector_len())?;
+        Ok(Vectors { both, middle, is_in_first: false, rows: self.rows() })
+    }
+
+    /// Runs conjugate gradient from the vector of a [`start`](Self::start), until the squares of the residual add up to `goal`
+    /// at most.
     pub(super) fn gradient(
         &self,
         b: &Buffer<f64>,
-        mut x: Buffer<f64>,
+        mut vectors: Vectors,
         goal: f64,
         iterations: u32,
     ) -> Result<Ended> {
-        let (device, mut outcome) = (self.device(), self.device().uninitialized(1)?);
+        let mut outcome = self.device().uninitialized(1)?;
+        let (work, x) = vectors.both.split_at_mut(vectors.middle)?;
         let launcher = if self.light {
             self.launcher(held_conjugate_gradient())?.dynamic_shared(0)
         } else {
             self.launcher(conjugate_gradient())?
         };
         let time = self.run(launcher.call((
-            self.argument(),
-            &self.diagonal,
+            self.argument()?,
+            self.values.view(self.columns.len()..)?,
             b,
-            &mut x,
-            device.scratch(5 * self.vector_len())?,
+            x,
+            work.split_at(5 * self.vector_len())?.0,
             &mut outcome,
             goal,
             iterations,
         ))?)?;
-        Ok(Ended { vectors: x, range: 0..self.rows(), outcome: outcome.to_vec()?[0], time })
+        Ok(Ended { vectors, outcome: outcome.to_vec()?[0], time })
     }
 
     /// Runs power iteration.
     pub(super) fn power(&self, tolerance: f64, iterations: u32) -> Result<Ended> {
         let (device, len) = (self.device(), self.vector_len());
-        let (mut vectors, mut outcome) = (device.zeros(2 * len)?, device.uninitialized(1)?);
+        let (mut both, mut outcome) = (device.zeros(2 * len)?, device.uninitialized(1)?);
         let time = self.run(self.launcher(power_iteration())?.call((
-            self.argument(),
-            &mut vectors,
+            self.argument()?,
+            &mut both,
             &mut outcome,
             tolerance,
             iterations,
         ))?)?;
         let outcome = outcome.to_vec()?[0];
-        let start = outcome.iterations.max(1) as usize % 2 * len;
-        Ok(Ended { vectors, range: start..start + self.rows(), outcome, time })
+        let is_in_first = outcome.iterations.max(1) % 2 == 0;
+        let vectors = Vectors { both, middle: len, is_in_first, rows: self.rows() };
+        Ok(Ended { vectors, outcome, time })
     }
 
     /// The sum of the squares of `wanted − A(factor · x) / divisor`, where A is scaled.
     pub(super) fn miss(
         &self,
-        x: &Buffer<f64>,
-        wanted: &Buffer<f64>,
+        x: View<'_, f64>,
+        wanted: View<'_, f64>,
         [factor, divisor]: [f64; 2],
     ) -> Result<f64> {
         let (pieces, mut squares) =
             (self.device().scratch(self.pieces)?, self.device().uninitialized(1)?);
         let launcher = self.helper(miss(), 32 * (self.bands.len() / 4))?;
-        launcher.launch((self.argument(), x, wanted, [factor, divisor], pieces, &mut squares))?;
+        launcher.launch((self.argument()?, x, wanted, [factor, divisor], pieces, &mut squares))?;
         Ok(squares.to_vec()?[0])
     }
 

@@ -1,7 +1,7 @@
 //! Deals a matrix's rows out to warps and blocks. `gridsync_kernels::sparse` describes the layout.
 
 use gridsync_kernels::sparse::{BATCH, Band};
-use std::iter::successors;
+use std::{iter::successors, ops::Range};
 
 /// The entries that a warp loads at once.
 const WARP_BATCH: u32 = 32 * BATCH as u32;
@@ -22,24 +22,38 @@ impl Layout {
     /// For compressed rows with these `starts`, on a device of so many `warps`.
     pub(super) fn new(starts: &[u32], warps: u32) -> Self {
         let (n, longest) = (starts.len() - 1, NEVER_CUT.max(starts[starts.len() - 1] / warps / 2));
-        let mut lengths: Vec<u32> =
-            starts.iter().zip(&starts[1..]).map(|(start, end)| end - start).collect();
+        let lengths = |rows: Range<usize>| {
+            starts[rows.start + 1..=rows.end]
+                .iter()
+                .zip(&starts[rows])
+                .map(|(end, start)| end - start)
+        };
+        // With the root of its length to a piece, neither step is long.
+        let step = |len: u32| len.isqrt().next_multiple_of(WARP_BATCH);
         let mut pieces = Vec::new();
-        for (len, &start) in lengths.iter_mut().zip(starts).filter(|(len, _)| **len > longest) {
-            // With the root of its length to a piece, neither step is long.
-            let (step, end) = (len.isqrt().next_multiple_of(WARP_BATCH), start + *len);
-            let firsts = (start..end).step_by(step as usize);
-            pieces.extend(firsts.map(|first| [first, first + step.min(end - first)]));
-            *len = len.div_ceil(step);
+        // A call may take only a few iterations, so most rows are ruled out 32 at a time.
+        let runs = (0..n).step_by(32).map(|row| row..n.min(row + 32));
+        for rows in runs.filter(|rows| starts[rows.end] - starts[rows.start] > longest) {
+            for (len, &start) in
+                lengths(rows.clone()).zip(&starts[rows]).filter(|it| it.0 > longest)
+            {
+                let firsts = (start..start + len).step_by(step(len) as usize);
+                pieces.extend(
+                    firsts.map(|first| [first, first + step(len).min(start + len - first)]),
+                );
+            }
         }
-        let mut bands = cut(&lengths, 0, 0);
+        // A row that is cut has an entry for each piece.
+        let kept = |len: u32| if len > longest { len.div_ceil(step(len)) } else { len };
+        let mut bands = cut(0..n, 0, |rows| match lengths(rows.clone()).fold(0, u32::max) {
+            len if len > longest => lengths(rows).map(kept).fold(0, u32::max),
+            len => len,
+        });
         let end = bands.pop().expect("the empty one is there");
         let of_rows = bands.len();
-        bands.extend(cut(
-            &Vec::from_iter(pieces.iter().map(|[start, end]| end - start)),
-            n as u32,
-            end.line,
-        ));
+        bands.extend(cut(n..n + pieces.len(), end.line, |rows| {
+            rows.map(|row| pieces[row - n][1] - pieces[row - n][0]).fold(0, u32::max)
+        }));
         Self { bands, of_rows, pieces }
     }
 
@@ -66,22 +80,20 @@ impl Layout {
     }
 }
 
-/// The bands of rows of these `lengths`, from the row `first` and the line `line`, with an empty one at the end.
-fn cut(lengths: &[u32], first: u32, line: u32) -> Vec<Band> {
-    let from = |row: u32, line| next_band(&lengths[(row - first) as usize..], row, line);
+/// The bands of these `rows`, from the line `line`, with an empty one at the end. `longest` gives the most entries in any of
+/// some rows. Each band has the fewest lanes for a row that give a lane one batch.
+fn cut(rows: Range<usize>, line: u32, longest: impl Fn(Range<usize>) -> u32) -> Vec<Band> {
+    let from = |row: u32, line| {
+        let with = |lanes_log2: u32| {
+            let own = row as usize..rows.end.min(row as usize + (32 >> lanes_log2));
+            let (rows, lines) = (own.len() as u32, longest(own).div_ceil(1 << lanes_log2));
+            Band { line, lines, row, rows, lanes_log2 }
+        };
+        (0..5).map(with).find(|band| band.lines as usize <= BATCH).unwrap_or_else(|| with(5))
+    };
     let after =
         |band: &Band| (band.rows > 0).then(|| from(band.row + band.rows, band.line + band.lines));
-    successors(Some(from(first, line)), after).collect()
-}
-
-/// The first such band, with the fewest lanes for each row that give a lane one batch.
-fn next_band(lengths: &[u32], row: u32, line: u32) -> Band {
-    let with = |lanes_log2: u32| {
-        let own = &lengths[..lengths.len().min(32 >> lanes_log2)];
-        let lines = own.iter().copied().fold(0, u32::max).div_ceil(1 << lanes_log2);
-        Band { line, lines, row, rows: own.len() as u32, lanes_log2 }
-    };
-    (0..5).map(with).find(|band| band.lines as usize <= BATCH).unwrap_or_else(|| with(5))
+    successors(Some(from(rows.start as u32, line)), after).collect()
 }
 
 #[cfg(test)]

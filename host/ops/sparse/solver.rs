@@ -2,14 +2,15 @@
 
 use super::{
     Cause, Eigenpair, Matrix, MatrixError, Report, Solution, Stop, Unfit, Unsolved,
-    banded::{Banded, Ended},
+    banded::{Banded, Ended, Vectors},
 };
-use crate::{Buffer, Error, Ops, Result, error::check_length};
+use crate::{Error, Ops, Result, error::check_length};
 use gridsync_kernels::sparse::{
-    End,
+    End, Outcome,
     compressed::{Survey, gauge, multiple},
 };
-use gridsync_launch::{Readable, View, ViewMut, Writable};
+use gridsync_launch::{Readable, View, Writable};
+use std::time::Duration;
 
 /// A square matrix on a device, from [`Ops::solver`] or [`Ops::solver_of_rows`]. Results have the same bits on every
 /// run.
@@ -110,7 +111,8 @@ impl Solver {
         let (Survey { scale, row, column, value, mirrored }, aim) = (self.survey, stop.aim()?);
         check_length("the right-hand side", b.elements(), self.banded.rows())?;
         check_length("the output", x.elements(), self.banded.rows())?;
-        let (b, [b_scale, squares, index, largest]) = self.gauge(b)?;
+        let mut wanted = self.banded.device().uninitialized(b.elements())?;
+        let [b_scale, squares, index, largest] = self.gauge(b, &mut wanted)?;
         if b_scale.is_nan() {
             return Err(Unfit::RightHandSide { row: index as usize, value: largest }.into());
         }
@@ -124,71 +126,69 @@ impl Solver {
 
         // The answer for a `b` of zeros is zeros, wherever it starts.
         let start = self.start(start, if squares == 0.0 { 0.0 } else { b_scale / scale })?;
-        let ended = self.banded.gradient(&b, start, aim * aim * squares, stop.max_iterations)?;
-        let answer = self.multiple(ended.vector()?, scale / b_scale)?;
-        let missed = self.banded.miss(&answer, &b, [b_scale / scale, 1.0])?;
+        let Ended { mut vectors, outcome, time } =
+            self.banded.gradient(&wanted, start, aim * aim * squares, stop.max_iterations)?;
+        let (scaled, mut answer) = vectors.split()?;
+        self.multiple(scaled, &mut answer, scale / b_scale)?;
+        let answer = View::of(&answer, ..)?;
+        let missed = self.banded.miss(answer, wanted.view(..)?, [b_scale / scale, 1.0])?;
         let residual = if missed == 0.0 { 0.0 } else { (missed / squares).sqrt() };
-        let verdict = stop.judge(&ended, residual, [Cause::Limit, Cause::NotPositiveDefinite]);
-        self.deliver(&answer, x, None, verdict)
+        let causes = [Cause::Limit, Cause::NotPositiveDefinite];
+        self.deliver(answer, x, None, stop.judge(outcome, time, residual, causes))
     }
 
-    /// The first x of conjugate gradient: `start` times `factor`, or else zeros.
-    fn start(&self, start: Option<View<'_, f64>>, factor: f64) -> Result<Buffer<f64>> {
-        let (mut x, n) =
-            (self.banded.device().zeros(self.banded.vector_len())?, self.banded.rows());
+    /// With the first x of conjugate gradient: `start` times `factor`, or else zeros.
+    fn start(&self, start: Option<View<'_, f64>>, factor: f64) -> Result<Vectors> {
+        let mut vectors = self.banded.start()?;
         if let Some(start) = start {
-            check_length("the start", start.len(), n)?;
-            let (_, [scale, _, row, value]) = self.gauge(start)?;
+            check_length("the start", start.len(), self.banded.rows())?;
+            let mut x = vectors.split()?.0;
+            let [scale, _, row, value] = self.gauge(start, &mut x)?;
             if scale.is_nan() {
                 return Err(Unfit::Start { row: row as usize, value }.into());
             }
-            self.banded.helper(multiple(), n)?.launch((
-                start,
-                ViewMut::of(&mut x, ..n)?,
-                factor,
-            ))?;
+            self.multiple(start, x, factor)?;
         }
-        Ok(x)
+        Ok(vectors)
     }
 
     /// [`power`](Self::power), with the vector on the device. It is written last, and only with an answer.
     pub fn power_into(&self, vector: impl Writable<f64>, stop: Stop) -> Result<(f64, Report)> {
         check_length("the output", vector.elements(), self.banded.rows())?;
-        let ended = self.banded.power(stop.aim()?, stop.max_iterations)?;
-        let (scaled, [_, squares, _, largest]) = self.gauge(ended.vector()?)?;
-        let answer = self.multiple(&scaled, squares.sqrt().recip().copysign(largest))?;
-        let residual = self.banded.miss(&answer, &answer, [1.0, ended.outcome.eigenvalue])?.sqrt();
-        let verdict = stop.judge(&ended, residual, [Cause::NoDominance, Cause::Vanished]);
-        let eigenvalue = ended.outcome.eigenvalue / self.survey.scale;
-        Ok((eigenvalue, self.deliver(&answer, vector, Some(eigenvalue), verdict)?))
+        let Ended { mut vectors, outcome, time } =
+            self.banded.power(stop.aim()?, stop.max_iterations)?;
+        let (mut answer, mut scaled) = vectors.split()?;
+        let [_, squares, _, largest] = self.gauge(&answer, &mut scaled)?;
+        self.multiple(scaled, &mut answer, squares.sqrt().recip().copysign(largest))?;
+        let answer = View::of(&answer, ..)?;
+        let residual = self.banded.miss(answer, answer, [1.0, outcome.eigenvalue])?.sqrt();
+        let verdict = stop.judge(outcome, time, residual, [Cause::NoDominance, Cause::Vanished]);
+        let eigenvalue = outcome.eigenvalue / self.survey.scale;
+        Ok((eigenvalue, self.deliver(answer, vector, Some(eigenvalue), verdict)?))
     }
 
-    fn gauge(&self, x: impl Readable<f64>) -> Result<(Buffer<f64>, [f64; 4])> {
-        let device = self.banded.device();
-        let (mut y, mut facts) = (device.uninitialized(x.elements())?, device.uninitialized(1)?);
-        self.banded.helper(gauge(), y.len())?.launch((x, &mut y, &mut facts))?;
-        Ok((y, facts.to_vec()?[0]))
+    fn gauge(&self, x: impl Readable<f64>, y: impl Writable<f64>) -> Result<[f64; 4]> {
+        let mut facts = self.banded.device().uninitialized(1)?;
+        self.banded.helper(gauge(), x.elements())?.launch((x, y, &mut facts))?;
+        Ok(facts.to_vec()?[0])
     }
 
-    fn multiple(&self, x: impl Readable<f64>, factor: f64) -> Result<Buffer<f64>> {
-        let mut y = self.banded.device().uninitialized(x.elements())?;
-        self.banded.helper(multiple(), y.len())?.launch((x, &mut y, factor))?;
-        Ok(y)
+    fn multiple(&self, x: impl Readable<f64>, y: impl Writable<f64>, factor: f64) -> Result<()> {
+        Ok(self.banded.helper(multiple(), x.elements())?.launch((x, y, factor))?)
     }
 
     /// Writes `vector` to `to`, or if the verdict has a cause, puts it in the error.
     fn deliver(
         &self,
-        vector: &Buffer<f64>,
+        vector: View<'_, f64>,
         to: impl Writable<f64>,
         eigenvalue: Option<f64>,
         (report, cause): (Report, Option<Cause>),
     ) -> Result<Report> {
-        if let Some(cause) = cause {
-            return Err(Unsolved { cause, report, vector: vector.to_vec()?, eigenvalue }.into());
-        }
-        self.banded.helper(multiple(), vector.len())?.launch((vector, to, 1.0))?;
-        Ok(report)
+        let Some(cause) = cause else { return self.multiple(vector, to, 1.0).map(|()| report) };
+        let mut copy = self.banded.device().uninitialized(vector.len())?;
+        self.multiple(vector, &mut copy, 1.0)?;
+        Err(Unsolved { cause, report, vector: copy.to_vec()?, eigenvalue }.into())
     }
 }
 
@@ -203,7 +203,8 @@ impl Stop {
     /// `breakdown` are what those ends mean for the method.
     fn judge(
         self,
-        &Ended { outcome, time, .. }: &Ended,
+        outcome: Outcome,
+        time: Option<Duration>,
         residual: f64,
         [limit, breakdown]: [Cause; 2],
     ) -> (Report, Option<Cause>) {
