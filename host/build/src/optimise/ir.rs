@@ -179,10 +179,8 @@ impl Block {
 /// The name of the value that an instruction gives, if any, and the rest of it.
 pub(crate) fn result(line: &str) -> (Option<&str>, &str) {
     let line = line.trim_start();
-    match line.split_once(" = ") {
-        Some((name, rest)) if line.starts_with('%') => (Some(name), rest),
-        _ => (None, line),
-    }
+    let parts = line.starts_with('%').then(|| line.split_once(" = ")).flatten();
+    parts.map_or((None, line), |(name, rest)| (Some(name), rest))
 }
 
 pub(crate) fn opcode(line: &str) -> &str {

@@ -20,22 +20,21 @@ pub(super) const DEFINITION: &str = "define internal void @gridsync_await_loads(
 
 /// Only an outermost loop with a barrier gets the call. That is a persistent kernel's, beside which it takes no time.
 pub(super) fn protect(function: &mut Function) {
-    let (loops, (_, from)) = (function.loops(), function.edges());
+    let (loops, (_, from), order) = (function.loops(), function.edges(), function.order());
     for (number, it) in loops.iter().enumerate() {
         let header = it.blocks[0];
-        if loops[number + 1..].iter().any(|outer| outer.blocks.contains(&header)) {
+        let lines = |is_inside: bool| {
+            let blocks = order.iter().filter(move |block| it.blocks.contains(block) == is_inside);
+            blocks.flat_map(|&block| &function.blocks[block].lines).map(String::as_str)
+        };
+        let is_inner = loops[number + 1..].iter().any(|outer| outer.blocks.contains(&header));
+        if is_inner || !lines(true).any(is_barrier) {
             continue;
         }
-        let lines = |is_inside: bool| {
-            let blocks = function.order().into_iter();
-            let blocks = blocks.filter(move |block| it.blocks.contains(block) == is_inside);
-            blocks.flat_map(|block| &function.blocks[block].lines).map(String::as_str)
-        };
         let uses = |line, values: &HashSet<_>| names(result(line).1).any(|it| values.contains(it));
         let (before, within) = (loaded(lines(false)), loaded(lines(true)));
         let mut carried = function.blocks[header].lines.iter().filter(|it| opcode(it) == "phi");
-        if lines(true).any(is_barrier)
-            && lines(true).any(|line| opcode(line) != "phi" && uses(line, &before))
+        if lines(true).any(|line| opcode(line) != "phi" && uses(line, &before))
             && carried.any(|line| uses(line, &within))
         {
             let entry = from[header].iter().find(|&&block| block != it.latch);
