@@ -198,8 +198,8 @@ impl Link<'_> {
 fn as_intrinsic(line: &str) -> Option<String> {
     let register =
         optimise::ir::assembly(line)?.strip_prefix("mov.u32 ${0}, %")?.strip_suffix(';')?;
-    let (name, _) = line.split_once(" = ").filter(|_| register.contains("id."))?;
-    Some(format!("{name} = call i32 @llvm.nvvm.read.ptx.sreg.{register}()"))
+    let name = optimise::ir::result(line).0.filter(|_| register.contains("id."))?;
+    Some(format!("  {name} = call i32 @llvm.nvvm.read.ptx.sreg.{register}()"))
 }
 
 /// The name in a line from `llvm-nm`, if it is a kernel or another `#[no_mangle]` item of the user's.
