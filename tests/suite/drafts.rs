@@ -9,7 +9,8 @@ use gridsync_test_kernels::drafts::*;
 cases! {
     Both: every_kind_of_loop_is_right, a_panic_in_a_loop_comes_at_its_turn, a_panic_among_gathered_checks_has_its_line,
         halves_convert_as_on_the_host, a_block_of_any_shape_gets_its_own_size, an_input_is_read_after_the_last_launch,
-        what_is_staged_in_shared_memory_arrives, quotients_that_share_a_divisor_are_exact;
+        what_is_staged_in_shared_memory_arrives, quotients_that_share_a_divisor_are_exact,
+        a_short_loop_takes_each_threads_own_turns;
     Hopper: a_block_counts_in_its_own_cluster_memory;
 }
 
@@ -40,6 +41,23 @@ fn expected(kind: u32, x: &[u32], width: usize) -> (Vec<u32>, u32) {
         }
     }
     (y, sum)
+}
+
+fn a_short_loop_takes_each_threads_own_turns(rig: &Rig) -> Result<()> {
+    for threads in [1, 7, 64, 96] {
+        let mut y = rig.device.zeros(threads)?;
+        rig.shaped(short_loops(), 1, threads as u32)?.launch((&mut y,))?;
+        for (rank, got) in y.to_vec()?.into_iter().enumerate() {
+            let squares = |len: u32| (rank as u32..len).step_by(threads).map(|i| i * i);
+            let last = squares(70).fold(0, |last, square| square - last / 2);
+            assert_eq!(
+                got,
+                [squares(250).sum(), squares(250).count() as u32, last],
+                "{threads} threads"
+            );
+        }
+    }
+    Ok(())
 }
 
 /// With 64 threads, the lengths give a thread every count of turns from none to more than two batches.

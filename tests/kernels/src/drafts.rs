@@ -52,6 +52,17 @@ pub unsafe fn loops(
     sums.atomic(kind as usize).add(sum, Relaxed);
 }
 
+/// Loops over a short array in shared memory. Each thread writes its sum of that, its number of turns, and a fold of the first 70.
+#[kernel(threads = 96)]
+pub unsafe fn short_loops(block: Block, y: Output<[u32; 3]>, squares: Shared<u32, 250>) {
+    block.indices(250).for_each(|i| squares.set(i, (i * i) as u32));
+    block.sync();
+    let (sum, turns) =
+        block.indices(250).fold((0, 0), |(sum, turns), i| (sum + squares.get(i), turns + 1));
+    let last = block.indices(70).fold(0, |last, i| squares.get(i) - last / 2);
+    y.fill(|_| [sum, turns, last]);
+}
+
 /// One thread copies `count` elements, which may be more than either buffer has.
 #[kernel]
 pub unsafe fn copies_too_many(_: Block, x: Input<u32>, y: Global<u32>, count: u32) {

@@ -38,11 +38,11 @@ const LONGEST_TURN: usize = 2000;
 const VOTE: &str = "{ .reg .pred p; .reg .b32 lanes; activemask.b32 lanes; setp.ne.u32 p, $1, 0; \
     vote.sync.all.pred p, p, lanes; selp.u32 $0, 1, 0, p; }";
 
-/// `metadata` has the module's branch weights.
-pub(super) fn add(function: &mut Function, metadata: &HashMap<&str, &str>) {
+/// `metadata` has the module's branch weights. A loop with one of the blocks `left_out` stays as it is.
+pub(super) fn add(function: &mut Function, metadata: &HashMap<&str, &str>, left_out: &[usize]) {
     let (loops, indices, (_, from)) = (function.loops(), function.indices(), function.edges());
     let mut definitions = Definitions::of(function);
-    for it in &loops {
+    for it in loops.iter().filter(|it| !it.blocks.iter().any(|block| left_out.contains(block))) {
         let blocks: Vec<Block> =
             it.blocks.iter().map(|&index| function.blocks[index].clone()).collect();
         let place = |label| blocks.iter().position(|block| block.label == label);

@@ -13,9 +13,10 @@ pub(crate) mod ir;
 mod prefetches;
 mod quotients;
 mod staging;
+mod strides;
 
 /// The sources of all this, by which to tell PTX that another version has made.
-pub(crate) const RECIPE: [&str; 13] = [
+pub(crate) const RECIPE: [&str; 14] = [
     include_str!("mod.rs"),
     include_str!("arrays.rs"),
     include_str!("batches.rs"),
@@ -29,6 +30,7 @@ pub(crate) const RECIPE: [&str; 13] = [
     include_str!("prefetches.rs"),
     include_str!("quotients.rs"),
     include_str!("staging.rs"),
+    include_str!("strides.rs"),
 ];
 
 /// The arguments of `opt` that inline all that is not `#[inline(never)]`, from the leaves up.
@@ -101,7 +103,8 @@ pub(crate) fn module<E>(
     let metadata = ir::metadata(&ir);
     let faster = ir::each_function(&ir, |function| {
         prefetches::protect(function);
-        batches::add(function, &metadata);
+        let counted = strides::count_alike(function);
+        batches::add(function, &metadata, &counted);
         checks::gather(function);
         quotients::share(function);
     });
