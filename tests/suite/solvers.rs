@@ -7,13 +7,19 @@ use gridsync::{
     Error,
     sparse::{Cause, Eigenpair, Matrix, Solution, Stop, Unfit, Unsolved},
 };
-use std::{env, f64::consts::PI, fmt::Debug, path::PathBuf};
+use std::{
+    env,
+    f64::consts::{FRAC_1_SQRT_2, PI},
+    fmt::Debug,
+    path::PathBuf,
+};
 
 cases! {
     Both: poisson_is_solved, rows_of_every_length_are_multiplied, the_eigenvalue_has_its_sign, runs_repeat_bit_for_bit,
         extreme_scales_do_not_overflow, an_unfit_matrix_is_refused, no_answer_is_an_error_with_its_cause,
         a_singular_system_is_solved_or_stops_soon, a_resident_matrix_gives_the_same_outcomes,
-        disordered_rows_are_refused, rows_with_pieces_give_the_same_answers, a_run_goes_on_from_where_another_ended;
+        disordered_rows_are_refused, rows_with_pieces_give_the_same_answers, a_run_goes_on_from_where_another_ended,
+        the_first_unfit_entry_is_found_wherever_it_is;
     RealMatrices: real_eigenvalues_match_scipy, real_iteration_counts_match_scipy;
 }
 
@@ -152,6 +158,18 @@ fn a_run_goes_on_from_where_another_ended(rig: &Rig) -> Result<()> {
     assert_residual(so_far.report.residual, &a.multiply(&so_far.vector)?, &b);
     let unmoved = unsolved(solver.solve_from(&b, &so_far.vector, stop.max_iterations(0)));
     assert_eq!((&unmoved.vector, unmoved.eigenvalue), (&so_far.vector, None));
+    for limit in [0, 1, 2] {
+        let Unsolved { vector, eigenvalue, report, .. } =
+            unsolved(solver.power(stop.max_iterations(limit)));
+        let wanted = Vec::from_iter(vector.iter().map(|element| element * eigenvalue.unwrap()));
+        assert_residual(report.residual, &a.multiply(&vector)?, &wanted);
+        assert_relative_eq!(
+            vector.iter().fold(0.0, |norm, &it| f64::hypot(norm, it)),
+            1.0,
+            epsilon = 1e-12
+        );
+        assert_eq!(report.iterations, limit);
+    }
     let answer = solver.solve_from(&b, &so_far.vector, stop)?.vector;
     assert_eq!(solver.solve_from(&b, &answer, stop.tolerance(1e-9))?.report.iterations, 0);
     assert_eq!(solver.solve_from(&[0.0; 16], &answer, stop)?.vector, [0.0; 16]);
@@ -179,6 +197,11 @@ fn the_eigenvalue_has_its_sign(rig: &Rig) -> Result<()> {
         power(rig, &dense([[-5.0, 0.0, 0.0], [4.5, 1.0, 1.0], [0.0, 0.0, 2.0]]), Stop::default())?;
     assert_relative_eq!(pair.eigenvalue, -5.0, max_relative = 1e-9);
     assert_relative_eq!(pair.vector[..], [0.8, -0.6, 0.0], epsilon = 1e-9);
+    // Of two largest elements, the first is the positive one.
+    for sign in [1.0, -1.0] {
+        let tied = power(rig, &dense([[sign, -sign], [-sign, sign]]), Stop::default())?.vector;
+        assert_relative_eq!(tied[..], [FRAC_1_SQRT_2, -FRAC_1_SQRT_2], epsilon = 1e-12);
+    }
     assert_relative_eq!(power(rig, &dense([[-3.0]]), Stop::default())?.eigenvalue, -3.0);
     Ok(())
 }
@@ -227,6 +250,25 @@ fn an_unfit_matrix_is_refused(rig: &Rig) -> Result<()> {
     for tolerance in [0.0, -1.0, 1.0, f64::NAN] {
         assert!(matches!(solver.power(stop.tolerance(tolerance)), Err(Error::Tolerance(_))));
     }
+    Ok(())
+}
+
+/// Row 0 is cut into pieces. A change within rounding passes, and two that would cancel in a plain sum do not.
+fn the_first_unfit_entry_is_found_wherever_it_is(rig: &Rig) -> Result<()> {
+    let (n, last) = (rig.size(300_000, 800), rig.size(299_999, 799));
+    let a = with_hubs(n, &[(0, n)]);
+    let first_unfit = |added: &[(usize, usize, f64)]| {
+        let changed = Matrix::from_entries(n, n, a.entries().chain(added.iter().copied()))?;
+        match rig.ops.solver(&changed)?.solve(&vec![0.0; n], Stop::default()) {
+            Err(Error::Unfit(Unfit::NotSymmetric { row, column, .. })) => Ok(Some((row, column))),
+            Err(Error::Unfit(Unfit::Diagonal { row, .. })) => Ok(Some((row, row))),
+            other => other.map(|_| None),
+        }
+    };
+    assert_eq!(first_unfit(&[(0, 5, 1e-12), (7, 9, 0.0)])?, None);
+    assert_eq!(first_unfit(&[(last, 0, 0.5), (40, 41, 1.0)])?, Some((0, last)));
+    assert_eq!(first_unfit(&[(last, 9, 1.0), (40, last, 1.0)])?, Some((40, last)));
+    assert_eq!(first_unfit(&[(3, 4, 1.0), (last, last, -9.0)])?, Some((last, last)));
     Ok(())
 }
 

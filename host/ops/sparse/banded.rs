@@ -2,12 +2,12 @@
 
 use super::MatrixError;
 use crate::{Buffer, Device, Result, blocks_for, error::check_length};
-use gridsync_device::{Kernel, Operator, Sum};
+use gridsync_device::Kernel;
 use gridsync_kernels::sparse::{
-    Entry, HELD_THREADS, Outcome, THREADS,
+    Band, Entry, HELD_THREADS, Outcome, THREADS,
     checks::{gauge, miss, multiple},
     gradient::{WORK, conjugate_gradient, held_conjugate_gradient},
-    layout::{Survey, WARP_BATCH, lay_out, tally},
+    layout::{POOLED, Survey, Tally, WARP_BATCH, fill_bands, find_unfit, place_bands, tally},
     power::power_iteration,
 };
 use gridsync_launch::{Call, Launcher, Module, View};
@@ -41,7 +41,7 @@ pub(super) struct Banded {
 
 /// What a method leaves.
 pub(super) struct Ended {
-    /// It has an element for each piece too.
+    /// It may have an element for each piece too.
     pub(super) vector: Buffer<f64>,
     pub(super) outcome: Outcome,
     pub(super) time: Option<Duration>,
@@ -60,20 +60,32 @@ impl Banded {
         let stretch = n.div_ceil(STRETCHES).next_multiple_of(32);
         let a = (starts, columns, values, longest as u32, stretch as u32);
 
-        let mut tallies = device.uninitialized(n.div_ceil(stretch))?;
-        helper(module, tally(), 32 * tallies.len())?.launch((a, &mut tallies))?;
-        let (mut before, mut entries) = (vec![[0; 6]], 0);
-        for tally in tallies.to_vec()? {
-            if tally.disordered != u32::MAX {
-                return Err(MatrixError::Disordered { row: tally.disordered as usize }.into());
-            }
-            before.push(Sum.combine(before[before.len() - 1], tally.counts));
-            entries += tally.entries as usize;
+        let stretches = n.div_ceil(stretch);
+        let (mut before, mut pooled) =
+            (device.uninitialized(stretches + 1)?, device.uninitialized(POOLED)?);
+        // The last block adds up all the stretches' tallies.
+        let threads = (stretches as u32).next_multiple_of(32).min(THREADS);
+        let blocks = blocks_for((32 * stretches).div_ceil(threads as usize));
+        module.kernel(tally())?.threads(threads).at_most_blocks(blocks).launch((
+            a,
+            &mut before,
+            &mut pooled,
+        ))?;
+        let mut all = [bytemuck::Zeroable::zeroed()];
+        before.read(stretches, &mut all)?;
+        let [
+            Tally {
+                counts: [bands, lines, batches, pieces, lines_of_pieces, _],
+                entries,
+                disordered,
+            },
+        ] = all;
+        if disordered != u32::MAX {
+            return Err(MatrixError::Disordered { row: disordered as usize }.into());
         }
-        check_length("the list of columns", columns.len(), entries)?;
-        check_length("the list of values", values.len(), entries)?;
+        check_length("the list of columns", columns.len(), entries as usize)?;
+        check_length("the list of values", values.len(), entries as usize)?;
 
-        let [bands, lines, batches, pieces, lines_of_pieces, _] = before[before.len() - 1];
         let (count, len) = (bands.max(pieces), 32 * (lines as usize + lines_of_pieces as usize));
         let spread = |threads: u32| {
             // A simulator's time goes by its number of threads.
@@ -97,17 +109,29 @@ impl Banded {
             threads: 32 * warps,
             part: 0,
         };
-        let mut survey = device.uninitialized(1)?;
-        helper(module, lay_out(), len.max(n))?.launch((
-            a,
-            &device.upload(&before)?,
-            (&mut this.bands, &mut this.shares, &mut this.columns, &mut this.values),
-            &mut this.diagonal,
-            &mut device.uninitialized(this.pieces)?,
-            device.scratch(3)?,
-            &mut survey,
-        ))?;
-        let survey = survey.to_vec()?[0];
+        let (mut pieces, mut surveys) =
+            (device.uninitialized(this.pieces)?, device.uninitialized(1)?);
+        let Self { bands, shares, columns, values, diagonal, .. } = &mut this;
+        let to = (
+            device.lend(bands),
+            device.lend(shares),
+            device.lend(columns),
+            device.lend(values),
+            device.lend(diagonal),
+            device.lend(&mut pieces),
+        );
+        let (pooled, elements) = (device.lend(&mut pooled), len.max(n));
+        let calls = [
+            helper(module, place_bands(), elements)?.call((a, &before, to, pooled))?,
+            helper(module, fill_bands(), elements)?.call((a, to, pooled, &mut surveys))?,
+        ];
+        device.scope(|queue| calls.iter().try_for_each(|call| queue.push(call)))?;
+        drop(calls);
+        let mut survey: Survey = surveys.to_vec()?[0];
+        if survey.is_doubtful != 0 && !survey.scale.is_nan() {
+            helper(module, find_unfit(), elements)?.launch((a, to, pooled, &mut surveys))?;
+            survey = surveys.to_vec()?[0];
+        }
         this.part = survey.most_lines as usize * 32 * size_of::<Entry>();
         Ok((this, survey))
     }
@@ -160,13 +184,14 @@ impl Banded {
         iterations: u32,
         meanwhile: impl FnMut(),
     ) -> Result<Ended> {
-        let (mut odd, mut even) = (self.vector()?, self.vector()?);
-        let mut outcome = self.device().uninitialized(1)?;
-        let arguments = (self.argument(), &mut odd, &mut even, &mut outcome, tolerance, iterations);
+        let (device, n) = (self.device(), self.rows());
+        let (mut vectors, mut vector) =
+            (device.uninitialized(2 * (n + self.pieces))?, device.uninitialized(n)?);
+        let mut outcome = device.uninitialized(1)?;
+        let arguments =
+            (self.argument(), &mut vectors, &mut vector, &mut outcome, tolerance, iterations);
         let time = self.run(self.launcher(power_iteration())?.call(arguments)?, meanwhile)?;
-        let outcome = outcome.to_vec()?[0];
-        let vector = if outcome.iterations.max(1) % 2 == 0 { even } else { odd };
-        Ok(Ended { vector, outcome, time })
+        Ok(Ended { vector, outcome: outcome.to_vec()?[0], time })
     }
 
     /// The sum of the squares of `wanted − A(factor · x) / divisor`, where A is scaled.
@@ -178,7 +203,7 @@ impl Banded {
     ) -> Result<f64> {
         let (mut pieces, mut squares) =
             (self.device().uninitialized(self.pieces)?, self.device().uninitialized(1)?);
-        let launcher = self.helper(miss(), 32 * (self.bands.len() / 4))?;
+        let launcher = self.helper(miss(), 32 * Band::count(self.bands.len()))?;
         launcher.launch((
             self.argument(),
             x,
@@ -231,7 +256,9 @@ pub(super) fn compile(module: &Module) {
         start(scope, module, conjugate_gradient());
         start(scope, module, held_conjugate_gradient());
         start(scope, module, power_iteration());
-        start(scope, module, lay_out());
+        start(scope, module, place_bands());
+        start(scope, module, fill_bands());
+        start(scope, module, find_unfit());
         start(scope, module, gauge());
         start(scope, module, miss());
         start(scope, module, tally());
@@ -252,7 +279,7 @@ fn helper<P: Copy + 'static>(
 mod tests {
     use super::*;
     use crate::{Ops, Simulator, sparse::Matrix};
-    use gridsync_kernels::sparse::{BATCH, Band};
+    use gridsync_kernels::sparse::BATCH;
 
     /// The bands and the shares of `n` rows of these lengths, on a device of four blocks.
     fn layout(n: usize, len: impl Fn(usize) -> usize) -> (Vec<Band>, Vec<u32>) {

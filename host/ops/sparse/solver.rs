@@ -161,11 +161,8 @@ impl Solver {
         meanwhile: impl FnMut(),
     ) -> Result<(f64, Report)> {
         check_length("the output", vector.elements(), self.banded.rows())?;
-        let Ended { vector: last, outcome, time } =
+        let Ended { vector: answer, outcome, time } =
             self.banded.power(stop.aim()?, stop.max_iterations, meanwhile)?;
-        let (mut answer, mut scaled) = (self.room()?, self.room()?);
-        let [_, squares, _, largest] = self.gauge(last.view(..scaled.len())?, &mut scaled)?;
-        self.multiple(&scaled, &mut answer, squares.sqrt().recip().copysign(largest))?;
         let residual = self.banded.miss(&answer, &answer, [1.0, outcome.eigenvalue])?.sqrt();
         let verdict = stop.judge(outcome, time, residual, [Cause::NoDominance, Cause::Vanished]);
         let eigenvalue = outcome.eigenvalue / self.survey.scale;

@@ -1,6 +1,6 @@
 //! The work on vectors before and after a method.
 
-use super::Bands;
+use super::{BATCH, Band, Bands, Batch};
 use crate::total::{Compensated, Total};
 use bytemuck::Zeroable;
 use gridsync_device::{
@@ -50,28 +50,34 @@ pub unsafe fn miss(
     squares: Global<f64>,
 ) {
     let ([factor, divisor], n, warp, mut mine) = (factors, x.len(), grid.block().warp(), 0.0);
-    for of_pieces in [true, false] {
-        for index in grid.warp_indices(a.bands.len() / 4 - 1) {
-            let band = a.band(index as u32);
-            if (band.row as usize >= n) != of_pieces {
-                continue;
-            }
-            let terms = (0..band.lines).map(|line| band.place(line, warp.lane())).map(|place| {
-                match a.columns.get(place) as usize {
-                    column if column >= n => pieces.get(column - n),
-                    column => Compensated::product(a.values.get(place), factor * x.get(column)),
+    let all = Band::count(a.bands.len());
+    // The pieces' bands come last, and are summed first.
+    for bands in [all - pieces.len()..all, 0..all - pieces.len()] {
+        for index in grid.warp_indices(bands.len()) {
+            let (band, mut own) = (a.band((bands.start + index) as u32), Compensated::zeroed());
+            let (row, speaks) = band.row_of(warp.lane());
+            let [wanted] = wanted.whole_run_or(row, [0.0]);
+            for done in (0..band.lines).step_by(BATCH) {
+                let Batch { columns, values } =
+                    a.batch(warp.lane(), band.line + done, band.lines - done);
+                let elements = columns.map(|column| x.whole_run_or(column, [0.0]));
+                let sums = columns.map(|column| {
+                    pieces.whole_run_or(column.wrapping_sub(n as u32), [Compensated::zeroed()])
+                });
+                for i in 0..BATCH {
+                    // A column is a piece's or a row's, so one of the two is zero.
+                    own = own
+                        .plus(Compensated::product(values[i], factor * elements[i][0]))
+                        .plus(sums[i][0]);
                 }
-            });
-            let own = terms.fold(Compensated::zeroed(), Total::plus);
+            }
             let sum =
                 warp.groups_of(1 << band.lanes_log2).in_step().all_reduce(own, Compensated::plus);
-            match band.row_of(warp.lane()) {
-                (_, false) => {}
-                (row, _) if of_pieces => pieces.set(row as usize - n, sum),
-                (row, _) => {
-                    let miss = wanted.get(row) - sum.nearest() / divisor;
-                    mine = fma(miss, miss, mine);
-                }
+            if speaks && row as usize >= n {
+                pieces.set(row as usize - n, sum);
+            } else if speaks {
+                let miss = wanted - sum.nearest() / divisor;
+                mine = fma(miss, miss, mine);
             }
         }
         grid.sync();

@@ -48,6 +48,11 @@ pub struct Band {
 }
 
 impl Band {
+    /// The bands that are stored in so many words, less the empty one.
+    pub fn count(words: usize) -> usize {
+        words / 4 - 1
+    }
+
     /// As it is stored.
     pub fn pack(self) -> [u32; 4] {
         [self.line, self.lines, self.row, self.rows << 8 | self.lanes_log2]
@@ -91,6 +96,13 @@ impl Bands {
 
     fn share(self, index: u32) -> Range<u32> {
         self.shares.get(index)..self.shares.get(index + 1)
+    }
+
+    /// A lane's entries in up to `left` lines from `line`.
+    fn batch(self, lane: u32, line: u32, left: u32) -> Batch {
+        let (first, len) = (32 * line as usize, 32 * left as usize);
+        let (columns, values) = (self.columns.part(first, len), self.values.part(first, len));
+        Batch::load(lane, len, |place| (columns.get(place), values.get(place)))
     }
 }
 
@@ -215,7 +227,7 @@ impl Part {
                 let batch = if line + left <= self.kept.end {
                     self.kept_batch(line, left)
                 } else {
-                    self.streamed_batch(line, left)
+                    self.all.batch(warp.lane(), line, left)
                 };
                 sum = batch.add_products(warp, sum, &load, &operand);
                 done += BATCH as u32;
@@ -227,21 +239,13 @@ impl Part {
         }
     }
 
-    /// The lane's entries in up to `left` lines from `line`, which are on chip.
+    /// As [`Bands::batch`], for lines that are on chip.
     fn kept_batch(&self, line: u32, left: u32) -> Batch {
         let entries = self.on_chip.part(32 * (line - self.kept.start) as usize, 32 * left as usize);
         Batch::load(self.block.warp().lane(), entries.len(), |place| {
             let [low, high, column] = entries.get(place);
             (column, f64::from_bits(u64::from(high) << 32 | u64::from(low)))
         })
-    }
-
-    /// The same, from global memory.
-    fn streamed_batch(&self, line: u32, left: u32) -> Batch {
-        let (first, len) = (32 * line as usize, 32 * left as usize);
-        let (columns, values) =
-            (self.all.columns.part(first, len), self.all.values.part(first, len));
-        Batch::load(self.block.warp().lane(), len, |place| (columns.get(place), values.get(place)))
     }
 }
 

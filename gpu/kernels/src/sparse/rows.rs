@@ -122,7 +122,8 @@ impl Held {
         if (warp.rank() as usize) < a.own_bands.len() {
             let band = a.all.band(a.own_bands.start + warp.rank());
             let (number, speaks) = band.row_of(warp.lane());
-            (entries, lanes) = (a.streamed_batch(band.line, band.lines), 1 << band.lanes_log2);
+            (entries, lanes) =
+                (a.all.batch(warp.lane(), band.line, band.lines), 1 << band.lanes_log2);
             (row, reciprocal) = (speaks.then_some(number), 1.0 / system.diagonal.get(number));
         }
         Self { system, entries, lanes, row, reciprocal, r: 0.0, p: 0.0, q: 0.0 }
