@@ -16,6 +16,14 @@ fn a_pool_zeroes_what_it_gives_again(rig: &Rig) -> Result<()> {
         assert_eq!(pooled.upload(&vec![7u32; len])?.to_vec()?, vec![7; len]);
         assert_eq!(pooled.zeros::<u32>(len)?.to_vec()?, vec![0; len]);
     }
+    // More than it keeps spare, and twice, so that some are used again. No two may share memory.
+    for _ in 0..2 {
+        let contents = |number: u32| vec![number; 1 + 7 * number as usize];
+        let buffers = Vec::from_iter((0..80).map(|number| pooled.upload(&contents(number))));
+        for (number, buffer) in (0..).zip(buffers) {
+            assert_eq!(buffer?.to_vec()?, contents(number));
+        }
+    }
     Ok(())
 }
 

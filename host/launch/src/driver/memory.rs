@@ -5,7 +5,10 @@ use super::{
     card::{Card, Owned},
 };
 use crate::{Error, Result, backend::Memory};
-use std::{ffi::c_void, sync::Arc};
+use std::{
+    ffi::c_void,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
 
 /// Copies go through the default stream. A kernel on another stream may follow at once,
 /// so they are waited for.
@@ -80,9 +83,15 @@ pub(super) unsafe fn read(card: &Card, address: u64, bytes: &mut [u8]) -> Result
 pub(super) struct Pool {
     handle: Owned,
     stream: Owned,
+    /// The sizes and addresses of small blocks that are not in use, the oldest first. The driver takes as long over each as
+    /// over a launch.
+    spares: Mutex<Vec<(usize, u64)>>,
 }
 
 impl Pool {
+    /// The most bytes in a small block, whose size is a power of two, and the most spare ones.
+    const SMALL: usize = 128 << 10;
+    const SPARES: usize = 32;
     /// The most bytes that it keeps while they are unused.
     const KEPT: u64 = 128 << 20;
 
@@ -98,28 +107,73 @@ impl Pool {
             card.enter_aside(|| {
                 api::cuMemPoolSetAttribute(handle.raw, threshold, kept).to(action)
             })?;
-            Ok(Self { handle, stream: side_stream(card, action)? })
+            Ok(Self { handle, stream: side_stream(card, action)?, spares: Mutex::default() })
         }
     }
 
+    fn spares(&self) -> MutexGuard<'_, Vec<(usize, u64)>> {
+        self.spares.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     pub(super) fn take(self: &Arc<Self>, bytes: usize, is_zeroed: bool) -> Result<OnCard> {
-        let mut address = 0;
-        // SAFETY: writes one address, of that many bytes. Any stream may use it after the wait.
-        run_on(&self.stream, "allocate device memory", |stream| unsafe {
-            match api::cuMemAllocFromPoolAsync(&mut address, bytes.max(1), self.handle.raw, stream)
-            {
-                Status::SUCCESS if is_zeroed => api::cuMemsetD8Async(address, 0, bytes, stream),
-                status => status,
+        let size = if bytes <= Self::SMALL { bytes.next_power_of_two() } else { bytes };
+        let spare = self.spares().extract_if(.., |spare| spare.0 == size).next();
+        let (mut address, action) = (spare.map_or(0, |spare| spare.1), "allocate device memory");
+        if spare.is_none() {
+            // SAFETY: writes one address, of that many bytes. Any stream may use it after the wait.
+            run_on(&self.stream, action, |stream| unsafe {
+                api::cuMemAllocFromPoolAsync(&mut address, size, self.handle.raw, stream)
+            })?;
+        }
+        let memory =
+            OnCard { address, card: self.stream.card.clone(), pool: Some((self.clone(), size)) };
+        if is_zeroed {
+            // SAFETY: it has that many bytes.
+            run_on(&self.stream, action, |stream| unsafe {
+                api::cuMemsetD8Async(address, 0, bytes, stream)
+            })?;
+        }
+        Ok(memory)
+    }
+
+    /// # Safety
+    /// The block is from [`take`](Self::take), and no work uses it any more.
+    unsafe fn give_back(&self, (size, mut address): (usize, u64)) {
+        if size <= Self::SMALL {
+            let mut spares = self.spares();
+            spares.push((size, address));
+            if spares.len() <= Self::SPARES {
+                return;
             }
-        })?;
-        Ok(OnCard { address, card: self.stream.card.clone(), pool: Some(self.clone()) })
+            (_, address) = spares.remove(0);
+        }
+        // SAFETY: the caller's contract.
+        unsafe { self.free(address) };
+    }
+
+    /// # Safety
+    /// The same.
+    unsafe fn free(&self, address: u64) {
+        // SAFETY: the caller's contract. On failure the context is lost, and the memory with it. The driver gives back
+        // what it may not keep in the wait.
+        let _ = run_on(&self.stream, "free device memory", |stream| unsafe {
+            api::cuMemFreeAsync(address, stream)
+        });
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        // SAFETY: each is spare.
+        self.spares().iter().for_each(|&(_, address)| unsafe { self.free(address) });
     }
 }
 
 pub(super) struct OnCard {
     address: u64,
     card: Arc<Card>,
-    pool: Option<Arc<Pool>>,
+    /// Its pool, and its size there.
+    pool: Option<(Arc<Pool>, usize)>,
 }
 
 impl OnCard {
@@ -147,15 +201,13 @@ impl Drop for OnCard {
     fn drop(&mut self) {
         let (address, action) = (self.address, "free device memory");
         // SAFETY: freed once, as it was allocated, and no work uses it any more. On failure the context is lost, and the
-        // memory with it. A pool gives back what it may not keep in the wait.
-        let _ = unsafe {
+        // memory with it.
+        unsafe {
             match &self.pool {
-                Some(pool) => {
-                    run_on(&pool.stream, action, |stream| api::cuMemFreeAsync(address, stream))
-                }
-                None => self.card.enter_aside(|| api::cuMemFree_v2(address).to(action)),
+                Some((pool, size)) => pool.give_back((*size, address)),
+                None => drop(self.card.enter_aside(|| api::cuMemFree_v2(address).to(action))),
             }
-        };
+        }
     }
 }
 
