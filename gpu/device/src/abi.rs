@@ -4,7 +4,7 @@
 use bytemuck::{Pod, Zeroable};
 
 /// Changes whenever anything in this file does, so that PTX from another release is refused.
-pub const VERSION: u32 = 7;
+pub const VERSION: u32 = 8;
 
 /// The most blocks that the workspace has room for. No card holds this many at once.
 pub const MAX_BLOCKS: u32 = 5760;
@@ -73,7 +73,7 @@ impl Annex {
                 PLAIN_VECTORS as usize + 2 * 4 * (PLAIN_PER_SLOT * VECTOR_SLOTS) as usize
             }
             Self::Roster => ROSTER_VALUES as usize + 2 * 4 * MAX_WORDS * MAX_BLOCKS as usize,
-            Self::Sums => 4 * 8 * VECTOR_SLOTS as usize,
+            Self::Sums => 4 << 20,
             Self::Channels => 32 << 20,
         }
     }
@@ -270,6 +270,8 @@ pub mod workspace {
 
     /// The bytes that are at home on one side of the L2 cache. The next or the last so many are on the other.
     pub const PAGE: u32 = 4096;
+    /// Atomics on neighbouring lines queue up. Lines this far apart are spread most evenly over the L2 cache.
+    pub const PITCH: u32 = 1024;
     /// The `u64` slots in a tagged buffer of the [annex](super::Annex) for vectors. That begins with two such buffers for
     /// results, which are used in turn. Of every four pages, two are copies of a page of the first, and two of the second.
     pub const VECTOR_SLOTS: u32 = 5 << 15;
@@ -461,6 +463,9 @@ pub const CREW_BARRIER_MARK: &str = "// gridsync crew's barrier";
 
 /// Opens the comment where a kernel takes the address of an [`Annex`]. Its number follows.
 pub const ANNEX_MARK: &str = "// gridsync annex";
+
+/// The comment where a kernel has an all-reduce across blocks.
+pub const REDUCE_MARK: &str = "// gridsync all-reduce";
 
 /// The comment where a kernel forms its crews.
 pub const CREWS_MARK: &str = "// gridsync crews";

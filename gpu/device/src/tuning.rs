@@ -45,9 +45,7 @@ pub(crate) const LONG_VECTOR_BATCH: usize = 8;
 pub(crate) const FOLD_BATCH: usize = 9;
 /// The counted words that a thread polls at once.
 pub(crate) const COUNTED_BATCH: usize = 4;
-/// The most of those that take a line for every four,
-pub(crate) const LONGEST_SPARSE_SUM: u32 = 512;
-/// and the most in one round.
+/// The most of those in one round.
 pub(crate) const LONGEST_COUNTED_ROUND: u32 = 8192;
 /// Past this many words, an all-gather is faster with a barrier than with tags.
 pub(crate) const LONGEST_TAGGED_GATHER: u32 = 6144;
@@ -94,7 +92,7 @@ impl Method {
             gather_delay: 340,
             fold_delay: 620.min(200 + 4 * blocks),
             result_delay: 1620.min(700 + 7 * blocks),
-            count_delay: 640.min(60 + 5 * blocks),
+            count_delay: 480.min(60 + 5 * blocks),
         }
     }
 

@@ -10,11 +10,11 @@
 //! A slot always has the same sender, so its stores land in order, and the tag may wrap. Sums are never reset: each reader
 //! keeps what the words held after their last round.
 //!
-//! The launch's first short channels have their buffers in the [`near`] rows. Each copy there follows these steps by itself.
+//! The launch's first short channels have their buffers in the [`near`] lines. Each copy there follows these steps by itself.
 
 use super::{
     annex,
-    counted::{Fixed, Words},
+    counted::{Fixed, Place, Words},
     near,
     round::{Round, Voice, each_step},
     tagged::Slots,
@@ -23,7 +23,7 @@ use super::{
 use crate::{
     abi::{
         Annex, Wait,
-        workspace::{NEAR_CHANNEL_PAGES, PAGE},
+        workspace::{NEAR_CHANNEL_PAGES, PAGE, PITCH},
     },
     instr::{
         self, GlobalSpace, Guarded, Orders, Party, Relaxed, SharedSpace, Site, each_below, position,
@@ -50,21 +50,20 @@ fn slot_of<T>(index: u32) -> u32 {
     index / 32 * 32 * words::count::<T>() as u32 + index % 32 * (2 - words::count::<T>() as u32 % 2)
 }
 
-/// The channels that a grid has made, and the bytes and the near rows that they take.
+/// The channels that a grid has made, and the bytes and the near lines that they take.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Made {
     pub(crate) channels: u32,
     pub(crate) bytes: u32,
-    pub(crate) rows: u32,
+    pub(crate) lines: u32,
 }
 
-/// A channel's buffers in the [`near`] rows.
+/// A channel's buffers in the [`near`] lines.
 #[derive(Clone, Copy, Debug)]
 struct Near {
-    /// That of the first row.
+    /// Where those start, and the first that is the channel's.
     address: u64,
-    /// Of each buffer.
-    rows: u32,
+    first_line: u32,
     /// Which page of each pair is the nearer.
     pages: u64,
 }
@@ -72,7 +71,12 @@ struct Near {
 #[cfg_attr(gpu, inlined)]
 impl Near {
     fn buffer(self, tag: u32) -> u64 {
-        self.address + u64::from(tag % DEPTH * self.rows * near::LINE)
+        self.address + u64::from(tag % DEPTH * near::LINE)
+    }
+
+    /// From there to a `byte` of the buffer, in the copy with these `pages`.
+    fn offset(self, byte: u32, pages: u64) -> u32 {
+        near::offset(self.first_line * near::LINE + byte, pages)
     }
 }
 
@@ -116,10 +120,10 @@ impl Ring {
         }
         let (start, bytes) = (annex::address(launch, Annex::Channels), fixed + each * len as u32);
         let address = start + u64::from(near::BYTES + made.bytes);
-        let lines = lines.filter(|&lines| made.rows + DEPTH * near::rows(lines) <= near::ROWS);
-        let near = lines.map(|lines| Near {
-            address: start + u64::from(made.rows * near::LINE),
-            rows: near::rows(lines),
+        let lines = lines.filter(|&lines| lines <= near::LINES - made.lines);
+        let near = lines.map(|_| Near {
+            address: start,
+            first_line: made.lines,
             // SAFETY: the launcher provides the tables, and has written them before any kernel that has the annex.
             pages: must_cast(
                 NEAR_CHANNEL_PAGES
@@ -137,7 +141,7 @@ impl Ring {
         if let (Some(near), Some(lines)) = (near, lines) {
             for index in share(lines * near::LINE / 8) {
                 each_below!(tag in DEPTH as usize => {
-                    let word = near.buffer(tag as u32) + u64::from(near::offset(8 * index as u32, 0));
+                    let word = near.buffer(tag as u32) + u64::from(near.offset(8 * index as u32, 0));
                     clear(word);
                     clear(word + u64::from(PAGE));
                 });
@@ -147,7 +151,7 @@ impl Ring {
         *made = Made {
             channels: made.channels + 1,
             bytes: (made.bytes + bytes).next_multiple_of(PAGE),
-            rows: made.rows + near.map_or(0, |near| DEPTH * near.rows),
+            lines: made.lines + lines.unwrap_or(0),
         };
         Self {
             watch: team.watch.after_wait(),
@@ -184,27 +188,28 @@ impl Ring {
         (senders, readers): (u32, (u32, u32)),
         site: Site,
     ) -> Self {
-        let (per, most) =
-            (Fixed::<T>::WORDS as u32, Self::SUM_LINES * 16 / Fixed::<T>::WORDS as u32);
+        let (per, most) = (
+            Fixed::<T>::WORDS as u32,
+            4 * Self::SUM_LAP * Words::IN_LINE / Fixed::<T>::WORDS as u32,
+        );
         if len > most as usize {
             failure::refuse(grid.0.watch.launch(), grid.0.party(), len, most, site);
         }
         let words = len as u32 * per;
-        let lines =
-            (senders * words <= MOST_NEAR_TERMS).then(|| Words::lines(words, Self::SUM_LINES));
+        let lines = (senders * words <= MOST_NEAR_TERMS).then(|| words.div_ceil(Words::IN_LINE));
         Self::new(
             grid,
-            (len, readers.1.max(1) * DEPTH * 8 * per, Self::sum_pages(words) * PAGE),
+            (len, readers.1.max(1) * DEPTH * 8 * per, Self::sum_bytes(words)),
             (readers, lines),
             site,
         )
     }
 
-    /// The lines of a buffer of sums.
-    const SUM_LINES: u32 = Words::SPREAD * PAGE / DEPTH / 128;
+    /// The lines after which a buffer of sums goes round its pages again.
+    const SUM_LAP: u32 = 1024;
 
-    fn sum_pages(words: u32) -> u32 {
-        words.div_ceil(4).min(Words::SPREAD)
+    fn sum_bytes(words: u32) -> u32 {
+        words.div_ceil(Words::IN_LINE).min(Self::SUM_LAP) * PITCH
     }
 
     /// The threads of a block that send and receive.
@@ -241,23 +246,18 @@ impl Ring {
 
     /// The first slot of an element, in the copy with these `pages`.
     fn slot<T>(&self, index: u32, pages: u64) -> u32 {
-        if self.near.is_some() {
-            near::offset(8 * slot_of::<T>(index), pages) / 8
-        } else {
-            slot_of::<T>(index)
-        }
+        self.near
+            .map_or(slot_of::<T>(index), |near| near.offset(8 * slot_of::<T>(index), pages) / 8)
     }
 
-    fn words<T: Numeric>(&self, tag: u32, pages: u64) -> Words {
-        let address = self.buffers() + u64::from(tag % DEPTH * (PAGE / DEPTH));
+    fn words(&self, tag: u32, pages: u64) -> Words {
+        let address = self.buffers() + u64::from(tag % DEPTH * Words::SET);
         // SAFETY: `of_sums` made room, and the users keep within the length.
         unsafe {
-            let words = Words::new(
-                (address, PAGE),
-                (0, Self::SUM_LINES),
-                self.len * Fixed::<T>::WORDS as u32,
-            );
-            self.near.map_or(words, |near| words.near(near.buffer(tag), pages))
+            match self.near {
+                Some(near) => Words::new(near.buffer(tag), near.first_line, Place::Near { pages }),
+                None => Words::new(address, 0, Place::Laps { of: Self::SUM_LAP }),
+            }
         }
     }
 
@@ -287,7 +287,7 @@ impl Ring {
         each_below!(turn in N => each_below!(word in Fixed::<T>::WORDS => if wanted[turn].0 {
             let index = wanted[turn].1 * Fixed::<T>::WORDS as u32 + word as u32;
             // Relaxed: the count proves the sum beside it, and nothing else.
-            self.each_copy(|pages| voice.add::<Relaxed, _>(self.words::<T>(tag, pages).at(index), fixed.term(terms[turn], word) + 1));
+            self.each_copy(|pages| voice.add::<Relaxed, _>(self.words(tag, pages).at(index), fixed.term(terms[turn], word) + 1));
         }));
         Fixed::<T>::expect(are_allowed);
     }
@@ -393,7 +393,7 @@ impl Reading<'_> {
         let (per, mut sums) = (Fixed::<T>::WORDS, [T::zeroed(); N]);
         let word =
             |turn| (wanted(turn / per).0, wanted(turn / per).1 * per as u32 + (turn % per) as u32);
-        let words = self.ring.words::<T>(self.round.tag, self.ring.polled());
+        let words = self.ring.words(self.round.tag, self.ring.polled());
         let (_, added) = words.poll::<16>(self.round, (N * per, terms), word, self.kept::<T>());
         each_below!(turn in N => sums[turn] = fixed.total([added[per * turn], added[per * turn + per - 1]]));
         sums
@@ -401,7 +401,7 @@ impl Reading<'_> {
 
     /// Fills a vector of the channel's length with sums of `terms` terms. Every thread of the party calls it.
     pub(crate) fn collect<T: Numeric>(&self, into: (Slice<T, SharedSpace>, Fixed<T>), terms: u32) {
-        self.ring.words::<T>(self.round.tag, self.ring.polled()).collect(
+        self.ring.words(self.round.tag, self.ring.polled()).collect(
             self.round,
             into,
             terms,
@@ -413,7 +413,7 @@ impl Reading<'_> {
     fn kept<T: Numeric>(&self) -> (impl Fn(u32) -> u64, impl Fn(u32, u64)) {
         let (ring, len) = (&self.ring, self.ring.len * Fixed::<T>::WORDS as u32);
         let own = ((position::block() - ring.readers.0) * DEPTH + self.round.tag % DEPTH) * len;
-        let start = ring.buffers() + u64::from(Ring::sum_pages(len) * PAGE + 8 * own);
+        let start = ring.buffers() + u64::from(Ring::sum_bytes(len) + 8 * own);
         let at = move |index: u32| start + u64::from(8 * index);
         // SAFETY: `of_sums` made room. Only this block accesses the words, all in this way, with a barrier between rounds.
         unsafe {

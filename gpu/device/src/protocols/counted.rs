@@ -11,15 +11,18 @@
 
 use super::{
     annex, near,
-    round::{Parts, Round, each_step, each_turn},
+    round::{Parts, Round, each_step},
     team::Team,
 };
 use crate::{
-    abi::{Annex, MAX_BLOCKS, workspace},
-    instr::{self, GlobalSpace, Number, Plain, Relaxed, SharedSpace, Site, each_below},
+    abi::{
+        Annex, MAX_BLOCKS,
+        workspace::{self, PITCH},
+    },
+    instr::{self, BlockScope, GlobalSpace, Number, Party, Relaxed, SharedSpace, Site, each_below},
     memory::{Atomic, Slice},
     ops::{Bits, Numeric},
-    tuning::{COUNTED_BATCH, LONGEST_COUNTED_ROUND, LONGEST_SPARSE_SUM},
+    tuning::{COUNTED_BATCH, LONGEST_COUNTED_ROUND},
 };
 use core::marker::PhantomData;
 
@@ -99,58 +102,39 @@ impl<T: Numeric> Fixed<T> {
     }
 }
 
-/// Where a vector's words lie. Atomics on neighbouring lines queue up, so each *line* of them is on another page. It has
-/// 16 words, or in a short vector, four.
+/// Where a vector's words lie: in *lines* of eight, [`PITCH`] apart. Up to four sets of them are interleaved.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Words {
     address: u64,
     first_line: u32,
-    log2: u32,
-    pitch: u32,
-    /// If the lines are [`near`] ones instead: which page of each pair these are in.
-    pages: Option<u64>,
+    place: Place,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Place {
+    /// After so many lines they go round again, at most four times in all.
+    Laps { of: u32 },
+    /// In the [`near`] lines, on these pages of their pairs.
+    Near { pages: u64 },
 }
 
 #[cfg_attr(gpu, inlined)]
 impl Words {
-    /// So many lines are `pitch` bytes apart. The next follow them in their pages.
-    pub(super) const SPREAD: u32 = 256;
+    pub(super) const IN_LINE: u32 = 8;
+    /// The bytes from one set to the next, unless they are near.
+    pub(super) const SET: u32 = PITCH / 4;
 
-    /// For this many `words`, in these `lines`.
-    ///
     /// # Safety
-    /// The lines hold the words, lie in the workspace, and are only accessed atomically, 64 bits at a time.
-    pub(super) unsafe fn new(
-        (address, pitch): (u64, u32),
-        (first_line, lines): (u32, u32),
-        words: u32,
-    ) -> Self {
-        Self { address, first_line, log2: Self::log2(words, lines), pitch, pages: None }
-    }
-
-    fn log2(words: u32, lines: u32) -> u32 {
-        if words <= LONGEST_SPARSE_SUM.min(4 * lines) { 2 } else { 4 }
-    }
-
-    /// How many of those lines the words take.
-    pub(super) fn lines(words: u32, lines: u32) -> u32 {
-        words.div_ceil(1 << Self::log2(words, lines))
-    }
-
-    /// The same words in one copy of the [`near`] rows from `address`.
-    ///
-    /// # Safety
-    /// As for [`new`](Self::new).
-    pub(super) unsafe fn near(self, address: u64, pages: u64) -> Self {
-        Self { address, pages: Some(pages), ..self }
+    /// The lines lie in the workspace, and are only accessed atomically, 64 bits at a time.
+    pub(super) unsafe fn new(address: u64, first_line: u32, place: Place) -> Self {
+        Self { address, first_line, place }
     }
 
     pub(super) fn at(self, index: u32) -> Atomic<u64> {
-        let (line, within) =
-            (self.first_line + (index >> self.log2), index & ((1 << self.log2) - 1));
-        let offset = match self.pages {
-            Some(pages) => near::offset(line * near::LINE + 8 * within, pages),
-            None => line % Self::SPREAD * self.pitch + line / Self::SPREAD * 128 + 8 * within,
+        let (line, within) = (self.first_line + index / Self::IN_LINE, 8 * (index % Self::IN_LINE));
+        let offset = match self.place {
+            Place::Near { pages } => near::offset(line * near::LINE + within, pages),
+            Place::Laps { of } => line % of * PITCH + line / of * 8 * Self::IN_LINE + within,
         };
         // SAFETY: the contract of `new`.
         unsafe { Atomic::at(self.address + u64::from(offset)) }
@@ -165,47 +149,22 @@ impl Words {
         count: u32,
         (before, after): (impl Fn(u32) -> u64, impl Fn(u32, u64)),
     ) {
-        // A batch costs instructions for its idle turns too.
-        if const { Fixed::<T>::WORDS == 1 } && vector.len() as u32 <= round.party().threads() {
-            self.batches::<T, 1>(round, (vector, fixed), count, (before, after));
-        } else {
-            self.batches::<T, COUNTED_BATCH>(round, (vector, fixed), count, (before, after));
-        }
-    }
-
-    /// The same, with `N` words in flight in each thread.
-    fn batches<T: Numeric, const N: usize>(
-        self,
-        round: &Round<'_>,
-        (vector, fixed): (Slice<T, SharedSpace>, Fixed<T>),
-        count: u32,
-        (before, after): (impl Fn(u32) -> u64, impl Fn(u32, u64)),
-    ) {
-        let (len, step, per) = (vector.len() as u32, round.party().threads(), Fixed::<T>::WORDS);
-        each_step(
-            round.party().thread()..len,
-            (N / per) as u32 * step,
-            N == 1 || len <= (N / per) as u32 * step,
-            |first| {
-                let element = |turn: usize| first + (turn / per) as u32 * step;
-                let (index, is_wanted) = (
-                    |turn: usize| element(turn) * per as u32 + (turn % per) as u32,
-                    |turn| turn < per || element(turn) < len,
-                );
-                let (passed, added) = self.poll::<N>(
-                    round,
-                    (N, count),
-                    |turn| (is_wanted(turn), index(turn)),
-                    (&before, &after),
-                );
-                each_below!(turn in N => if is_wanted(turn) && turn % per == 0 {
-                    let total = fixed.total([added[turn], added[(turn + per - 1) % N]]);
-                    // SAFETY: in bounds.
-                    unsafe { vector.set_unchecked(element(turn) as usize, total) };
-                });
-                passed
-            },
-        );
+        let per = Fixed::<T>::WORDS;
+        each_batch::<T>(round.party(), vector.len() as u32, |batch| {
+            let wanted = |turn: usize| (batch[turn].0, batch[turn].1);
+            let (passed, added) = self.poll::<COUNTED_BATCH>(
+                round,
+                (COUNTED_BATCH, count),
+                wanted,
+                (&before, &after),
+            );
+            each_below!(turn in COUNTED_BATCH => if batch[turn].0 && turn % per == 0 {
+                let total = fixed.total([added[turn], added[turn + per - 1]]);
+                // SAFETY: in bounds.
+                unsafe { vector.set_unchecked(batch[turn].1 as usize / per, total) };
+            });
+            passed
+        });
     }
 
     /// Waits until up to `turns` words have grown by `count`, with all the loads in flight together. For each, `wanted` gives
@@ -241,6 +200,28 @@ impl Words {
     }
 }
 
+/// Calls `visit` with each batch of the caller's words of `len` elements, for as long as that gives true. For each turn, a batch
+/// says whether there is a word, and its index. An element's words take consecutive turns.
+#[cfg_attr(gpu, inline(always))]
+fn each_batch<T: Numeric>(
+    party: Party,
+    len: u32,
+    mut visit: impl FnMut([(bool, u32); COUNTED_BATCH]) -> bool,
+) {
+    let (step, per) = (party.threads(), Fixed::<T>::WORDS as u32);
+    let stride = COUNTED_BATCH as u32 / per * step;
+    each_step(party.thread()..len, stride, len <= stride, |first| {
+        let mut batch = [(false, 0); COUNTED_BATCH];
+        each_below!(turn in COUNTED_BATCH => {
+            let (skipped, word) = (turn as u32 / per * step, turn as u32 % per);
+            // The middle test is for ptxas, which then drops the turns that no thread has.
+            let has = (turn as u32) < per || (skipped < instr::opaque(len)) & (first + skipped < len);
+            batch[turn] = (has, (first + skipped) * per + word);
+        });
+        visit(batch)
+    });
+}
+
 /// Replaces `vector` with its sum over the blocks. Every thread of the team calls it.
 #[cfg_attr(gpu, inline(always))]
 #[track_caller]
@@ -255,42 +236,45 @@ pub(crate) fn sum<T: Numeric>(
     if vector.is_empty() {
         return party.barrier();
     }
-    let mut parts = Parts::of(vector, team.slots().min(LONGEST_COUNTED_ROUND) / per);
+    // A block has a line for every 16 of its slots.
+    const LAP: u32 = Annex::Sums.bytes() as u32 / PITCH;
+    const { assert!(workspace::VECTOR_SLOTS / 16 <= 4 * LAP) };
+    let most = (team.slots() / 16 * Words::IN_LINE).min(LONGEST_COUNTED_ROUND);
+    let mut parts = Parts::of(vector, most / per);
     loop {
         let part = parts.current();
         let mut round = team.begin(site);
         let (len, lines, is_first) =
             (part.len() as u32, round.launch().method.vector_slots / 16, round.rank() == 0);
-        // A stretch of each page for each turn, and then the same for the sums that the first block keeps.
-        let stretch = workspace::VECTOR_SLOTS * 8 / Words::SPREAD;
+        // A set for each turn, and then the same for the sums that the first block keeps.
         let address =
-            annex::address(round.launch(), Annex::Sums) + u64::from((round.tag & 1) * stretch);
+            annex::address(round.launch(), Annex::Sums) + u64::from(round.tag % 2 * Words::SET);
         // SAFETY: the team's own lines of the annex.
-        let words = unsafe {
-            Words::new(
-                (address, 4 * stretch),
-                (round.wait.first * lines, round.blocks() * lines),
-                len * per,
+        let words =
+            unsafe { Words::new(address, round.wait.first * lines, Place::Laps { of: LAP }) };
+        // SAFETY: only this block accesses it while the team lasts. With the block's scope, it stays in the L1 cache.
+        let kept = |index| unsafe {
+            Atomic::<u64, GlobalSpace, BlockScope>::at(
+                words.at(index).address() + u64::from(2 * Words::SET),
             )
         };
-        let kept = |index| words.at(index).address() + u64::from(2 * stretch);
 
         party.barrier();
         let (voice, mut is_allowed) = (round.voice(), true);
-        each_turn(party, len, |element| {
-            // SAFETY: in bounds. A barrier of the block, or of the grid, has come since the sum was kept.
-            unsafe {
-                let value = part.one(element as usize);
-                is_allowed = fixed.allows(value);
-                each_below!(word in Fixed::<T>::WORDS => {
-                    let index = element * per + word as u32;
-                    let weight = match is_first {
-                        true => (1 - i64::from(round.blocks())).wrapping_sub(instr::read::<i64, GlobalSpace, Plain>(kept(index), 8)),
-                        false => 1,
-                    };
-                    voice.only_if(is_allowed).add::<Relaxed, _>(words.at(index), fixed.term(value, word).wrapping_add_signed(weight));
-                });
-            }
+        each_batch::<T>(party, len, |batch| {
+            let mut last = [0; COUNTED_BATCH];
+            // Relaxed: a barrier of the block, or of the grid, has come since the sum was kept.
+            each_below!(turn in COUNTED_BATCH => if is_first & batch[turn].0 {
+                last[turn] = kept(batch[turn].1).read::<Relaxed>();
+            });
+            let count = if is_first { 1u64.wrapping_sub(round.blocks().into()) } else { 1 };
+            each_below!(turn in COUNTED_BATCH => if let (true, index) = batch[turn] {
+                // SAFETY: in bounds.
+                let value = unsafe { part.one((index / per) as usize) };
+                is_allowed &= fixed.allows(value);
+                let amount = fixed.term(value, turn % per as usize).wrapping_add(count).wrapping_sub(last[turn]);
+                voice.only_if(is_allowed).add::<Relaxed, _>(words.at(index), amount);
+            });
             is_allowed
         });
         Fixed::<T>::expect(is_allowed);
@@ -298,8 +282,7 @@ pub(crate) fn sum<T: Numeric>(
         round.hold(instr::cycles(), round.launch().method.count_delay);
         let keep = |index, word| {
             if is_first {
-                // SAFETY: only this block accesses it while the team lasts.
-                unsafe { instr::write::<u64, GlobalSpace, Plain>(kept(index), 8, word) };
+                kept(index).write::<Relaxed>(word);
             }
         };
         words.collect(&round, (part, fixed), 0, (|_| 0, keep));

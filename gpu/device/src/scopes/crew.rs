@@ -108,9 +108,9 @@ impl Grid {
                 (work(&mut crews), crews.0.team, crews.0.channels)
             },
         );
-        let [channels, bytes, rows] =
-            self.0.team.take_back(&team, [made.channels, made.bytes, made.rows]);
-        self.0.channels = Made { channels, bytes, rows };
+        let [channels, bytes, lines] =
+            self.0.team.take_back(&team, [made.channels, made.bytes, made.lines]);
+        self.0.channels = Made { channels, bytes, lines };
         result
     }
 }

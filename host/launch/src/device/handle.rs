@@ -14,7 +14,7 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-/// A card or a simulator, one stream on it, and the workspace of that stream's kernels: 1 MiB, and up to 13 more
+/// A card or a simulator, one stream on it, and the workspace of that stream's kernels: 1 MiB, and more
 /// once it has a kernel that exchanges vectors.
 ///
 /// A clone is the same device. Its launches run one after another, from whichever threads they
