@@ -55,7 +55,8 @@ pub struct Ops {
 impl Ops {
     /// Loads the kernels. The driver compiles each when it is first used, which takes some tenths of a second.
     pub fn new(device: &Device) -> Result<Self> {
-        Ok(Self { module: device.load(&PTX)?, solvers_compiled: Arc::new(Once::new()) })
+        let module = device.load(&PTX)?.compiled_sparingly();
+        Ok(Self { module, solvers_compiled: Arc::new(Once::new()) })
     }
 
     /// The device that they run on.

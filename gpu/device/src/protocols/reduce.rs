@@ -95,6 +95,7 @@ pub(super) fn conclude<T: Pod, O: Operator<T>, const ORDERED: bool, const POSTED
     (total, resumed): (impl FnOnce() -> T, Option<[u64; 2]>),
     operator: O,
 ) -> T {
+    instr::mark_reduce();
     round.listen();
     let (scratch, method, blocks) = (round.scratch(), round.launch().method, round.blocks());
     // In the split form, a relay would hold up the others until its own block came to wait.

@@ -132,11 +132,19 @@ pub trait Memory: Send + Sync {
     }
 }
 
+/// What a kernel may reach.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Uses {
+    /// Each annex of the workspace, by its number.
+    pub annexes: [bool; Annex::ALL.len()],
+    /// An all-reduce across blocks.
+    pub all_reduce: bool,
+}
+
 /// Loaded code.
 pub trait Program: Send + Sync {
-    /// Checks that it has a kernel, and tells which parts of the workspace that may reach. `signature` is absent for one
-    /// that `#[kernel]` did not make.
-    fn find(&self, name: &'static str, signature: Option<u32>) -> Result<[bool; Annex::ALL.len()]>;
+    /// Checks that it has a kernel, and tells what that uses. `signature` is absent for one that `#[kernel]` did not make.
+    fn find(&self, name: &'static str, signature: Option<u32>) -> Result<Uses>;
     /// Compiles a kernel that has been found. The result may be fit only for launches of this `shape`.
     fn function(&self, name: &'static str, shape: Shape) -> Result<Arc<dyn Function>>;
 }

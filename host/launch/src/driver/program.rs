@@ -3,10 +3,10 @@
 use super::{api, card::Card, function::CardFunction, memory, module::Compiled, version};
 use crate::{
     Error, Ptx, Result,
-    backend::{Function, Program, Shape},
+    backend::{Function, Program, Shape, Uses},
     code::listing::{self, Listing},
 };
-use gridsync_device::abi::{ADDRESSES_OF_LAUNCH, Annex, PANIC_ADDRESSES};
+use gridsync_device::abi::{ADDRESSES_OF_LAUNCH, PANIC_ADDRESSES};
 use rustc_hash::FxHashMap;
 use std::{
     env,
@@ -118,7 +118,7 @@ fn set_panic_addresses(module: &Compiled, value: &[u8]) -> Result<()> {
 }
 
 impl Program for CardProgram {
-    fn find(&self, name: &'static str, signature: Option<u32>) -> Result<[bool; Annex::ALL.len()]> {
+    fn find(&self, name: &'static str, signature: Option<u32>) -> Result<Uses> {
         let unknown = |reason| Error::UnknownKernel { kernel: name, reason };
         let (code, driver) = (&*self.0, self.0.card.driver);
         let Some(entry) = code.listing.entries.get(name) else {
@@ -136,7 +136,7 @@ impl Program for CardProgram {
         if entry.declares_late {
             return Err(Error::LateSharedArray { kernel: name });
         }
-        Ok(entry.needs.annexes)
+        Ok(entry.needs.uses)
     }
 
     fn function(&self, name: &'static str, shape: Shape) -> Result<Arc<dyn Function>> {

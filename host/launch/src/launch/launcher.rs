@@ -20,6 +20,7 @@ pub struct Module {
     device: Device,
     program: Arc<dyn Program>,
     features: Arc<Features>,
+    is_sparing: bool,
 }
 
 impl Device {
@@ -30,7 +31,8 @@ impl Device {
     pub fn load(&self, ptx: &Ptx) -> Result<Module> {
         let program = self.backend().load(ptx, self.workspace().addresses())?;
         let text = ptx.text(self.info().architecture).unwrap_or_default();
-        Ok(Module { device: self.clone(), program, features: Arc::new(Features::of(text)) })
+        let features = Arc::new(Features::of(text));
+        Ok(Module { device: self.clone(), program, features, is_sparing: false })
     }
 
     /// The address of each annex that is `used`, and zero for any other.
@@ -49,6 +51,14 @@ impl Module {
         &self.device
     }
 
+    /// The same module, for kernels that are launched in many shapes, as each form takes the driver up to a second. The default
+    /// block gets no form of its own, and a grid gets one only for vector calls and channels. An all-reduce then takes up to a
+    /// tenth longer, and more registers.
+    #[must_use]
+    pub fn compiled_sparingly(self) -> Self {
+        Self { is_sparing: true, ..self }
+    }
+
     /// A launcher for one of its kernels: `module.kernel(my_kernels::center())`.
     pub fn kernel<P>(&self, kernel: Kernel<P>) -> Result<Launcher<P>> {
         let (card, needs) = (self.device.info().architecture, kernel.min_arch());
@@ -63,13 +73,18 @@ impl Module {
             threads =
                 threads.min(self.program.function(kernel.name(), Shape::default())?.max_threads());
         }
+        let exchanges = [Annex::Vectors, Annex::Sums, Annex::Channels]
+            .into_iter()
+            .any(|annex| used.annexes[annex as usize]);
         let blocks = Blocks::AtMost(u32::MAX);
         let request = Request { blocks, threads: threads.into(), cluster: 1, dynamic_shared: 0 };
         Ok(Launcher {
             device: self.device.clone(),
             program: self.program.clone(),
-            annexes: self.device.annexes(used)?,
+            annexes: self.device.annexes(used.annexes)?,
             entry: kernel.name(),
+            usual_threads: if self.is_sparing { kernel.threads() } else { Some(threads) },
+            tells_grid: exchanges || used.all_reduce && kernel.is_cooperative() && !self.is_sparing,
             kernel,
             request,
             deadline: Some(Duration::from_secs(10)),
@@ -92,6 +107,10 @@ pub struct Launcher<P> {
     /// The kernel's own, or the one that records a timeline.
     entry: &'static str,
     annexes: [u64; Annex::ALL.len()],
+    /// The block that has a form of its own.
+    usual_threads: Option<u32>,
+    /// Whether each of the first few grids has one too.
+    tells_grid: bool,
     kernel: Kernel<P>,
     request: Request,
     deadline: Option<Duration>,
@@ -194,18 +213,15 @@ impl<P: Copy + 'static> Launcher<P> {
 
     /// The machine code for any grid of the blocks that it has now.
     fn general(&self) -> Result<Arc<dyn Function>> {
-        let shape = Shape::requested(&self.request, self.kernel.threads());
+        let shape = Shape::requested(&self.request, self.usual_threads);
         self.function(if self.allows_block() { shape } else { Shape::default() })
     }
 
-    /// The machine code for this one grid, if the kernel exchanges vectors and the grid then fits. Their layouts fold into
-    /// constants, which makes a round up to a fifth quicker.
+    /// The machine code for this one grid, if the kernel gains by that and the grid then fits. The methods for other grids go,
+    /// and layouts fold into constants, which makes a round up to a fifth quicker.
     fn for_grid(&self, blocks: Dim) -> Option<Planned> {
-        let exchanges = [Annex::Vectors, Annex::Sums, Annex::Channels]
-            .into_iter()
-            .any(|annex| self.annexes[annex as usize] != 0);
         let request = Request { blocks: Blocks::Exactly(blocks), ..self.request };
-        if !exchanges || !self.allows_block() || !(1..=MAX_BLOCKS).contains(&blocks.count()) {
+        if !self.tells_grid || !self.allows_block() || !(1..=MAX_BLOCKS).contains(&blocks.count()) {
             return None;
         }
         let shape = Shape::exactly(request.threads, blocks, &self.method_for(blocks))?;
@@ -262,7 +278,8 @@ impl<P: Copy + 'static> Launcher<P> {
         let reason = "it records no timeline. Mark it `#[kernel(timeline)]`";
         let absent = Error::UnknownKernel { kernel: self.kernel.name(), reason };
         let entry = self.kernel.timeline().ok_or(absent)?;
-        let annexes = self.device.annexes(self.program.find(entry, self.kernel.signature())?)?;
+        let annexes =
+            self.device.annexes(self.program.find(entry, self.kernel.signature())?.annexes)?;
         Ok(Self { annexes, entry, ..self.clone() })
     }
 

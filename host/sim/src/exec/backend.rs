@@ -8,7 +8,7 @@ use crate::{
 use gridsync_device::abi::Annex;
 use gridsync_launch::{
     DeviceInfo, Error, Ptx, Result,
-    backend::{Backend, Function, Job, Memory, Program, Recording, Shape},
+    backend::{Backend, Function, Job, Memory, Program, Recording, Shape, Uses},
 };
 use std::{
     ffi::c_void,
@@ -96,10 +96,10 @@ unsafe impl Backend for Simulated {
 }
 
 impl Program for Simulated {
-    fn find(&self, name: &'static str, signature: Option<u32>) -> Result<[bool; Annex::ALL.len()]> {
+    fn find(&self, name: &'static str, signature: Option<u32>) -> Result<Uses> {
         let reason = "the simulator runs only kernels made by gridsync's `#[kernel]`";
         signature
-            .map(|_| [true; Annex::ALL.len()])
+            .map(|_| Uses { annexes: [true; Annex::ALL.len()], all_reduce: true })
             .ok_or(Error::UnknownKernel { kernel: name, reason })
     }
 

@@ -345,6 +345,8 @@ pub(crate) fn mark_repeatable(_: u32, _: u32) {}
 
 pub(crate) fn mark_crews() {}
 
+pub(crate) fn mark_reduce() {}
+
 pub(crate) fn mark_annex<const NUMBER: usize>(address: u64) -> u64 {
     address
 }

@@ -167,6 +167,13 @@ pub(crate) fn mark_crews() {
     unsafe { asm!("// gridsync crews", options(nostack, nomem)) };
 }
 
+/// Leaves a [`REDUCE_MARK`](crate::abi::REDUCE_MARK).
+#[inline(always)]
+pub(crate) fn mark_reduce() {
+    // SAFETY: a comment.
+    unsafe { asm!("// gridsync all-reduce", options(nostack, nomem)) };
+}
+
 /// Gives `address`, and wherever that is used, leaves an [`ANNEX_MARK`](crate::abi::ANNEX_MARK).
 #[inline(always)]
 pub(crate) fn mark_annex<const NUMBER: usize>(address: u64) -> u64 {

@@ -2,9 +2,10 @@
 //!
 //! It is read here and not by the builder, as the same is needed of PTX that another tool has made.
 
+use crate::backend::Uses;
 use gridsync_device::abi::{
-    ANNEX_MARK, Annex, CREW_BARRIER, CREW_BARRIER_MARK, CREWS_MARK, ENTRY_MARK, PANIC_ADDRESSES,
-    REPEAT_MARK, SHARED_ARRAY, VERSION,
+    ANNEX_MARK, CREW_BARRIER, CREW_BARRIER_MARK, CREWS_MARK, ENTRY_MARK, PANIC_ADDRESSES,
+    REDUCE_MARK, REPEAT_MARK, SHARED_ARRAY, VERSION,
 };
 use rustc_hash::FxHashMap;
 use std::{collections::HashSet, ops::Range};
@@ -27,7 +28,7 @@ pub(crate) struct Entry {
 /// What a kernel needs memory for, with the functions that it can reach.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Needs {
-    pub(crate) annexes: [bool; Annex::ALL.len()],
+    pub(crate) uses: Uses,
     /// Whether it prints, and calls through pointers, as Rust's formatting does.
     pub(crate) formats: bool,
 }
@@ -62,6 +63,8 @@ impl<'a> Body<'a> {
             entry.declares_late |= self.branched;
         } else if is_conditional_branch(code) {
             self.branched = true;
+        } else if line.contains(REDUCE_MARK) {
+            entry.needs.uses.all_reduce = true;
         } else if line.contains(CREWS_MARK) {
             entry.counts_threads = true;
         } else if code.contains("bar") && !is_crews_barrier() {
@@ -80,7 +83,9 @@ impl<'a> Body<'a> {
         }
         let number =
             line[code.len()..].strip_prefix(ANNEX_MARK).and_then(|it| it.trim().parse().ok());
-        if let Some(used) = number.and_then(|number: usize| entry.needs.annexes.get_mut(number)) {
+        if let Some(used) =
+            number.and_then(|number: usize| entry.needs.uses.annexes.get_mut(number))
+        {
             *used = true;
         }
     }
@@ -90,8 +95,9 @@ impl<'a> Body<'a> {
         let (mut entry, mut prints, mut indirect) = (self.entry, false, false);
         let (mut pending, mut seen) = (vec![self], HashSet::new());
         while let Some(body) = pending.pop() {
-            let annexes = entry.needs.annexes.iter_mut().zip(body.entry.needs.annexes);
-            annexes.for_each(|(all, own)| *all |= own);
+            let (all, own) = (&mut entry.needs.uses, body.entry.needs.uses);
+            all.annexes.iter_mut().zip(own.annexes).for_each(|(all, own)| *all |= own);
+            all.all_reduce |= own.all_reduce;
             let through_pointer = body.calls.contains(".callprototype");
             prints |= body.calls.contains("vprintf");
             indirect |= through_pointer;
