@@ -31,7 +31,7 @@ impl Ops {
         width: usize,
     ) -> Result<Call<'a>> {
         let rows = Rows::of(&x, &y, width)?;
-        if width > 2 && rows.are_narrow::<T>(128) {
+        if width > 2 && rows.are_narrow::<T>(128, 1 << 21) {
             let (launcher, deal) = rows.in_tiles::<T, _>(&self.module, T::SOFTMAX.narrow)?;
             return Ok(launcher.call((x, y, deal))?);
         }
@@ -54,25 +54,41 @@ impl Ops {
         let sharers = |least: usize| sharers_from(least.max((width * size / 8).isqrt().min(8)));
         let run = 16 / size;
         let loose = if width.is_multiple_of(run) { 0 } else { 2 * (run - 1) };
-        let in_runs = sharers((width / run).div_ceil(many(size)).max(loose));
-        // A short array's time goes by each thread's instructions, and a long one's by those of all.
-        let is_long = rows.elements() > if size == 8 { 1 << 21 } else { 1 << 19 };
-        let widest_short = if size == 8 && !is_long { 8192 } else { 4096 };
-        if width <= TINY {
-            Some((T::SOFTMAX.tiny, 1))
-        } else if is_long && loose == 0 && matches!(width / run, 1..=8 | 16) {
-            // Between those, too many of its lanes would be idle.
-            Some((T::SOFTMAX.pair, sharers_from(width.div_ceil(2 * run))))
-        } else if width <= widest_short && !(is_long && width >= 12 * in_runs) {
-            let turns = if rows.elements() <= 1 << 15 && width <= 1024 { SHORT / 2 } else { SHORT };
-            // Each store takes the L2 cache a turn for every row that it touches, however few bytes it has there.
-            let storers = (width - 1).isqrt().min(8);
-            Some((T::SOFTMAX.short, sharers(width.div_ceil(turns).max(storers))))
-        } else {
-            // Large blocks for a few rows would leave most of the card idle.
-            let most =
-                if 3 * rows.count <= self.multiprocessors() { THREADS } else { held::THREADS };
-            (in_runs <= most as usize).then_some((T::SOFTMAX.held, in_runs))
+        let in_runs = |turns: usize| sharers((width / run).div_ceil(turns).max(loose));
+        let tiny = Some((T::SOFTMAX.tiny, sharers_from(width.div_ceil(TINY))));
+        let pair = Some((T::SOFTMAX.pair, sharers_from((width / run).div_ceil(2).max(loose))));
+        // Each store takes the L2 cache a turn for every row that it touches, however few bytes it has there.
+        let storers = (width - 1).isqrt().min(8);
+        let short =
+            |turns: usize| Some((T::SOFTMAX.short, sharers(width.div_ceil(turns).max(storers))));
+        // Large blocks for a few rows would leave most of the card idle.
+        let most = if 3 * rows.count <= self.multiprocessors() { THREADS } else { held::THREADS };
+        let held =
+            |turns| (in_runs(turns) <= most as usize).then(|| (T::SOFTMAX.held, in_runs(turns)));
+        // Few turns need many lanes, which come in powers of two. That pays if few of them are idle.
+        let fills = 8 * width > 5 * width.next_power_of_two();
+
+        // Measured on Hopper, by the element's size, the width, and the power of two that the elements come up to. A short
+        // array's time goes by each thread's instructions, and a long one's by those of all.
+        #[allow(overlapping_range_endpoints, reason = "the first arm that matches decides")]
+        match (size, width, rows.elements().next_power_of_two().ilog2()) {
+            (_, ..=TINY, _) => tiny,
+            (_, _, 19..) if loose == 0 && matches!(width / run, 1..=8 | 16) => pair,
+            (2, 4 | 7 | 8 | 13..=16, _) => tiny,
+            (4 | 8, ..=16, _) if fills => tiny,
+            (2, 96..=256, 19..) | (4, 24..=128, 19..) if fills && loose > 0 => pair,
+            (8, 17..=64, 19) if fills => pair,
+            (8, 17..=64, 21..) => held(many(size) / 2),
+            (8, 65..=512, 21..) => held(many(size)),
+            (2 | 4, _, 20..) | (8, _, 22..) if width >= 12 * in_runs(many(size)) => {
+                held(many(size))
+            }
+            (_, ..=1024, ..=15) => short(SHORT / 2),
+            (2, ..=32, _) | (2, ..=64, ..=19) | (4, ..=64, _) | (8, ..=512, ..=18) if fills => {
+                short(SHORT / 2)
+            }
+            (_, ..=4096, _) | (8, ..=8192, ..=21) => short(SHORT),
+            _ => held(many(size)),
         }
     }
 

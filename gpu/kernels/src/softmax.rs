@@ -15,7 +15,7 @@ use gridsync_device::{
     overlap,
 };
 
-/// The turns of the kernels whose runs are single elements, for the shortest rows
+/// The turns of the kernels whose runs are single elements, for short rows
 pub const TINY: usize = 2;
 /// and for others,
 pub const SHORT: usize = 8;
