@@ -6,8 +6,9 @@ use gridsync_device::Kernel;
 use gridsync_kernels::sparse::{
     Band, Entry, HELD_THREADS, Outcome, THREADS,
     checks::{gauge, miss, multiple},
+    entries::{Survey, fill_bands, find_unfit},
     gradient::{WORK, conjugate_gradient, held_conjugate_gradient},
-    layout::{POOLED, Survey, Tally, WARP_BATCH, fill_bands, find_unfit, place_bands, tally},
+    layout::{POOLED, Tally, WARP_BATCH, place_bands, tally},
     power::power_iteration,
 };
 use gridsync_launch::{Call, Launcher, Module, View};

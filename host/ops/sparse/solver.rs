@@ -8,7 +8,7 @@ use crate::{Buffer, Error, Ops, Result, error::check_length};
 use gridsync_kernels::sparse::{
     End, Outcome,
     checks::{gauge, multiple},
-    layout::Survey,
+    entries::Survey,
 };
 use gridsync_launch::{Readable, View, Writable};
 use std::time::Duration;

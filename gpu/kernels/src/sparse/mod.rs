@@ -12,6 +12,7 @@
 //! adds them up, as any row would.
 
 pub mod checks;
+pub mod entries;
 pub mod gradient;
 pub mod layout;
 pub mod power;

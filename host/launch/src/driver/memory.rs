@@ -117,7 +117,9 @@ impl Pool {
 
     pub(super) fn take(self: &Arc<Self>, bytes: usize, is_zeroed: bool) -> Result<OnCard> {
         let size = if bytes <= Self::SMALL { bytes.next_power_of_two() } else { bytes };
-        let spare = self.spares().extract_if(.., |spare| spare.0 == size).next();
+        let mut spares = self.spares();
+        let spare = spares.iter().position(|spare| spare.0 == size).map(|at| spares.remove(at));
+        drop(spares);
         let (mut address, action) = (spare.map_or(0, |spare| spare.1), "allocate device memory");
         if spare.is_none() {
             // SAFETY: writes one address, of that many bytes. Any stream may use it after the wait.
