@@ -64,7 +64,7 @@ impl Ops {
         let rows = Rows::of(&x, &y, width)?;
         let (size, run) = (size_of::<T>(), 16 / size_of::<T>());
         // No choice here depends on the device, so neither does the order of the additions.
-        if rows.are_narrow::<T>(256, 3 << 17) {
+        if rows.are_narrow::<T>(256, 4096 * width.min(16), 3 << 17) {
             let (launcher, deal) = rows.in_tiles::<T, _>(&self.module, T::NARROW_CUMSUM)?;
             return Ok(launcher.call((x, y, deal))?);
         }

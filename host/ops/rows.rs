@@ -33,11 +33,11 @@ impl Rows {
         self.count * self.width
     }
 
-    /// Whether a [`narrow`] kernel is quickest, if it can be for rows of up to `most` bytes and from so many `elements` on. Its
-    /// threads must fill a card, and repay the copies. Rows of whole runs lose nothing in the other kernels.
-    pub(crate) fn are_narrow<T>(self, most: usize, elements: usize) -> bool {
+    /// Whether a [`narrow`] kernel is quickest, if it can be for rows of up to `most` bytes. It takes so many `rows` to fill a card,
+    /// and `elements` to repay the copies. Rows of whole runs lose nothing in the other kernels.
+    pub(crate) fn are_narrow<T>(self, most: usize, rows: usize, elements: usize) -> bool {
         let bytes = self.width * size_of::<T>();
-        let is_large = self.count >= 2048 * self.width.min(32) && self.elements() >= elements;
+        let is_large = self.count >= rows && self.elements() >= elements;
         is_large && bytes <= most && !bytes.is_multiple_of(16)
     }
 

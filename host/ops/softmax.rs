@@ -31,7 +31,7 @@ impl Ops {
         width: usize,
     ) -> Result<Call<'a>> {
         let rows = Rows::of(&x, &y, width)?;
-        if width > 2 && rows.are_narrow::<T>(128, 1 << 21) {
+        if width > 2 && rows.are_narrow::<T>(128, 4096 * rows.width, 1 << 21) {
             let (launcher, deal) = rows.in_tiles::<T, _>(&self.module, T::SOFTMAX.narrow)?;
             return Ok(launcher.call((x, y, deal))?);
         }
@@ -76,9 +76,13 @@ impl Ops {
             (_, _, 19..) if loose == 0 && matches!(width / run, 1..=8 | 16) => pair,
             (2, 4 | 7 | 8 | 13..=16, _) => tiny,
             (4 | 8, ..=16, _) if fills => tiny,
-            (2, 96..=256, 19..) | (4, 24..=128, 19..) if fills && loose > 0 => pair,
+            (2, 193..=256, 19..) | (4, 24..=64, 19..) | (4, 65..=128, 19..=21)
+                if fills && loose > 0 =>
+            {
+                pair
+            }
             (8, 17..=64, 19) if fills => pair,
-            (8, 17..=64, 21..) => held(many(size) / 2),
+            (8, 17..=64, 21..) if fills => held(many(size) / 2),
             (8, 65..=512, 21..) => held(many(size)),
             (2 | 4, _, 20..) | (8, _, 22..) if width >= 12 * in_runs(many(size)) => {
                 held(many(size))
