@@ -16,6 +16,8 @@ LONG = 1 << 20
 
 @pytest.fixture
 def torch():
+    # If an earlier test's Numba arrays were collected during a capture, their `cuMemFree` would spoil it.
+    gc.collect()
     return need("torch")
 
 
