@@ -252,7 +252,7 @@ pub(crate) fn sum<T: Numeric>(
         // SAFETY: the team's own lines of the annex.
         let words =
             unsafe { Words::new(address, round.wait.first * lines, Place::Laps { of: LAP }) };
-        // SAFETY: only this block accesses it while the team lasts. With the block's scope, it stays in the L1 cache.
+        // SAFETY: only this block accesses it while the team lasts. Its scope lets the L1 cache serve it.
         let kept = |index| unsafe {
             Atomic::<u64, GlobalSpace, BlockScope>::at(
                 words.at(index).address() + u64::from(2 * Words::SET),
