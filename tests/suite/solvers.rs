@@ -57,9 +57,19 @@ fn solve(rig: &Rig, a: &Matrix, stop: Stop) -> gridsync::Result<Solution> {
 
 fn power(rig: &Rig, a: &Matrix, stop: Stop) -> gridsync::Result<Eigenpair> {
     let pair = rig.ops.solver(a)?.power(stop)?;
-    let wanted: Vec<_> = pair.vector.iter().map(|element| element * pair.eigenvalue).collect();
-    assert_residual(pair.report.residual, &a.multiply(&pair.vector)?, &wanted);
+    assert_eigen_residual(pair.report.residual, a, pair.eigenvalue, &pair.vector)?;
     Ok(pair)
+}
+
+fn assert_eigen_residual(
+    reported: f64,
+    a: &Matrix,
+    eigenvalue: f64,
+    vector: &[f64],
+) -> gridsync::Result<()> {
+    let wanted: Vec<_> = vector.iter().map(|element| element * eigenvalue).collect();
+    assert_residual(reported, &a.multiply(vector)?, &wanted);
+    Ok(())
 }
 
 /// Holds the device's residual to the CPU's.
@@ -161,8 +171,7 @@ fn a_run_goes_on_from_where_another_ended(rig: &Rig) -> Result<()> {
     for limit in [0, 1, 2] {
         let Unsolved { vector, eigenvalue, report, .. } =
             unsolved(solver.power(stop.max_iterations(limit)));
-        let wanted = Vec::from_iter(vector.iter().map(|element| element * eigenvalue.unwrap()));
-        assert_residual(report.residual, &a.multiply(&vector)?, &wanted);
+        assert_eigen_residual(report.residual, &a, eigenvalue.unwrap(), &vector)?;
         assert_relative_eq!(
             vector.iter().fold(0.0, |norm, &it| f64::hypot(norm, it)),
             1.0,
@@ -255,8 +264,8 @@ fn an_unfit_matrix_is_refused(rig: &Rig) -> Result<()> {
 
 /// Row 0 is cut into pieces. A change within rounding passes, and two that would cancel in a plain sum do not.
 fn the_first_unfit_entry_is_found_wherever_it_is(rig: &Rig) -> Result<()> {
-    let (n, last) = (rig.size(300_000, 800), rig.size(299_999, 799));
-    let a = with_hubs(n, &[(0, n)]);
+    let n = rig.size(300_000, 800);
+    let (a, last) = (with_hubs(n, &[(0, n)]), n - 1);
     let first_unfit = |added: &[(usize, usize, f64)]| {
         let changed = Matrix::from_entries(n, n, a.entries().chain(added.iter().copied()))?;
         match rig.ops.solver(&changed)?.solve(&vec![0.0; n], Stop::default()) {

@@ -122,7 +122,8 @@ impl Device {
     }
 
     /// The same device, for buffers that are made and dropped often. They come from the driver's pool, which takes
-    /// microseconds and does not wait for the card. It keeps up to 128 MiB of what is dropped, until the device is dropped too.
+    /// microseconds and does not wait for the card. It keeps up to 128 MiB of what is dropped, and up to 32 small
+    /// blocks, until the device is dropped too.
     #[must_use]
     pub fn pooled(&self) -> Self {
         Self { is_pooled: true, ..self.clone() }
