@@ -89,7 +89,8 @@ impl Link<'_> {
         let exports: Vec<_> = symbols.lines().filter_map(export).collect();
 
         let roots = [&exports[..], &MEMORY_FUNCTIONS, &lower::LIBRARY_FUNCTIONS].concat();
-        self.keep(&roots, "", &["all.bc", "-o=used.bc"])?;
+        // rustc leaves a block for each arm that a constant rules out. Those would be half of the text.
+        self.keep(&roots, ",function(unreachableblockelim),globaldce", &["all.bc", "-o=used.bc"])?;
         let used = self.call("llvm-nm", &["--format=just-symbols", "used.bc"])?;
         let used: Vec<_> = used.lines().collect();
         let strip = if self.source_lines { &[][..] } else { &["--strip-debug"] };
