@@ -37,8 +37,8 @@ if ! compiles_for_gpu "$gpu_rust"; then
   [ -n "$own_rust" ] || export PATH=$gpu_rust/bin:$PATH
 fi
 
-# The command and the wheel need no toolkit.
-case ${1:-} in run | install | wheel) return 0 ;; esac
+# The command, the wheel and a new project need no toolkit.
+case ${1:-} in run | install | wheel | new) return 0 ;; esac
 
 # A toolkit has the driver's stub to link against, and the programs that the tests and benchmarks use.
 is_toolkit() {

@@ -10,7 +10,17 @@ from imports import Crate, Import
 
 #: Each crate's floors, lowest first: folders, or files without `.rs`. Other files are checked for circles alone.
 FLOORS = {
-    "gpu/device/src": ["abi tuning", "instr", "ops", "memory", "wait", "protocols", "scopes", "patterns", "entry"],
+    "gpu/device/src": [
+        "abi tuning",
+        "instr",
+        "ops print",
+        "memory",
+        "wait",
+        "protocols",
+        "scopes",
+        "patterns",
+        "entry",
+    ],
     "host/sim/src": ["report", "memory", "race", "instr", "exec"],
     "host/launch/src": ["driver", "interop"],
 }

@@ -87,6 +87,8 @@ mod manual {
     struct Instructions;
     #[doc = include_str!("../../docs/launching.md")]
     struct Launching;
+    #[doc = include_str!("../../docs/optimiser.md")]
+    struct Optimiser;
     #[doc = include_str!("../../docs/primitives.md")]
     struct Primitives;
     #[doc = include_str!("../../docs/solvers.md")]
