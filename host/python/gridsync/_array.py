@@ -4,6 +4,7 @@ from math import prod
 from typing import Any
 
 import numpy
+from numpy.typing import NDArray
 
 from . import _native
 from ._view import CPU, CUDA, KINDS, View
@@ -35,6 +36,11 @@ class Array:
     def __repr__(self) -> str:
         return f"<gridsync.Array of {self.dtype}, shape {self.shape}, on {self._view.where}>"
 
+    def __array__(self, dtype: object = None, copy: bool | None = None) -> NDArray[Any]:
+        """NumPy converts the type itself. It refuses an array on a card."""
+        values: NDArray[Any] = numpy.from_dlpack(self)
+        return values.copy() if copy else values
+
     def __dlpack_device__(self) -> tuple[int, int]:
         return (CPU, 0) if self._view.card is None else (CUDA, self._view.card)
 
@@ -45,7 +51,7 @@ class Array:
         max_version: tuple[int, int] | None = None,
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
-    ) -> object:
+    ) -> Any:
         if copy or dl_device not in (None, self.__dlpack_device__()):
             raise BufferError("a gridsync.Array is lent where it is, and never copied")
         # No stream need wait: every call that writes one waits itself.

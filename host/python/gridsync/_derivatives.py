@@ -32,7 +32,7 @@ def derivative(run: Run, name: str, kept: tuple[Tensor, ...], v: Tensor, backwar
         return ((wide - y * (y * wide).mean()) / deviation).to(v.dtype)
     if name == "center" or not backward:
         return run(name, v)
-    axes = list(range(v.dim())) if name == "cumsum" else [-1]
+    axes = list(range(v.dim()))[0 if name == "cumsum" else -1 :]
     return run(name, v.flip(axes)).flip(axes)
 
 

@@ -23,7 +23,7 @@ def _of_numpy(x: Any, label: str, written: bool) -> View:
     if x.dtype.hasobject:
         raise TypeError(f"{label} holds Python objects")
     if not written:
-        x = numpy.require(x, requirements=["C", "A"])
+        x = numpy.require(x, None if x.dtype.isnative else x.dtype.newbyteorder("="), ["C", "A"])
     view = View(x, x.ctypes.data, x.shape, name_of(x.dtype), x.itemsize)
     view.contiguous, view.writable = x.flags.c_contiguous, x.flags.writeable
     return view
@@ -72,14 +72,18 @@ def swapped(x: Any, axis: int) -> Any:
     if not hasattr(x, "swapaxes"):
         raise TypeError(f"x is a {type(x).__name__}, which has no `swapaxes`, so only its last axis can be taken")
     x = x.swapaxes(axis, -1)
-    return x.contiguous() if is_tensor(x) else x.copy()
+    if not is_tensor(x):
+        return x.copy()
+    # The operation refuses any other layout.
+    return x.contiguous() if x.layout == pytorch().strided else x
 
 
 def summable(x: Any) -> Any:
     """`x`, or if it has booleans or narrow integers, a copy in the type that its own library sums those in."""
     if is_tensor(x):
         stays = x.dtype.is_floating_point or x.is_complex() or x.is_quantized or x.element_size() == 8
-        return x if stays else x.long()
+        # A trace may be given other types than its example has, so there the operator converts.
+        return x if stays or pytorch().jit.is_tracing() else x.long()
     dtype = getattr(x, "dtype", None)
     if not (isinstance(dtype, numpy.dtype) and dtype.kind in "biu" and dtype.itemsize < 8 and hasattr(x, "astype")):
         return x

@@ -49,7 +49,8 @@ def _along(name: str, x: Any, axis: int | None, dim: int | None, out: Any, free:
     rank = max(x.ndim if hasattr(x, "ndim") else len(view_of(x, "x").shape), 1)
     if not -rank <= index < rank:
         raise ValueError(f"{label} is {index}, and for this x must be from {-rank} to {rank - 1}")
-    if index == rank - 1:
+    # A trace may be given other ranks than its example has.
+    if index == rank - 1 and not (is_tensor(x) and pytorch().jit.is_tracing()):
         return _apply(name, x, out, 0, free)
     result = swapped(_apply(name, swapped(x, index), None, 0, free), index)
     return result if out is None else _store(result, out)

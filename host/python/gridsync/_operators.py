@@ -14,6 +14,7 @@ from torch.autograd import forward_ad
 from torch.library import Library, register_fake, register_vmap
 
 from . import _derivatives, _eager, _launch
+from ._libraries import summable
 from ._signature import FLOAT, INTEGER, Slot
 from ._tensors import check_gradients, has_derivative, whole_number
 
@@ -22,9 +23,15 @@ _library = Library("gridsync", "DEF")
 
 def _define(name: str, schema: str, run: Callable[..., Any], fake: Callable[..., Any], analysis: str = "") -> Any:
     """`fake` gives the shape of the result."""
+
+    def with_views(*arguments: Any, **keywords: Any) -> Any:
+        # A dispatch mode turns this key off, and without it PyTorch cannot tell whether a tensor has a tangent.
+        with torch._C._SetExcludeDispatchKeyGuard(torch._C.DispatchKey.ADInplaceOrView, False):
+            return run(*arguments, **keywords)
+
     _library.define(name + schema, analysis, tags=(torch.Tag.pt2_compliant_tag,))
     # The compiler must not look into it, wherever it is called from.
-    _library.impl(name, torch._disable_dynamo(run), "CompositeExplicitAutograd")
+    _library.impl(name, torch._disable_dynamo(with_views), "CompositeExplicitAutograd")
     register_fake(f"gridsync::{name}", fake, lib=_library)
     return getattr(torch.ops.gridsync, name).default
 
@@ -52,7 +59,7 @@ def _from_operand(slot: Slot, value: Any) -> Any:
 
 
 def _run_operation(name: str, x: Tensor, iterations: int, free: int) -> Any:
-    return _eager.on_tensor(name, x.detach(), None, iterations, free)
+    return _eager.on_tensor(name, summable(x.detach()) if "cumsum" in name else x.detach(), None, iterations, free)
 
 
 def _run_kernel(
@@ -123,7 +130,7 @@ class _Derived(torch.autograd.function._SingleLevelFunction):  # type: ignore[mi
     def jvp(ctx: Any, _name: None, tangent: Tensor, *_: None) -> Tensor:
         # Here too the levels beneath need it on, or the tangent of a tangent is zero. This level's must be left out.
         with forward_ad._set_fwd_grad_enabled(True):
-            kept = tuple(forward_ad.unpack_dual(it).primal for it in ctx.saved_tensors)
+            kept = tuple(forward_ad.unpack_dual(it, level=0).primal for it in ctx.saved_tensors)
             return _derivatives.derivative(ctx.run, ctx.operation, kept, tangent, False)
 
 
@@ -134,8 +141,8 @@ def _below_autograd(name: str, x: Tensor, iterations: int, free: int) -> Any:
 
 def _with_autograd(name: str, x: Tensor, iterations: int, free: int) -> Any:
     if name == "rescale":
-        check_gradients(x, "x")
-    if not has_derivative(x):
+        check_gradients(x, "x", in_graph=True)
+    if not has_derivative(x, in_graph=True):
         return _below_autograd(name, x, iterations, free)
     with enable_single_level_autograd_function():
         return _Derived.apply(name, x, free, (torch.is_grad_enabled(), torch._C._is_fwd_grad_enabled()))

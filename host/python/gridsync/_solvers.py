@@ -31,6 +31,13 @@ class _Matrix(NamedTuple):
         return len(self.starts) - 1
 
 
+def _narrow(indices: Any) -> Any:
+    """As int32. One that does not fit becomes another that the kernels refuse."""
+    if indices.itemsize > 4:
+        indices = indices.clip(-1, (1 << 31) - 1)
+    return indices.int() if is_tensor(indices) else indices.astype(numpy.int32, copy=False)
+
+
 def _compress(a: Any) -> _Matrix:
     """The matrix's own arrays, if they are in that form."""
     torch = pytorch()
@@ -50,12 +57,12 @@ def _compress(a: Any) -> _Matrix:
         a = a.detach()
         if a.layout != torch.sparse_csr:
             a = a.to_sparse_coo().double().coalesce().to_sparse_csr()
-        return _Matrix(a.crow_indices().int(), a.col_indices().int(), a.values().double())
+        return _Matrix(_narrow(a.crow_indices()), _narrow(a.col_indices()), a.values().double())
     a = (a if a.dtype == numpy.float64 else a.astype(numpy.float64)).tocsr()
     if not a.has_canonical_format:
         a = a.copy()
         a.sum_duplicates()
-    return _Matrix(a.indptr.astype(numpy.int32, copy=False), a.indices.astype(numpy.int32, copy=False), a.data)
+    return _Matrix(_narrow(a.indptr), _narrow(a.indices), a.data)
 
 
 def _copy(view: View, to: int, source: int) -> None:
@@ -98,7 +105,7 @@ def _vector(array: Any, label: str, side: int) -> View:
     view = view_of(array, label)
     if view.shape != (side,):
         raise ValueError(f"{label} has the shape {view.shape}, and a has {side} rows")
-    if not view.dtype.startswith(("float", "bfloat", "int", "uint")):
+    if not view.dtype.startswith(("float", "bfloat", "int", "uint", "bool")):
         raise TypeError(f"{label} is {view.dtype}, and must be real")
     return view if view.dtype == "float64" else view_of(_on_host(view).astype(numpy.float64), label)
 

@@ -80,17 +80,20 @@ def whole_number(value: Any, label: str) -> Any:
         raise TypeError(f"{label} must be a whole number, not {type(value).__name__}") from None
 
 
-def has_derivative(x: Any) -> bool:
-    """Whether autograd follows this tensor, in either direction."""
+def has_derivative(x: Any, *, in_graph: bool = False) -> bool:
+    """Whether autograd follows this tensor, in either direction.
+
+    A compiled graph begins forward mode without telling Python, so `in_graph` always looks for a tangent.
+    """
     torch = pytorch()
     if x.requires_grad and torch.is_grad_enabled():
         return True
     dual = torch.autograd.forward_ad
-    return dual._current_level >= 0 and dual.unpack_dual(x).tangent is not None
+    return (in_graph or dual._current_level >= 0) and dual.unpack_dual(x, level=0).tangent is not None
 
 
-def check_gradients(x: Any, label: str) -> None:
-    if has_derivative(x):
+def check_gradients(x: Any, label: str, *, in_graph: bool = False) -> None:
+    if has_derivative(x, in_graph=in_graph):
         what = "needs gradients" if x.requires_grad else "is a dual tensor"
         raise ValueError(
             f"{label} {what}, and only center, softmax, cumsum and normalize have derivatives, without `out`: detach it"

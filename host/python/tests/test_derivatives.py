@@ -81,12 +81,50 @@ def test_batches_of_lone_numbers_and_of_nothing(torch, tensors, name, shape):
     ours, right = torch.vmap(PAIRS[name][0])(x), torch.stack([*map(PAIRS[name][1], x)]) if len(x) else x
     torch.testing.assert_close(ours, right)
     torch.testing.assert_close(*(torch.autograd.grad(y.sum(), x) for y in (ours, right)))
+    if len(x):
+        gradients = (torch.vmap(torch.func.grad(lambda x, f=f: f(x).sum()))(x) for f in PAIRS[name])
+        torch.testing.assert_close(*gradients)
 
 
-def test_the_compiler_takes_transforms(torch, x):
+def with_tangent(torch, f, x):
+    dual = torch.autograd.forward_ad
+    with dual.dual_level():
+        return dual.unpack_dual(f(dual.make_dual(x, x.cos()))).tangent
+
+
+TRANSFORMED = {
+    "vmap of grad": lambda torch, f, x: torch.vmap(torch.func.grad(lambda x: (f(x) * x).sum()))(x),
+    "jvp": lambda torch, f, x: torch.func.jvp(f, (x,), (x.cos(),)),
+    "hessian": lambda torch, f, x: torch.func.hessian(lambda x: f(x).square().sum())(x[0, :3]),
+    "dual": with_tangent,
+}
+
+
+@pytest.mark.parametrize(
+    ("transform", "name"), [*((it, "softmax") for it in TRANSFORMED), *(("jvp", it) for it in ["cumsum", "normalize"])]
+)
+def test_the_compiler_takes_transforms(torch, x, transform, name):
     def model(f):
-        return torch.vmap(torch.func.grad(lambda x: (f(x) * x).sum()))
+        # With a second way from x, a tangent that is lost is no error, only wrong.
+        return lambda x: TRANSFORMED[transform](torch, lambda x: f(x) + x, x)
 
     torch.compiler.reset()
-    compiled = torch.compile(model(gridsync.softmax), fullgraph=True, backend="aot_eager")
-    torch.testing.assert_close(compiled(x), model(PAIRS["softmax"][1])(x))
+    compiled = torch.compile(model(PAIRS[name][0]), fullgraph=True, backend="aot_eager")
+    torch.testing.assert_close(compiled(x), model(PAIRS[name][1])(x), rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:Attempted to insert a get_attr")
+@pytest.mark.parametrize("name", PAIRS)
+def test_tangents_pass_through_a_dispatch_mode(torch, x, name):
+    torch.testing.assert_close(*(torch.func.linearize(f, x)[1](x.cos()) for f in PAIRS[name]), rtol=1e-3, atol=1e-3)
+
+
+def test_a_kernel_runs_in_a_dispatch_mode_beside_tangents(torch, x, kernels):
+    from torch.utils.flop_counter import FlopCounterMode
+
+    y, dual = x.clone(), torch.autograd.forward_ad
+    with dual.dual_level(), FlopCounterMode(display=False):
+        kernels.double_f32(y, blocks=2)
+        with pytest.raises(ValueError, match="dual tensor"):
+            kernels.double_f32(dual.make_dual(y, x), blocks=2)
+    torch.testing.assert_close(y, 2 * x)

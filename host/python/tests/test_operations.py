@@ -142,8 +142,26 @@ def test_wrong_arguments_are_named(mutable):
 def test_awkward_inputs_give_the_right_result():
     values = samples((4, 6))
     misaligned = numpy.frombuffer(b"\0" + values.tobytes(), "float32", offset=1)
-    for x in [values.T, values[::-1, ::2], numpy.broadcast_to(values[0], (3, 6)), misaligned, values[0, 0, ...]]:
+    views = [values.T, values[::-1, ::2], numpy.broadcast_to(values[0], (3, 6)), values[0, 0, ...]]
+    for x in [*views, misaligned, values.astype(">f4")]:
         assert_allclose(gridsync.center(x), x - x.mean(), atol=1e-5)
+    assert_array_equal(gridsync.cumsum(numpy.ones(3, ">i8")), numpy.arange(1, 4), strict=True)
+
+
+def test_numpy_takes_the_packages_own_array():
+    with gridsync.simulator():
+        y = gridsync.cumsum(OnlyDlpack(numpy.ones(3)))
+    assert_array_equal(numpy.asarray(y, "int8"), numpy.array([1, 2, 3], "int8"), strict=True)
+    assert numpy.shares_memory(numpy.asarray(y), numpy.from_dlpack(y))
+    assert not numpy.shares_memory(numpy.array(y), numpy.from_dlpack(y))
+
+
+@pytest.mark.filterwarnings("ignore:Sparse")
+@pytest.mark.parametrize("layout", ["to_sparse_coo", "to_sparse_csr"])
+@pytest.mark.parametrize("dim", [None, 0, 1])
+def test_a_sparse_tensor_is_refused_along_any_axis(x, layout, dim):
+    with pytest.raises(TypeError, match="x is not a plain dense tensor"):
+        gridsync.cumsum(getattr(x, layout)(), dim)
 
 
 def test_awkward_arrays_are_refused_with_the_cause():
@@ -155,7 +173,7 @@ def test_awkward_arrays_are_refused_with_the_cause():
         (x, samples(12)[::2], ValueError, "out is strided"),
         (OnlyDlpack(samples(12)[::2]), None, ValueError, "x is strided"),
         (x, numpy.frombuffer(bytearray(25), "float32", offset=1), ValueError, "out is misaligned"),
-        (x.astype(">f4"), None, TypeError, "x is byte-swapped"),
+        (x, x.astype(">f4"), TypeError, "out is byte-swapped"),
         (numpy.ma.array(x), None, ValueError, "x has a mask"),
         (x.astype(object), None, TypeError, "Python objects"),
         ([1.0], None, TypeError, "x is a list"),

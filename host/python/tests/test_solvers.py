@@ -75,6 +75,25 @@ def test_the_start_can_be_of_any_real_type_or_the_output():
     assert_allclose(A @ x, B, rtol=1e-8)
 
 
+@pytest.mark.parametrize("dtype", ["bool", ">f8", ">i2"])
+def test_the_right_hand_side_can_be_of_any_real_type(dtype):
+    assert_allclose(A @ gridsync.solve(A, numpy.ones(20, dtype)), 1, rtol=1e-8)
+
+
+@pytest.mark.filterwarnings("ignore:Sparse")
+@pytest.mark.parametrize(("array", "cause"), [(0, "out of order"), (1, "outside the matrix")])
+@pytest.mark.parametrize("added", [1 << 32, -(1 << 32)])
+def test_an_index_is_never_cut_to_32_bits(tensors, array, cause, added):
+    torch, a = need("torch", gpu=False), A.copy()
+    a.indptr, a.indices = indices = [it.astype("int64") for it in (a.indptr, a.indices)]
+    indices[array][1] += added
+    a.has_canonical_format = True
+    of_torch = torch.sparse_csr_tensor(*map(tensors.put, [*indices, a.data]), a.shape, check_invariants=False)
+    for matrix in [a, of_torch]:
+        with pytest.raises(ValueError, match=cause):
+            gridsync.power(matrix)
+
+
 def test_power_reports_how_far_it_got():
     value, _, report = gridsync.power(A, full_output=True)
     with pytest.raises(gridsync.Unsolved) as caught:

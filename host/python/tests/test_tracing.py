@@ -77,6 +77,14 @@ def test_every_call_is_recorded(torch, x, kernels, record):
         torch.testing.assert_close((graph(it, written), written), (result, out), rtol=1e-3, atol=1e-4)
 
 
+@pytest.mark.parametrize("record", ["jit"], indirect=True)
+def test_a_trace_serves_other_ranks_and_types(torch, x, record):
+    cube = x.view(4, 5, 10)
+    torch.testing.assert_close(record(lambda x: gridsync.softmax(x, 1), x)(cube), cube.softmax(1))
+    for example, given in [(x.int(), x), (x, x.int())]:
+        torch.testing.assert_close(record(lambda x: gridsync.cumsum(x, -1), example)(given), given.cumsum(-1))
+
+
 def test_compiled_calls_do_not_read_the_table_of_modules(torch, x, kernels):
     def model(x):
         y = gridsync.cumsum(x, 0)
