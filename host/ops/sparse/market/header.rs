@@ -3,12 +3,6 @@
 use super::{Lines, ReadError};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Field {
-    Numbers,
-    Pattern,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Symmetry {
     General,
     Symmetric,
@@ -29,7 +23,8 @@ impl Symmetry {
 #[derive(Debug)]
 pub(super) struct Header {
     pub(super) dense: bool,
-    pub(super) field: Field,
+    /// Whether it lists places alone, with no values.
+    pub(super) pattern: bool,
     pub(super) symmetry: Symmetry,
     pub(super) rows: usize,
     pub(super) columns: usize,
@@ -130,12 +125,12 @@ impl Header {
 
 /// What is wrong with a file that has no valid banner: its format if that is a known one, or else `problem`.
 fn other_format(lines: &Lines<'_>, problem: String) -> String {
-    let Some(kind) = lines.format() else { return problem };
+    let Some(kind) = lines.format else { return problem };
     format!(
         "it is a .{}{} file, not Matrix Market text. Unpack or convert it first: only a .mtx or .mtx.gz \
          file is read",
         kind.extension(),
-        if lines.is_gzip() { ".gz" } else { "" }
+        if lines.gzip { ".gz" } else { "" }
     )
 }
 
@@ -165,17 +160,14 @@ fn banner(line: &str) -> Result<Header, String> {
     choose("object", &["matrix"])?;
     let dense = choose("format", &["coordinate", "array"])? == "array";
     let fields = ["real", "double", "integer", "unsigned-integer", "pattern"];
-    let field = match choose("field", &fields[..fields.len() - usize::from(dense)])? {
-        "pattern" => Field::Pattern,
-        _ => Field::Numbers,
-    };
+    let pattern = choose("field", &fields[..fields.len() - usize::from(dense)])? == "pattern";
     let symmetry =
         match choose("symmetry", &["general", "symmetric", "hermitian", "skew-symmetric"])? {
             "general" => Symmetry::General,
             "skew-symmetric" => Symmetry::Skew,
             _ => Symmetry::Symmetric,
         };
-    Ok(Header { dense, field, symmetry, rows: 0, columns: 0, entries: 0 })
+    Ok(Header { dense, pattern, symmetry, rows: 0, columns: 0, entries: 0 })
 }
 
 /// In bytes, if the system says.

@@ -12,8 +12,9 @@ type Stream<'a> = Box<dyn Read + 'a>;
 
 pub(super) struct Lines<'a> {
     stream: BufReader<Stream<'a>>,
-    gzip: bool,
-    format: Option<infer::Type>,
+    pub(super) gzip: bool,
+    /// What the first bytes suggest, within the gzip if there is one.
+    pub(super) format: Option<infer::Type>,
     text: String,
     number: u64,
 }
@@ -32,15 +33,6 @@ impl<'a> Lines<'a> {
             .build(stream);
         let stream = BufReader::with_capacity(1 << 16, Box::new(text) as Stream<'a>);
         Ok(Self { stream, gzip, format, text: String::new(), number: 0 })
-    }
-
-    pub(super) fn is_gzip(&self) -> bool {
-        self.gzip
-    }
-
-    /// The format that the first bytes suggest, within the gzip if there is one.
-    pub(super) fn format(&self) -> Option<infer::Type> {
-        self.format
     }
 
     /// The next line that is not blank.

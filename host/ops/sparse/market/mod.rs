@@ -5,12 +5,13 @@ mod header;
 mod lines;
 
 use super::Matrix;
-use header::{Field, Header, Symmetry};
+use header::{Header, Symmetry};
 use lines::Lines;
 use std::{
+    collections::HashSet,
     fmt,
     fs::File,
-    io::{self, BufRead, Read},
+    io::{self, Read},
     path::Path,
 };
 
@@ -37,14 +38,9 @@ const MOST_EXPANSION: u64 = 1032;
 impl Matrix {
     /// Reads a Matrix Market file, plain or in gzip: `coordinate` or `array`; `real`, `integer`,
     /// `unsigned-integer` or `pattern`; `general`, `symmetric` or `skew-symmetric`. Entries in one place
-    /// are summed.
+    /// are summed. A file with symmetry lists an entry or its mirror image, and not both.
     pub fn read_market(path: impl AsRef<Path>) -> Result<Self, ReadError> {
         MarketFile::open(path)?.read()
-    }
-
-    /// As [`read_market`](Self::read_market), from a stream.
-    pub fn read_market_from(stream: impl BufRead) -> Result<Self, ReadError> {
-        MarketFile::from_stream(stream)?.read()
     }
 }
 
@@ -80,7 +76,7 @@ impl<'a> MarketFile<'a> {
     /// `bytes` is the length of the stream, if that is known.
     fn new(stream: impl Read + 'a, bytes: Option<u64>) -> Result<Self, ReadError> {
         let mut lines = Lines::new(stream)?;
-        let expansion = if lines.is_gzip() { MOST_EXPANSION } else { 1 };
+        let expansion = if lines.gzip { MOST_EXPANSION } else { 1 };
         let header = Header::read(&mut lines, bytes.map(|bytes| bytes.saturating_mul(expansion)))?;
         Ok(Self { lines, header })
     }
@@ -123,11 +119,7 @@ fn parse(mut lines: Lines<'_>, header: &Header) -> Result<Matrix, ReadError> {
         if row == column && header.symmetry == Symmetry::Skew && value != 0.0 {
             return Err("a skew-symmetric matrix has zeros on its diagonal".into());
         }
-        if value != 0.0 {
-            entries.push((row, column, value));
-            let mirrored = header.symmetry.mirror(value).filter(|_| row != column);
-            entries.extend(mirrored.map(|value| (column, row, value)));
-        }
+        entries.extend((value != 0.0).then_some((row, column, value)));
         Ok(())
     };
     while let Some(line) = lines.next_data()? {
@@ -144,19 +136,38 @@ fn parse(mut lines: Lines<'_>, header: &Header) -> Result<Matrix, ReadError> {
             format!("the file ends after {found} of the {} entries promised", header.entries);
         return Err(lines.error(problem));
     }
-    Matrix::from_entries(header.rows, header.columns, entries)
+    if header.symmetry != Symmetry::General {
+        check_triangles(&entries).map_err(|problem| lines.error(problem))?;
+    }
+    let whole = entries.into_iter().flat_map(|(row, column, value)| {
+        let mirrored = header.symmetry.mirror(value).filter(|_| row != column);
+        [(row, column, value)].into_iter().chain(mirrored.map(|value| (column, row, value)))
+    });
+    Matrix::from_entries(header.rows, header.columns, whole)
         .map_err(|error| lines.error(error.to_string()))
+}
+
+/// Refuses an entry that is listed with its mirror image. The file may mean either their sum, or each as it stands.
+fn check_triangles(entries: &[(usize, usize, f64)]) -> Result<(), String> {
+    let mut places = entries.iter().map(|&(row, column, _)| (row, column));
+    let upper: HashSet<_> = places.clone().filter(|(row, column)| row < column).collect();
+    places.find(|&(row, column)| upper.contains(&(column, row))).map_or(Ok(()), |(row, column)| {
+        Err(format!(
+            "the file has listed both ({}, {}) and ({1}, {0}), though one implies the other. List one \
+             triangle, or write `general` in the first line",
+            row + 1,
+            column + 1
+        ))
+    })
 }
 
 /// The place, from 0, and the value on one line of a coordinate file.
 fn coordinate(line: &str, header: &Header) -> Result<((usize, usize), f64), String> {
     let mut words = line.split_whitespace();
-    let (row, column, value) = match (std::array::from_fn(|_| words.next()), header.field) {
-        ([Some(row), Some(column), None, None], Field::Pattern) => (row, column, 1.0),
-        ([Some(row), Some(column), Some(value), None], Field::Numbers) => {
-            (row, column, number(value)?)
-        }
-        (_, Field::Pattern) => {
+    let (row, column, value) = match (std::array::from_fn(|_| words.next()), header.pattern) {
+        ([Some(row), Some(column), None, None], true) => (row, column, 1.0),
+        ([Some(row), Some(column), Some(value), None], false) => (row, column, number(value)?),
+        (_, true) => {
             return Err(format!("expected a row and a column, not `{line:.80}`"));
         }
         _ => return Err(format!("expected a row, a column and a value, not `{line:.80}`")),

@@ -26,6 +26,10 @@ fn every_form_is_read_however_it_was_saved() {
         ),
         ("coordinate integer symmetric\n2 2 2\n1 1 4\n2 1 -1\n", dense([[4, -1], [-1, 0]])),
         ("coordinate real symmetric\n2 2 1\n1 2 3 % upper\n", dense([[0, 3], [3, 0]])),
+        (
+            "coordinate real symmetric\n3 3 3\n1 2 3\n3 1 4\n2 1 0\n",
+            dense([[0, 3, 4], [3, 0, 0], [4, 0, 0]]),
+        ),
         ("coordinate pattern symmetric\n2 2 2\n2 1\n2 2\n", dense([[0, 1], [1, 1]])),
         ("coordinate real skew-symmetric\n2 2 1\n2 1 7\n", dense([[0, -7], [7, 0]])),
         ("coordinate real general\n2 2 0\n", dense([[0, 0], [0, 0]])),
@@ -79,6 +83,8 @@ fn a_bad_file_gets_its_line_and_cause() {
             "line 3: a skew-symmetric matrix has zeros",
         ),
         ("coordinate real general\n1 1 2\n1 1 1e308\n1 1 1e308\n", "is not finite"),
+        ("coordinate real symmetric\n2 2 2\n1 2 1\n2 1 1\n", "listed both (2, 1) and (1, 2)"),
+        ("coordinate real skew-symmetric\n2 2 2\n2 1 1\n1 2 -1\n", "listed both (2, 1) and (1, 2)"),
         ("array real general\n1 1\n1\n2\n", "line 4: there are more entries"),
         ("coordinate real general\n9 9 99999999999999\n", "more than the file holds"),
         ("array real general\n4000000000 4000000000\n", "more than the file holds"),
@@ -101,7 +107,7 @@ fn a_bad_file_gets_its_line_and_cause() {
         (read_bytes(b""), "is empty"),
         (read_bytes(b"1,2\n"), "not a Matrix Market file"),
         (read_bytes(&gzip(huge)), "more than the file holds"),
-        (Matrix::read_market_from(huge.as_bytes()), "of memory"),
+        (MarketFile::from_stream(huge.as_bytes()).and_then(MarketFile::read), "of memory"),
         (read_bytes(&whole[..whole.len() - 6]), "end of file"),
     ] {
         assert!(
