@@ -168,7 +168,7 @@ fn a_run_goes_on_from_where_another_ended(rig: &Rig) -> Result<()> {
     assert_residual(so_far.report.residual, &a.multiply(&so_far.vector)?, &b);
     let unmoved = unsolved(solver.solve_from(&b, &so_far.vector, stop.max_iterations(0)));
     assert_eq!((&unmoved.vector, unmoved.eigenvalue), (&so_far.vector, None));
-    for limit in [0, 1, 2] {
+    for limit in 0..4 {
         let Unsolved { vector, eigenvalue, report, .. } =
             unsolved(solver.power(stop.max_iterations(limit)));
         assert_eigen_residual(report.residual, &a, eigenvalue.unwrap(), &vector)?;
@@ -184,11 +184,7 @@ fn a_run_goes_on_from_where_another_ended(rig: &Rig) -> Result<()> {
     assert_eq!(solver.solve_from(&[0.0; 16], &answer, stop)?.vector, [0.0; 16]);
     assert!(matches!(solver.solve_from(&b, &[0.0], stop), Err(Error::Length { .. })));
     let message = solver.solve_from(&b, &[f64::INFINITY; 16], stop).unwrap_err().to_string();
-    assert_eq!(message, "the vector to start from is inf in row 1");
-
-    let so_far = unsolved(solver.power(stop.max_iterations(3)));
-    let wanted: Vec<_> = so_far.vector.iter().map(|it| it * so_far.eigenvalue.unwrap()).collect();
-    assert_residual(so_far.report.residual, &a.multiply(&so_far.vector)?, &wanted);
+    assert_eq!(message, "the vector to start from is inf in row 1 (from 1)");
     Ok(())
 }
 
@@ -232,6 +228,11 @@ fn extreme_scales_do_not_overflow(rig: &Rig) -> Result<()> {
         let eigenvalue = power(rig, &a, Stop::default())?.eigenvalue;
         assert_relative_eq!(eigenvalue / factor, 2.5 + 1.25f64.sqrt(), max_relative = 1e-9);
     }
+    // The largest eigenvalue is past `f64`, and then between two of its numbers.
+    let past = unsolved(rig.ops.solver(&dense([[1e308; 2]; 2]))?.power(Stop::default()));
+    let tiny = scaled(&dense([[2.0, 1.0], [1.0, 3.0]]), 5e-324);
+    let between = unsolved(rig.ops.solver(&tiny)?.power(Stop::default()));
+    assert_eq!([past.cause, between.cause], [Cause::NotFinite, Cause::Stagnated]);
     let zero = rig.ops.solver(&dense([[2.0]]))?.solve(&[0.0], Stop::default())?;
     assert_eq!((zero.vector, zero.report.iterations, zero.report.residual), (vec![0.0], 0, 0.0));
     Ok(())
@@ -252,7 +253,10 @@ fn an_unfit_matrix_is_refused(rig: &Rig) -> Result<()> {
         Unfit::Diagonal { row: 1, value: 0.0 }
     );
     let lopsided = unfit(solve(rig, &dense([[2.0, 1.0], [0.0, 2.0]]), stop));
-    assert!(lopsided.to_string().ends_with("(1, 2) is 1, and (2, 1) is 0"), "{lopsided}");
+    assert!(
+        lopsided.to_string().ends_with("(1, 2) is 1, and (2, 1) is 0, counting from 1"),
+        "{lopsided}"
+    );
     let solver = rig.ops.solver(&one)?;
     assert!(matches!(unfit(solver.solve(&[f64::NAN], stop)), Unfit::RightHandSide { row: 0, .. }));
     assert!(matches!(solver.solve(&[1.0, 2.0], stop), Err(Error::Length { .. })));

@@ -75,20 +75,20 @@ pub enum Unfit {
     /// Conjugate gradient needs a symmetric matrix.
     #[error(
         "the matrix is not symmetric, as conjugate gradient needs: ({}, {}) is {value}, and ({1}, {0}) \
-         is {mirrored}", row + 1, column + 1
+         is {mirrored}, counting from 1", row + 1, column + 1
     )]
     NotSymmetric { row: usize, column: usize, value: f64, mirrored: f64 },
     /// Conjugate gradient needs a positive definite matrix, and so a positive diagonal.
     #[error(
-        "the matrix is not positive definite, as conjugate gradient needs: the diagonal of row {} is \
+        "the matrix is not positive definite, as conjugate gradient needs: the diagonal of row {} (from 1) is \
          {value}", row + 1
     )]
     Diagonal { row: usize, value: f64 },
     /// The right-hand side holds a NaN or an infinity.
-    #[error("the right-hand side is {value} in row {}", row + 1)]
+    #[error("the right-hand side is {value} in row {} (from 1)", row + 1)]
     RightHandSide { row: usize, value: f64 },
     /// The vector to start from does.
-    #[error("the vector to start from is {value} in row {}", row + 1)]
+    #[error("the vector to start from is {value} in row {} (from 1)", row + 1)]
     Start { row: usize, value: f64 },
 }
 

@@ -84,8 +84,9 @@ impl Solver {
     }
 
     /// Finds the eigenvalue of largest magnitude and its vector, by power iteration from a fixed
-    /// pseudo-random start. For a symmetric matrix, the eigenvalue's relative error is at most the
-    /// residual; for another, it can be larger by the eigenvalue's condition number.
+    /// pseudo-random start. A symmetric matrix has an eigenvalue whose relative distance from the answer is at most the
+    /// residual; for another, that can be larger by the eigenvalue's condition number. With a loose tolerance, the method can
+    /// stop at the next largest eigenvalue.
     ///
     /// # Errors
     /// [`Unsolved`], with the cause. An answer always meets the tolerance.
@@ -163,9 +164,11 @@ impl Solver {
         check_length("the output", vector.elements(), self.banded.rows())?;
         let Ended { vector: answer, outcome, time } =
             self.banded.power(stop.aim()?, stop.max_iterations, meanwhile)?;
-        let residual = self.banded.miss(&answer, &answer, [1.0, outcome.eigenvalue])?.sqrt();
-        let verdict = stop.judge(outcome, time, residual, [Cause::NoDominance, Cause::Vanished]);
+        // What is checked is the number that is given, which may have overflowed or lost bits here.
         let eigenvalue = outcome.eigenvalue / self.survey.scale;
+        let missed = self.banded.miss(&answer, &answer, [1.0, eigenvalue * self.survey.scale])?;
+        let residual = if eigenvalue.is_infinite() { f64::INFINITY } else { missed.sqrt() };
+        let verdict = stop.judge(outcome, time, residual, [Cause::NoDominance, Cause::Vanished]);
         Ok((eigenvalue, self.deliver(&answer, vector, Some(eigenvalue), verdict)?))
     }
 
