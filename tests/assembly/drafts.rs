@@ -1,11 +1,8 @@
 //! The machine code of first drafts: each reason that one could be slower than CUDA C++.
 
-use crate::toolkit::{Assembled, Code, assemble};
+use crate::toolkit::{Assembled, Code, Kernels, assemble};
 use anyhow::Result;
 use gridsync::launch::{Dim, backend::Shape};
-use std::collections::BTreeMap;
-
-type Kernels = BTreeMap<String, Assembled>;
 
 /// `kernels` are the test kernels, assembled for `sm`.
 pub fn check(kernels: &Kernels, sm: u32) {

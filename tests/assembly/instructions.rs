@@ -1,9 +1,6 @@
 //! The machine code of the math, the tensor cores, asynchronous copies, `match` and wide atomics.
 
-use crate::toolkit::Assembled;
-use std::collections::BTreeMap;
-
-type Kernels = BTreeMap<String, Assembled>;
+use crate::toolkit::Kernels;
 
 /// `kernels` are the test kernels, assembled for `sm`.
 pub fn check(kernels: &Kernels, sm: u32) {

@@ -11,10 +11,10 @@ use gridsync::{
     PTX as SHIPPED,
     launch::{Dim, backend::Shape},
 };
-use gridsync_device::abi::{CREW_BARRIER_MARK, CREWS_MARK};
+use gridsync_device::abi::{CREW_BARRIER_MARK, CREWS_MARK, Method};
 use gridsync_test_kernels::{PROBE_PTX as PROBE, PTX as TESTS};
 use libtest_mimic::{Arguments, Trial};
-use toolkit::{Code, assemble};
+use toolkit::{Code, assemble, assemble_with};
 
 /// Whether all the kernels were built for this architecture. If not, the probe's may have been.
 fn is_whole(sm: u32) -> bool {
@@ -361,6 +361,14 @@ fn test_kernels_assemble(sm: u32) -> Result<()> {
     instructions::check(&kernels, sm);
     if !cfg!(feature = "nvvm") && is_whole(sm) {
         drafts::check(&kernels, sm);
+        if sm == 90 {
+            // Vectors in the largest block: one of a constant length, and one of any, compiled for its grid.
+            assert_eq!(kernels["histograms"].spilled_bytes, 0);
+            let shape = Shape::exactly(1024.into(), 132.into(), &Method::for_shape(132, 1024));
+            let text = shape.unwrap().written_into(tests(sm), "crowded_sums");
+            let alone = assemble_with(&text, sm, &["--entry=crowded_sums"])?;
+            assert!(alone["crowded_sums"].spilled_bytes <= 52);
+        }
     }
     for name in ["barriers", "payload", "sums", "maxima"] {
         assert!(kernels[name].spilled_bytes <= if sm >= 90 { 0 } else { 4 }, "{name}");

@@ -69,8 +69,18 @@ pub struct Assembled {
     pub stack_bytes: u32,
 }
 
-/// Every kernel of `ptx`, by name.
-pub fn assemble(ptx: &str, architecture: u32) -> Result<BTreeMap<String, Assembled>> {
+/// By name.
+pub type Kernels = BTreeMap<String, Assembled>;
+
+/// Every kernel of `ptx`.
+pub fn assemble(ptx: &str, architecture: u32) -> Result<Kernels> {
+    let kernels = assemble_with(ptx, architecture, &[])?;
+    ensure!(kernels.len() == ptx.matches(".entry ").count(), "a kernel is missing");
+    Ok(kernels)
+}
+
+/// Those that `ptxas` gives with these `options`.
+pub fn assemble_with(ptx: &str, architecture: u32, options: &[&str]) -> Result<Kernels> {
     let (tools, folder) = (find().context("no toolkit")?, tempfile::tempdir()?);
     fs::write(folder.path().join("in.ptx"), ptx)?;
     let run = |program: &str, arguments: &[&str]| -> Result<String> {
@@ -80,8 +90,8 @@ pub fn assemble(ptx: &str, architecture: u32) -> Result<BTreeMap<String, Assembl
         ensure!(output.status.success(), "{program} ended with {}:\n{text:.4000}", output.status);
         Ok(text)
     };
-    let report =
-        run("ptxas", &["-v", &format!("-arch=sm_{architecture}"), "in.ptx", "-o", "out.cubin"])?;
+    let target = format!("-arch=sm_{architecture}");
+    let report = run("ptxas", &[&["-v", &target, "in.ptx", "-o", "out.cubin"], options].concat())?;
     let listing = run("nvdisasm", &["-c", "out.cubin"])?;
     ensure!(!listing.contains("INVALID") && !listing.contains("???"), "an illegal instruction");
 
@@ -100,6 +110,5 @@ pub fn assemble(ptx: &str, architecture: u32) -> Result<BTreeMap<String, Assembl
         };
         kernels.insert(name.into(), assembled);
     }
-    ensure!(kernels.len() == ptx.matches(".entry ").count(), "a kernel is missing");
     Ok(kernels)
 }

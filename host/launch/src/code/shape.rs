@@ -48,7 +48,7 @@ impl Shape {
     }
 
     /// For launches of one grid and `method` alone, if the grid is a row.
-    pub(crate) fn exactly(threads: Dim, blocks: Dim, method: &Method) -> Option<Self> {
+    pub fn exactly(threads: Dim, blocks: Dim, method: &Method) -> Option<Self> {
         let (block, grid) = (Block::Exactly(threads.0), Some((blocks.0[0], method.layout())));
         (blocks.0[1..] == [1, 1]).then_some(Self { block, grid_is_row: true, grid })
     }
