@@ -32,8 +32,7 @@ pub trait Kernels: Pod {
     /// An `Output` in runs of 16 bytes.
     type Runs: BufferParam<Element = Self> + Param<Kind = Written>;
     const CENTER: BySize<Counted<Self>>;
-    /// With the turns that it keeps in registers.
-    const NORMALIZE: (usize, Kernel<Counted<Self>>);
+    const NORMALIZE: BySize<Counted<Self>>;
     const LONE_CENTER: Lone<Self>;
     const LONE_NORMALIZE: Lone<Self>;
     const SOFTMAX: Softmax<Self>;
@@ -51,7 +50,7 @@ pub struct Softmax<T: Pod> {
     pub(crate) wave: Kernel<Waves<T>>,
 }
 
-type Counted<T> = (Input<T>, <T as Kernels>::Runs, Count);
+pub type Counted<T> = (Input<T>, <T as Kernels>::Runs, Count);
 pub type Lone<T> = Kernel<(Input<T>, Global<T>, Count)>;
 pub type Held<T> = Kernel<(Input<T>, Global<T>, Deal)>;
 pub type Waves<T> = (Input<T>, Global<T>, u32, Deal);
@@ -67,7 +66,7 @@ macro_rules! real {
         impl Kernels for $type {
             type Runs = Output<$type, $run>;
             const CENTER: BySize<Counted<Self>> = &[$(($turns, $center())),*];
-            const NORMALIZE: (usize, Kernel<Counted<Self>>) = ($held, $normalize());
+            const NORMALIZE: BySize<Counted<Self>> = &[($held, $normalize())];
             const LONE_CENTER: Lone<Self> = $lone_center();
             const LONE_NORMALIZE: Lone<Self> = $lone_normalize();
             const SOFTMAX: Softmax<Self> = Softmax {

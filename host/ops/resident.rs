@@ -2,7 +2,7 @@
 
 use crate::{
     Element, Ops, Real, Result,
-    element::{BySize, Lone},
+    element::{BySize, Counted, Lone},
     error::check_length,
 };
 use gridsync_device::Kernel;
@@ -73,15 +73,7 @@ impl Ops {
         x: impl Readable<T> + 'a,
         y: impl Writable<T> + 'a,
     ) -> Result<Call<'a>> {
-        check_length("the output", y.elements(), x.elements())?;
-        if is_few::<T>(x.elements()) {
-            return self.lone(T::LONE_CENTER, x, y);
-        }
-        let spread = Spread::of::<T>(x.elements(), self.device());
-        let longest = T::CENTER[T::CENTER.len() - 1];
-        let (held, kernel) = spread.fitting(T::CENTER).unwrap_or(longest);
-        let count = Count::new(x.elements());
-        Ok(spread.shape(self.module.kernel(kernel)?, held).overlapping().call((x, y, count))?)
+        self.counted(T::LONE_CENTER, T::CENTER, x, y)
     }
 
     /// `y = (x − mean(x)) / std(x)`, with the statistics in `f64`. Equal values give NaN, as in NumPy.
@@ -95,33 +87,27 @@ impl Ops {
         x: impl Readable<T> + 'a,
         y: impl Writable<T> + 'a,
     ) -> Result<Call<'a>> {
-        check_length("the output", y.elements(), x.elements())?;
-        if is_few::<T>(x.elements()) {
-            return self.lone(T::LONE_NORMALIZE, x, y);
-        }
-        let (spread, count) =
-            (Spread::of::<T>(x.elements(), self.device()), Count::new(x.elements()));
-        let (held, kernel) = T::NORMALIZE;
-        Ok(spread.shape(self.module.kernel(kernel)?, held).overlapping().call((x, y, count))?)
+        self.counted(T::LONE_NORMALIZE, T::NORMALIZE, x, y)
     }
 
-    fn lone<'a, T: Real>(
+    /// A call of `lone` for a few elements. For more, the first of `kernels` that holds them, or else the last.
+    fn counted<'a, T: Real>(
         &self,
-        kernel: Lone<T>,
+        lone: Lone<T>,
+        kernels: BySize<Counted<T>>,
         x: impl Readable<T> + 'a,
         y: impl Writable<T> + 'a,
     ) -> Result<Call<'a>> {
-        let (threads, count) = (
-            x.elements().div_ceil(few::TURNS).max(1).next_multiple_of(32),
-            Count::new(x.elements()),
-        );
-        Ok(self
-            .module
-            .kernel(kernel)?
-            .blocks(1)
-            .threads(threads as u32)
-            .overlapping()
-            .call((x, y, count))?)
+        let (len, count) = (x.elements(), Count::new(x.elements()));
+        check_length("the output", y.elements(), len)?;
+        if is_few::<T>(len) {
+            let threads = len.div_ceil(few::TURNS).max(1).next_multiple_of(32) as u32;
+            let launcher = self.module.kernel(lone)?.blocks(1).threads(threads);
+            return Ok(launcher.overlapping().call((x, y, count))?);
+        }
+        let spread = Spread::of::<T>(len, self.device());
+        let (held, kernel) = spread.fitting(kernels).unwrap_or(kernels[kernels.len() - 1]);
+        Ok(spread.shape(self.module.kernel(kernel)?, held).overlapping().call((x, y, count))?)
     }
 
     /// Starts from `x`, repeats `a ← a / max(a) · 0.75 + 0.5` `iterations` times, and leaves the

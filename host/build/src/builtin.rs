@@ -5,8 +5,7 @@ use crate::{
     architecture::Architecture,
     error::OLDEST_RUST,
     kernels::KernelCrate,
-    link::{self, Failure},
-    run,
+    link, run,
     toolchain::{Rust, SOURCE, command},
 };
 use std::{
@@ -136,12 +135,7 @@ fn compile_one(
     let library = work.join(TARGET).join("release").join(format!("lib{}.a", kernels.library()));
     let target = [format!("--mcpu={cpu}"), format!("--mattr=+ptx{version}")];
     let tool = |name: &str| command(&rust.tools.join(name));
-    link::to_ptx(&library, &tool, &target, builder.source_lines, inspects).map_err(|failure| {
-        match failure {
-            Failure::Refused(messages) => refused(messages),
-            Failure::Other(error) => error,
-        }
-    })
+    link::to_ptx(&library, &tool, &target, builder.source_lines, inspects, &refused)
 }
 
 /// The oldest PTX version that has the instructions used, so that older drivers load it.

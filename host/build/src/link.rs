@@ -4,6 +4,7 @@
 //! [`lower`]) or to mark the functions that may hold a barrier, and it optimises all of `core` before it drops what no kernel calls.
 
 use crate::{
+    Error,
     kernels::digest,
     lines, local, lower,
     optimise::{self, convergent, halves},
@@ -14,20 +15,6 @@ use std::{
     path::{Path, PathBuf},
     process::{self, Command},
 };
-
-/// Why there is no PTX.
-#[derive(Debug)]
-pub(crate) enum Failure {
-    /// What one of LLVM's programs printed.
-    Refused(String),
-    Other(crate::Error),
-}
-
-impl From<crate::Error> for Failure {
-    fn from(error: crate::Error) -> Self {
-        Self::Other(error)
-    }
-}
 
 /// The optimiser may add calls to these, so they stay until it has run.
 const MEMORY_FUNCTIONS: [&str; 6] = ["bcmp", "memcmp", "memcpy", "memmove", "memset", "strlen"];
@@ -41,8 +28,9 @@ pub(crate) fn to_ptx(
     target: &[String; 2],
     source_lines: bool,
     inspects: bool,
-) -> Result<PathBuf, Failure> {
-    let failed = |source| crate::Error::File { path: library.into(), source };
+    refused: &dyn Fn(String) -> Error,
+) -> Result<PathBuf, Error> {
+    let failed = |source| Error::File { path: library.into(), source };
     let written = fs::metadata(library).and_then(|file| file.modified()).map_err(failed)?;
     let recipe = [
         include_str!("link.rs"),
@@ -64,11 +52,11 @@ pub(crate) fn to_ptx(
     // Build scripts that share a folder may be here at once, so each has its own, and ends with a rename.
     let folder = library.with_extension(process::id().to_string());
     fs::create_dir_all(&folder).map_err(failed)?;
-    let outcome = Link { folder: &folder, tool, source_lines, inspects }
+    let outcome = Link { folder: &folder, tool, source_lines, inspects, refused }
         .run(library, target)
         .and_then(|text| {
             write(&folder.join("kernels.ptx"), &(stamp + &text))?;
-            Ok(fs::rename(folder.join("kernels.ptx"), &ptx).map_err(failed)?)
+            fs::rename(folder.join("kernels.ptx"), &ptx).map_err(failed)
         });
     fs::remove_dir_all(&folder).map_err(failed)?;
     outcome.map(|()| ptx)
@@ -79,10 +67,12 @@ struct Link<'a> {
     tool: &'a dyn Fn(&str) -> Command,
     source_lines: bool,
     inspects: bool,
+    /// The error for code that one of LLVM's programs, or a check, refuses with these words.
+    refused: &'a dyn Fn(String) -> Error,
 }
 
 impl Link<'_> {
-    fn run(&self, library: &Path, target: &[String; 2]) -> Result<String, Failure> {
+    fn run(&self, library: &Path, target: &[String; 2]) -> Result<String, Error> {
         let library = library.to_string_lossy();
         self.call("llvm-link", &["--ignore-non-bitcode", &library, "-o=all.bc"])?;
         let symbols = self.call("llvm-nm", &["--extern-only", "--defined-only", "all.bc"])?;
@@ -115,7 +105,7 @@ impl Link<'_> {
         write(&self.folder.join("marked.ll"), &convergent::mark(&halves::in_hardware(&ir)))?;
         self.call("llvm-as", &["--disable-verify", "marked.ll", "-o=marked"])?;
         #[cfg(feature = "cuda_std")]
-        if let Some(file) = crate::cuda_std::runtime::libdevice(&ir).map_err(Failure::Refused)? {
+        if let Some(file) = crate::cuda_std::runtime::libdevice(&ir).map_err(self.refused)? {
             let (file, needed) = (file.to_string_lossy(), ["--only-needed", "--internalize"]);
             self.call("llvm-link", &[needed[0], needed[1], "marked", &file, "-o=marked"])?;
         }
@@ -135,10 +125,10 @@ impl Link<'_> {
             write(&self.folder.join("vectors.ll"), &ir)?;
             ir = self.call("opt", &["--passes=scalarizer", "vectors.ll", "-S"])?;
         }
-        write(&self.folder.join("lowered.ll"), &lower::arithmetic(&ir).map_err(Failure::Refused)?)?;
+        write(&self.folder.join("lowered.ll"), &lower::arithmetic(&ir).map_err(self.refused)?)?;
         self.keep(&exports, "", &["lowered.ll", "-S", "-o=kernels.ll"])?;
         let ir = read(&self.folder.join("kernels.ll"))?;
-        orderings::check(&ir).map_err(Failure::Refused)?;
+        orderings::check(&ir).map_err(self.refused)?;
         let bitcode = Path::new(&*library).with_extension("bc");
         if ir.contains(" ptx_kernel ") {
             // It is there only if the crate once had no kernel.
@@ -162,7 +152,7 @@ impl Link<'_> {
     }
 
     /// For another compiler to link.
-    fn write_bitcode(&self, ir: &str, path: &Path) -> Result<(), Failure> {
+    fn write_bitcode(&self, ir: &str, path: &Path) -> Result<(), Error> {
         // It would warn of each loop that has been asked to unroll, and cannot.
         let ir = ir.replace("loop.unroll.enable", "loop.unroll.disable");
         let lines = ir.lines().map(|line| as_intrinsic(line).unwrap_or_else(|| line.into()) + "\n");
@@ -177,20 +167,20 @@ impl Link<'_> {
     }
 
     /// Drops all that `symbols` do not need, and then runs `passes`.
-    fn keep(&self, symbols: &[&str], passes: &str, files: &[&str]) -> Result<String, Failure> {
+    fn keep(&self, symbols: &[&str], passes: &str, files: &[&str]) -> Result<String, Error> {
         write(&self.folder.join("keep.txt"), &symbols.join("\n"))?;
         let passes = format!("--passes=internalize,globaldce{passes}");
         self.call("opt", &[&["--internalize-public-api-file=keep.txt", &passes], files].concat())
     }
 
     /// What the program prints.
-    fn call(&self, program: &str, arguments: &[&str]) -> Result<String, Failure> {
+    fn call(&self, program: &str, arguments: &[&str]) -> Result<String, Error> {
         let output = crate::run((self.tool)(program).args(arguments).current_dir(self.folder))?;
         if output.status.success() {
             return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
         }
         let messages = String::from_utf8_lossy(&output.stderr);
-        Err(Failure::Refused(format!("{program} ended with {}:\n{messages}", output.status)))
+        Err((self.refused)(format!("{program} ended with {}:\n{messages}", output.status)))
     }
 }
 
