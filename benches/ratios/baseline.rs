@@ -19,6 +19,17 @@ pub struct Request {
     pub loaded: u32,
 }
 
+impl Request {
+    /// For a baseline that chooses its own grid.
+    pub fn of_size(size: usize, rounds: u32) -> Self {
+        Self { size: size as i64, rounds, ..Self::default() }
+    }
+
+    pub fn in_grid(blocks: u32, threads: u32, rounds: u32) -> Self {
+        Self { blocks, threads, rounds, ..Self::default() }
+    }
+}
+
 const NO_SUCH_VARIANT: f32 = -1.0;
 
 pub struct Baselines(Library);

@@ -89,12 +89,7 @@ impl Bench<'_> {
         cluster: u32,
         twin: &'static str,
     ) -> Result<()> {
-        let request = Request {
-            blocks: self.blocks(132) / 2 * 2,
-            threads: 256,
-            rounds: 5 * ROUNDS,
-            ..Request::default()
-        };
+        let request = Request::in_grid(self.blocks(132) / 2 * 2, 256, 5 * ROUNDS);
         let call = self
             .module
             .kernel(kernel)?
@@ -119,7 +114,7 @@ impl Bench<'_> {
         let launcher =
             self.shaped(specialised::pipeline_copy(), (132, 64))?.dynamic_shared(64 << 10);
         let graph = self.device.graph(vec![launcher.call((&x, &mut y))?; rounds as usize])?;
-        let request = Request { size: len as i64, rounds, ..Request::default() };
+        let request = Request::of_size(len, rounds);
         self.compare(&case, 1.1, (&graph, rounds), COPY, request)
     }
 
@@ -172,7 +167,7 @@ impl Bench<'_> {
             eprintln!("{case} skipped: the card does not hold that many blocks");
             return Ok(());
         }
-        let request = Request { blocks, threads: shape.1, rounds: ROUNDS, ..Request::default() };
+        let request = Request::in_grid(blocks, shape.1, ROUNDS);
         self.compare(&case, target, (call, ROUNDS), baseline, request)
     }
 
@@ -219,7 +214,7 @@ impl Bench<'_> {
         let call = self.ops.rescale_call(&x, &mut y, ROUNDS.into())?;
         let rounds =
             if baseline == RESIDENT { ROUNDS } else { 200 + 800 * u32::from(baseline == FUSED) };
-        let request = Request { size: len as i64, rounds, ..Request::default() };
+        let request = Request::of_size(len, rounds);
         self.compare(&format!("{name}/{len}"), target, (&call, ROUNDS), baseline, request)
     }
 
@@ -231,7 +226,7 @@ impl Bench<'_> {
         }
         let (x, mut y) = self.arrays(len)?;
         let graph = self.device.graph(vec![self.ops.center_call(&x, &mut y)?; rounds as usize])?;
-        let request = Request { size: len as i64, rounds, ..Request::default() };
+        let request = Request::of_size(len, rounds);
         self.compare(&case, target, (&graph, rounds), baseline, request)
     }
 }

@@ -127,7 +127,7 @@ impl Bench<'_> {
         } else {
             self.jobs.kernel(heat_plain())?.call((&mut out, other, width as u32, STEPS))?
         };
-        let request = Request { size: width as i64, rounds: STEPS, ..Request::default() };
+        let request = Request::of_size(width, STEPS);
         self.job(Job {
             case,
             target,
@@ -197,11 +197,7 @@ impl Bench<'_> {
             case,
             target,
             ours: vec![launcher.call((&mut out, &mut velocities, rounds))?],
-            rival: (
-                "job_nbody",
-                Request { size: count as i64, rounds, ..Request::default() },
-                buffers,
-            ),
+            rival: ("job_nbody", Request::of_size(count, rounds), buffers),
             results: [&ours, &theirs],
         })
     }
@@ -222,11 +218,7 @@ impl Bench<'_> {
             case,
             target,
             ours: vec![launcher.call((&mut keys, &mut spare, &mut out, &mut table, rounds))?],
-            rival: (
-                "job_sort",
-                Request { size: len as i64, rounds, ..Request::default() },
-                buffers,
-            ),
+            rival: ("job_sort", Request::of_size(len, rounds), buffers),
             results: [&ours, &theirs],
         })?;
         // A fault in the low bytes is too small for `job` to see.

@@ -24,7 +24,7 @@ impl Bench<'_> {
         baseline: (&'static str, &'static str),
         size: usize,
     ) -> Result<()> {
-        let request = Request { size: size as i64, rounds: LAUNCHES, ..Request::default() };
+        let request = Request::of_size(size, LAUNCHES);
         self.compare(case, target, (&self.repeated(call)?, LAUNCHES), baseline, request)
     }
 

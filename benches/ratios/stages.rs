@@ -13,77 +13,33 @@ const LATE: f64 = 2.0;
 impl Bench<'_> {
     /// Each in calm weather, and most also with a late block and under a stream of loads, where they must not lose.
     pub fn exchanges(&mut self) -> Result<()> {
-        let sum = ("sum", "partials + grid.sync(), which also orders memory");
-        let gather = ("all_gather", "the best of graph, dependent and grid.sync()");
-        let reduce = ("all_reduce", "the best repeatable form on grid.sync()");
-        let bounded = ("bounded_sum", "counted words, dependent");
-        let (histogram, barrier) =
-            (("histogram", "atomics + grid.sync()"), ("barrier", "grid.sync()"));
-        let vector = |len| (132, 384, len);
-        let (streamed, none) = (self.device.zeros(1 << 26)?, self.device.zeros(0)?);
+        let sum = ("sum", ("sum", "partials + grid.sync(), which also orders memory"));
+        let gather = ("all-gather", ("all_gather", "the best of graph, dependent and grid.sync()"));
+        let reduce = ("all-reduce", ("all_reduce", "the best repeatable form on grid.sync()"));
+        let bounded = ("bounded-sum", ("bounded_sum", "counted words, dependent"));
+        let histogram = ("histogram", "atomics + grid.sync()");
+        let streamed = self.device.zeros(1 << 26)?;
+        let none = self.device.zeros(0)?;
+        let scalar = |(name, baseline), blocks, threads, kernels, target| {
+            (name, format!("{blocks}x{threads}"), (blocks, threads, 0), kernels, target, baseline)
+        };
+        let vector = |(name, baseline), len: i64, calm, stormy, target| {
+            (name, len.to_string(), (132, 384, len), vec![calm, stormy], target, baseline)
+        };
         for (name, size, (blocks, threads, len), kernels, target, baseline) in [
-            ("sum", "132x256", (132, 256, 0), vec![sums(), stormy_sums()], 0.56, sum),
-            ("sum", "132x1024", (132, 1024, 0), vec![sums()], 0.88, sum),
-            ("sum", "264x256", (264, 256, 0), vec![sums()], 0.95, sum),
-            ("sum", "1056x256", (1056, 256, 0), vec![dense_sums(), stormy_dense_sums()], 0.42, sum),
-            ("groups", "132x256", (132, 256, 0), vec![divisions()], 0.9, barrier),
-            (
-                "all-gather",
-                "528",
-                vector(528),
-                vec![gathers_528(), stormy_gathers_528()],
-                0.7,
-                gather,
-            ),
-            (
-                "all-gather",
-                "1584",
-                vector(1584),
-                vec![gathers_1584(), stormy_gathers_1584()],
-                0.76,
-                gather,
-            ),
-            (
-                "all-gather",
-                "4224",
-                vector(4224),
-                vec![gathers_4224(), stormy_gathers_4224()],
-                0.87,
-                gather,
-            ),
-            (
-                "all-reduce",
-                "132",
-                vector(132),
-                vec![vector_sums_132(), stormy_vector_sums_132()],
-                0.58,
-                reduce,
-            ),
-            (
-                "all-reduce",
-                "1056",
-                vector(1056),
-                vec![vector_sums_1056(), stormy_vector_sums_1056()],
-                0.58,
-                reduce,
-            ),
-            (
-                "all-reduce",
-                "4224",
-                vector(4224),
-                vec![vector_sums_4224(), stormy_vector_sums_4224()],
-                0.8,
-                reduce,
-            ),
-            (
-                "bounded-sum",
-                "132",
-                vector(132),
-                vec![bounded_sums_132(), stormy_bounded_sums_132()],
-                0.72,
-                bounded,
-            ),
-            ("histogram", "2048", (32, 1024, 0), vec![histograms()], 0.9, histogram),
+            scalar(sum, 132, 256, vec![sums(), stormy_sums()], 0.56),
+            scalar(sum, 132, 1024, vec![sums()], 0.88),
+            scalar(sum, 264, 256, vec![sums()], 0.95),
+            scalar(sum, 1056, 256, vec![dense_sums(), stormy_dense_sums()], 0.42),
+            scalar(("groups", ("barrier", "grid.sync()")), 132, 256, vec![divisions()], 0.9),
+            vector(gather, 528, gathers_528(), stormy_gathers_528(), 0.7),
+            vector(gather, 1584, gathers_1584(), stormy_gathers_1584(), 0.76),
+            vector(gather, 4224, gathers_4224(), stormy_gathers_4224(), 0.87),
+            vector(reduce, 132, vector_sums_132(), stormy_vector_sums_132(), 0.58),
+            vector(reduce, 1056, vector_sums_1056(), stormy_vector_sums_1056(), 0.58),
+            vector(reduce, 4224, vector_sums_4224(), stormy_vector_sums_4224(), 0.8),
+            vector(bounded, 132, bounded_sums_132(), stormy_bounded_sums_132(), 0.72),
+            ("histogram", "2048".into(), (32, 1024, 0), vec![histograms()], 0.9, histogram),
         ] {
             for (weather, kernel) in
                 ["", "-late", "-loaded"].into_iter().zip([0, 1, 1].map(|form| kernels.get(form)))
@@ -104,15 +60,8 @@ impl Bench<'_> {
                     late,
                     if loaded { &streamed } else { &none },
                 ),))?;
-                let request = Request {
-                    size: len,
-                    blocks,
-                    threads,
-                    rounds: 2000,
-                    late,
-                    loaded: loaded.into(),
-                    variant: 0,
-                };
+                let calm = Request::in_grid(blocks, threads, 2000);
+                let request = Request { size: len, late, loaded: loaded.into(), ..calm };
                 match self.baselines.fastest(baseline.0, request) {
                     Ok(theirs) => {
                         let (ours, target) = (
@@ -137,12 +86,7 @@ impl Bench<'_> {
 
     /// The cycles by which a block is late, and the microseconds that they take.
     fn lateness(&self) -> Result<(u32, f64)> {
-        let request = Request {
-            blocks: self.blocks(132),
-            threads: 256,
-            rounds: ROUNDS,
-            ..Request::default()
-        };
+        let request = Request::in_grid(self.blocks(132), 256, ROUNDS);
         let alone = |size| self.baselines.fastest("lateness_alone", Request { size, ..request })?();
         let cycles = (4000.0 * LATE / alone(4000)?) as u32;
         Ok((cycles, alone(cycles.into())?))
@@ -150,12 +94,7 @@ impl Bench<'_> {
 
     pub fn disturbed_barriers(&mut self) -> Result<()> {
         let (shape, mut faults) = ((132, 256), self.device.zeros(1)?);
-        let request = Request {
-            blocks: self.blocks(132),
-            threads: 256,
-            rounds: ROUNDS,
-            ..Request::default()
-        };
+        let request = Request::in_grid(self.blocks(132), 256, ROUNDS);
         let case = "barrier-skewed/132x256";
         if self.wants(case) {
             let (cycles, late) = self.lateness()?;

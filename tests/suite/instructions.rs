@@ -1,8 +1,12 @@
 //! Tensor cores, asynchronous copies, `match`, wide atomics, and shared arrays whose length is a product.
 
-use crate::{Rig, cases, outcome::finding, rig::uniform};
+use crate::{
+    Rig, cases,
+    outcome::{assert_panics, finding},
+    rig::uniform,
+};
 use anyhow::Result;
-use gridsync::launch::{Error, FindingKind};
+use gridsync::launch::FindingKind;
 use gridsync_device::{Global, Input, Kernel, Numeric, bf16, f16};
 use gridsync_test_kernels::instructions::*;
 
@@ -48,11 +52,6 @@ fn products_of_f16_are_right(rig: &Rig) -> Result<()> {
 
 fn products_of_bf16_are_right(rig: &Rig) -> Result<()> {
     products_are_right::<bf16>(rig, multiply_bf16())
-}
-
-fn assert_panics(outcome: gridsync::launch::Result<()>, words: &str) {
-    let error = outcome.unwrap_err();
-    assert!(matches!(error, Error::Panic { .. }) && error.to_string().contains(words), "{error}");
 }
 
 fn a_partial_warp_cannot_multiply(rig: &Rig) -> Result<()> {

@@ -28,6 +28,11 @@ pub fn panic_of(outcome: Result<impl Debug>) -> Panic {
 }
 
 #[track_caller]
+pub fn assert_panics(outcome: Result<impl Debug>, words: &str) {
+    assert_says(panic_of(outcome).message, &[words]);
+}
+
+#[track_caller]
 pub fn assert_races(outcome: Result<impl Debug>) {
     let found = finding(outcome);
     assert_eq!(found.kind, FindingKind::Race, "{found}");

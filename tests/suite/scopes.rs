@@ -1,8 +1,8 @@
 //! One function on every scope, and one way to load on every kind of memory.
 
-use crate::{Rig, cases};
+use crate::{Rig, cases, outcome::assert_panics};
 use anyhow::Result;
-use gridsync::launch::{self, Error};
+use gridsync::launch;
 use gridsync_test_kernels::scopes::*;
 
 cases! {
@@ -10,12 +10,6 @@ cases! {
         a_group_of_lanes_agrees_on_every_bit, every_kind_of_memory_pads_its_runs, a_matrix_is_indexed_by_row_and_column;
     Hopper: one_function_serves_a_cluster;
     Simulator: a_group_of_lanes_must_divide_the_warp, a_column_is_checked_against_the_width;
-}
-
-#[track_caller]
-fn assert_panics<T>(outcome: launch::Result<T>, words: &str) {
-    let Err(Error::Panic(panic)) = outcome else { panic!("no panic") };
-    assert!(panic.message.contains(words), "{panic}");
 }
 
 fn within(rig: &Rig, threads: u32, lanes: u32) -> launch::Result<u32> {

@@ -4,8 +4,6 @@ use crate::rig::{assert_says, every_kind, finding, load};
 use gridsync_device::{Global, Grid, Kernel, Relaxed, Shared, kernel};
 use gridsync_launch::Result;
 
-const SOURCE: &str = include_str!("channels.rs");
-
 /// Bug 0 is none. For each other, `expected` has the report's words, and the marks of its lines unless it is a deadlock.
 #[track_caller]
 fn assert_finds(kernel: Kernel<(u32, Global<u32>)>, expected: &[(&str, &[&str])]) -> Result<()> {
@@ -16,7 +14,7 @@ fn assert_finds(kernel: Kernel<(u32, Global<u32>)>, expected: &[(&str, &[&str])]
             let found = finding(launcher.launch((bug, &mut device.zeros(4)?)));
             assert!(found.report.contains(words), "bug {bug}: {found}");
             if !marks.is_empty() {
-                assert_says(&found, words, SOURCE, marks);
+                assert_says(&found, words, marks);
             }
         }
     }

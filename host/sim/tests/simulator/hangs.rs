@@ -7,8 +7,6 @@ use gridsync_device::{
 use gridsync_launch::{FindingKind, Result};
 use gridsync_sim::Simulator;
 
-const SOURCE: &str = include_str!("hangs.rs");
-
 /// Block 0 polls the flags in turn. Block 1, if there is one, sets the last after a while.
 #[kernel]
 unsafe fn polls_many(block: Block, flags: Global<u32>, bare: u32) {
@@ -34,7 +32,7 @@ fn polling_any_number_of_flags_is_a_deadlock_unless_one_is_set() -> Result<()> {
         launcher.clone().blocks(2).launch((&mut device.zeros(flags)?, bare))?;
         let found = finding(launcher.blocks(1).launch((&mut device.zeros(flags)?, bare)));
         assert_eq!(found.kind, FindingKind::Deadlock { missing_blocks: vec![] });
-        assert_says(&found, "deadlock.\n  block 0: thread 0: waiting", SOURCE, &[mark]);
+        assert_says(&found, "deadlock.\n  block 0: thread 0: waiting", &[mark]);
     }
     Ok(())
 }
@@ -85,7 +83,7 @@ fn any_other_endless_run_stops_at_the_limit_of_steps() -> Result<()> {
         let launcher = load(&device, never_ends()).blocks(2).threads(4);
         let found = finding(launcher.launch((&mut device.zeros(1)?, how)));
         assert!(matches!(found.kind, FindingKind::Deadlock { .. }));
-        assert_says(&found, "limit of 500000 steps", SOURCE, &[mark]);
+        assert_says(&found, "limit of 500000 steps", &[mark]);
     }
     Ok(())
 }

@@ -4,8 +4,6 @@ use crate::rig::{assert_says, every_kind, finding, load};
 use gridsync_device::{Block, Input, Mbarriers, Shared, bulk, kernel};
 use gridsync_launch::{FindingKind, Result};
 
-const SOURCE: &str = include_str!("mbarriers.rs");
-
 /// Loads two tiles in turn, and waits for the first `waits`.
 #[kernel(min_arch = 90)]
 unsafe fn loads(block: Block, room: Mbarriers<1>, tile: Shared<u32, 4>, x: Input<u32>, waits: u32) {
@@ -29,7 +27,7 @@ fn a_block_may_not_end_with_a_load_in_flight() -> Result<()> {
         launcher.launch((&x, 2))?;
         let found = finding(launcher.launch((&x, 1)));
         assert_eq!(found.kind, FindingKind::Rule);
-        assert_says(&found, "its block has ended without waiting", SOURCE, &["load"]);
+        assert_says(&found, "its block has ended without waiting", &["load"]);
     }
     Ok(())
 }
@@ -56,7 +54,7 @@ fn someone_sees_each_phase_complete_before_the_next() -> Result<()> {
         launcher.launch((1,))?;
         let found = finding(launcher.launch((0,)));
         assert_eq!(found.kind, FindingKind::Rule);
-        assert_says(&found, "no wait or test has seen phase 0 complete", SOURCE, &["again"]);
+        assert_says(&found, "no wait or test has seen phase 0 complete", &["again"]);
     }
     Ok(())
 }

@@ -4,8 +4,6 @@ use crate::rig::{assert_says, finding, load, seeded};
 use gridsync_device::{Block, Cluster, Grid, Max, Sum, kernel};
 use gridsync_launch::{FindingKind, Result};
 
-const SOURCE: &str = include_str!("mismatch.rs");
-
 /// Even blocks sum, and odd blocks make the call that `how` picks.
 #[kernel]
 unsafe fn in_the_grid(grid: &mut Grid, how: u32) {
@@ -37,7 +35,7 @@ fn blocks_agree_on_the_operator_the_type_and_the_kind() -> Result<()> {
         for (how, (mark, words)) in (0..).zip(cases) {
             let found = finding(launcher.launch((how,)));
             assert_eq!(found.kind, FindingKind::DivergentBarrier);
-            assert_says(&found, words, SOURCE, &["sum", mark]);
+            assert_says(&found, words, &["sum", mark]);
         }
         launcher.launch((5,))?;
     }
@@ -125,6 +123,6 @@ fn a_crews_call_does_not_pair_with_the_grids() {
         let found = finding(
             load(&seeded(seed), crew_and_grid()).blocks(2).threads(64).launch((seed as u32 / 4,)),
         );
-        assert_says(&found, "of the crews:", SOURCE, &["crew", "grid"]);
+        assert_says(&found, "of the crews:", &["crew", "grid"]);
     }
 }

@@ -4,8 +4,6 @@ use crate::rig::{assert_says, every_kind, finding, load, seeded};
 use gridsync_device::{Block, Global, Input, Output, kernel, overlap};
 use gridsync_launch::{FindingKind, Result};
 
-const SOURCE: &str = include_str!("overlap.rs");
-
 #[kernel]
 unsafe fn copies(_: Block, x: Input<u32>, y: Output<u32>) {
     overlap::let_next_launch_start();
@@ -45,7 +43,7 @@ fn a_read_before_the_wait_of_what_the_last_launch_wrote_is_a_race() -> Result<()
         copy.launch((&weights, &mut x))?;
         let found = finding(read.launch((&x, &weights, &mut y)));
         assert_eq!(found.kind, FindingKind::Race);
-        assert_says(&found, "reads element 0 of `early` (argument 1) before", SOURCE, &["read"]);
+        assert_says(&found, "reads element 0 of `early` (argument 1) before", &["read"]);
         read.launch((&weights, &x, &mut y))?;
         assert_eq!(y.to_vec()?, [9; 9]);
     }
@@ -58,8 +56,8 @@ fn a_write_before_the_wait_to_what_the_last_launch_used_is_a_race() -> Result<()
         let write = load(&device, writes_first()).threads(4);
         let (mut x, mut y) = (device.zeros(9)?, device.zeros(9)?);
         load(&device, copies()).threads(4).launch((&x, &mut y))?;
-        assert_says(&finding(write.launch((&mut x,))), "which read this", SOURCE, &["write"]);
-        assert_says(&finding(write.launch((&mut y,))), "which wrote this", SOURCE, &["write"]);
+        assert_says(&finding(write.launch((&mut x,))), "which read this", &["write"]);
+        assert_says(&finding(write.launch((&mut y,))), "which wrote this", &["write"]);
         write.launch((&mut device.zeros(9)?,))?;
     }
     Ok(())
@@ -72,12 +70,7 @@ fn every_thread_must_wait() -> Result<()> {
         for waiters in [0, 3] {
             let found = finding(launcher.launch((waiters,)));
             assert_eq!(found.kind, FindingKind::Rule);
-            assert_says(
-                &found,
-                "has ended without calling `wait_for_previous_launch`",
-                SOURCE,
-                &[],
-            );
+            assert_says(&found, "has ended without calling `wait_for_previous_launch`", &[]);
         }
         launcher.launch((4,))?;
     }
@@ -95,7 +88,7 @@ fn a_launch_that_lets_the_next_start_before_it_waits_exposes_the_one_before() ->
     let (waits, releases) = (copy.call((&weights, y))?, read.call((&weights, &weights, y))?);
     device.graph([first.clone(), waits, last.clone()])?.run()?;
     let found = finding(device.graph([first.clone(), releases.clone(), last.clone()])?.run());
-    assert_says(&found, "which wrote this", SOURCE, &["read"]);
+    assert_says(&found, "which wrote this", &["read"]);
     [first, releases, last].iter().try_for_each(|call| call.run())
 }
 

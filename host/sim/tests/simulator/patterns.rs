@@ -4,8 +4,6 @@ use crate::rig::{assert_says, every_kind, finding, load};
 use gridsync_device::{Block, Input, OnChip, Output, Pipeline, Shared, TileOutput, kernel};
 use gridsync_launch::Result;
 
-const SOURCE: &str = include_str!("patterns.rs");
-
 #[kernel(min_arch = 90, threads = 96)]
 unsafe fn pipes(
     block: Block,
@@ -56,7 +54,7 @@ fn a_tile_is_written_whole_and_its_threads_agree() -> Result<()> {
         let run = |bug| launcher.launch((bug, &mut device.zeros(96)?, &mut device.zeros(96)?));
         run(0)?;
         for (bug, (words, marks)) in (1..).zip(expected) {
-            assert_says(&finding(run(bug)), words, SOURCE, marks);
+            assert_says(&finding(run(bug)), words, marks);
         }
     }
     Ok(())
@@ -94,7 +92,7 @@ fn an_on_chip_array_has_its_room_and_its_output_to_itself() -> Result<()> {
         run(0)?;
         for (bug, mark) in (1..).zip(["second", "room", "fill"]) {
             let found = finding(run(bug));
-            assert_says(&found, "of an `OnChip` that is still needed", SOURCE, &[mark, "keep"]);
+            assert_says(&found, "of an `OnChip` that is still needed", &[mark, "keep"]);
         }
     }
     Ok(())

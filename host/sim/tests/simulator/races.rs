@@ -8,8 +8,6 @@ use gridsync_device::{
 use gridsync_launch::{Device, Error, FindingKind, Result};
 use gridsync_sim::Simulator;
 
-const SOURCE: &str = include_str!("races.rs");
-
 /// Block 1 reads in the stage in which block 0 writes. Block 0 may reach the next barrier before
 /// block 1 has left the last.
 #[kernel]
@@ -29,7 +27,7 @@ fn a_fast_blocks_next_arrival_hides_no_race() {
     for device in (0..12).map(seeded) {
         let launcher = load(&device, same_stage()).blocks(2).threads(1);
         let found = finding(launcher.launch((&mut device.zeros(1).unwrap(),)));
-        assert_says(&found, "a data race", SOURCE, &["stage write", "stage read"]);
+        assert_says(&found, "a data race", &["stage write", "stage read"]);
     }
 }
 
@@ -52,7 +50,7 @@ unsafe fn same_phase(block: Block, room: Mbarriers<1>, cell: Shared<u32, 1>) {
 fn an_arrival_in_the_next_phase_hides_no_race() {
     for device in every_kind() {
         let found = finding(load(&device, same_phase()).blocks(1).threads(2).launch(()));
-        assert_says(&found, "a data race", SOURCE, &["phase write", "phase read"]);
+        assert_says(&found, "a data race", &["phase write", "phase read"]);
     }
 }
 

@@ -3,6 +3,7 @@
 use gridsync_device::Kernel;
 use gridsync_launch::{Device, Error, Finding, Launcher, Ptx, Result};
 use gridsync_sim::Simulator;
+use std::{fs, panic::Location, path::Path};
 
 pub fn seeded(seed: u64) -> Device {
     Simulator::new().seed(seed).device().unwrap()
@@ -25,10 +26,12 @@ pub fn finding(outcome: Result<()>) -> Finding {
     }
 }
 
-/// The finding has these words, and names just the lines of `source` with these marks.
+/// The finding has these words, and names just the lines of the caller's file with these marks.
 #[track_caller]
-pub fn assert_says(finding: &Finding, words: &str, source: &str, marks: &[&str]) {
+pub fn assert_says(finding: &Finding, words: &str, marks: &[&str]) {
     assert!(finding.report.contains(words), "{finding}");
+    let file = Path::new(Location::caller().file()).file_name().unwrap();
+    let source = fs::read_to_string(Path::new("tests/simulator").join(file)).unwrap();
     let mark = |line: u32| source.lines().nth(line as usize - 1)?.rsplit_once("// @");
     let mut found: Vec<_> = finding.lines.iter().map(|at| mark(at.line).unzip().1).collect();
     let mut expected: Vec<_> = marks.iter().copied().map(Some).collect();

@@ -4,8 +4,6 @@ use crate::rig::{assert_says, finding, load, seeded};
 use gridsync_device::{Block, Cluster, Global, Grid, Scope, Shared, Sum, kernel};
 use gridsync_launch::Result;
 
-const SOURCE: &str = include_str!("scopes.rs");
-
 /// The first thread writes a word, and after the collective `call`, the second reads it. `thread` is the caller's in the
 /// grid, and the two are `apart` there.
 fn pass(scope: &mut impl Scope, call: u32, words: Global<u32>, (thread, apart): (usize, usize)) {
@@ -58,7 +56,6 @@ fn the_same_calls_order_memory_on_every_scope() -> Result<()> {
             assert_says(
                 &finding(outcome),
                 "Through the trait `Scope`, only `sync`",
-                SOURCE,
                 &["write", "read"],
             );
         }

@@ -4,8 +4,6 @@ use crate::rig::{assert_says, every_kind, finding, load};
 use gridsync_device::{Block, Grid, Input, OnChip, Output, Sum, Tasks, kernel};
 use gridsync_launch::{FindingKind, Result};
 
-const SOURCE: &str = include_str!("shares.rs");
-
 #[kernel(threads = 64)]
 unsafe fn in_a_crew(grid: &mut Grid, call: u32, x: Input<u32>, y: Output<u32>) {
     // What the whole grid does is no excuse.
@@ -38,7 +36,7 @@ fn a_crew_covers_only_part_however_the_buffer_was_made() -> Result<()> {
             for (call, mark) in (0..).zip(["fill", "update", "load", "padded", "store", "share"]) {
                 let found = finding(launcher.launch((call, &x, &mut outputs[call as usize % 3])));
                 assert_eq!(found.kind, FindingKind::Rule);
-                assert_says(&found, "first threads 0-31 of block 0", SOURCE, &[mark]);
+                assert_says(&found, "first threads 0-31 of block 0", &[mark]);
             }
         }
     }
@@ -61,13 +59,12 @@ unsafe fn in_first_blocks(block: Block, blocks: u32, y: Output<u32, 2>) {
 fn a_task_or_some_blocks_cover_only_part() -> Result<()> {
     for device in every_kind() {
         let found = finding(load(&device, in_a_task()).blocks(3).launch((&mut device.zeros(99)?,)));
-        assert_says(&found, "only part of `y` (argument 1)", SOURCE, &["task"]);
+        assert_says(&found, "only part of `y` (argument 1)", &["task"]);
         let launcher = load(&device, in_first_blocks()).blocks(3);
         let found = finding(launcher.launch((2, &mut device.zeros(33)?)));
         assert_says(
             &found,
             "1 that have a share did not make the call, first thread 0 of block 2",
-            SOURCE,
             &["blocks"],
         );
         // The others own nothing, and a kernel may leave an output alone.

@@ -7,8 +7,6 @@ use gridsync_device::{
 use gridsync_launch::{Device, Error, FindingKind, Result};
 use gridsync_sim::Simulator;
 
-const SOURCE: &str = include_str!("stale.rs");
-
 const RELAXED: u32 = 0;
 const ORDERED: u32 = 1;
 const ASSERTING: u32 = 2;
@@ -60,7 +58,7 @@ fn a_relaxed_flag_is_reported_with_the_write_that_was_missed() {
         let found = finding(outcome.map(drop));
         assert_eq!(found.kind, FindingKind::Race);
         let words = "read 0x0 from element 0 of `words` (argument 1), and missed the write of 0x2a";
-        assert_says(&found, words, SOURCE, &["data", "flag", "copy"]);
+        assert_says(&found, words, &["data", "flag", "copy"]);
         reports += 1;
     }
     assert!(reports >= 12, "{reports}");
@@ -125,7 +123,7 @@ fn an_all_reduce_between_stages_is_reported_on_every_seed() {
             Ok(())
         };
         let marks = ["first stage", "between", "second stage"];
-        assert_says(&finding(run(0)), "a stale load", SOURCE, &marks);
+        assert_says(&finding(run(0)), "a stale load", &marks);
         run(1).unwrap();
     }
 }

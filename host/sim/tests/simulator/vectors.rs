@@ -7,8 +7,6 @@ use gridsync_device::{
 };
 use gridsync_launch::Result;
 
-const SOURCE: &str = include_str!("vectors.rs");
-
 /// The words and the marks that each bug of a kernel gives, from bug 1. Bug 0 is none.
 type Expected<'a> = &'a [(&'a str, &'a [&'a str])];
 
@@ -26,12 +24,7 @@ fn assert_finds(
         let launcher = load(&device, kernel).blocks(2).threads(34).dynamic_shared(4 * len);
         launcher.launch((0, &mut device.zeros(2)?))?;
         for (bug, (words, marks)) in (1..).zip(expected) {
-            assert_says(
-                &finding(launcher.launch((bug, &mut device.zeros(2)?))),
-                words,
-                SOURCE,
-                marks,
-            );
+            assert_says(&finding(launcher.launch((bug, &mut device.zeros(2)?))), words, marks);
         }
     }
     Ok(())

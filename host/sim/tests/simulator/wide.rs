@@ -4,8 +4,6 @@ use crate::rig::{assert_says, every_kind, finding, load, seeded};
 use gridsync_device::{Block, Global, Input, Pipeline, Relaxed, Shared, Sum, kernel};
 use gridsync_launch::Result;
 
-const SOURCE: &str = include_str!("wide.rs");
-
 /// Thread 0 takes elements 4 to 7 at once, and thread 1 takes element `index`.
 #[kernel]
 unsafe fn mixed(
@@ -36,9 +34,9 @@ fn a_wide_access_races_with_just_the_elements_that_it_covers() -> Result<()> {
         run(6, 0, 0)?;
         run(3, 1, 1)?;
         run(8, 1, 1)?;
-        assert_says(&finding(run(4, 1, 0)), "element 4 of", SOURCE, &["wide write", "get"]);
-        assert_says(&finding(run(6, 0, 1)), "element 6 of", SOURCE, &["wide read", "set"]);
-        assert_says(&finding(run(7, 1, 1)), "element 7 of", SOURCE, &["wide write", "set"]);
+        assert_says(&finding(run(4, 1, 0)), "element 4 of", &["wide write", "get"]);
+        assert_says(&finding(run(6, 0, 1)), "element 6 of", &["wide read", "set"]);
+        assert_says(&finding(run(7, 1, 1)), "element 7 of", &["wide write", "set"]);
     }
     Ok(())
 }
