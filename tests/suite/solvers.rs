@@ -249,7 +249,7 @@ fn an_unfit_matrix_is_refused(rig: &Rig) -> Result<()> {
         Unfit::Shape { rows: 2, columns: 3 }
     );
     assert_eq!(
-        unfit(solve(rig, &dense([[1.0, 0.0], [0.0, 0.0]]), stop)),
+        unfit(solve(rig, &dense([[1.0, 1.0], [1.0, 0.0]]), stop)),
         Unfit::Diagonal { row: 1, value: 0.0 }
     );
     let lopsided = unfit(solve(rig, &dense([[2.0, 1.0], [0.0, 2.0]]), stop));
@@ -339,6 +339,14 @@ fn a_singular_system_is_solved_or_stops_soon(rig: &Rig) -> Result<()> {
         assert_eq!(cause(solver.solve(&x, soon)), Cause::Singular, "{width} × {height}");
         assert!(solver.solve(&a.multiply(&x)?, stop)?.report.residual <= 1e-10);
     }
+    // A graph with two lone nodes, of which one has its zero stored.
+    let lone = [(0, 0, 2.0), (0, 2, -2.0), (2, 0, -2.0), (2, 2, 2.0), (3, 3, 0.0)];
+    let solver = rig.ops.solver(&Matrix::from_entries(4, 4, lone)?)?;
+    assert_eq!(
+        solver.solve(&[4.0, 0.0, -4.0, 0.0], Stop::default())?.vector,
+        [1.0, 0.0, -1.0, 0.0]
+    );
+    assert_eq!(cause(solver.solve(&[4.0, 1.0, -4.0, 0.0], Stop::default())), Cause::Singular);
     let nearly = dense([[1.0, 1e-12 - 1.0], [1e-12 - 1.0, 1.0]]);
     let x = rig.ops.solver(&nearly)?.solve(&[1.0, 1.0], Stop::default().tolerance(1e-3))?.vector;
     assert_relative_eq!(x[..], [1e12; 2], max_relative = 1e-3);

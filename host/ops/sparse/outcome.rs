@@ -78,7 +78,7 @@ pub enum Unfit {
          is {mirrored}, counting from 1", row + 1, column + 1
     )]
     NotSymmetric { row: usize, column: usize, value: f64, mirrored: f64 },
-    /// Conjugate gradient needs a positive definite matrix, and so a positive diagonal.
+    /// Conjugate gradient needs a positive definite matrix, and so a positive diagonal in each row that is not all zeros.
     #[error(
         "the matrix is not positive definite, as conjugate gradient needs: the diagonal of row {} (from 1) is \
          {value}", row + 1

@@ -217,7 +217,12 @@ pub unsafe fn find_unfit(
     pooled: Global<u64>,
     survey: Global<Survey>,
 ) {
-    let bad_row = block.grid_indices(a.rows()).find(|&row| a.get(row as u32, row as u32) <= 0.0);
+    let mut weak = block.grid_indices(a.rows()).filter(|&row| a.get(row as u32, row as u32) <= 0.0);
+    let bad_row = weak.find(|&row| {
+        // A row of zeros, as a graph's lone node has, takes no part. Any positive number serves to divide it by.
+        to.diagonal.set(row, 1.0);
+        a.row(row as u32).any(|entry| a.values.get(entry) != 0.0)
+    });
     let mut fault =
         block.warp().all_reduce(bad_row.map_or(u64::MAX, |row| 1 << 32 | row as u64), Min);
     let mut bands = to.own_bands(block, a);
