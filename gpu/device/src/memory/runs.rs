@@ -29,7 +29,14 @@ impl<T: Pod, M: Memory> Slice<T, M> {
     /// Short for `whole_run(run).unwrap_or(otherwise)`.
     #[track_caller]
     pub fn whole_run_or<const N: usize>(self, run: impl Index, otherwise: [T; N]) -> [T; N] {
-        self.whole_run(run).unwrap_or(otherwise)
+        let (_at, run) = (instr::attribute(Site::here("whole_run")), run.to_usize());
+        // An `Option` of a few halves is packed in one word, which takes more instructions than their load.
+        if run >= self.whole_runs::<N>() {
+            instr::rarely();
+            return otherwise;
+        }
+        // SAFETY: in bounds and aligned, by `whole_runs`.
+        unsafe { self.wide(run * N) }
     }
 
     /// How many runs of `N` elements the widest accesses reach: all but a last partial one, or none if the memory is not

@@ -49,6 +49,8 @@ pub struct OnChip<T, const RUN: usize, const HELD: usize> {
     /// The caller's whole runs. Those from `HELD` up to `near` are in shared memory.
     turns: u32,
     near: u32,
+    /// Whether there is a `tail`, or a turn past `HELD`. One test then passes both, as each branch delays a short round.
+    has_more: bool,
     /// Whether the turns from `near` on are in `y` by now, and not in `x`.
     moved: bool,
     /// The way of the next pass over those. Each starts with what the last left in the L2 cache.
@@ -191,6 +193,7 @@ impl<T: Pod, const RUN: usize, const HELD: usize> OnChip<T, RUN, HELD> {
             room: room.unwrap_or(Slice::at(0, 0)),
             turns: 0,
             near: HELD as u32,
+            has_more: false,
             moved: false,
             backwards: true,
             padded: false,
@@ -240,7 +243,9 @@ impl<T: Pod, const RUN: usize, const HELD: usize> OnChip<T, RUN, HELD> {
             // SAFETY: nobody writes an input.
             this.tail = (unsafe { input.read_part(whole, T::zeroed()) }, (x.len % RUN) as u32);
         }
-        let so_far = this.fold_registers(so_far, &mut fold);
+        this.has_more = instr::opaque(this.tail.1 | this.turns.saturating_sub(HELD as u32)) != 0;
+        each_held!(this, turn from 0 => so_far = folded(so_far, this.held[turn], &mut fold));
+        let so_far = this.fold_tail(so_far, &mut fold);
         (this, so_far)
     }
 
@@ -249,7 +254,12 @@ impl<T: Pod, const RUN: usize, const HELD: usize> OnChip<T, RUN, HELD> {
     pub fn fold<A>(&mut self, start: A, mut fold: impl FnMut(A, T) -> A) -> A {
         let _at = instr::attribute(Site::here("OnChip::fold"));
         self.hold(Site::here("OnChip::fold"));
-        let mut so_far = self.fold_registers(start, &mut fold);
+        let mut so_far = start;
+        each_held!(self, turn from 0 => so_far = folded(so_far, self.held[turn], &mut fold));
+        if !self.has_more {
+            return so_far;
+        }
+        so_far = self.fold_tail(so_far, &mut fold);
         if self.turns as usize > HELD {
             for turn in self.stashed() {
                 so_far = folded(so_far, self.stashed_at(turn), &mut fold);
@@ -274,6 +284,9 @@ impl<T: Pod, const RUN: usize, const HELD: usize> OnChip<T, RUN, HELD> {
         let _at = instr::attribute(Site::here("OnChip::map"));
         self.hold(Site::here("OnChip::map"));
         each_held!(self, turn from 0 => self.held[turn] = mapped(self.held[turn], &mut change));
+        if !self.has_more {
+            return;
+        }
         self.map_tail(&mut change);
         if self.turns as usize > HELD {
             for turn in self.stashed() {
@@ -339,8 +352,7 @@ impl<T: Pod, const RUN: usize, const HELD: usize> OnChip<T, RUN, HELD> {
         }
     }
 
-    fn fold_registers<A>(&self, mut so_far: A, fold: &mut impl FnMut(A, T) -> A) -> A {
-        each_held!(self, turn from 0 => so_far = folded(so_far, self.held[turn], fold));
+    fn fold_tail<A>(&self, mut so_far: A, fold: &mut impl FnMut(A, T) -> A) -> A {
         if let (tail, len @ 1..) = self.tail {
             instr::rarely();
             each_below!(index in RUN - 1 => if index < len as usize { so_far = fold(so_far, tail[index]) });

@@ -6,7 +6,7 @@ use super::{
     warp::Warp,
 };
 use crate::{
-    instr::{self, Among, Site, position},
+    instr::{self, Among, Site, each_below, position},
     ops::{Operator, Scan, words},
     protocols::lanes::Lanes,
 };
@@ -148,17 +148,16 @@ impl Members for OfLanes {
         if ORDERED {
             self.masked(instr::warp_barrier);
         }
-        let (mut value, mut bit) = (value, self.size * self.stride / 2);
-        while bit >= self.stride {
+        let mut value = value;
+        // No loop, so that a size which only the driver's compiler knows leaves no branch either.
+        each_below!(level in 5 => if 16 >> level < self.size {
+            let bit = (16 >> level) * self.stride;
             let other = self.of_lane(value, self.warp.lane() ^ bit);
             // Both lanes of a pair must get the same bits.
-            let (a, b) = if O::COMMUTES || self.warp.lane() & bit == 0 {
-                (value, other)
-            } else {
-                (other, value)
-            };
-            (value, bit) = (operator.combine(a, b), bit / 2);
-        }
+            let is_first = O::COMMUTES || self.warp.lane() & bit == 0;
+            let (a, b) = if is_first { (value, other) } else { (other, value) };
+            value = operator.combine(a, b);
+        });
         if self.in_step { value } else { operator.finish(value) }
     }
 
@@ -168,14 +167,13 @@ impl Members for OfLanes {
         operator: O,
         _: Site,
     ) -> Scan<T> {
-        let (rank, mut inclusive, mut distance) = (self.thread_rank(), value, 1);
-        while distance < self.size {
-            let below = self.of_rank(inclusive, rank.saturating_sub(distance));
-            if rank >= distance {
+        let (rank, mut inclusive) = (self.thread_rank(), value);
+        each_below!(level in 5 => if 1 << level < self.size {
+            let below = self.of_rank(inclusive, rank.saturating_sub(1 << level));
+            if rank >= 1 << level {
                 inclusive = operator.combine(below, inclusive);
             }
-            distance *= 2;
-        }
+        });
         let (below, total) = (
             self.of_rank(inclusive, rank.saturating_sub(1)),
             self.of_rank(inclusive, self.size - 1),
