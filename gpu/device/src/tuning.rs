@@ -37,6 +37,8 @@ pub(crate) const fn channel_batch(words: usize) -> usize {
 /// A channel's sums are kept on both sides of the L2 cache only up to this many terms in a round, as that doubles the atomics.
 pub(crate) const MOST_NEAR_TERMS: u32 = 1 << 15;
 
+/// A block of more threads than this has many warps, with few registers each. So it takes a vector in short batches.
+pub(crate) const LARGE_BLOCK: u32 = 512;
 /// The 16-byte pieces of a vector that a thread has in flight at once, where that covers the vector,
 pub(crate) const VECTOR_BATCH: usize = 4;
 /// and where it does not. Both are powers of two, and a warp's fit in a page.

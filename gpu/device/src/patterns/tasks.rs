@@ -52,9 +52,7 @@ impl Tasks {
     /// `Grid::new`, with the kernel's first parameter, and uses or drops the result.
     pub unsafe fn new(launch: Launch) -> Self {
         let mut watch = Watch::new(launch, Scratch::again());
-        if position::thread() == 0 {
-            watch.begin();
-        }
+        watch.begin();
         Self(Task { ring: Tickets { watch }, number: 0, publications: 0 })
     }
 

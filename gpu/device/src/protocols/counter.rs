@@ -140,11 +140,10 @@ impl Counters {
     /// The count that a block starts from, in its polling threads. It is read from the block's own
     /// stripe, which cannot complete a round without the block.
     pub(crate) fn resume(self, rank: u32) -> u32 {
-        if self.party.thread() >= self.stripes() {
-            return 0;
-        }
+        let counter = self.polled(rank, rank & (self.stripes() - 1)).address();
+        // SAFETY: a counter, which is only accessed atomically.
         // Relaxed: the round before was completed by an earlier launch or an earlier acquire.
-        self.polled(rank, rank & (self.stripes() - 1)).read::<Relaxed>()
+        unsafe { instr::load_state(self.party.thread() < self.stripes(), counter, 1)[0] }
     }
 
     /// Step 2. A block that is `leaving` adds nothing.

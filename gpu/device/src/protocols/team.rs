@@ -38,7 +38,7 @@ pub(crate) struct Team {
     tag: u32,
     tag_is_shared: bool,
     /// In thread 0: the highest tag that it has read, and the one that it has read since. Nothing waits for that load.
-    unshared: [u32; 2],
+    unshared: (u32, u32),
     /// Groups have used tags since. In a kernel that has none, the compiler drops this.
     tag_is_behind: bool,
     /// The [`tag_word`] in which the last groups leave theirs. Two take turns, as the next may end before a slow block
@@ -76,9 +76,7 @@ impl Team {
     pub(crate) unsafe fn of_grid(launch: Launch, scratch: Scratch) -> Self {
         let wait = Wait { awaited: Awaited::Grid, round: 0, first: 0, blocks: position::blocks() };
         let mut team = Self::new(Watch::new(launch, scratch), wait, Counters::of_grid(&launch), 0);
-        if position::thread() == 0 {
-            team.unshared[1] = team.watch.begin();
-        }
+        team.unshared.1 = team.watch.begin();
         team
     }
 
@@ -110,7 +108,7 @@ impl Team {
             tag_is_shared: false,
             tag_is_behind: false,
             groups_word: 1,
-            unshared: [0; 2],
+            unshared: (0, 0),
             has_tagged: false,
             has_binned: false,
             open: Open::Nothing,
@@ -304,12 +302,12 @@ impl Team {
                 self.watch.scratch.put(
                     Row::TAG,
                     0,
-                    self.tag.max(self.unshared[0]).max(self.unshared[1]),
+                    self.tag.max(self.unshared.0).max(self.unshared.1),
                 );
             }
             self.party().barrier();
             (self.tag, self.tag_is_shared) = (self.watch.scratch.get(Row::TAG, 0), true);
-            self.unshared = [0; 2];
+            self.unshared = (0, 0);
         }
     }
 
@@ -356,7 +354,7 @@ impl Team {
                 // Relaxed: a barrier has ordered each group's `finish` before this.
                 let saved =
                     tag_word(self.watch.launch().workspace, self.groups_word).read::<Relaxed>();
-                self.unshared = [self.unshared[0].max(self.unshared[1]), saved];
+                self.unshared = (self.unshared.0.max(self.unshared.1), saved);
             }
         }
     }

@@ -18,7 +18,7 @@ use super::{
 use crate::{
     abi::{Annex, workspace},
     instr::{self, each_below},
-    tuning::{LONG_VECTOR_BATCH, VECTOR_BATCH},
+    tuning::{LARGE_BLOCK, LONG_VECTOR_BATCH, VECTOR_BATCH},
 };
 use bytemuck::Pod;
 use core::ops::Range;
@@ -132,12 +132,13 @@ impl Wire {
                     <= batch as u32 * lanes * warps
         };
         // A batch costs instructions for its idle turns too, so a short vector takes a short one.
+        let is_large = round.party().threads() > LARGE_BLOCK;
         if covers(1) {
-            self.batches::<T, PLAIN, 1>(round, wanted, visit);
-        } else if covers(VECTOR_BATCH) {
-            self.batches::<T, PLAIN, VECTOR_BATCH>(round, wanted, visit);
+            self.batches::<T, PLAIN, 1>(round, wanted, false, visit);
+        } else if covers(VECTOR_BATCH) | is_large {
+            self.batches::<T, PLAIN, VECTOR_BATCH>(round, wanted, is_large, visit);
         } else {
-            self.batches::<T, PLAIN, LONG_VECTOR_BATCH>(round, wanted, visit);
+            self.batches::<T, PLAIN, LONG_VECTOR_BATCH>(round, wanted, true, visit);
         }
         if let Some(Acks { first, count }) = acks.filter(|acks| acks.count > lanes * warps) {
             instr::rarely();
@@ -149,11 +150,13 @@ impl Wire {
     }
 
     /// A warp takes `N` pieces for each lane at once. They lie together in one page, so that one address serves for all.
+    /// Unless it `repeats`, one batch covers them.
     /// Each lane's first batch brings an ack too, from the last lane backwards, as the last are the likeliest to be idle.
     fn batches<T: Pod, const PLAIN: bool, const N: usize>(
         self,
         round: &Round<'_>,
         Wanted { first, count, skew, range, acks }: Wanted,
+        repeats: bool,
         mut visit: impl FnMut(usize, T),
     ) {
         let (warp, words) = (Lanes::within(round.party()), if PLAIN { 4 } else { 2 });
@@ -187,7 +190,7 @@ impl Wire {
                     visit(index as usize, element(taken[turn], offset));
                 }
             }));
-            if N < LONG_VECTOR_BATCH || !passed {
+            if !repeats || !passed {
                 break;
             }
             (piece, wants_ack) = (instr::opaque(piece + warps * N as u32 * lanes), false);

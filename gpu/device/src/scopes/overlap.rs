@@ -15,7 +15,7 @@ pub fn let_next_launch_start() {
 
 /// Waits until the previous launch in the stream has ended, and sees what it wrote. Any thread calls it alone.
 ///
-/// Every kernel begins with this, unless it is a `#[kernel(waits_itself)]`. The author of such a kernel also
+/// Every kernel does this before it touches memory, unless it is a `#[kernel(waits_itself)]`. The author of such a kernel also
 /// promises that each thread calls this before it ends, and before it touches a buffer that an earlier launch
 /// may write, or writes one that such a launch may read. Until then it can load weights, say.
 #[cfg_attr(gpu, inline(always))]

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     abi::{Awaited, Launch, Wait, workspace},
-    instr::{self, GlobalSpace, GpuScope, Party, Relaxed, Site, position},
+    instr::{self, Party, Relaxed, Site, position},
     memory::scratch::{Flag, Scratch},
     tuning::HEARTBEAT,
 };
@@ -28,7 +28,7 @@ pub(crate) struct Watch {
 
 #[cfg_attr(gpu, inlined)]
 impl Watch {
-    /// Every thread calls it at the top of the entry, and thread 0 then calls [`begin`](Self::begin).
+    /// Every thread calls it at the top of the entry, and then [`begin`](Self::begin).
     pub(crate) fn new(launch: Launch, scratch: Scratch) -> Self {
         Self { scratch, waiter: Waiter::new(launch), failed: 0, near: 0, beat: instr::cycles() }
     }
@@ -48,16 +48,14 @@ impl Watch {
         begin_wait(self.launch().timeline, self.scratch.party.is_last(), wait, site)
     }
 
-    /// Reads the status, and gives the last launch's tag from beside it. That takes one load, as every block's load of
+    /// In thread 0 it reads the status, and gives the last launch's tag from beside it. That takes one load, as every block's load of
     /// this line queues up, and holds back its first loads of data.
     pub(crate) fn begin(&mut self) -> u32 {
         const { assert!(workspace::STATUS % 16 == 0 && workspace::TAG == workspace::STATUS + 4) };
         let address = failure::status(self.launch().workspace).address();
         // SAFETY: these are the status and the three tag words, which are only accessed atomically.
         // Relaxed: the end of the last launch ordered its writes before this.
-        let [status, tag, ..]: [u32; 4] = bytemuck::must_cast(unsafe {
-            instr::load_vector::<GlobalSpace, Relaxed, GpuScope>(address, 4)
-        });
+        let [status, tag, ..] = unsafe { instr::load_state(position::thread() == 0, address, 4) };
         self.failed = status;
         tag
     }

@@ -10,13 +10,14 @@ mod division;
 mod effect;
 pub(crate) mod halves;
 pub(crate) mod ir;
+mod overlap;
 mod prefetches;
 mod quotients;
 mod staging;
 mod strides;
 
 /// The sources of all this, by which to tell PTX that another version has made.
-pub(crate) const RECIPE: [&str; 14] = [
+pub(crate) const RECIPE: [&str; 15] = [
     include_str!("mod.rs"),
     include_str!("arrays.rs"),
     include_str!("batches.rs"),
@@ -27,6 +28,7 @@ pub(crate) const RECIPE: [&str; 14] = [
     include_str!("effect.rs"),
     include_str!("halves.rs"),
     include_str!("ir.rs"),
+    include_str!("overlap.rs"),
     include_str!("prefetches.rs"),
     include_str!("quotients.rs"),
     include_str!("staging.rs"),
@@ -113,5 +115,6 @@ pub(crate) fn module<E>(
         staging::loads_first(function);
         // For the blocks that have only now been joined. Their reciprocals stay in any loop.
         quotients::share(function);
+        overlap::wait_late(function);
     }))
 }

@@ -330,6 +330,14 @@ pub(crate) unsafe fn reload(
     }
 }
 
+#[track_caller]
+pub(crate) unsafe fn load_state(wanted: bool, address: u64, count: usize) -> [u32; 4] {
+    let mut bits = [0; 2];
+    // SAFETY: the caller's contract.
+    unsafe { reload(wanted, address, (count, 4), &mut bits) };
+    bytemuck::must_cast(bits)
+}
+
 /// Any bits are correct, and these have neighbouring blocks poll different copies.
 pub(crate) unsafe fn near_pages(_: u64) -> u32 {
     0x9e37_79b9u32.wrapping_mul(register(Register::Block(0)))

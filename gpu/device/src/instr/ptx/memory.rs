@@ -144,6 +144,28 @@ macro_rules! by_element {
     };
 }
 
+/// The word with these halves. ptxas sees that a loaded pair is one already, whereas it would carry out LLVM's shifts.
+#[inline(always)]
+fn joined(low: u16, high: u16) -> u32 {
+    let word;
+    // SAFETY: a move between registers.
+    unsafe {
+        asm!("mov.b32 {}, {{{}, {}}};", out(reg32) word, in(reg16) low, in(reg16) high, options(pure, nomem, nostack));
+    }
+    word
+}
+
+/// The reverse of [`joined`].
+#[inline(always)]
+fn parted(word: u32) -> [u16; 2] {
+    let (low, high);
+    // SAFETY: a move between registers.
+    unsafe {
+        asm!("mov.b32 {{{}, {}}}, {};", out(reg16) low, out(reg16) high, in(reg32) word, options(pure, nomem, nostack));
+    }
+    [low, high]
+}
+
 /// Relaxed loads of neighbouring elements in one instruction: four of 2 or 4 bytes, or two of 8. Each
 /// element is an atomic access of its own, and they are not ordered with each other.
 ///
@@ -169,7 +191,7 @@ pub(crate) unsafe fn load_vector<M: Space, O: Selects<Order>, S: AtomicScope>(
     // SAFETY: the caller's contract.
     unsafe { by_element!(ld, element, half, narrow, wide, out) };
     match element {
-        2 => [bytemuck::must_cast(half), 0],
+        2 => bytemuck::must_cast([joined(half[0], half[1]), joined(half[2], half[3]), 0, 0]),
         4 => bytemuck::must_cast(narrow),
         _ => wide,
     }
@@ -185,8 +207,8 @@ pub(crate) unsafe fn store_vector<M: Space, O: Selects<Order>, S: AtomicScope>(
     element: usize,
     bits: [u64; 2],
 ) {
-    let (half, narrow): ([u16; 4], [u32; 4]) =
-        (bytemuck::must_cast(bits[0]), bytemuck::must_cast(bits));
+    let narrow: [u32; 4] = bytemuck::must_cast(bits);
+    let half: [u16; 4] = bytemuck::must_cast([parted(narrow[0]), parted(narrow[1])]);
     macro_rules! st {
         ($type:literal, $list:literal, $($value:tt)*) => {
             choose!("st", [{O: Order::Guarded | Order::Relaxed => ".relaxed"} scope space],
@@ -195,6 +217,13 @@ pub(crate) unsafe fn store_vector<M: Space, O: Selects<Order>, S: AtomicScope>(
     }
     // SAFETY: the caller's contract.
     unsafe { by_element!(st, element, half, narrow, bits, in) }
+}
+
+macro_rules! load_if {
+    ($wanted:expr, $address:expr, $form:literal, $comment:literal, $($value:tt)*) => {
+        asm!(concat!("{{ .reg .pred p; setp.ne.u32 p, {0}, 0; @p ld.relaxed.gpu.global", $form, ", [{1}]; }}", $comment),
+            in(reg32) u32::from($wanted), in(reg64) $address, $($value)*, options(nostack))
+    };
 }
 
 /// If it is `wanted`, a relaxed load of global memory replaces `bits`, with no branch. It is of `count` elements of
@@ -209,24 +238,39 @@ pub(crate) unsafe fn reload(
     (count, element): (usize, usize),
     bits: &mut [u64; 2],
 ) {
-    macro_rules! ld {
-        ($form:literal, $($value:tt)*) => {
-            asm!(concat!("{{ .reg .pred p; setp.ne.u32 p, {0}, 0; @p ld.relaxed.gpu.global", $form, ", [{1}]; }}"),
-                in(reg32) u32::from(wanted), in(reg64) address, $($value)*, options(nostack))
-        };
-    }
     // SAFETY: the caller's contract.
     unsafe {
         match (count, element) {
-            (1, _) => ld!(".b64 {2}", inout(reg64) bits[0]),
-            (_, 8) => ld!(".v2.b64 {{{2}, {3}}}", inout(reg64) bits[0], inout(reg64) bits[1]),
+            (1, _) => load_if!(wanted, address, ".b64 {2}", "", inout(reg64) bits[0]),
+            (_, 8) => {
+                load_if!(wanted, address, ".v2.b64 {{{2}, {3}}}", "", inout(reg64) bits[0], inout(reg64) bits[1])
+            }
             _ => {
                 let [mut a, mut b, mut c, mut d]: [u32; 4] = bytemuck::must_cast(*bits);
-                ld!(".v4.b32 {{{2}, {3}, {4}, {5}}}", inout(reg32) a, inout(reg32) b, inout(reg32) c, inout(reg32) d);
+                load_if!(wanted, address, ".v4.b32 {{{2}, {3}, {4}, {5}}}", "", inout(reg32) a, inout(reg32) b, inout(reg32) c, inout(reg32) d);
                 *bits = bytemuck::must_cast([a, b, c, d]);
             }
         }
     }
+}
+
+/// If they are `wanted`, a relaxed load of `count` words of global memory, one or four, with no branch. The others are zero.
+/// The comment `state` lets `gridsync-build` put it off, together with the wait for the last launch.
+///
+/// # Safety
+/// If they are wanted, as for [`load_vector`].
+#[inline(always)]
+pub(crate) unsafe fn load_state(wanted: bool, address: u64, count: usize) -> [u32; 4] {
+    let [mut a, mut b, mut c, mut d] = [0; 4];
+    // SAFETY: the caller's contract.
+    unsafe {
+        match count {
+            1 => load_if!(wanted, address, ".b32 {2}", " // state", inout(reg32) a),
+            _ => load_if!(wanted, address, ".v4.b32 {{{2}, {3}, {4}, {5}}}", " // state",
+                inout(reg32) a, inout(reg32) b, inout(reg32) c, inout(reg32) d),
+        }
+    }
+    [a, b, c, d]
 }
 
 /// The word for the caller's multiprocessor, of the 256 at `table`. It is dropped if it is not used.
