@@ -99,7 +99,7 @@ type Planned = (Arc<dyn Function>, Plan);
 /// Launches one kernel, whose parameters are the tuple `P`. Cloning it is cheap.
 ///
 /// By default a block has the kernel's `threads`, or else 256 (fewer if it allows no more), and the grid has as many
-/// blocks as the device holds at once. One whose blocks wait for each other takes four on a multiprocessor where five fit.
+/// blocks as the device holds at once. One whose blocks wait for each other takes four on a multiprocessor where five to seven fit.
 #[derive(Clone)]
 pub struct Launcher<P> {
     pub(crate) device: Device,
@@ -168,7 +168,7 @@ impl<P: Copy + 'static> Launcher<P> {
     /// kernel still waits for that one before it touches global memory, so results do not change.
     ///
     /// The launch is an ordinary one below sm_90, on the simulator, where the driver refuses, and
-    /// for an entry that does not begin with `griddepcontrol.wait`, as those of `#[kernel]` do.
+    /// for an entry that `#[kernel]` did not make, unless it begins with `griddepcontrol.wait`.
     /// [`Plan::overlapping`] says whether the driver will be asked.
     #[must_use]
     pub fn overlapping(mut self) -> Self {

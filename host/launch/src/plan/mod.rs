@@ -152,10 +152,10 @@ pub(crate) struct Limits<'a> {
 
 impl Limits<'_> {
     /// How many of the `resident` blocks repay their start and their part in every wait. Beyond four on a multiprocessor,
-    /// that takes half as many threads again.
+    /// that takes twice as many threads.
     fn worthwhile(&self, resident: u32) -> u32 {
         let four = 4 * self.device.multiprocessors;
-        if self.cooperative && 2 * resident < 3 * four { resident.min(four) } else { resident }
+        if self.cooperative && resident < 2 * four { resident.min(four) } else { resident }
     }
 }
 

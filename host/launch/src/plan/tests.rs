@@ -13,7 +13,9 @@ fn request(blocks: Blocks, threads: u32) -> Request {
 #[test]
 fn the_grid_follows_the_card_at_hand() {
     let card = DeviceInfo::simulated(78, 100_000);
-    for (waits, fit, taken) in [(true, 2, 2), (true, 5, 4), (false, 5, 5), (true, 6, 6)] {
+    for (waits, fit, taken) in
+        [(true, 2, 2), (true, 5, 4), (false, 5, 5), (true, 7, 4), (true, 8, 8)]
+    {
         let plan = request(Blocks::AtMost(u32::MAX), 256).plan(&limits(&card, waits), fit * 78);
         assert_eq!(
             plan.map(|it| [it.blocks.count(), it.resident_blocks]),
