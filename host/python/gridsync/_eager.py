@@ -5,7 +5,7 @@ from typing import Any
 from . import _native, _place
 from ._libraries import deliver, empty, view_of
 from ._place import Argument, Place
-from ._tensors import has_derivative, pytorch
+from ._tensors import has_derivative
 from ._view import View
 
 _FLOATS = ("float16", "bfloat16", "float32", "float64")
@@ -24,17 +24,16 @@ _OPERATIONS["row_cumsum"] = _OPERATIONS["cumsum"]
 _BY_ROWS = ("softmax", "row_cumsum")
 
 
-def on_tensor(name: str, x: Any, out: Any, iterations: int, free: int) -> Any:
+def on_tensor(torch: Any, name: str, x: Any, out: Any, iterations: int, free: int) -> Any:
     """As `operate`, with a short way for the common case. `x` has no derivative."""
-    torch = pytorch()
     # `rescale` waits, so it can fail after it has written, which `operate` tells autograd.
     if name == "rescale" or type(x) is not torch.Tensor or x.is_neg():
         y = None
     elif out is None:
-        y = _native.operate_on_tensors(name, x, None, torch.empty_like, free)
+        y = _native.operate_on_tensors(name, x, None, free)
     elif type(out) is not torch.Tensor or out.is_neg() or has_derivative(out):
         y = None
-    elif (y := _native.operate_on_tensors(name, x, out, torch.empty_like, free)) is not None:
+    elif (y := _native.operate_on_tensors(name, x, out, free)) is not None:
         # By the version, autograd notices if it has saved the old contents.
         torch.autograd.graph.increment_version(out)
     return operate(name, x, out, iterations, free) if y is None else y

@@ -21,7 +21,9 @@ def _apply(name: str, x: Any, out: Any, iterations: int, free: int) -> Any:
         return _eager.operate(name, x, out, iterations, free)
     of_torch = isinstance(x, torch.Tensor)
     if not (is_watched(torch) or (of_torch and has_derivative(x))):
-        return (_eager.on_tensor if of_torch else _eager.operate)(name, x, out, iterations, free)
+        if of_torch:
+            return _eager.on_tensor(torch, name, x, out, iterations, free)
+        return _eager.operate(name, x, out, iterations, free)
     if not of_torch or not (out is None or is_tensor(out)):
         return _operate_outside_graphs(name, x, out, iterations, free)
     from . import _operators

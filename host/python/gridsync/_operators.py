@@ -59,7 +59,8 @@ def _from_operand(slot: Slot, value: Any) -> Any:
 
 
 def _run_operation(name: str, x: Tensor, iterations: int, free: int) -> Any:
-    return _eager.on_tensor(name, summable(x.detach()) if "cumsum" in name else x.detach(), None, iterations, free)
+    x = summable(x.detach()) if "cumsum" in name else x.detach()
+    return _eager.on_tensor(torch, name, x, None, iterations, free)
 
 
 def _run_kernel(

@@ -7,7 +7,7 @@ use dlpark::{
     ffi::{DLDataTypeCode, DLDeviceType},
     python::consumer::exchange::ExchangeApi,
 };
-use pyo3::prelude::*;
+use pyo3::{intern, prelude::*, sync::PyOnceLock, types::PyTuple};
 use std::ops::Range;
 
 /// A tensor on a card that is not empty, and whose memory holds just its elements, in order.
@@ -48,26 +48,46 @@ impl Plain {
         described.ok()?
     }
 
+    /// A new tensor like `x`, which this describes. The allocator behind `torch.compile` takes half the time of `empty_like`,
+    /// but serves only the current card, and PyTorch does not promise to keep it.
+    fn empty_like<'py>(&self, x: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        static QUICK: PyOnceLock<PyResult<[Py<PyAny>; 2]>> = PyOnceLock::new();
+        let py = x.py();
+        let found = QUICK.get_or_init(py, || {
+            let core = py.import("torch._C")?;
+            let make =
+                core.getattr("_dynamo")?.getattr("guards")?.getattr("_empty_strided_cuda")?;
+            Ok([core.getattr("_cuda_getDevice")?, make].map(Bound::unbind))
+        });
+        let quickly = match found {
+            Ok([current, make]) if current.bind(py).call0()?.eq(self.card)? => make,
+            _ => return py.import("torch")?.call_method1("empty_like", (x,)),
+        };
+        let strides =
+            (0..self.shape.len()).map(|axis| self.shape[axis + 1..].iter().product::<i64>());
+        let (shape, strides) = (PyTuple::new(py, &self.shape)?, PyTuple::new(py, strides)?);
+        quickly.bind(py).call1((shape, strides, x.getattr(intern!(py, "dtype"))?))
+    }
+
     fn can_take_result_of(&self, x: &Self) -> bool {
         let apart = self.bytes.end <= x.bytes.start || x.bytes.end <= self.bytes.start;
         apart && (self.dtype, &self.shape, self.card) == (x.dtype, &x.shape, x.card)
     }
 }
 
-/// Queues the operation `name`, which takes no iterations, from `x` to `out`, or else to what `empty_like` makes of `x`. It
+/// Queues the operation `name`, which takes no iterations, from `x` to `out`, or else to a new tensor. It
 /// gives that tensor, or None if they need the general way.
 #[pyfunction]
 pub(crate) fn operate_on_tensors<'py>(
     name: &str,
     x: &Bound<'py, PyAny>,
     out: Option<Bound<'py, PyAny>>,
-    empty_like: &Bound<'py, PyAny>,
     free: u32,
 ) -> PyResult<Option<Bound<'py, PyAny>>> {
     let Some(api) = ExchangeApi::from_object(x.as_borrowed())? else { return Ok(None) };
     let takes = |x: &Plain| x.dtype != "int64" || name.ends_with("cumsum");
     let Some(source) = Plain::of(&api, x).filter(takes) else { return Ok(None) };
-    let y = out.map_or_else(|| empty_like.call1((x,)), Ok)?;
+    let y = out.map_or_else(|| source.empty_like(x), Ok)?;
     let Some(target) = Plain::of(&api, &y).filter(|it| it.can_take_result_of(&source)) else {
         return Ok(None);
     };

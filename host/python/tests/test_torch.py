@@ -17,6 +17,15 @@ def test_awkward_tensors_give_the_right_result(torch, x):
         torch.testing.assert_close(gridsync.softmax(it), it.softmax(-1))
 
 
+def test_a_result_is_an_ordinary_tensor(torch, x):
+    for it in [x, x[None, :, None], x[0, 0], x[:1].T, x.half()]:
+        y = gridsync.center(it)
+        assert (type(y), y.shape, y.dtype, y.device) == (torch.Tensor, it.shape, it.dtype, it.device)
+        assert y.is_contiguous() and not y.is_inference()
+    with torch.inference_mode():
+        assert gridsync.center(x).is_inference()
+
+
 def test_gradients_are_never_silently_lost(torch, x):
     gridsync.center(x)
     weights = x.clone().requires_grad_()

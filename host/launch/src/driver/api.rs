@@ -58,10 +58,13 @@ impl Status {
     const LAUNCH_TIMEOUT: Self = Self(702);
 
     /// Gives a failure the name of what was being done.
+    #[inline]
     pub(crate) fn to(self, action: &'static str) -> Result<()> {
-        if self == Self::SUCCESS {
-            return Ok(());
-        }
+        if self == Self::SUCCESS { Ok(()) } else { Err(self.failure(action)) }
+    }
+
+    #[cold]
+    fn failure(self, action: &'static str) -> Error {
         let mut text = ptr::null();
         // SAFETY: on success the driver points `text` at a static C string.
         let mut description = unsafe {
@@ -81,7 +84,7 @@ impl Status {
             }
             _ => "",
         };
-        Err(Error::Driver { action, code: self.0, description })
+        Error::Driver { action, code: self.0, description }
     }
 }
 

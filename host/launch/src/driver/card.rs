@@ -55,6 +55,10 @@ impl Card {
                 let _ = unsafe { api::cuCtxPopCurrent_v2(&mut Handle::default()) };
             }
         }
+        // SAFETY: writes one handle.
+        if api::get("use the card", |now| unsafe { api::cuCtxGetCurrent(now) })? == self.context {
+            return work();
+        }
         // SAFETY: the context is retained.
         unsafe { api::cuCtxPushCurrent_v2(self.context) }.to("use the card")?;
         let _pop = Pop;
