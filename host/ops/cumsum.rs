@@ -64,9 +64,11 @@ impl Ops {
         let rows = Rows::of(&x, &y, width)?;
         let (size, run) = (size_of::<T>(), 16 / size_of::<T>());
         // No choice here depends on the device, so neither does the order of the additions.
-        if rows.are_narrow::<T>(256, 4096 * width.min(16), 3 << 17) {
-            let (launcher, deal) = rows.in_tiles::<T, _>(&self.module, T::NARROW_CUMSUM)?;
-            return Ok(launcher.call((x, y, deal))?);
+        // Tiles take many rows to fill a card, and many elements to repay their copies. Rows of whole runs gain nothing by them.
+        let is_large = rows.count >= 4096 * width.min(16) && rows.elements() >= 3 << 17;
+        if is_large && width * size <= 256 && !width.is_multiple_of(run) {
+            let (launcher, tile) = rows.in_tiles::<T, _>(&self.module, T::NARROW_CUMSUM, 1)?;
+            return Ok(launcher.call((x, y, rows.width as u32, tile))?);
         }
         let holders = rows.width.div_ceil(run * held_turns(size));
         if holders <= (32 * rows.count).clamp(held::THREADS as usize, 2048) {
@@ -74,9 +76,8 @@ impl Ops {
             let enough = (BUSY_THREADS / rows.count.max(1).next_power_of_two())
                 .clamp(32, held::THREADS as usize);
             let kernel = if holders <= enough { T::HELD_CUMSUM } else { T::WALKED_CUMSUM };
-            let (launcher, deal) =
-                rows.deal(&self.module, kernel, sharers_from(holders).min(enough))?;
-            return Ok(launcher.call((x, y, deal))?);
+            let launcher = rows.deal(&self.module, kernel, sharers_from(holders).min(enough))?;
+            return Ok(launcher.call((x, y, rows.width as u32))?);
         }
         if rows.elements() * size.max(4) <= CACHED && rows.count <= STRETCHES {
             let turn = THREADS as usize * run;

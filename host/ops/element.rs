@@ -41,7 +41,7 @@ pub trait Kernels: Pod {
 /// The kernels of softmax, from the narrowest rows to the widest.
 pub struct Softmax<T: Pod> {
     pub(crate) tiny: Held<T>,
-    pub(crate) narrow: Held<T>,
+    pub(crate) narrow: Narrow<T>,
     pub(crate) pair: Held<T>,
     pub(crate) short: Held<T>,
     pub(crate) held: Held<T>,
@@ -52,7 +52,8 @@ pub struct Softmax<T: Pod> {
 
 pub type Counted<T> = (Input<T>, <T as Kernels>::Runs, Count);
 pub type Lone<T> = Kernel<(Input<T>, Global<T>, Count)>;
-pub type Held<T> = Kernel<(Input<T>, Global<T>, Deal)>;
+pub type Held<T> = Kernel<(Input<T>, Global<T>, u32)>;
+pub type Narrow<T> = Kernel<(Input<T>, Global<T>, u32, u32)>;
 pub type Waves<T> = (Input<T>, Global<T>, u32, Deal);
 pub type Wide<T> = (Input<T>, Global<T>, usize, Deal);
 
@@ -132,7 +133,7 @@ impl Rescales for f64 {
 pub trait Cumsum: Pod {
     type Total: Pod;
     const CUMSUM: Running<Self, Self::Total>;
-    const NARROW_CUMSUM: Held<Self>;
+    const NARROW_CUMSUM: Narrow<Self>;
     const HELD_CUMSUM: Held<Self>;
     const WALKED_CUMSUM: Held<Self>;
     /// With the turns that each takes at once.
@@ -149,7 +150,7 @@ macro_rules! summands {
         impl Cumsum for $type {
             type Total = <$type as Term>::Total;
             const CUMSUM: Running<Self, <Self as Cumsum>::Total> = $cumsum();
-            const NARROW_CUMSUM: Held<Self> = $narrow();
+            const NARROW_CUMSUM: Narrow<Self> = $narrow();
             const HELD_CUMSUM: Held<Self> = $held();
             const WALKED_CUMSUM: Held<Self> = $walked();
             const SHARED_CUMSUM: [(usize, Stretched<Self>); 2] = [(1, $shared()), (long_turns(size_of::<Self>()), $long())];

@@ -7,7 +7,8 @@ use crate::{
 };
 use gridsync_kernels::{
     held::{self, Deal},
-    softmax::{SHARERS, SHORT, THREADS, TINY, WAVE_THREADS, in_waves, many},
+    narrow,
+    softmax::{NARROW, SHARERS, SHORT, THREADS, TINY, in_waves, many, wave_threads},
 };
 use gridsync_launch::{Call, Launcher, Readable, Writable};
 
@@ -31,13 +32,16 @@ impl Ops {
         width: usize,
     ) -> Result<Call<'a>> {
         let rows = Rows::of(&x, &y, width)?;
-        if width > 2 && rows.are_narrow::<T>(128, 4096 * rows.width, 1 << 21) {
-            let (launcher, deal) = rows.in_tiles::<T, _>(&self.module, T::SOFTMAX.narrow)?;
-            return Ok(launcher.call((x, y, deal))?);
+        if let Some(lanes) = lanes_in_tiles::<T>(rows) {
+            let (launcher, tile) = rows.in_tiles::<T, _>(&self.module, T::SOFTMAX.narrow, lanes)?;
+            return Ok(launcher.call((x, y, rows.width as u32, tile))?);
         }
         if let Some((kernel, sharers)) = self.held_softmax::<T>(rows) {
-            let (launcher, deal) = rows.deal(&self.module, kernel, sharers)?;
-            return Ok(launcher.call((x, y, deal))?);
+            return Ok(rows.deal(&self.module, kernel, sharers)?.call((
+                x,
+                y,
+                rows.width as u32,
+            ))?);
         }
         if let Some((launcher, deal)) = self.wave_softmax::<T>(rows)? {
             return Ok(launcher.overlapping().call((x, y, rows.width as u32, deal))?);
@@ -50,62 +54,57 @@ impl Ops {
     /// The kernel in which a few lanes or a block hold each row, if one suits, and the threads that a row takes.
     fn held_softmax<T: Real>(&self, rows: Rows) -> Option<(Held<T>, usize)> {
         let (width, size) = (rows.width, size_of::<T>());
-        // A lane alone would use only a part of each stretch of memory that its load brings.
-        let sharers = |least: usize| sharers_from(least.max((width * size / 8).isqrt().min(8)));
-        let run = 16 / size;
-        let loose = if width.is_multiple_of(run) { 0 } else { 2 * (run - 1) };
-        let in_runs = |turns: usize| sharers((width / run).div_ceil(turns).max(loose));
+        let (runs, is_whole) = (width * size / 16, (width * size).is_multiple_of(16));
+        let in_runs = |turns: usize| {
+            let loose = if is_whole { 0 } else { 2 * (16 / size - 1) };
+            sharers_from(runs.div_ceil(turns).max(loose))
+        };
         let tiny = Some((T::SOFTMAX.tiny, sharers_from(width.div_ceil(TINY))));
-        let pair = Some((T::SOFTMAX.pair, sharers_from((width / run).div_ceil(2).max(loose))));
-        // Each store takes the L2 cache a turn for every row that it touches, however few bytes it has there.
-        let storers = (width - 1).isqrt().min(8);
-        let short =
-            |turns: usize| Some((T::SOFTMAX.short, sharers(width.div_ceil(turns).max(storers))));
-        // Large blocks for a few rows would leave most of the card idle.
-        let most = if 3 * rows.count <= self.multiprocessors() { THREADS } else { held::THREADS };
-        let held =
-            |turns| (in_runs(turns) <= most as usize).then(|| (T::SOFTMAX.held, in_runs(turns)));
-        // Few turns need many lanes, which come in powers of two. That pays if few of them are idle.
-        let fills = 8 * width > 5 * width.next_power_of_two();
+        let short = |turns: usize| Some((T::SOFTMAX.short, sharers_from(width.div_ceil(turns))));
+        let pair = |turns: usize| Some((T::SOFTMAX.pair, in_runs(turns)));
+        // Large blocks for a few long rows would leave most of the card idle.
+        let is_crowded = 3 * rows.count <= self.multiprocessors() && width > 8192;
+        let most = if is_crowded { THREADS } else { held::THREADS };
+        let held = Some((T::SOFTMAX.held, in_runs(many(size)))).filter(|it| it.1 <= most as usize);
 
-        // Measured on Hopper, by the element's size, the width, and the power of two that the elements come up to. A short
-        // array's time goes by each thread's instructions, and a long one's by those of all.
+        // Measured on Hopper, by the element's size, the width, and the elements' `bits`. A short array's time goes by each
+        // thread's instructions, and a long one's by those of all.
         #[allow(overlapping_range_endpoints, reason = "the first arm that matches decides")]
-        match (size, width, rows.elements().next_power_of_two().ilog2()) {
-            (_, ..=TINY, _) => tiny,
-            (_, _, 19..) if loose == 0 && matches!(width / run, 1..=8 | 16) => pair,
-            (2, 4 | 7 | 8 | 13..=16, _) => tiny,
-            (4 | 8, ..=16, _) if fills => tiny,
-            (2, 193..=256, 19..) | (4, 24..=64, 19..) | (4, 65..=128, 19..=21)
-                if fills && loose > 0 =>
-            {
-                pair
-            }
-            (8, 17..=64, 19) if fills => pair,
-            (8, 17..=64, 21..) if fills => held(many(size) / 2),
-            (8, 65..=512, 21..) => held(many(size)),
-            (2 | 4, _, 20..) | (8, _, 22..) if width >= 12 * in_runs(many(size)) => {
-                held(many(size))
-            }
-            (_, ..=1024, ..=15) => short(SHORT / 2),
-            (2, ..=32, _) | (2, ..=64, ..=19) | (4, ..=64, _) | (8, ..=512, ..=18) if fills => {
-                short(SHORT / 2)
-            }
-            (_, ..=4096, _) | (8, ..=8192, ..=21) => short(SHORT),
-            _ => held(many(size)),
+        match (size, width, bits(rows)) {
+            (_, ..=64, ..=18) => tiny,
+            _ if is_whole && runs <= 2 => pair(1),
+            (8, 33 | 65 | 129, _) => pair(2),
+            (8, 49..=64, 20 | 21) => short(SHORT / 2),
+            (8, 33..=256, 20) => short(SHORT),
+            (8, 33..=256, 18 | 19) if !fills(runs) => short(SHORT),
+            (8, 33.., 21..) => held,
+            (_, ..=64, _) if is_whole => pair(2),
+            (2, ..=32, _) | (_, ..=16, _) | (_, 257..=1024, ..=17) => tiny,
+            (2, ..=64, _) => short(SHORT / 2),
+            (2, ..=256, ..=20) | (2, 513..=4096, ..=19) => short(SHORT),
+            (2, ..=128, _) if !fills(runs) => short(SHORT),
+            (2, 273.., 21..) | (4, 137.., 21..) | (2 | 4, 273..=1024, 19..) => held,
+            (2 | 4, ..=4096, _) | (8, ..=2048, _) | (8, ..=4096, ..=19) => pair(2),
+            _ => held,
         }
     }
 
     /// Groups of blocks that take the rows in turn, if that suits.
     fn wave_softmax<T: Real>(&self, rows: Rows) -> Result<Option<(Launcher<Waves<T>>, Deal)>> {
-        let held = WAVE_THREADS as usize * in_waves(size_of::<T>()) * 16 / size_of::<T>();
+        let (threads, turns) = (wave_threads(size_of::<T>()) as usize, in_waves(size_of::<T>()));
+        let held = threads * turns * 16 / size_of::<T>();
         let (least, multiprocessors) = (rows.width.div_ceil(held), self.multiprocessors());
-        // A few rows that the L2 cache holds are quicker to read twice. So are rows of which fewer than three fit on chip.
+        // A few rows that the L2 cache holds are quicker to read twice. So are rows of which too few fit on chip.
         let is_large = rows.count > multiprocessors || rows.elements() > 1 << 23;
-        if !is_large || least > multiprocessors || self.device().most_blocks() != u32::MAX {
+        let most = if size_of::<T>() == 8 { 2 * multiprocessors / 3 } else { multiprocessors };
+        if !is_large || least > most || self.device().most_blocks() != u32::MAX {
             return Ok(None);
         }
-        let launcher = self.module.kernel(T::SOFTMAX.wave)?;
+        let (launcher, stash) = (self.module.kernel(T::SOFTMAX.wave)?, held * size_of::<T::Wide>());
+        if stash > launcher.max_dynamic_shared() {
+            return Ok(None);
+        }
+        let launcher = launcher.dynamic_shared(stash);
         let resident = launcher.plan()?.resident_blocks as usize;
         if resident < least {
             return Ok(None);
@@ -145,6 +144,29 @@ impl Ops {
     fn multiprocessors(&self) -> usize {
         self.device().info().multiprocessors as usize
     }
+}
+
+/// The lanes that take each row of a tile, if the [`narrow`] kernel is quickest. That was measured on Hopper.
+fn lanes_in_tiles<T>(rows: Rows) -> Option<u32> {
+    let is_ragged = !(rows.width * size_of::<T>()).is_multiple_of(16);
+    let suits = match (size_of::<T>(), rows.width, bits(rows)) {
+        (2, 9..=48, 21) => is_ragged && !fills(rows.width),
+        (8, 4, 21..) => true,
+        (2, 3..=80, 22..) | (4, 3..=28, 21..) | (8, 3..=14, 21..) => is_ragged,
+        _ => false,
+    };
+    let holds = |&lanes: &u32| suits && narrow::piece(rows.width as u32, lanes) <= NARROW as u32;
+    [1, 2, 4, 8].into_iter().find(holds)
+}
+
+/// The power of two that the elements come up to.
+fn bits(rows: Rows) -> u32 {
+    rows.elements().next_power_of_two().ilog2()
+}
+
+/// Whether few lanes are idle if each takes one of so many things, as lanes come in powers of two.
+fn fills(count: usize) -> bool {
+    8 * count > 5 * count.next_power_of_two()
 }
 
 /// A block's part of a row that so many share, in whole lines of the cache.

@@ -332,7 +332,8 @@ fn shipped_kernels_assemble(sm: u32) -> Result<()> {
             "conjugate_gradient" if sm == 90 => (96, 136),
             "center_f32" | "rescale_f32" | "rescale_f64" | "full_rescale_f32" | "cumsum_f16"
             | "cumsum_bf16" | "held_cumsum_f16" | "held_cumsum_bf16" | "held_cumsum_f32"
-            | "normalize_f16" | "normalize_bf16" | "wide_softmax_f64" | "wave_softmax_f64"
+            | "normalize_f16" | "normalize_bf16" | "held_softmax_f64" | "wide_softmax_f64"
+            | "wave_softmax_f64"
                 if sm == 90 =>
             {
                 (40, 72)

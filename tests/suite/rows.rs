@@ -9,7 +9,6 @@ use gridsync::{Buffer, Error, Real, Summand, bf16, f16, launch::RawBuffer, refer
 use gridsync_device::math::Float;
 use gridsync_kernels::{
     cumsum::{cumsum_f16, narrow_cumsum_i64, walked_cumsum_f16},
-    held::Deal,
     softmax::narrow_softmax_f32,
 };
 
@@ -98,6 +97,12 @@ fn softmax_at_every_width(rig: &Rig) -> Result<()> {
         (600_001, 4),
         (800_001, 3),
         (100_001, 8),
+        (400_001, 12),
+        (150_001, 27),
+        (60_001, 77),
+        (20_001, 56),
+        (2001, 129),
+        (3001, 139),
         (120_001, 19),
         (100_001, 10),
         (40_001, 16),
@@ -269,19 +274,19 @@ fn assert_running_sums(x: &[i64], y: &[i64], width: usize) {
 /// The kernels that only millions of elements reach otherwise. A block takes several tiles, and the last is short.
 fn narrow_rows_go_through_tiles(rig: &Rig) -> Result<()> {
     let (module, rows, width) = (rig.device.load(&gridsync::PTX)?, 1001, 5);
-    let (deal, len) = (Deal { width: width as u32, sharers: 136 }, rows * width);
+    let (tile, len) = (136 * width as u32, rows * width);
     let whole: Vec<i64> = (0..=len as i64).map(|i| i * i).collect();
     let mut logits = samples::<f32>(len + 1, -0.5);
     (logits[7], logits[21], logits[len - 2]) = (f32::NAN, f32::INFINITY, f32::NEG_INFINITY);
-    for (from, to) in [(0, 0), (1, 0), (0, 1)] {
+    for (from, to, lanes) in [(0, 0, 1), (1, 0, 2), (0, 1, 4)] {
         let (x, mut y) = (rig.device.upload(&whole)?, rig.device.zeros(to + len)?);
-        let kernel = module.kernel(narrow_cumsum_i64())?.blocks(3);
-        kernel.launch((x.view(from..from + len)?, y.view_mut(to..)?, deal))?;
+        let kernel = module.kernel(narrow_cumsum_i64())?.blocks(3).threads((1, 128));
+        kernel.launch((x.view(from..from + len)?, y.view_mut(to..)?, width as u32, tile))?;
         assert_running_sums(&whole[from..from + len], &y.to_vec()?[to..], width);
 
         let (x, mut y) = (rig.device.upload(&logits)?, rig.device.zeros(to + len)?);
-        let kernel = module.kernel(narrow_softmax_f32())?.blocks(3);
-        kernel.launch((x.view(from..from + len)?, y.view_mut(to..)?, deal))?;
+        let kernel = module.kernel(narrow_softmax_f32())?.blocks(3).threads((lanes, 128 / lanes));
+        kernel.launch((x.view(from..from + len)?, y.view_mut(to..)?, width as u32, tile))?;
         let right = reference::softmax(&widened(&logits[from..from + len]), width);
         for (actual, right) in widened(&y.to_vec()?[to..]).into_iter().zip(right) {
             assert!((actual - right).abs() < 1e-6 || (actual.is_nan() && right.is_nan()));
@@ -307,8 +312,8 @@ fn unaligned_rows_keep_to_themselves(rig: &Rig) -> Result<()> {
         anyhow::Ok(())
     };
     let module = rig.device.load(&gridsync::PTX)?;
-    let walked = module.kernel(walked_cumsum_f16())?.blocks(2).threads(64);
-    check(9, 509, &|x, y| Ok(walked.launch((x, y, Deal { width: 509, sharers: 32 }))?))?;
+    let walked = module.kernel(walked_cumsum_f16())?.blocks(2).threads((32, 2));
+    check(9, 509, &|x, y| Ok(walked.launch((x, y, 509))?))?;
     let tiled = module.kernel(cumsum_f16())?.blocks(2);
     check(3, 16_381, &|x, y| Ok(tiled.launch((x, y, 16_381, 2, &mut rig.device.zeros(12)?))?))?;
     for &(rows, width) in rig.size(&[(9001, 577), (260, 32_765), (3, 257 * 16_384 - 3)][..], &[]) {

@@ -97,15 +97,16 @@ pub unsafe fn held_cumsum<T: Term, const RUN: usize, const TURNS: usize, const W
     block: Block,
     x: Input<T>,
     y: Global<T>,
-    deal: Deal,
+    width: u32,
 ) {
     overlap::let_next_launch_start();
-    Sharers::for_each_row(block, deal, x.len(), |sharers, start, len| {
+    let y = y.part(0u32, x.len());
+    Sharers::for_each_row(block, (width, x.len()), |sharers, start, len| {
         // Keeping runs whole takes instructions, which only a long row of halves repays.
         let (row, longest) = if WALKS && size_of::<T>() == 2 {
-            (Stretch::in_runs::<RUN>((x, y), start, len), padded(deal.width as usize, RUN) as u32)
+            (Stretch::in_runs::<RUN>((x, y), start, len), padded(width as usize, RUN) as u32)
         } else {
-            (Stretch::of((x, y), start, len), deal.width)
+            (Stretch::of((x, y), start, len), width)
         };
         let nothing = T::NOTHING.total();
         overlap::wait_for_previous_launch();
@@ -118,8 +119,8 @@ pub unsafe fn held_cumsum<T: Term, const RUN: usize, const TURNS: usize, const W
     overlap::wait_for_previous_launch();
 }
 
-/// For [`narrow`] rows.
-#[kernel(threads = narrow::THREADS, waits_itself, instances(
+/// For [`narrow`] rows, with one thread to each.
+#[kernel(max_threads = narrow::THREADS, waits_itself, instances(
     narrow_cumsum_f16 = <f16, 8>,
     narrow_cumsum_bf16 = <bf16, 8>,
     narrow_cumsum_f32 = <f32, 4>,
@@ -130,10 +131,11 @@ pub unsafe fn narrow_cumsum<T: Term, const RUN: usize>(
     block: Block,
     x: Input<T>,
     y: Global<T>,
-    deal: Deal,
-    room: Shared<T, RUN, { narrow::TILE_BYTES / 16 }>,
+    width: u32,
+    tile: u32,
+    room: Shared<T, RUN, { narrow::RUNS }>,
 ) {
-    narrow::map_rows::<T, RUN>(block, (x, y), (deal, *room), |row| {
+    narrow::map_rows::<T, RUN>(block, (x, y), (width, tile, *room), |_, row, _| {
         let mut sum = T::NOTHING.total();
         for i in 0..row.len() as u32 {
             sum = Sum.combine(sum, row.get(i).total());

@@ -1,6 +1,7 @@
 //! A row, or a stretch of one, that a few lanes or a block hold in registers.
 //!
-//! The threads that share a row take its runs in *turns*: in each, neighbouring threads have neighbouring runs.
+//! The threads that share a row take its runs in *turns*: in each, neighbouring threads have neighbouring runs. They lie along
+//! the block's x, and its rows along y. The driver compiles a kernel for such a shape, so their number is a constant there.
 
 use bytemuck::{Pod, Zeroable};
 use core::array;
@@ -9,13 +10,13 @@ use gridsync_device::{Block, Global, Input, Operator, ops::Scan, scope::LaneGrou
 /// The most threads in a block. It leaves each 64 registers.
 pub const THREADS: u32 = 1024;
 
-/// How an array's rows are dealt out.
+/// How rows that several blocks share are dealt out.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 pub struct Deal {
-    /// The elements in a row.
+    /// The elements in a block's stretch of a row.
     pub width: u32,
-    /// The threads that share one: a power of two up to 32, or else all of the block's.
+    /// The blocks that share a row.
     pub sharers: u32,
 }
 
@@ -37,23 +38,28 @@ impl Sharers {
         Self { block, lanes: None, rank: 32 * warp.rank() + warp.lane(), count: block.threads() }
     }
 
-    /// Calls `visit` with the start and the length of each of the caller's rows, in an array of `len` elements. Past the
-    /// last row the length is zero. Every thread of the grid calls it.
+    /// The threads along x. If the block has several rows, they are a power of two up to 32.
+    pub(crate) fn along_x(block: Block) -> Self {
+        let [count, rows, _] = block.shape();
+        if rows == 1 {
+            return Self::of(block);
+        }
+        let lanes = block.warp().groups_of(count).in_step();
+        Self { block, lanes: Some(lanes), rank: block.thread_position()[0], count }
+    }
+
+    /// Calls `visit` with the start and the length of each of the caller's rows of `width`, in an array of `len` elements. Past
+    /// the last row the length is zero. Every thread of the grid calls it.
     pub(crate) fn for_each_row(
         block: Block,
-        Deal { width, sharers: count }: Deal,
-        len: usize,
+        (width, len): (u32, usize),
         visit: impl Fn(Self, usize, u32),
     ) {
-        let bits = if count <= 32 { count.trailing_zeros().min(5) } else { THREADS.ilog2() };
-        let of_block = (block.threads().div_ceil(1 << bits) * width) as usize;
+        let of_block = (block.shape()[1] * width) as usize;
         let mut at = block.rank() as usize * of_block;
         while at < len {
-            let thread = Self::of(block).rank;
-            let lanes = (count <= 32).then(|| block.warp().groups_of(1 << bits.min(5)).in_step());
-            let start = (at + ((thread >> bits) * width) as usize).min(len);
-            let this = Self { block, lanes, rank: thread % (1 << bits), count };
-            visit(this, start, width * u32::from(start < len));
+            let start = (at + (block.thread_position()[1] * width) as usize).min(len);
+            visit(Self::along_x(block), start, (len - start).min(width as usize) as u32);
             at += block.grid_blocks() as usize * of_block;
         }
     }
@@ -61,6 +67,12 @@ impl Sharers {
     /// The caller's run in a turn.
     pub(crate) fn run(self, turn: usize) -> u32 {
         self.rank + turn as u32 * self.count
+    }
+
+    /// Lets ptxas know that the warp is together. It then needs no second copy of a shuffle, and can keep constants in the
+    /// warp's registers, of which an `f64` exponential has fourteen. Just before a shuffle, it has no such effect.
+    pub(crate) fn converge(self) {
+        self.block.warp().sync();
     }
 
     pub(crate) fn scan<T: Pod>(self, value: T, operator: impl Operator<T>) -> Scan<T> {
@@ -78,18 +90,21 @@ impl Sharers {
     }
 }
 
+/// The turns that are `needed`, and the first. Only one in `together` is tested, so that the work of those overlaps.
+pub(crate) fn turns<const TURNS: usize>(
+    together: usize,
+    needed: impl Fn(u32) -> bool,
+) -> impl Iterator<Item = usize> {
+    (0..TURNS).take_while(move |&turn| turn < together || needed((turn - turn % together) as u32))
+}
+
 /// The whole run `at(turn)` of `x`, which is aligned, for each turn, or else `nothing`. All the loads are in flight together.
 pub(crate) fn load<T: Pod, const RUN: usize, const TURNS: usize>(
     x: Input<T>,
     at: impl Fn(usize) -> u32,
     nothing: T,
 ) -> [[T; RUN]; TURNS] {
-    let mut runs = [[nothing; RUN]; TURNS];
-    // Not `whole_run_or`, whose `Option` of halves takes more instructions than their load.
-    each_below::<TURNS>(x.whole_runs::<RUN>(), at, |turn, run| {
-        runs[turn] = x.whole_run(run).unwrap()
-    });
-    runs
+    array::from_fn(|turn| x.whole_run_or(at(turn), [nothing; RUN]))
 }
 
 /// The same for an `x` that is not empty, however it is aligned. Past the end it repeats the last element, so that no branch

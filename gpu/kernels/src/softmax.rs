@@ -7,18 +7,23 @@ use crate::{
     held::{self, Deal, Sharers},
     narrow,
 };
-use core::{array, f32::consts::LOG2_E, marker::PhantomData};
+use core::{
+    array,
+    f32::consts::{LN_2, LOG2_E},
+};
 use gridsync_device::{
-    Block, Global, Grid, Input, Max, Numeric, Operator, Shared, SharedSpace, Slice, Sum, Warp,
-    bf16, f16, kernel,
-    math::{Float, exp, exp2, fast_exp, quick_exp},
-    overlap,
+    Block, DynamicShared, Global, Grid, Input, Max, Numeric, Operator, Shared, SharedSpace, Slice,
+    Sum, Warp, bf16, f16, kernel,
+    math::{Float, exp, exp2, fast_exp, fast_exp2, fast_recip, fma, quick_exp},
+    overlap, sleep,
 };
 
 /// The turns of the kernels whose runs are single elements, for short rows
 pub const TINY: usize = 2;
 /// and for others,
 pub const SHORT: usize = 8;
+/// of the kernel for [`narrow`] rows,
+pub const NARROW: usize = 16;
 /// and of those with runs of 16 bytes, if an element has this size. Rows of a few runs have a kernel of two turns.
 pub const fn many(element: usize) -> usize {
     if element == 2 { 4 } else { 8 }
@@ -29,8 +34,12 @@ pub const fn in_waves(element: usize) -> usize {
 }
 /// The threads in a block that shares a row with others.
 pub const THREADS: u32 = 256;
-/// The same, where the rows go in waves. Three or four such blocks fit on a multiprocessor, so that some load while others wait.
-pub const WAVE_THREADS: u32 = 128;
+/// The same, where the rows go in waves. Two or four such blocks fit on a multiprocessor, so that some load while others wait.
+pub const fn wave_threads(element: usize) -> u32 {
+    if element == 2 { 128 } else { 192 }
+}
+/// In nanoseconds.
+const HALF_A_WAVE: u32 = 4000;
 /// The most blocks that share a row.
 pub const SHARERS: usize = 512;
 /// The maxima and sums of a block's warps, and then those of a row's blocks.
@@ -38,15 +47,16 @@ const PARTIALS: usize = 32 + 2 * SHARERS;
 
 /// An element of a row.
 pub trait Logit: Numeric<Wide: Float> {
-    /// The quickest exponential that is well within this type's rounding. These are most of a softmax's instructions.
-    fn exp(x: Self::Wide) -> Self::Wide;
+    /// eˣ, for an `x` that is not above zero, and within this type's rounding. It may be times a constant, which the quotient
+    /// cancels. These are most of a softmax's instructions.
+    fn power(x: Self::Wide) -> Self::Wide;
 }
 
 macro_rules! logits {
-    ($($type:ty: $exp:expr;)*) => {$(
+    ($($type:ty: $power:expr;)*) => {$(
         impl Logit for $type {
-            fn exp(x: Self::Wide) -> Self::Wide {
-                $exp(x)
+            fn power(x: Self::Wide) -> Self::Wide {
+                $power(x)
             }
         }
     )*};
@@ -54,10 +64,28 @@ macro_rules! logits {
 
 logits! {
     f16: fast_exp;
-    // It has the subnormal numbers that `fast_exp` drops.
-    bf16: |x: f32| exp2(x * LOG2_E);
-    f32: quick_exp;
+    // The constant lifts its subnormal numbers above those that `fast_exp2` drops.
+    bf16: |x| fast_exp2(fma(x, LOG2_E, 10.0));
+    f32: corrected_exp;
     f64: exp;
+}
+
+/// With `t` rounded, eˣ = 2ᵗ · eʳ for a tiny `r`, and eʳ is 1 + r.
+#[allow(
+    clippy::manual_clamp,
+    reason = "this takes no instruction, and makes zero of the NaN that −∞ leaves"
+)]
+fn corrected_exp(x: f32) -> f32 {
+    // A little too large, so that `r` is not negative.
+    let t = x * (LOG2_E + 3.0 * f32::EPSILON);
+    let (r, rough) = (fma(t, -LN_2, x).max(0.0).min(1.0), exp2(t));
+    fma(rough, r, rough)
+}
+
+/// One over a row's `sum`, which is at least 1 or gives NaN. So Newton's steps need none of a division's slow paths.
+fn reciprocal<F: Float>(sum: F) -> F {
+    let rough = F::from(fast_recip(sum.into() as f32));
+    (0..size_of::<F>() / 4).fold(rough, |near, _| fma(near, fma(-sum, near, 1.0.into()), near))
 }
 
 /// A maximum to start from. Unlike −∞, it can be subtracted from itself.
@@ -115,12 +143,20 @@ impl<T: Logit, const RUN: usize, const TURNS: usize> Stretch<T, RUN, TURNS> {
 
     /// What lies outside the stretch is −∞.
     fn load(self) -> Values<T::Wide, RUN, TURNS> {
+        self.load_after(|| ())
+    }
+
+    /// The same, with `wait` just before the first load, if there is one. Within a branch, ptxas leaves it there.
+    fn load_after(self, wait: impl Fn()) -> Values<T::Wide, RUN, TURNS> {
         let nothing = T::narrow(f32::NEG_INFINITY.into());
-        let loose = self.loose().map_or(nothing, |index| self.x.get(index));
         let (middle, at) = (self.x.part(self.head, self.middle), |turn| self.sharers.run(turn));
         let runs = if self.aligned[0] || middle.is_empty() {
+            if !self.x.is_empty() {
+                wait();
+            }
             held::load(middle, at, nothing).map(|run| run.map(T::widen))
         } else {
+            wait();
             let last = self.middle / RUN as u32 - 1;
             // Every load is made, so that no branch comes between them.
             array::from_fn(|turn| {
@@ -129,7 +165,7 @@ impl<T: Logit, const RUN: usize, const TURNS: usize> Stretch<T, RUN, TURNS> {
                 array::from_fn(|i| run.get(i).widen() + below.into())
             })
         };
-        (runs, loose.widen())
+        (runs, self.loose().map_or(nothing, |index| self.x.get(index)).widen())
     }
 
     /// Replaces `values` with their exponentials against `largest`, and gives the sum of those.
@@ -139,16 +175,13 @@ impl<T: Logit, const RUN: usize, const TURNS: usize> Stretch<T, RUN, TURNS> {
         largest: T::Wide,
     ) -> T::Wide {
         let mut sums = [T::Wide::from(-0.0); 4];
-        // A quarter of the turns at a time, as a test for each would keep them from overlapping.
-        let first = |turn: usize| (turn - turn % TURNS.div_ceil(4)) * RUN;
-        for turn in
-            (0..TURNS).take_while(|&turn| first(turn) as u32 * self.sharers.count < self.longest)
-        {
-            runs[turn] = runs[turn].map(|value| T::exp(value - largest));
+        let is_needed = |turn| turn * RUN as u32 * self.sharers.count < self.longest;
+        for turn in held::turns::<TURNS>(TURNS.div_ceil(4), is_needed) {
+            runs[turn] = runs[turn].map(|value| T::power(value - largest));
             sums[turn % 4] = runs[turn].into_iter().fold(sums[turn % 4], |sum, value| sum + value);
         }
         if self.loose().is_some() {
-            *loose = T::exp(*loose - largest);
+            *loose = T::power(*loose - largest);
             sums[3] = sums[3] + *loose;
         }
         (sums[0] + sums[1]) + (sums[2] + sums[3])
@@ -192,6 +225,15 @@ fn largest_of<F: Float, const RUN: usize, const TURNS: usize>(
     of_runs.into_iter().fold(if RUN > 1 { larger(start, *loose) } else { start }, larger)
 }
 
+/// The largest of the sharers' values, none of which is NaN if it is an `f64`.
+fn largest_among<F: Float>(sharers: Sharers, mine: F) -> F {
+    if size_of::<F>() == 4 {
+        sharers.all_reduce(mine, Max)
+    } else {
+        sharers.all_reduce(mine, larger)
+    }
+}
+
 /// For rows that their sharers hold in `TURNS` turns. `x` and `y` have one length.
 #[kernel(max_threads = held::THREADS, waits_itself, instances(
     held_softmax_f32 = <f32, 4, { many(4) }>,
@@ -215,22 +257,23 @@ pub unsafe fn held_softmax<T: Logit, const RUN: usize, const TURNS: usize>(
     block: Block,
     x: Input<T>,
     y: Global<T>,
-    deal: Deal,
+    width: u32,
 ) {
     overlap::let_next_launch_start();
-    Sharers::for_each_row(block, deal, x.len(), |sharers, start, len| {
-        let row = Stretch::<T, RUN, TURNS>::new(sharers, (x, y), (start, len), deal.width);
-        overlap::wait_for_previous_launch();
-        let mut values = row.load();
-        let largest = sharers.all_reduce(largest_of(lowest(), &values), Max);
+    let y = y.part(0u32, x.len());
+    Sharers::for_each_row(block, (width, x.len()), |sharers, start, len| {
+        let row = Stretch::<T, RUN, TURNS>::new(sharers, (x, y), (start, len), width);
+        let mut values = row.load_after(overlap::wait_for_previous_launch);
+        sharers.converge();
+        let largest = largest_among(sharers, largest_of(lowest(), &values));
         let sum = sharers.all_reduce(row.exponentiate(&mut values, largest), Sum);
-        row.store(|turn| values.0[turn], values.1, T::Wide::from(1.0) / sum);
+        row.store(|turn| values.0[turn], values.1, reciprocal(sum));
     });
     overlap::wait_for_previous_launch();
 }
 
 /// For [`narrow`] rows.
-#[kernel(threads = narrow::THREADS, waits_itself, instances(
+#[kernel(max_threads = narrow::THREADS, waits_itself, instances(
     narrow_softmax_f32 = <f32, 4>,
     narrow_softmax_f64 = <f64, 2>,
     narrow_softmax_f16 = <f16, 8>,
@@ -240,32 +283,35 @@ pub unsafe fn narrow_softmax<T: Logit, const RUN: usize>(
     block: Block,
     x: Input<T>,
     y: Global<T>,
-    deal: Deal,
-    room: Shared<T, RUN, { narrow::TILE_BYTES / 16 }>,
+    width: u32,
+    tile: u32,
+    room: Shared<T, RUN, { narrow::RUNS }>,
 ) {
-    narrow::map_rows::<T, RUN>(block, (x, y), (deal, *room), |row| {
-        let (all, is_wide) = (|| 0..row.len() as u32, size_of::<T>() == size_of::<T::Wide>());
-        let largest = all().fold(lowest(), |largest, i| larger(largest, row.get(i).widen()));
-        let power = |i: u32| T::exp(row.get(i).widen() - largest);
-        let mut sum = T::Wide::from(0.0);
-        for i in all() {
-            let power = power(i);
-            sum = sum + power;
-            // A half would round it.
-            if is_wide {
-                row.set(i, T::narrow(power));
-            }
+    narrow::map_rows::<T, RUN>(block, (x, y), (width, tile, *room), |sharers, own, longest| {
+        let (zero, nothing) = (T::Wide::from(0.0), T::narrow(f32::NEG_INFINITY.into()));
+        let turns = || {
+            held::turns::<NARROW>(if size_of::<T>() == 8 { 2 } else { 4 }, |turn| turn < longest)
+        };
+        sharers.converge();
+        let (mut values, mut largest, mut sum) = ([zero; NARROW], lowest(), zero);
+        for turn in turns() {
+            values[turn] = own.whole_run_or(turn, [nothing])[0].widen();
+            largest = larger(largest, values[turn]);
         }
-        let scale = T::Wide::from(1.0) / sum;
-        for i in all() {
-            row.set(i, T::narrow(scale * if is_wide { row.get(i).widen() } else { power(i) }));
+        largest = largest_among(sharers, largest);
+        for turn in turns() {
+            values[turn] = T::power(values[turn] - largest);
+            sum = sum + values[turn];
         }
+        let scale = reciprocal(sharers.all_reduce(sum, Sum));
+        turns().for_each(|turn| own.set_run(turn, [T::narrow(values[turn] * scale)]));
     });
 }
 
 /// For rows of `width` elements that the grid holds a few at a time. A group of `deal.sharers` blocks takes one row after
-/// another, with a stretch of `deal.width` to each block. The grid is whole groups, and `x` and `y` have one length.
-#[kernel(threads = WAVE_THREADS, min_blocks = if TURNS > 16 { 3 } else { 4 }, instances(
+/// another, with a stretch of `deal.width` to each block. The grid is whole groups, `x` and `y` have one length,
+/// and the `stash` has a run for each turn of each thread.
+#[kernel(threads = wave_threads(size_of::<T>()), min_blocks = if TURNS > 16 { 2 } else { 4 }, instances(
     wave_softmax_f32 = <f32, 4, { in_waves(4) }>,
     wave_softmax_f64 = <f64, 2, { in_waves(8) }>,
     wave_softmax_f16 = <f16, 8, { in_waves(2) }>,
@@ -277,10 +323,10 @@ pub unsafe fn wave_softmax<T: Logit, const RUN: usize, const TURNS: usize>(
     y: Global<T>,
     width: u32,
     deal: Deal,
-    stash: Shared<[<T as Numeric>::Wide; RUN], TURNS, { WAVE_THREADS as usize }>,
+    stash: DynamicShared<[<T as Numeric>::Wide; RUN]>,
 ) {
     overlap::let_next_launch_start();
-    let (block, pitch) = (grid.block(), WAVE_THREADS as usize);
+    let (block, pitch) = (grid.block(), wave_threads(size_of::<T>()) as usize);
     grid.groups_of(deal.sharers, |group| {
         let within = (group.block_rank() * deal.width).min(width);
         let (len, step) =
@@ -290,6 +336,10 @@ pub unsafe fn wave_softmax<T: Logit, const RUN: usize, const TURNS: usize>(
             Stretch::<T, RUN, TURNS>::new(Sharers::of(block), (x, y), own, deal.width)
         };
         let mut row = group.rank() as usize * width as usize;
+        // Half of the groups load while the others exchange. Many groups drift apart by themselves.
+        if group.rank() % 2 == 1 && group.groups() <= 8 {
+            sleep(HALF_A_WAVE);
+        }
         let mut values = stretch(row).load();
         while row < x.len() {
             let mine = largest_of(lowest(), &values);
@@ -302,9 +352,13 @@ pub unsafe fn wave_softmax<T: Logit, const RUN: usize, const TURNS: usize>(
             for line in (0..TURNS.div_ceil(8)).map(|turn| Sharers::of(block).run(turn) as usize) {
                 x.prefetch(row + step + within as usize + (line * 8 * RUN).min(len as usize));
             }
-            let [largest, sum] = group.all_reduce([mine, sum], Merge::<T>(PhantomData));
+            let [largest, sum] = group.all_reduce([mine, sum], Merge);
             values = stretch(row + step).load();
-            stretch(row).store(|turn| kept.get(turn * pitch), loose, T::exp(mine - largest) / sum);
+            stretch(row).store(
+                |turn| kept.get(turn * pitch),
+                loose,
+                quick_exp(mine - largest) / sum,
+            );
             row += step;
         }
     });
@@ -312,15 +366,15 @@ pub unsafe fn wave_softmax<T: Logit, const RUN: usize, const TURNS: usize>(
 
 /// Gives the larger of two maxima, and the sum of their sums against that.
 #[derive(Clone, Copy)]
-struct Merge<T>(PhantomData<T>);
+struct Merge;
 
-impl<T: Logit> Operator<[T::Wide; 2]> for Merge<T> {
-    fn combine(self, a: [T::Wide; 2], b: [T::Wide; 2]) -> [T::Wide; 2] {
+impl<F: Float> Operator<[F; 2]> for Merge {
+    fn combine(self, a: [F; 2], b: [F; 2]) -> [F; 2] {
         let (high, low) = if a[0] > b[0] { (a, b) } else { (b, a) };
-        [high[0], high[1] + low[1] * T::exp(low[0] - high[0])]
+        [high[0], high[1] + low[1] * quick_exp(low[0] - high[0])]
     }
 
-    fn neutral(self) -> Option<[T::Wide; 2]> {
+    fn neutral(self) -> Option<[F; 2]> {
         Some([lowest(), (-0.0).into()])
     }
 }
