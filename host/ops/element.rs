@@ -54,7 +54,7 @@ pub type Counted<T> = (Input<T>, <T as Kernels>::Runs, Count);
 pub type Lone<T> = Kernel<(Input<T>, Global<T>, Count)>;
 pub type Held<T> = Kernel<(Input<T>, Global<T>, u32)>;
 pub type Narrow<T> = Kernel<(Input<T>, Global<T>, u32, u32)>;
-pub type Waves<T> = (Input<T>, Global<T>, u32, Deal);
+pub type Waves<T> = (Input<T>, Global<T>, u32, Deal, u32);
 pub type Wide<T> = (Input<T>, Global<T>, usize, Deal);
 
 macro_rules! real {

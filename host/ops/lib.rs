@@ -49,14 +49,17 @@ pub static PTX: Ptx = include_ptx!("gridsync-kernels");
 #[derive(Clone, Debug)]
 pub struct Ops {
     module: Module,
+    /// The same, for kernels that always have the same grid.
+    for_one_grid: Module,
     solvers_compiled: Arc<Once>,
 }
 
 impl Ops {
     /// Loads the kernels. The driver compiles each when it is first used, which takes some tenths of a second.
     pub fn new(device: &Device) -> Result<Self> {
-        let module = device.load(&PTX)?.compiled_sparingly();
-        Ok(Self { module, solvers_compiled: Arc::new(Once::new()) })
+        let for_one_grid = device.load(&PTX)?;
+        let module = for_one_grid.clone().compiled_sparingly();
+        Ok(Self { module, for_one_grid, solvers_compiled: Arc::new(Once::new()) })
     }
 
     /// The device that they run on.

@@ -8,9 +8,12 @@ use crate::{
 use gridsync_kernels::{
     held::{self, Deal},
     narrow,
-    softmax::{NARROW, SHARERS, SHORT, THREADS, TINY, in_waves, many, wave_threads},
+    softmax::{NARROW, SHARERS, SHORT, THREADS, TINY, in_waves, many, wave_blocks, wave_threads},
 };
 use gridsync_launch::{Call, Launcher, Readable, Writable};
+
+/// A launch in waves, with its number of groups.
+type InWaves<T> = (Launcher<Waves<T>>, Deal, u32);
 
 impl Ops {
     /// `y = exp(x) / Σ exp(x)` over each row of `width` elements, without overflow. −∞ gives zero. A row
@@ -43,8 +46,8 @@ impl Ops {
                 rows.width as u32,
             ))?);
         }
-        if let Some((launcher, deal)) = self.wave_softmax::<T>(rows)? {
-            return Ok(launcher.overlapping().call((x, y, rows.width as u32, deal))?);
+        if let Some((launcher, deal, groups)) = self.wave_softmax::<T>(rows)? {
+            return Ok(launcher.overlapping().call((x, y, rows.width as u32, deal, groups))?);
         }
         let two_each = SHARERS.min(2 * self.multiprocessors());
         let (launcher, deal) = self.shared_softmax::<T>(rows, two_each)?;
@@ -90,7 +93,7 @@ impl Ops {
     }
 
     /// Groups of blocks that take the rows in turn, if that suits.
-    fn wave_softmax<T: Real>(&self, rows: Rows) -> Result<Option<(Launcher<Waves<T>>, Deal)>> {
+    fn wave_softmax<T: Real>(&self, rows: Rows) -> Result<Option<InWaves<T>>> {
         let (threads, turns) = (wave_threads(size_of::<T>()) as usize, in_waves(size_of::<T>()));
         let held = threads * turns * 16 / size_of::<T>();
         let (least, multiprocessors) = (rows.width.div_ceil(held), self.multiprocessors());
@@ -100,12 +103,14 @@ impl Ops {
         if !is_large || least > most || self.device().most_blocks() != u32::MAX {
             return Ok(None);
         }
-        let (launcher, stash) = (self.module.kernel(T::SOFTMAX.wave)?, held * size_of::<T::Wide>());
-        if stash > launcher.max_dynamic_shared() {
-            return Ok(None);
-        }
-        let launcher = launcher.dynamic_shared(stash);
-        let resident = launcher.plan()?.resident_blocks as usize;
+        let blocks = wave_blocks(size_of::<T>()) * multiprocessors as u32;
+        let launcher = self.for_one_grid.kernel(T::SOFTMAX.wave)?.at_most_blocks(blocks);
+        let launcher = launcher.dynamic_shared(held * size_of::<T::Wide>());
+        let resident = match launcher.plan() {
+            // An older card has too little shared memory.
+            Err(gridsync_launch::Error::Plan { .. }) => 0,
+            plan => plan?.blocks.count() as usize,
+        };
         if resident < least {
             return Ok(None);
         }
@@ -113,7 +118,7 @@ impl Ops {
         let groups = rows.count.div_ceil(rows.count.div_ceil(resident / least));
         let sharers = resident / groups;
         let deal = Deal { width: stretch::<T>(rows, sharers) as u32, sharers: sharers as u32 };
-        Ok(Some((launcher.blocks((groups * sharers) as u32), deal)))
+        Ok(Some((launcher, deal, groups as u32)))
     }
 
     /// At `most` so many blocks that are all resident, and share out the rows.

@@ -368,7 +368,7 @@ fn test_kernels_assemble(sm: u32) -> Result<()> {
             let shape = Shape::exactly(1024.into(), 132.into(), &Method::for_shape(132, 1024));
             let text = shape.unwrap().written_into(tests(sm), "crowded_sums");
             let alone = assemble_with(&text, sm, &["--entry=crowded_sums"])?;
-            assert!(alone["crowded_sums"].spilled_bytes <= 52);
+            assert_eq!(alone["crowded_sums"].spilled_bytes, 0);
         }
     }
     for name in ["barriers", "payload", "sums", "maxima"] {

@@ -13,7 +13,7 @@ pub const THREADS: u32 = 128;
 pub const RUNS: usize = 1024;
 /// The loads that a thread has in flight: of runs,
 const RUN_BATCH: usize = 4;
-/// and where those are not aligned, of elements.
+/// and where those are not aligned, of elements at most.
 const ELEMENT_BATCH: usize = 16;
 
 /// The most elements that each of so many `lanes` takes of a row. An odd number spreads them over the banks.
@@ -64,8 +64,8 @@ fn copy_in<T: Pod, const RUN: usize>(
     // In a form that shows the compiler how far it can go.
     let thread = Sharers::of(block).rank % THREADS;
     let (at, tile) = (|turn: usize| thread + turn as u32 * THREADS, x.part(0u32, len));
-    let (of_runs, of_elements) =
-        (RUN_BATCH * RUN * THREADS as usize, ELEMENT_BATCH * THREADS as usize);
+    let elements = ELEMENT_BATCH.min(RUN_BATCH * RUN);
+    let (of_runs, of_elements) = (RUN_BATCH * RUN * THREADS as usize, elements * THREADS as usize);
     if tile.whole_runs::<RUN>() * RUN == len {
         for batch in 0..len.div_ceil(of_runs) {
             let runs = held::load::<T, RUN, RUN_BATCH>(
@@ -78,8 +78,9 @@ fn copy_in<T: Pod, const RUN: usize>(
     } else if len.next_multiple_of(of_elements) <= x.len() {
         for batch in 0..len.div_ceil(of_elements) {
             let (x, room) = (x.row(batch, of_elements), room.row(batch, of_elements));
-            let values: [T; ELEMENT_BATCH] = array::from_fn(|turn| x.get(at(turn)));
-            (0..ELEMENT_BATCH).for_each(|turn| room.set(at(turn), values[turn]));
+            let values: [T; ELEMENT_BATCH] =
+                array::from_fn(|turn| if turn < elements { x.get(at(turn)) } else { T::zeroed() });
+            (0..elements).for_each(|turn| room.set(at(turn), values[turn]));
         }
     } else {
         block.indices(len).for_each(|i| room.set(i, x.get(i)));

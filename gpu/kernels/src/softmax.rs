@@ -34,9 +34,13 @@ pub const fn in_waves(element: usize) -> usize {
 }
 /// The threads in a block that shares a row with others.
 pub const THREADS: u32 = 256;
-/// The same, where the rows go in waves. Two or four such blocks fit on a multiprocessor, so that some load while others wait.
+/// The same, where the rows go in waves.
 pub const fn wave_threads(element: usize) -> u32 {
     if element == 2 { 128 } else { 192 }
+}
+/// So many of those fit on a multiprocessor, so that some load while others wait.
+pub const fn wave_blocks(element: usize) -> u32 {
+    if element == 2 { 4 } else { 2 }
 }
 /// In nanoseconds.
 const HALF_A_WAVE: u32 = 4000;
@@ -308,10 +312,10 @@ pub unsafe fn narrow_softmax<T: Logit, const RUN: usize>(
     });
 }
 
-/// For rows of `width` elements that the grid holds a few at a time. A group of `deal.sharers` blocks takes one row after
-/// another, with a stretch of `deal.width` to each block. The grid is whole groups, `x` and `y` have one length,
+/// For rows of `width` elements that the grid holds a few at a time. Each of so many `groups` of `deal.sharers` blocks takes one row
+/// after another, with a stretch of `deal.width` to each block. Any further blocks do nothing. `x` and `y` have one length,
 /// and the `stash` has a run for each turn of each thread.
-#[kernel(threads = wave_threads(size_of::<T>()), min_blocks = if TURNS > 16 { 2 } else { 4 }, instances(
+#[kernel(threads = wave_threads(size_of::<T>()), min_blocks = wave_blocks(size_of::<T>()), instances(
     wave_softmax_f32 = <f32, 4, { in_waves(4) }>,
     wave_softmax_f64 = <f64, 2, { in_waves(8) }>,
     wave_softmax_f16 = <f16, 8, { in_waves(2) }>,
@@ -323,21 +327,22 @@ pub unsafe fn wave_softmax<T: Logit, const RUN: usize, const TURNS: usize>(
     y: Global<T>,
     width: u32,
     deal: Deal,
+    groups: u32,
     stash: DynamicShared<[<T as Numeric>::Wide; RUN]>,
 ) {
     overlap::let_next_launch_start();
     let (block, pitch) = (grid.block(), wave_threads(size_of::<T>()) as usize);
     grid.groups_of(deal.sharers, |group| {
         let within = (group.block_rank() * deal.width).min(width);
-        let (len, step) =
-            (deal.width.min(width - within), group.groups() as usize * width as usize);
+        let (len, step) = (deal.width.min(width - within), groups as usize * width as usize);
         let stretch = |row: usize| {
             let own = if row < x.len() { (row + within as usize, len) } else { (0, 0) };
             Stretch::<T, RUN, TURNS>::new(Sharers::of(block), (x, y), own, deal.width)
         };
-        let mut row = group.rank() as usize * width as usize;
+        let mut row =
+            if group.rank() < groups { group.rank() as usize * width as usize } else { x.len() };
         // Half of the groups load while the others exchange. Many groups drift apart by themselves.
-        if group.rank() % 2 == 1 && group.groups() <= 8 {
+        if group.rank() % 2 == 1 && groups <= 8 {
             sleep(HALF_A_WAVE);
         }
         let mut values = stretch(row).load();
