@@ -91,7 +91,7 @@ EOF
       target/maturin/bin/pip install --quiet 'maturin>=1.9.4,<2' >&2
     fi
     [ $# -gt 1 ] || set -- "$1" --release
-    exec target/maturin/bin/maturin build --out "$out" "${@:2}"
+    exec target/maturin/bin/maturin build --compression-level 9 --out "$out" "${@:2}"
     ;;
   install) exec cargo install --locked --path . "$@" ;;
   litmus) exec cargo run --release -p gridsync-sim --example litmus -- "$(cd "$here" && realpath "${1:?usage: ./x litmus DIR}")" ;;
