@@ -31,6 +31,8 @@ pub fn check(kernels: &Kernels, sm: u32) {
     }
     assert_eq!(code("reads_apart").count("SEL"), 0, "it tests the greatest of its indices");
     assert!(code("conversions").count("FLO") == 0 && code("conversions").count("F2F") > 0);
+    assert!(most_in_flight(code("best_of_warps"), "SHFL") >= 10, "its operator has branches");
+    assert_eq!(awaits(kernels, "stormy_vector_sums_132"), 1, "a turn waits for the grid's state");
     if sm >= 90 {
         assert_eq!(
             code("vector_sums_132").count("BRA.CONV"),
@@ -69,13 +71,17 @@ pub fn jobs_assemble(sm: u32) -> Result<()> {
     // Its rival has as many. For a warp that has diverged, each may have a second copy, or all may share one.
     assert!([15, 16, 30].contains(&kernels["gru_512_1"].code.count("SHFL.IDX")));
     // Only the GRU has both weights in registers, and loads for its next step.
-    let awaits =
-        |name: &str| kernels[name].code.count(&format!("CALL.REL.NOINC `(${name}$gridsync_await"));
-    assert_eq!(["gru_512_8", "heat_plain", "attend_grid"].map(awaits), [1, 0, 0]);
+    let names = ["gru_512_8", "heat_plain", "attend_grid"];
+    assert_eq!(names.map(|name| awaits(&kernels, name)), [1, 0, 0]);
     assert!(most_in_flight(&kernels["heat_plain"].code, "LDG") >= 5);
     let attention = &kernels["attend_grid"].code;
     assert!(most_in_flight(attention, "LDG.E.128") >= 8 && attention.count("HADD2.F32") >= 64);
     Ok(())
+}
+
+/// The calls that the builder has put before loops, to wait for earlier loads.
+fn awaits(kernels: &Kernels, name: &str) -> usize {
+    kernels[name].code.count(&format!("CALL.REL.NOINC `(${name}$gridsync_await"))
 }
 
 /// The most loads with no branch between them.

@@ -10,7 +10,7 @@ cases! {
     Both: every_kind_of_loop_is_right, a_panic_in_a_loop_comes_at_its_turn, a_panic_among_gathered_checks_has_its_line,
         halves_convert_as_on_the_host, a_block_of_any_shape_gets_its_own_size, an_input_is_read_after_the_last_launch,
         what_is_staged_in_shared_memory_arrives, quotients_that_share_a_divisor_are_exact,
-        a_short_loop_takes_each_threads_own_turns;
+        a_short_loop_takes_each_threads_own_turns, a_choice_after_a_shuffle_takes_its_own_case;
     Hopper: a_block_counts_in_its_own_cluster_memory;
 }
 
@@ -240,6 +240,22 @@ fn check_quotients<T: Float + Into<f64>>(
             );
         }
     }
+    Ok(())
+}
+
+fn a_choice_after_a_shuffle_takes_its_own_case(rig: &Rig) -> Result<()> {
+    let (blocks, mut random) = (rig.size(200, 2), fastrand::Rng::with_seed(5));
+    let keys = Vec::from_iter((0..64 * blocks).map(|_| random.u32(..48)));
+    let placed = Vec::from_iter(keys.iter().zip(0..).map(|(&key, place)| [key, place]));
+    let mut y = rig.device.zeros(keys.len())?;
+
+    rig.kernel(best_of_warps())?.blocks(blocks).launch((&rig.device.upload(&placed)?, &mut y))?;
+    let best = |warp: &[[u32; 2]]| [warp.iter().copied().fold(warp[0], better); 32];
+    assert_eq!(y.to_vec()?, Vec::from_iter(placed.chunks(32).flat_map(best)));
+
+    let launcher = rig.kernel(guarded_by_neighbour())?.blocks(blocks);
+    launcher.launch((&rig.device.upload(&keys)?, &mut y))?;
+    assert_eq!(y.to_vec()?, Vec::from_iter((0..keys.len()).map(|i| guarded(keys[i], keys[i ^ 1]))));
     Ok(())
 }
 

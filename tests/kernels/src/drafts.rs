@@ -203,6 +203,40 @@ pub unsafe fn quotients<T: Float>(_: Block, x: Input<[T; 4]>, y: Output<[T; 3]>)
     });
 }
 
+/// Each warp's best key and place, by an operator that is full of branches.
+#[kernel(threads = 64)]
+pub unsafe fn best_of_warps(block: Block, x: Input<[u32; 2]>, y: Global<[u32; 2]>) {
+    let own = x.get(block.rank() * 64 + block.thread_rank());
+    y.set(block.rank() * 64 + block.thread_rank(), block.warp().all_reduce(own, better));
+}
+
+/// The one whose key has the higher last two bits, or else the lower key, or else the lower place.
+pub fn better(a: [u32; 2], b: [u32; 2]) -> [u32; 2] {
+    let [low_a, low_b] = [a, b].map(|it| (it[0] % 4) as f32);
+    if low_a > low_b {
+        a
+    } else if low_b > low_a {
+        b
+    } else if a[0] < b[0] || a[0] == b[0] && a[1] < b[1] {
+        a
+    } else {
+        b
+    }
+}
+
+/// What [`guarded`] makes of each element and its neighbour's.
+#[kernel(threads = 64)]
+pub unsafe fn guarded_by_neighbour(block: Block, x: Input<u32>, y: Global<[u32; 2]>) {
+    let own = x.get(block.rank() * 64 + block.thread_rank());
+    y.set(block.rank() * 64 + block.thread_rank(), guarded(own, block.warp().shuffle_xor(own, 1)));
+}
+
+/// Its cases mean nothing, or divide by zero, where they are not taken.
+pub fn guarded(own: u32, other: u32) -> [u32; 2] {
+    let shifted = if other < 32 && own << other > 99 { own - 1 } else { other ^ 5 };
+    [shifted, own.checked_div(other).unwrap_or(7)]
+}
+
 /// Lets the next launch start, and only a while later writes `x`.
 #[kernel]
 pub unsafe fn writes_late(_: Block, x: Output<f32>, value: f32) {

@@ -1,7 +1,7 @@
 //! Arrays stay in registers only if every index into them is a constant. This has the loops over them unrolled,
 //! however long that makes the code, and finds those that are still in local memory afterwards.
 
-use super::ir::{self, Function, callee, names, opcode, result};
+use super::ir::{self, Function, callee, names, opcode, operands, result};
 use crate::ptx::ENTRY_MARK;
 use std::collections::{HashMap, HashSet};
 
@@ -20,7 +20,7 @@ fn pointers(function: &Function) -> HashMap<&str, &str> {
             .lines()
             .filter(|line| matches!(opcode(line), "getelementptr" | "phi" | "select"))
         {
-            let array = names(result(line).1).find_map(|name| pointers.get(name).copied());
+            let array = operands(line).find_map(|name| pointers.get(name).copied());
             pointers.extend(result(line).0.zip(array));
         }
     }

@@ -3,7 +3,7 @@
 //! An unrolled loop checks `i < len`, `i + 1 < len` and so on to `i + 15 < len`. One comparison does for them all:
 //! `i < len - 15`, where the subtraction stops at zero. If the step is a variable, the first and the last do.
 
-use super::ir::{Function, binary, names, opcode, result};
+use super::ir::{Function, binary, opcode, operands, result};
 use std::collections::{BTreeMap, HashMap};
 
 /// An `i1`, and whether it must be true or false.
@@ -47,7 +47,7 @@ impl Definitions {
         let line = self.get(value).filter(|_| depth > 0).unwrap_or_default();
         let (_, left, right) = binary(line).unwrap_or_default();
         let terms = match (opcode(line), right.parse::<i64>()) {
-            ("freeze", _) => names(result(line).1).map(|same| (same, 1)).collect(),
+            ("freeze", _) => operands(line).map(|same| (same, 1)).collect(),
             _ if left.is_empty() => vec![],
             ("add", _) => vec![(left, 1), (right, 1)],
             ("or", _) if line.contains(" disjoint ") => vec![(left, 1), (right, 1)],

@@ -108,6 +108,11 @@ impl Effect {
     }
 }
 
+/// Whether it loads what the last launch has left of a grid. `gridsync-device` gives such a load the comment `state`.
+pub(super) fn loads_state(line: &str) -> bool {
+    assembly(line).is_some_and(|text| text.ends_with("// state"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::{Effect, Space};

@@ -251,6 +251,11 @@ pub(crate) fn names(text: &str) -> impl Iterator<Item = &str> {
     pieces(text).filter_map(|(piece, is_name)| is_name.then_some(piece))
 }
 
+/// Those that an instruction uses.
+pub(super) fn operands(line: &str) -> impl Iterator<Item = &str> {
+    names(result(line).1)
+}
+
 /// `text`, with each name that `new` has replaced.
 pub(super) fn renamed(text: &str, new: &HashMap<String, String>) -> String {
     let replace =

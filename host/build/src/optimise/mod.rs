@@ -4,6 +4,7 @@
 pub(crate) mod arrays;
 mod batches;
 mod checks;
+mod choices;
 mod conditions;
 pub(crate) mod convergent;
 mod division;
@@ -17,11 +18,12 @@ mod staging;
 mod strides;
 
 /// The sources of all this, by which to tell PTX that another version has made.
-pub(crate) const RECIPE: [&str; 15] = [
+pub(crate) const RECIPE: [&str; 16] = [
     include_str!("mod.rs"),
     include_str!("arrays.rs"),
     include_str!("batches.rs"),
     include_str!("checks.rs"),
+    include_str!("choices.rs"),
     include_str!("conditions.rs"),
     include_str!("convergent.rs"),
     include_str!("division.rs"),
@@ -109,6 +111,7 @@ pub(crate) fn module<E>(
         batches::add(function, &metadata, &counted);
         checks::gather(function);
         quotients::share(function);
+        choices::flatten(function);
     });
     let tidy = opt(Some(&(faster + prefetches::DEFINITION)), &[TIDY])?;
     Ok(ir::each_function(&tidy, |function| {

@@ -10,7 +10,7 @@
 //! A check that fails gets a wait of its own, so every thread still waits before it touches global memory or ends.
 
 use super::{
-    effect::Effect,
+    effect::{Effect, loads_state},
     ir::{Function, assembly, names, opcode, result},
 };
 use std::{collections::HashSet, mem};
@@ -66,14 +66,11 @@ pub(super) fn wait_late(function: &mut Function) {
     }
 }
 
-/// Whether it keeps its place behind the wait, and yet is no reason to wait now. `gridsync-device` gives the loads of a
-/// grid's state the comment `state`.
+/// Whether it keeps its place behind the wait, and yet is no reason to wait now.
 fn goes_along(line: &str) -> bool {
-    assembly(line).is_some_and(|text| {
-        text.starts_with("griddepcontrol.")
-            || text.ends_with("%clock;")
-            || text.ends_with("// state")
-    })
+    loads_state(line)
+        || assembly(line)
+            .is_some_and(|text| text.starts_with("griddepcontrol.") || text.ends_with("%clock;"))
 }
 
 fn only_computes(line: &str) -> bool {

@@ -1,15 +1,15 @@
-//! Keeps a load that is meant for a loop's next turn from holding up this one.
+//! Keeps a load that is meant for later from holding up a loop now.
 //!
 //! A warp has six *scoreboards*, which count its loads in flight, and a use of a value waits for all the loads on that
-//! value's scoreboard. Where a loop is the first to use what was loaded before it, such as weights, that wait stays in
-//! every turn. If `ptxas` gives the loop's own loads the same scoreboard, each turn then waits for them as soon as they
+//! value's scoreboard. Where a loop is the first to use what was loaded before it, such as weights or a grid's state, that wait
+//! stays in every turn. If `ptxas` gives the loop's own loads the same scoreboard, each turn then waits for them as soon as they
 //! have started. A call waits for all the scoreboards, so such a loop gets an empty one before it.
 
 use super::{
-    effect::Effect,
-    ir::{Function, assembly, names, opcode, result},
+    effect::{Effect, loads_state},
+    ir::{Function, assembly, opcode, operands, result},
 };
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 /// What is called.
 pub(super) const DEFINITION: &str = "define internal void @gridsync_await_loads() noinline {
@@ -31,11 +31,18 @@ pub(super) fn protect(function: &mut Function) {
         if is_inner || !lines(true).any(is_barrier) {
             continue;
         }
-        let uses = |line, values: &HashSet<_>| names(result(line).1).any(|it| values.contains(it));
-        let (before, within) = (loaded(lines(false)), loaded(lines(true)));
-        let mut carried = function.blocks[header].lines.iter().filter(|it| opcode(it) == "phi");
-        if lines(true).any(|line| opcode(line) != "phi" && uses(line, &before))
-            && carried.any(|line| uses(line, &within))
+        let is_data = |line: &str| Effect::of(line).loads_global();
+        let uses_earlier = |is_load: fn(&str) -> bool| {
+            let before = loaded(lines(false), is_load);
+            let mut used = lines(true).filter(|line| opcode(line) != "phi").flat_map(operands);
+            used.any(|it| before.contains_key(it))
+        };
+        let within = loaded(lines(true), is_data);
+        let phis = function.blocks[header].lines.iter().filter(|it| opcode(it) == "phi");
+        let loads_ahead = phis.flat_map(|it| operands(it)).any(|it| within.contains_key(it));
+        // Every kernel with a grid uses its state, and a short one would notice the wait for that.
+        if loads_ahead && uses_earlier(is_data)
+            || outlasts_barrier(lines(true), &within) && uses_earlier(loads_state)
         {
             let entry = from[header].iter().find(|&&block| block != it.latch);
             let lines = &mut function.blocks[*entry.expect("a loop has a way in")].lines;
@@ -48,16 +55,42 @@ fn is_barrier(line: &str) -> bool {
     line.contains("@llvm.nvvm.barrier.") || assembly(line).is_some_and(|it| it.starts_with("bar"))
 }
 
-/// The names of what these lines load from global memory, before any arithmetic.
-fn loaded<'a>(lines: impl Iterator<Item = &'a str>) -> HashSet<&'a str> {
-    let mut values = HashSet::new();
-    for line in lines {
-        let (name, rest) = result(line);
-        let loads = Effect::of(line).loads_global();
-        let renames = ["phi", "bitcast", "extractvalue", "trunc", "lshr"].contains(&opcode(line));
-        if loads || renames && names(rest).any(|it| values.contains(it)) {
-            values.extend(name);
+/// Whether one of the `loaded` values of an `Input` is first used past a barrier, and so is in flight across that.
+fn outlasts_barrier<'a>(
+    lines: impl Iterator<Item = &'a str>,
+    loaded: &HashMap<&str, &str>,
+) -> bool {
+    let (mut in_flight, mut barriers) = (HashMap::new(), 0);
+    lines.filter(|line| !renames(line)).any(|line| {
+        barriers += usize::from(is_barrier(line));
+        if let (Some(name), Effect::Loads { constant: true, .. }) =
+            (result(line).0, Effect::of(line))
+        {
+            in_flight.insert(name, barriers);
         }
+        let mut used = operands(line).filter_map(|name| in_flight.remove(loaded.get(name)?));
+        used.any(|since| since < barriers)
+    })
+}
+
+fn renames(line: &str) -> bool {
+    ["phi", "bitcast", "extractvalue", "trunc", "lshr"].contains(&opcode(line))
+}
+
+/// The names of what these lines load, before any arithmetic. For each, that of its load.
+fn loaded<'a>(
+    lines: impl Iterator<Item = &'a str>,
+    is_load: fn(&str) -> bool,
+) -> HashMap<&'a str, &'a str> {
+    let mut values = HashMap::new();
+    for line in lines {
+        let name = result(line).0;
+        let load = if is_load(line) {
+            name
+        } else {
+            operands(line).find_map(|it| values.get(it).copied()).filter(|_| renames(line))
+        };
+        values.extend(name.zip(load));
     }
     values
 }
