@@ -24,7 +24,7 @@ fn rounds(
     rounds: u32,
 ) -> launch::Result<u32> {
     let launcher = rig.shaped(crew_rounds(), blocks, threads)?;
-    let mut slots = rig.device.zeros((blocks * threads) as usize)?;
+    let mut slots = rig.device.zeros((2 * blocks * threads + 1) as usize)?;
     rig.faults(|faults| launcher.launch((warps, rounds, &mut slots, faults)))
 }
 

@@ -6,7 +6,7 @@ use gridsync_device::{
 };
 
 /// The grid, the crews after `warps` warps, and the grid again take turns at the collectives. The other warps
-/// wait for their crew meanwhile. `slots` has an element for each thread.
+/// wait for their crew meanwhile. `slots` has two elements for each thread, and one for a latch.
 #[kernel(max_threads = 512)]
 pub unsafe fn crew_rounds(
     grid: &mut Grid,
@@ -27,13 +27,21 @@ pub unsafe fn crew_rounds(
         let others = || wait_until(|| done.atomic(0).compare_exchange(1, 1, Relaxed).is_ok());
         let made = grid.crews_after(warps, others, |crews| {
             let (me, all, crew) = (crews.thread_rank(), crews.threads(), crews.group());
+            let (neighbour, later) =
+                ((me + crew.threads() as usize + 1) % all, slots.part(all, all));
+            let mut signals = crews.signals(slots.part(2 * all, 1));
             for round in turn * rounds..(turn + 1) * rounds {
                 if (block.rank(), crew.thread_rank()) == (round % blocks, crew.threads() - 1) {
                     sleep(2000);
                 }
                 slots.set(me, round);
                 crews.sync();
-                wrong |= slots.get((me + crew.threads() as usize + 1) % all) != round;
+                wrong |= slots.get(neighbour) != round;
+                later.set(me, round + 1);
+                let count = blocks * (round + 1 - turn * rounds);
+                signals.latch(0, count).count_down();
+                signals.latch(0, count).wait();
+                wrong |= later.get(neighbour) != round + 1;
                 wrong |= crews.all_reduce_and_sync(1, Sum) != all;
                 wrong |= crews.scan(1, Sum).inclusive != me + 1;
                 crews.all_gather(*vector, |index| round + index as u32);

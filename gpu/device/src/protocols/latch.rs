@@ -6,23 +6,23 @@
 use super::round::{Round, Voice};
 use crate::{
     abi::Wait,
-    instr::{self, Acquire, GpuScope, Relaxed, Release, Site, position},
+    instr::{self, Acquire, GpuScope, Relaxed, Release, Site},
     memory::Atomic,
     wait::Watch,
 };
 
-/// Every thread of the block calls it.
+/// Every thread of the party calls it.
 #[cfg_attr(gpu, inline(always))]
 pub(crate) fn count_down(watch: &Watch, word: Atomic<u32>, site: Site) {
-    let _at = instr::attribute(site);
-    instr::block_barrier();
-    if position::thread() == 0 {
+    let (_at, party) = (instr::attribute(site), watch.scratch.party);
+    party.barrier();
+    if party.thread() == 0 {
         // Release: publishes what the block wrote before the barrier. Pairs with the fence in `pass`.
         Voice::of(watch.scratch).add::<Release, _>(word, 1);
     }
 }
 
-/// Waits until the latch `number` has been counted `count` times. Every thread of the block calls it.
+/// Waits until the latch `number` has been counted `count` times. Every thread of the party calls it.
 #[cfg_attr(gpu, inline(always))]
 pub(crate) fn pass(
     watch: &mut Watch,
@@ -33,9 +33,9 @@ pub(crate) fn pass(
 ) {
     let (_at, mut round) =
         (instr::attribute(site), Round::new(watch, Wait::numbered(number), progress, site));
-    instr::block_barrier();
+    round.party().barrier();
     round.listen();
-    if position::thread() == 0 {
+    if round.party().thread() == 0 {
         round.hold(instr::cycles(), 0);
         round.until(|| word.read::<Relaxed>().wrapping_sub(count) as i32 >= 0);
         // Acquire: pairs with each release in `count_down`, whose adds form one sequence.

@@ -1,6 +1,6 @@
 //! Flags and counting latches, from block to block.
 
-use super::grid::Grid;
+use super::{channel::AllBlocks, scope::Blocks};
 use crate::{
     instr::Site,
     memory::{Atomic, Global},
@@ -8,7 +8,8 @@ use crate::{
     wait::Watch,
 };
 
-/// Numbered flags and latches, from [`Grid::signals`]. A number serves as one or the other.
+/// Numbered flags and latches, from [`signals`](Blocks::signals). A number serves as one or the other. Of those that the
+/// [`Crews`](crate::Crews) have made, only its crew signals and waits for a block.
 #[derive(Debug)]
 pub struct Signals {
     watch: Watch,
@@ -17,20 +18,20 @@ pub struct Signals {
     waits: u32,
 }
 
-impl Grid {
+impl<Who: AllBlocks> Blocks<Who> {
     /// Makes a flag or a latch of each of `words`, and clears them all, so the host never has to.
     /// Every thread of the grid calls it. It begins and ends with a [`sync`](Self::sync).
     #[cfg_attr(gpu, inline(always))]
     #[track_caller]
     pub fn signals(&mut self, words: Global<u32>) -> Signals {
         let site = Site::here("grid.signals");
-        self.0.team.declare::<(), ()>("signals", words.len(), site);
-        self.0.team.sync(site);
+        self.0.team().declare::<(), ()>("signals", words.len(), site);
+        self.0.team_mut().sync(site);
         for index in self.indices(words.len()) {
             words.set(index, 0);
         }
-        self.0.team.sync(site);
-        Signals { watch: self.0.team.watch, words, waits: 0 }
+        self.0.team_mut().sync(site);
+        Signals { watch: self.0.team().watch, words, waits: 0 }
     }
 }
 
