@@ -34,8 +34,15 @@ pub(crate) const fn channel_batch(words: usize) -> usize {
     6usize.div_ceil(words)
 }
 
-/// A channel's sums are kept on both sides of the L2 cache only up to this many terms in a round, as that doubles the atomics.
-pub(crate) const MOST_NEAR_TERMS: u32 = 1 << 15;
+/// Whether a channel's sums are kept on both sides of the L2 cache. That speeds up each reader's polls, and doubles each sender's atomics.
+#[inline(always)]
+pub(crate) const fn are_sums_near(words: u32, senders: u32, readers: u32) -> bool {
+    senders * words <= if senders > readers { 1 << 14 } else { 1 << 15 }
+}
+
+/// Up to this many counted words take half of each line, and so reach more parts of the L2 cache. More fill the lines, and so
+/// take fewer requests.
+pub(crate) const LONGEST_SPREAD: u32 = 768;
 
 /// A block of more threads than this has many warps, with few registers each. So it takes a vector in short batches.
 pub(crate) const LARGE_BLOCK: u32 = 512;

@@ -30,7 +30,7 @@ use crate::{
     },
     memory::{Atomic, Indices, Slice},
     ops::{Numeric, words},
-    tuning::MOST_NEAR_TERMS,
+    tuning::{LONGEST_SPREAD, are_sums_near},
     wait::{Watch, failure},
 };
 use bytemuck::{Pod, must_cast};
@@ -190,13 +190,13 @@ impl Ring {
     ) -> Self {
         let (per, most) = (
             Fixed::<T>::WORDS as u32,
-            4 * Self::SUM_LAP * Words::IN_LINE / Fixed::<T>::WORDS as u32,
+            4 * Self::SUM_LAP * Words::IN_ROW / Fixed::<T>::WORDS as u32,
         );
         if len > most as usize {
             failure::refuse(grid.0.watch.launch(), grid.0.party(), len, most, site);
         }
         let words = len as u32 * per;
-        let lines = (senders * words <= MOST_NEAR_TERMS).then(|| words.div_ceil(Words::IN_LINE));
+        let lines = are_sums_near(words, senders, readers.1).then(|| words.div_ceil(Words::IN_ROW));
         Self::new(
             grid,
             (len, readers.1.max(1) * DEPTH * 8 * per, Self::sum_bytes(words)),
@@ -209,7 +209,7 @@ impl Ring {
     const SUM_LAP: u32 = 1024;
 
     fn sum_bytes(words: u32) -> u32 {
-        words.div_ceil(Words::IN_LINE).min(Self::SUM_LAP) * PITCH
+        words.div_ceil(Words::IN_ROW).min(Self::SUM_LAP) * PITCH
     }
 
     /// The threads of a block that send and receive.
@@ -250,13 +250,14 @@ impl Ring {
             .map_or(slot_of::<T>(index), |near| near.offset(8 * slot_of::<T>(index), pages) / 8)
     }
 
-    fn words(&self, tag: u32, pages: u64) -> Words {
+    fn words<T: Numeric>(&self, tag: u32, pages: u64) -> Words {
         let address = self.buffers() + u64::from(tag % DEPTH * Words::SET);
+        let spread = self.len * Fixed::<T>::WORDS as u32 <= LONGEST_SPREAD;
         // SAFETY: `of_sums` made room, and the users keep within the length.
         unsafe {
             match self.near {
                 Some(near) => Words::new(near.buffer(tag), near.first_line, Place::Near { pages }),
-                None => Words::new(address, 0, Place::Laps { of: Self::SUM_LAP }),
+                None => Words::new(address, 0, Place::Laps { of: Self::SUM_LAP, spread }),
             }
         }
     }
@@ -287,7 +288,7 @@ impl Ring {
         each_below!(turn in N => each_below!(word in Fixed::<T>::WORDS => if wanted[turn].0 {
             let index = wanted[turn].1 * Fixed::<T>::WORDS as u32 + word as u32;
             // Relaxed: the count proves the sum beside it, and nothing else.
-            self.each_copy(|pages| voice.add::<Relaxed, _>(self.words(tag, pages).at(index), fixed.term(terms[turn], word) + 1));
+            self.each_copy(|pages| voice.add::<Relaxed, _>(self.words::<T>(tag, pages).at(index), fixed.term(terms[turn], word) + 1));
         }));
         Fixed::<T>::expect(are_allowed);
     }
@@ -393,7 +394,7 @@ impl Reading<'_> {
         let (per, mut sums) = (Fixed::<T>::WORDS, [T::zeroed(); N]);
         let word =
             |turn| (wanted(turn / per).0, wanted(turn / per).1 * per as u32 + (turn % per) as u32);
-        let words = self.ring.words(self.round.tag, self.ring.polled());
+        let words = self.ring.words::<T>(self.round.tag, self.ring.polled());
         let (_, added) = words.poll::<16>(self.round, (N * per, terms), word, self.kept::<T>());
         each_below!(turn in N => sums[turn] = fixed.total([added[per * turn], added[per * turn + per - 1]]));
         sums
@@ -401,7 +402,7 @@ impl Reading<'_> {
 
     /// Fills a vector of the channel's length with sums of `terms` terms. Every thread of the party calls it.
     pub(crate) fn collect<T: Numeric>(&self, into: (Slice<T, SharedSpace>, Fixed<T>), terms: u32) {
-        self.ring.words(self.round.tag, self.ring.polled()).collect(
+        self.ring.words::<T>(self.round.tag, self.ring.polled()).collect(
             self.round,
             into,
             terms,

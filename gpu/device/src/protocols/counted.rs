@@ -22,7 +22,7 @@ use crate::{
     instr::{self, BlockScope, GlobalSpace, Number, Party, Relaxed, SharedSpace, Site, each_below},
     memory::{Atomic, Slice},
     ops::{Bits, Numeric},
-    tuning::{COUNTED_BATCH, LONGEST_COUNTED_ROUND},
+    tuning::{COUNTED_BATCH, LONGEST_COUNTED_ROUND, LONGEST_SPREAD},
 };
 use core::marker::PhantomData;
 
@@ -102,39 +102,44 @@ impl<T: Numeric> Fixed<T> {
     }
 }
 
-/// Where a vector's words lie: in *lines* of eight, [`PITCH`] apart. Up to four sets of them are interleaved.
+/// Where a vector's words lie: in *rows* of eight, which are half a line of the cache. Up to four sets of them are interleaved.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Words {
     address: u64,
-    first_line: u32,
+    first_row: u32,
     place: Place,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Place {
-    /// After so many lines they go round again, at most four times in all.
-    Laps { of: u32 },
-    /// In the [`near`] lines, on these pages of their pairs.
+    /// In lines that are [`PITCH`] apart, and after so many go round once more. If they are `spread`, every other row is left out.
+    Laps { of: u32, spread: bool },
+    /// A row in each of the [`near`] lines, on these pages of their pairs.
     Near { pages: u64 },
 }
 
 #[cfg_attr(gpu, inlined)]
 impl Words {
-    pub(super) const IN_LINE: u32 = 8;
+    pub(super) const IN_ROW: u32 = 8;
     /// The bytes from one set to the next, unless they are near.
     pub(super) const SET: u32 = PITCH / 4;
 
     /// # Safety
-    /// The lines lie in the workspace, and are only accessed atomically, 64 bits at a time.
-    pub(super) unsafe fn new(address: u64, first_line: u32, place: Place) -> Self {
-        Self { address, first_line, place }
+    /// The rows lie in the workspace, and are only accessed atomically, 64 bits at a time.
+    pub(super) unsafe fn new(address: u64, first_row: u32, place: Place) -> Self {
+        Self { address, first_row, place }
     }
 
     pub(super) fn at(self, index: u32) -> Atomic<u64> {
-        let (line, within) = (self.first_line + index / Self::IN_LINE, 8 * (index % Self::IN_LINE));
+        let (row, within) = (index / Self::IN_ROW, 8 * (index % Self::IN_ROW));
         let offset = match self.place {
-            Place::Near { pages } => near::offset(line * near::LINE + within, pages),
-            Place::Laps { of } => line % of * PITCH + line / of * 8 * Self::IN_LINE + within,
+            Place::Near { pages } => {
+                near::offset((self.first_row + row) * near::LINE + within, pages)
+            }
+            Place::Laps { of, spread } => {
+                let row = self.first_row + (row << u32::from(spread));
+                row / 2 % of * PITCH + row / 2 / of * near::LINE + row % 2 * near::LINE / 2 + within
+            }
         };
         // SAFETY: the contract of `new`.
         unsafe { Atomic::at(self.address + u64::from(offset)) }
@@ -236,22 +241,22 @@ pub(crate) fn sum<T: Numeric>(
     if vector.is_empty() {
         return party.barrier();
     }
-    // A block has a line for every 16 of its slots.
+    // A block has a row for every 16 of its slots.
     const LAP: u32 = Annex::Sums.bytes() as u32 / PITCH;
     const { assert!(workspace::VECTOR_SLOTS / 16 <= 4 * LAP) };
-    let most = (team.slots() / 16 * Words::IN_LINE).min(LONGEST_COUNTED_ROUND);
+    let most = (team.slots() / 16 * Words::IN_ROW).min(LONGEST_COUNTED_ROUND);
     let mut parts = Parts::of(vector, most / per);
     loop {
         let part = parts.current();
         let mut round = team.begin(site);
-        let (len, lines, is_first) =
+        let (len, rows, is_first) =
             (part.len() as u32, round.launch().method.vector_slots / 16, round.rank() == 0);
         // A set for each turn, and then the same for the sums that the first block keeps.
         let address =
             annex::address(round.launch(), Annex::Sums) + u64::from(round.tag % 2 * Words::SET);
-        // SAFETY: the team's own lines of the annex.
-        let words =
-            unsafe { Words::new(address, round.wait.first * lines, Place::Laps { of: LAP }) };
+        let place = Place::Laps { of: LAP, spread: len * per <= LONGEST_SPREAD.min(most / 2) };
+        // SAFETY: the team's own rows of the annex.
+        let words = unsafe { Words::new(address, round.wait.first * rows, place) };
         // SAFETY: only this block accesses it while the team lasts. Its scope lets the L1 cache serve it.
         let kept = |index| unsafe {
             Atomic::<u64, GlobalSpace, BlockScope>::at(

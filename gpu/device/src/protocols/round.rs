@@ -91,12 +91,18 @@ impl<'watch> Round<'watch> {
     pub(super) fn until(&self, mut ready: impl FnMut() -> bool) -> bool {
         if self.by_warps && self.watch.waiter.backoff == Backoff::Spin {
             // A loop that the lanes leave together, and that checks nothing else, polls more often.
-            let warp = Lanes::within(self.party());
-            for _ in 0..instr::opaque(QUICK_POLLS) {
+            let (warp, mut left) = (Lanes::within(self.party()), instr::opaque(QUICK_POLLS));
+            // Each poll takes one branch.
+            let missing = loop {
                 instr::no_unrolling();
-                if warp.ballot(!ready()) == 0 {
-                    return true;
+                let missing = warp.ballot(!ready());
+                left -= 1;
+                if instr::opaque(missing.min(left)) == 0 {
+                    break missing;
                 }
+            };
+            if missing == 0 {
+                return true;
             }
         }
         self.watch.leave_unless(self.watch.waiter.until(self.wait, ready))
