@@ -23,20 +23,15 @@ impl<T: Pod, M: Memory> Slice<T, M> {
     #[track_caller]
     pub fn whole_run<const N: usize>(self, run: impl Index) -> Option<[T; N]> {
         let _at = instr::attribute(Site::here("whole_run"));
-        self.read_whole(run.to_usize())
+        self.map_whole_or(run.to_usize(), None, Some)
     }
 
     /// Short for `whole_run(run).unwrap_or(otherwise)`.
     #[track_caller]
     pub fn whole_run_or<const N: usize>(self, run: impl Index, otherwise: [T; N]) -> [T; N] {
-        let (_at, run) = (instr::attribute(Site::here("whole_run")), run.to_usize());
+        let _at = instr::attribute(Site::here("whole_run"));
         // An `Option` of a few halves is packed in one word, which takes more instructions than their load.
-        if run >= self.whole_runs::<N>() {
-            instr::rarely();
-            return otherwise;
-        }
-        // SAFETY: in bounds and aligned, by `whole_runs`.
-        unsafe { self.wide(run * N) }
+        self.map_whole_or(run.to_usize(), otherwise, |values| values)
     }
 
     /// How many runs of `N` elements the widest accesses reach: all but a last partial one, or none if the memory is not
@@ -46,7 +41,7 @@ impl<T: Pod, M: Memory> Slice<T, M> {
     }
 
     pub(crate) fn read_run<const N: usize>(self, run: usize, padding: T) -> [T; N] {
-        if let Some(values) = self.read_whole(run) {
+        if let Some(values) = self.map_whole_or(run, None, Some) {
             return values;
         }
         if run < self.len().div_ceil(N) {
@@ -57,13 +52,18 @@ impl<T: Pod, M: Memory> Slice<T, M> {
         }
     }
 
-    fn read_whole<const N: usize>(self, run: usize) -> Option<[T; N]> {
+    fn map_whole_or<const N: usize, R>(
+        self,
+        run: usize,
+        otherwise: R,
+        map: impl FnOnce([T; N]) -> R,
+    ) -> R {
         if run >= self.whole_runs::<N>() {
             instr::rarely();
-            return None;
+            return otherwise;
         }
         // SAFETY: in bounds and aligned, by `whole_runs`.
-        Some(unsafe { self.wide(run * N) })
+        map(unsafe { self.wide(run * N) })
     }
 
     /// As [`read_run`](Self::read_run), element by element.

@@ -244,8 +244,7 @@ impl<T: Pod, const RUN: usize, const HELD: usize> OnChip<T, RUN, HELD> {
             this.tail = (unsafe { input.read_part(whole, T::zeroed()) }, (x.len % RUN) as u32);
         }
         this.has_more = instr::opaque(this.tail.1 | this.turns.saturating_sub(HELD as u32)) != 0;
-        each_held!(this, turn from 0 => so_far = folded(so_far, this.held[turn], &mut fold));
-        let so_far = this.fold_tail(so_far, &mut fold);
+        let so_far = this.fold_tail(this.fold_registers(so_far, &mut fold), &mut fold);
         (this, so_far)
     }
 
@@ -254,8 +253,7 @@ impl<T: Pod, const RUN: usize, const HELD: usize> OnChip<T, RUN, HELD> {
     pub fn fold<A>(&mut self, start: A, mut fold: impl FnMut(A, T) -> A) -> A {
         let _at = instr::attribute(Site::here("OnChip::fold"));
         self.hold(Site::here("OnChip::fold"));
-        let mut so_far = start;
-        each_held!(self, turn from 0 => so_far = folded(so_far, self.held[turn], &mut fold));
+        let mut so_far = self.fold_registers(start, &mut fold);
         if !self.has_more {
             return so_far;
         }
@@ -350,6 +348,11 @@ impl<T: Pod, const RUN: usize, const HELD: usize> OnChip<T, RUN, HELD> {
                 room: room.address..room.address_of(room.len),
             });
         }
+    }
+
+    fn fold_registers<A>(&self, mut so_far: A, fold: &mut impl FnMut(A, T) -> A) -> A {
+        each_held!(self, turn from 0 => so_far = folded(so_far, self.held[turn], fold));
+        so_far
     }
 
     fn fold_tail<A>(&self, mut so_far: A, fold: &mut impl FnMut(A, T) -> A) -> A {
