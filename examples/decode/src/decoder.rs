@@ -24,6 +24,7 @@ pub struct Decoder {
     embedding: Buffer<u32>,
     turns: Buffer<[f32; 2]>,
     cache: Buffer<u32>,
+    written: Buffer<u32>,
 }
 
 /// What a launch gives beside its tokens.
@@ -80,6 +81,7 @@ impl Decoder {
             embedding: device.upload(&packing::padded(model.embedding.chunks(config.hidden)))?,
             turns: device.upload(&turns)?,
             cache: device.zeros(config.layers * shape.cache_len())?,
+            written: device.zeros(1)?,
             device: device.clone(),
             launcher,
             spans_per_layer: SPANS_PER_LAYER
@@ -165,6 +167,7 @@ impl Decoder {
             embedding,
             turns,
             cache,
+            written,
             ..
         } = self;
         let tokens = settings.room(config, prompt, shape.positions as usize)?;
@@ -181,7 +184,7 @@ impl Decoder {
             Extra::Timeline(timeline) => (&mut no_logits, Some(timeline)),
             Extra::Nothing => (&mut no_logits, None),
         };
-        let model = (*shape, &*weights, &*gains, &*embedding, &*turns, cache);
+        let model = (*shape, &*weights, &*gains, &*embedding, &*turns, cache, written);
         let arguments = (model, (&on_device, sampling, &end_tokens, answer, logits));
         if let Some(timeline) = timeline {
             let spans = (prompt.len() + tokens) * (config.layers + 1) * *spans_per_layer;

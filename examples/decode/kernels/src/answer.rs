@@ -5,15 +5,14 @@ use crate::{
     attention::{Help, PAIRS},
     cache::Cache,
     feed::Feed,
-    form::{PASSES, workers},
+    form::workers,
     roles::Jobs,
     tile::Pair,
     worker::{Arrays, Worker},
 };
 use gridsync_device::{
-    ArgMax, Backoff, Crews,
-    scope::{Channel, SumChannel},
-    unrolled,
+    ArgMax, Crews,
+    scope::{Channel, Latch, Signals, SumChannel},
 };
 
 /// What a crew has from the first position to the last.
@@ -29,9 +28,11 @@ pub(crate) struct Crew<'a, 'crews, 'run> {
     attended: SumChannel<f32>,
     /// and from those to the projectors.
     mixed: SumChannel<f32>,
-    /// The last layer's result, from the carrier to the scorers.
-    last: Channel<Pair>,
+    /// The last layer's result goes to the scorers instead.
+    last: SumChannel<f32>,
     help: Help,
+    /// Its latch counts the projectors that have put a position's keys and values in the cache.
+    written: Signals,
 }
 
 impl<'a, 'crews, 'run> Crew<'a, 'crews, 'run> {
@@ -51,10 +52,8 @@ impl<'a, 'crews, 'run> Crew<'a, 'crews, 'run> {
         let senders = attenders.blocks().start..roles.carrier() + 1;
         let attended = crews.sum_channel(len, senders, mixers.blocks(), shape.bound);
         let mixed = crews.sum_channel(len, mixers.blocks(), projectors.blocks(), shape.bound);
-        // A block with no part in the layers waits for this one all through them.
-        crews.set_backoff(Backoff::Sleep { nanoseconds: 100 });
-        let last = crews.channel(len / 2, scorers.blocks());
-        crews.set_backoff(Backoff::Spin);
+        let last = crews.sum_channel(len, mixers.blocks(), scorers.blocks(), shape.bound);
+        let written = crews.signals(model.written);
         Self {
             crews,
             feed,
@@ -66,6 +65,7 @@ impl<'a, 'crews, 'run> Crew<'a, 'crews, 'run> {
             mixed,
             last,
             help: Help { helpers: 0, means },
+            written,
         }
     }
 
@@ -100,22 +100,22 @@ impl<'a, 'crews, 'run> Crew<'a, 'crews, 'run> {
                 (self.crews.block(), self.model, self.arrays, self.worker());
             let worker = || if two_roles { Worker::new(block, model, arrays) } else { kept };
             self.help.helpers = self.roles.helpers_at(position, workers(block));
+            let chooses = choices.contains(&position);
             for layer in 0..model.shape.layers {
-                self.layer(worker, jobs, (layer, position, token));
+                self.layer(worker, jobs, (layer, position, token), chooses);
             }
-            // Either way there is a barrier, after which every block sees what this position has put in the cache.
             let _span = self.crews.span("logits and choice");
-            if jobs[0].is_some() {
-                self.take_result(choices.contains(&position));
+            // Attenders and helpers read the cache at the next position, and projectors must not count that one early.
+            if !matches!(jobs, [None, None, _, Some(_)]) {
+                self.latch(position).wait();
             }
-            if !choices.contains(&position) {
-                self.crews.sync();
+            if !chooses {
                 continue;
             }
             let jobs = self.roles.scorers.jobs_of(self.crews.block_rank());
             let best =
                 self.worker().score((&mut self.feed, jobs), (request, position), &mut self.last);
-            token = self.crews.all_reduce_and_sync(best, ArgMax).index as u32;
+            token = self.crews.all_reduce(best, ArgMax).index as u32;
             if self.crews.thread_rank() == 0 {
                 request.answer.set((position - choices.start) as usize, token + 1);
             }
@@ -129,21 +129,34 @@ impl<'a, 'crews, 'run> Crew<'a, 'crews, 'run> {
         Worker::new(self.crews.block(), self.model, self.arrays)
     }
 
+    /// It opens when the cache has all of this position.
+    fn latch(&mut self, position: u32) -> Latch<'_> {
+        let projectors = self.roles.projectors.blocks().len() as u32;
+        self.written.latch(0, projectors.wrapping_mul(position + 1))
+    }
+
+    /// The last layer's result is sent only if a token is to be chosen.
     fn layer(
         &mut self,
         worker: impl Fn() -> Worker,
         [projecting, attending, helping, mixing]: [Option<Jobs>; 4],
         (layer, position, token): (u32, u32, u32),
+        chooses: bool,
     ) {
-        let Self { crews, feed, model, roles, projected, attended, mixed, help, .. } = self;
-        let cache = Cache::new(*model, layer, position);
+        let (cache, is_last) =
+            (Cache::new(self.model, layer, position), layer + 1 == self.model.shape.layers);
         if let Some(jobs) = projecting {
-            let (_span, worker) = (crews.span("queries, keys, values"), worker());
-            let x = worker.project((feed, jobs), (layer, cache, token), mixed, projected);
-            if crews.block_rank() == roles.carrier() {
-                worker.send_terms(attended, x);
+            let (_span, worker) = (self.crews.span("queries, keys, values"), worker());
+            let (mixed, projected) = (&mut self.mixed, &mut self.projected);
+            let x = worker.project((&mut self.feed, jobs), (layer, cache, token), mixed, projected);
+            if self.crews.block_rank() == self.roles.carrier() {
+                worker.send_terms(&mut self.attended, x);
+            }
+            if is_last {
+                self.latch(position).count_down();
             }
         }
+        let Self { crews, feed, projected, attended, mixed, last, help, .. } = self;
         if let Some(jobs) = attending {
             let (_span, worker) = (crews.span("attention"), worker());
             worker.send_terms(attended, worker.attend((feed, jobs), cache, projected, help));
@@ -152,30 +165,13 @@ impl<'a, 'crews, 'run> Crew<'a, 'crews, 'run> {
             worker().help(jobs.first, cache, projected, help);
         }
         if let Some(jobs) = mixing {
-            let _span = crews.span("MLP");
-            let worker = worker();
-            // The stream of weights may have pushed the next layer's cache out of L2 since the last position.
-            let (next, mixers) =
-                (if layer + 1 < model.shape.layers { layer + 1 } else { 0 }, roles.mixers.blocks());
-            let first =
-                crews.block_rank() - mixers.start + mixers.len() as u32 * worker.warp.lane();
-            Cache::new(*model, next, position)
-                .prefetch((worker.rank, worker.count), (first, 32 * mixers.len() as u32));
+            let (_span, worker) = (crews.span("MLP"), worker());
             let terms = worker.mix((feed, jobs), layer, attended);
-            worker.send_terms(mixed, terms);
-        }
-    }
-
-    /// The projectors receive the last layer's result, and the carrier passes it on if it is `wanted`.
-    fn take_result(&mut self, wanted: bool) {
-        let (worker, block) = (self.worker(), self.crews.block_rank());
-        let x = self.mixed.receive_with(|round| worker.get_sums(&round));
-        if wanted && block == self.roles.carrier() {
-            self.last.send(|out| {
-                unrolled::<PASSES>(|pass| {
-                    worker.pair(pass).into_iter().for_each(|pair| out.set(pair, x[pass]))
-                })
-            });
+            if !is_last {
+                worker.send_terms(mixed, terms);
+            } else if chooses {
+                worker.send_terms(last, terms);
+            }
         }
     }
 }

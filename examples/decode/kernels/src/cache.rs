@@ -27,7 +27,7 @@ impl Cache {
         Self { shape, words: cache.row(layer, shape.cache_len()), position }
     }
 
-    /// Keeps a word of the present position. Other blocks read it only after the grid's next barrier.
+    /// Keeps a word of the present position. Other blocks read it only after that position's latch.
     pub(crate) fn set(self, head: u32, word: u32, value: u32) {
         self.words.set((head * self.shape.positions + self.position) * 32 + word, value);
     }
@@ -37,7 +37,7 @@ impl Cache {
         let first = first.min(32 * self.position);
         let words =
             self.words.part(32 * head * self.shape.positions + first, 32 * self.position - first);
-        // SAFETY: these are of earlier positions, and each position ends with a barrier of the grid.
+        // SAFETY: these are of earlier positions, for whose latches the caller has waited.
         let (words, mut runs) = (unsafe { words.plain() }, [[0; N]; 8]);
         // The last comes first, so that a whole page takes one test.
         (0..8).rev().for_each(|i| runs[i] = words.whole_run_or(step / N * i, [0; N]));
@@ -61,10 +61,10 @@ impl Cache {
         })
     }
 
-    /// Starts bringing some of the heads and positions to the L2 cache: of each, every `step`th from `first`.
-    pub(crate) fn prefetch(self, heads: (u32, u32), (first, step): (u32, u32)) {
-        for head in (heads.0..2 * self.shape.kv_heads).step_by(heads.1 as usize) {
-            for position in (first..self.position).step_by(step as usize) {
+    /// Starts bringing every `step`th position from `first` to the L2 cache.
+    pub(crate) fn prefetch(self, first: u32, step: u32) {
+        for position in (first..self.position).step_by(step as usize) {
+            for head in 0..2 * self.shape.kv_heads {
                 self.words.prefetch((head * self.shape.positions + position) * 32);
             }
         }

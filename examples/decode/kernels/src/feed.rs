@@ -2,11 +2,13 @@
 
 use crate::{
     Model, Roles,
-    form::{PASSES, SLOTS},
+    cache::Cache,
+    form::SLOTS,
     tile::{TILE, Tile, Unit},
 };
 use core::{array::from_fn, ops::Range};
 use gridsync_device::{
+    Block,
     pipeline::{Consumer, Producer},
     unrolled,
 };
@@ -16,19 +18,18 @@ pub(crate) struct Sender<'a, 'run> {
     pub(crate) producer: &'a mut Producer<'run, Unit, SLOTS>,
     pub(crate) model: Model,
     pub(crate) roles: Roles,
-    pub(crate) block: u32,
+    pub(crate) block: Block,
     pub(crate) workers: u32,
 }
 
 /// The bytes in one copy of weights that are needed at once. See [`Sender::pace`].
 const HURRIED: u32 = 12 << 10;
-
 impl Sender<'_, '_> {
     /// The bytes in one copy. A copy takes a fixed time to start, so this limits the block's share of the memory's bandwidth.
     /// Without that, the blocks with the most weights would wait for the others' copies, and every poll would too.
     fn pace(&self) -> u32 {
         let Roles { projectors, mixers, .. } = self.roles;
-        match [projectors, mixers].map(|role| role.blocks().contains(&self.block)) {
+        match [projectors, mixers].map(|role| role.blocks().contains(&self.block.rank())) {
             [true, true] => 16 << 10,
             [false, true] if self.roles.also_mixes(projectors) => 8 << 10,
             [false, true] => 12 << 10,
@@ -36,41 +37,39 @@ impl Sender<'_, '_> {
         }
     }
 
-    pub(crate) fn send_layer(&mut self, layer: u32) {
+    pub(crate) fn send_layer(&mut self, layer: u32, position: u32) {
         let Roles { projectors, attenders, mixers, .. } = self.roles;
-        // The first layer's weights have had to wait for the logits' to leave the slots.
-        let pace = if layer == 0 { HURRIED } else { self.pace() };
-        unrolled::<3>(|stage| {
-            for sweep in [projectors, attenders, mixers][stage].sweeps_of(self.block) {
-                self.send(layer * self.roles.layer_len() + sweep, pace);
-            }
-        });
+        // The stream of weights may have pushed the layer's cache out of L2 since the last position.
+        if mixers.blocks().contains(&self.block.rank()) {
+            let (first, count) = (mixers.blocks().start, mixers.blocks().len() as u32);
+            let own = self.block.rank() - first + count * self.block.warp().lane();
+            Cache::new(self.model, layer, position).prefetch(own, 32 * count);
+        }
+        let (start, pace) = (layer * self.roles.layer_len(), self.pace());
+        for role in [projectors, attenders, mixers] {
+            let sweeps = role.sweeps_of(self.block.rank());
+            self.send(start + sweeps.start..start + sweeps.end, |_| pace);
+        }
     }
 
     /// Those that fit in the slots come while the last layers run.
     pub(crate) fn send_logits(&mut self) {
-        let sweeps = self.roles.scorers.sweeps_of(self.block);
-        let passes = self.model.shape.strips().div_ceil(self.workers);
-        for sweep in sweeps.clone() {
-            self.send(
-                sweep,
-                if (sweep - sweeps.start) * passes < SLOTS as u32 { self.pace() } else { HURRIED },
-            );
-        }
+        let (Roles { scorers, .. }, strips) = (self.roles, self.model.shape.strips());
+        let (sweeps, pace) = (scorers.sweeps_of(self.block.rank()), self.pace());
+        let early = sweeps.start + SLOTS as u32 / strips.div_ceil(self.workers);
+        self.send(sweeps, |sweep| if sweep < early { pace } else { HURRIED });
     }
 
-    /// A slot takes a *pass* of a sweep: a tile for each worker that has one more strip.
-    fn send(&mut self, sweep: u32, pace: u32) {
+    /// A slot takes a *pass* of a sweep: a tile for each worker that has one more strip. `pace` gives that of a sweep.
+    fn send(&mut self, sweeps: Range<u32>, pace: impl Fn(u32) -> u32) {
         let (strips, workers) = (self.model.shape.strips(), self.workers);
-        let tiles = self.model.weights.row(sweep, TILE * strips as usize);
-        unrolled::<PASSES>(|pass| {
-            let first = pass as u32 * workers;
-            if first < strips {
-                let pass =
-                    tiles.part(TILE * first as usize, TILE * workers.min(strips - first) as usize);
-                self.producer.acquire().once().paced(pace, 0).load(0, pass);
-            }
-        });
+        let passes = strips.div_ceil(workers);
+        for slot in sweeps.start * passes..sweeps.end * passes {
+            let (sweep, first) = (slot / passes, slot % passes * workers);
+            let (start, len) = ((sweep * strips + first) as usize, workers.min(strips - first));
+            let pass = self.model.weights.part(TILE * start, TILE * len as usize);
+            self.producer.acquire().once().paced(pace(sweep), 0).load(0, pass);
+        }
     }
 }
 

@@ -56,6 +56,8 @@ pub struct Model {
     /// For each position, 32 cosines and sines.
     pub turns: Input<[f32; 2]>,
     pub cache: Global<u32>,
+    /// One word, for a latch.
+    pub written: Global<u32>,
 }
 
 /// What one launch is asked for.
@@ -116,14 +118,14 @@ pub unsafe fn decode(
     pipeline.run_with_crews(
         grid,
         |producer| {
-            let mut sender = Sender { producer, model, roles, block: block.rank(), workers };
+            let mut sender = Sender { producer, model, roles, block, workers };
             for position in 0..request.choices().end {
                 for layer in 0..shape.layers {
                     // Relaxed: it only spares work, as the pipeline drops what the crew leaves.
                     if block.warp().ballot(finished.load(Relaxed) != 0) != 0 {
                         return;
                     }
-                    sender.send_layer(layer);
+                    sender.send_layer(layer, position);
                 }
                 if request.choices().contains(&position) {
                     sender.send_logits();

@@ -119,8 +119,7 @@ impl Roles {
         self.mixers.end()
     }
 
-    /// The first projector. It brings the residual into the attenders' sum, as they never see it, and passes the last layer's
-    /// to the scorers.
+    /// The first projector. It brings the residual into the attenders' sum, as they never see it.
     pub(crate) fn carrier(self) -> u32 {
         self.projectors.first_block
     }

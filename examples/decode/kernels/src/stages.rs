@@ -12,7 +12,7 @@ use crate::{
     tile::{Pair, choose, narrow, widen},
     worker::{Strips, Words, Worker, ZEROS},
 };
-use core::{array::from_fn, f32::consts::LOG2_E};
+use core::f32::consts::LOG2_E;
 use gridsync_device::{
     ArgMax, Indexed, Operator,
     math::{fast_exp2, fast_recip, fma},
@@ -136,18 +136,23 @@ impl Worker {
             [choose(side, [own, other]), choose(side, [other, own])]
         };
 
-        let held = self.hold(feed, 3, 3);
+        // Several jobs share one piece of code, as the instruction cache would not hold two.
+        let is_single = jobs.count == 1;
+        let held = self.hold(feed, 3, if is_single { 3 } else { 0 });
         let (mut terms, squares) = attended.receive_with(|round| {
             let x = self.get_sums(&round);
             let squares = self.stage(x, gains);
-            gate_and_up(feed, &held, squares);
+            if is_single {
+                gate_and_up(feed, &held, squares);
+            }
             (if jobs.first == 0 { x } else { ZEROS }, squares)
         });
-        self.spread((feed, &held), 2, inner, &mut terms);
-        for _ in 1..jobs.count {
-            gate_and_up(feed, &Held::NONE, squares);
-            self.crew.sync();
-            self.spread((feed, &Held::NONE), 2, inner, &mut terms);
+        for _ in 0..jobs.count {
+            if !is_single {
+                gate_and_up(feed, &held, squares);
+                self.crew.sync();
+            }
+            self.spread((feed, &held), 2, inner, &mut terms);
         }
         terms
     }
@@ -157,14 +162,14 @@ impl Worker {
         self,
         (feed, jobs): (&mut Feed, Option<Jobs>),
         (request, position): (Request, u32),
-        last: &mut Channel<Pair>,
+        last: &mut SumChannel<f32>,
     ) -> Indexed<f32> {
         let (shape, mut best) = (self.model.shape, Indexed { value: f32::NEG_INFINITY, index: 0 });
         let Some(jobs) = jobs else { return best };
         let (gains, held) =
             (self.load(self.model.gains, 2 * shape.layers), self.hold(feed, jobs.count, 3));
         let squares = last.receive_with(|round| {
-            self.begin_rows((feed, &held, jobs), round.get(from_fn(|pass| self.pair(pass))), gains)
+            self.begin_rows((feed, &held, jobs), self.get_sums(&round), gains)
         });
         self.finish_rows((feed, jobs), squares, |job, pair| {
             let (token, logit) = (32 * job + self.warp.lane(), choose(self.warp.lane() % 2, pair));
