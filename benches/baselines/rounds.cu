@@ -112,6 +112,35 @@ template <bool RELAY, int BLOCKS> KERNEL_FOR(BLOCKS) maxima(int rounds, unsigned
   if (largest != rounds - 100) words[FAULT] = 1;
 }
 
+// The larger key of 64 bits has the larger value, or else the lower index.
+__device__ inline uint2 best_of_warp(uint2 key) {
+  unsigned high = max_of_warp(key.y);
+  return {max_of_warp(key.y == high ? key.x : 0), high};
+}
+
+// As max_of_grid, in words of 64 bits.
+template <bool RELAY> KERNEL_FOR(1) arg_maxima(int rounds, unsigned* words, float*) {
+  __shared__ uint2 keys[32], relayed;
+  unsigned me = blockIdx.x * blockDim.x + threadIdx.x;
+  float largest = -100;
+  bool wrong = false;
+  for (int round = 0; round < rounds; round++) {
+    unsigned raised = round * 37u % 4096;
+    uint2 *result = (uint2*)words + 32 * (round & 3), key = best_of_warp({~me, key_of(me == raised ? largest + 1 : largest)});
+    if (threadIdx.x % 32 == 0) keys[threadIdx.x / 32] = key;
+    __syncthreads();
+    if (threadIdx.x < 32) key = best_of_warp(threadIdx.x < blockDim.x / 32 ? keys[threadIdx.x] : uint2{});
+    if (threadIdx.x == 0) atomicMax((unsigned long long*)result, (unsigned long long)key.y << 32 | key.x);
+    if (me == 0) ((uint2*)words)[32 * (round + 1 & 3)] = {};
+    cg::this_grid().sync();
+    if (RELAY && threadIdx.x == 0) relayed = __ldcg(result);
+    if (RELAY) __syncthreads();
+    key = RELAY ? relayed : *result;
+    largest = float_of(key.y), wrong |= ~key.x != raised;
+  }
+  if (wrong || largest != rounds - 100) words[FAULT] = 1;
+}
+
 static float run(std::initializer_list<Persistent> variants, Request request) {
   if (request.variant >= int(variants.size())) return NO_SUCH_VARIANT;
   return cooperative_microseconds(variants.begin()[request.variant], request, floats(1, 1 << 20));
@@ -127,6 +156,7 @@ extern "C" float sum(Request request) { return (is_bad(request) ? sum_in<true> :
 extern "C" float maximum(Request request) {
   return run({maxima<false, 1>, maxima<true, 1>, maxima<false, 2>, maxima<true, 2>}, request);
 }
+extern "C" float arg_maximum(Request request) { return run({arg_maxima<false>, arg_maxima<true>}, request); }
 
 // For these two, the size is the cycles by which a block is late.
 static float run_late(Persistent kernel, Request request) {

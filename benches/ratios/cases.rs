@@ -55,6 +55,8 @@ impl Bench<'_> {
         self.disturbed_barriers()?;
         self.checked("sum-and-sync", timed::ordered_sums(), (132, 256), 0.85, SUM)?;
         self.checked("max", timed::maxima(), (132, 256), 1.0, MAX)?;
+        let packed = ("arg_maximum", "an atomic on the value and its index together + grid.sync()");
+        self.checked("argmax", timed::arg_maxima(), (132, 256), 1.0, packed)?;
 
         self.exchanges()?;
 

@@ -366,9 +366,13 @@ fn test_kernels_assemble(sm: u32) -> Result<()> {
             // Vectors in the largest block: one of a constant length, and one of any, compiled for its grid.
             assert_eq!(kernels["histograms"].spilled_bytes, 0);
             let shape = Shape::exactly(1024.into(), 132.into(), &Method::for_shape(132, 1024));
-            let text = shape.unwrap().written_into(tests(sm), "crowded_sums");
-            let alone = assemble_with(&text, sm, &["--entry=crowded_sums"])?;
-            assert_eq!(alone["crowded_sums"].spilled_bytes, 0);
+            let exact = |name: &str| {
+                let text = shape.unwrap().written_into(tests(sm), name);
+                toolkit::assemble_with(&text, sm, &[&format!("--entry={name}")])
+            };
+            assert_eq!(exact("crowded_sums")?["crowded_sums"].spilled_bytes, 0);
+            let posts = exact("maxima")?["maxima"].code.count("REDG.E.MAX.64");
+            assert_eq!(posts, 1, "so small a grid has no use for relays");
         }
     }
     for name in ["barriers", "payload", "sums", "maxima"] {

@@ -4,12 +4,15 @@ use crate::{Rig, cases, rig::uniform};
 use anyhow::Result;
 use approx::assert_relative_eq;
 use gridsync::launch::Dim;
-use gridsync_device::{Indexed, Input, Kernel, Output, abi::Method, ops::Scalar};
+use gridsync_device::{
+    ArgMax, ArgMin, Global, Indexed, Input, Kernel, Max, Min, Operator, Output, abi::Method,
+    ops::Scalar,
+};
 use gridsync_test_kernels::{reduce::*, relay::relayed};
 use std::fmt::Debug;
 
 cases! {
-    Both: every_type_at_every_scope, partial_warps_are_counted_once, zeros_and_infinities_keep_their_sign,
+    Both: every_type_at_every_scope, partial_warps_are_counted_once, zeros_and_infinities_keep_their_sign, a_warp_finds_the_extremes_that_pairs_do,
         structs_and_closures, more_blocks_than_a_warp_polls, reductions_follow_each_other, a_nan_wins_wherever_it_is,
         a_sum_repeats_bit_for_bit, widths_can_change_between_rounds, a_large_grid_reduces_in_two_levels, bins_add_any_floats_exactly;
     Gpu: the_card_and_the_simulator_give_the_same_bits;
@@ -103,6 +106,45 @@ fn zeros_and_infinities_keep_their_sign(rig: &Rig) -> Result<()> {
                 [a as f32, b as f32].map(f32::to_bits)
             );
         }
+    }
+    Ok(())
+}
+
+fn a_warp_finds_the_extremes_that_pairs_do(rig: &Rig) -> Result<()> {
+    let near_one = 1.0 + f64::EPSILON;
+    let floats = [0.0, 1e-40, 1.0, near_one, f64::MAX, f64::INFINITY, f64::NAN];
+    let floats = [floats, floats.map(|it| -it)].concat();
+    let integers = [0, 1, -1, 1 << 31, 1 << 32, 3 << 31, -1 << 31, -1 << 32, i64::MIN, i64::MAX];
+    check_extremes(rig, extremes_f64(), &floats)?;
+    check_extremes(rig, extremes_f32(), &Vec::from_iter(floats.iter().map(|&it| it as f32)))?;
+    check_extremes(rig, extremes_i64(), &integers)?;
+    check_extremes(rig, extremes_u64(), &integers.map(|it| it as u64))
+}
+
+type Extremes<T> = Kernel<(Input<Indexed<T>>, Global<[Indexed<T>; 4]>)>;
+
+/// Each warp has two of the `values`, at places that differ in either half.
+fn check_extremes<T: Scalar>(rig: &Rig, kernel: Extremes<T>, values: &[T]) -> Result<()> {
+    let (mut random, mut x) = (fastrand::Rng::with_seed(7), Vec::new());
+    for pair in values.iter().flat_map(|&a| values.iter().map(move |&b| [a, b])) {
+        x.extend((0..32).map(|lane| Indexed {
+            value: pair[random.usize(..2)],
+            index: random.u64(..3) << 32 | random.u64(..1 << 27) << 5 | lane,
+        }));
+    }
+    let mut out = rig.device.zeros(x.len() / 32)?;
+    let launcher = rig.kernel(kernel)?.blocks(x.len() as u32 / 32);
+    launcher.launch((&rig.device.upload(&x)?, &mut out))?;
+    for (number, (warp, found)) in x.chunks(32).zip(out.to_vec()?).enumerate() {
+        let values = || warp.iter().map(|it| it.value);
+        let plain = |value| Indexed { value: Max.finish(value), index: 0 };
+        let expected = [
+            warp.iter().fold(warp[0], |a, &b| ArgMin.combine(a, b)),
+            warp.iter().fold(warp[0], |a, &b| ArgMax.combine(a, b)),
+            plain(values().fold(warp[0].value, |a, b| Min.combine(a, b))),
+            plain(values().fold(warp[0].value, |a, b| Max.combine(a, b))),
+        ];
+        assert_eq!(bytemuck::bytes_of(&found), bytemuck::bytes_of(&expected), "warp {number}");
     }
     Ok(())
 }
@@ -242,6 +284,10 @@ fn a_large_grid_reduces_in_two_levels(rig: &Rig) -> Result<()> {
         let launcher = rig.shaped(relayed(), blocks, threads)?.method(method);
         rig.faultless(|faults| launcher.launch((rig.size(1000, 3), faults)))?;
     }
+    // Only the wider values take two levels, so the kinds of round take turns.
+    let method = Method { relay_words: 3, has_bins: 0, ..Method::for_shape(1056, 70) };
+    let launcher = rig.shaped(mixed_widths(), rig.size(4 * rig.blocks(), 35), 70)?.method(method);
+    rig.faultless(|faults| launcher.launch((rig.size(10_000, 3), faults)))?;
     Ok(())
 }
 

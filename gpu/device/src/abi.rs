@@ -4,7 +4,7 @@
 use bytemuck::{Pod, Zeroable};
 
 /// Changes whenever anything in this file does, so that PTX from another release is refused.
-pub const VERSION: u32 = 8;
+pub const VERSION: u32 = 9;
 
 /// The most blocks that the workspace has room for. No card holds this many at once.
 pub const MAX_BLOCKS: u32 = 5760;
@@ -151,7 +151,9 @@ pub struct Method {
     pub task_slots_log2: u16,
     /// If not zero, an all-reduce has two levels: in each `1 << relay_log2` blocks, the first gathers
     /// the others' totals, and speaks for them.
-    pub relay_log2: u16,
+    pub relay_log2: u8,
+    /// But not that of a value with fewer words than this.
+    pub relay_words: u8,
     /// The slots that each block brings to a tagged buffer for vectors: a multiple of 16.
     pub vector_slots: u32,
     /// If not zero, a sum of single numbers goes to bins.
@@ -176,7 +178,8 @@ pub struct Method {
 impl Method {
     /// Its first words, which have all but the delays. They are even in number, as kernels load them in pairs.
     pub fn layout(&self) -> [u32; 8] {
-        let halves = u32::from(self.task_slots_log2) | u32::from(self.relay_log2) << 16;
+        let relay = u32::from(self.relay_log2) | u32::from(self.relay_words) << 8;
+        let halves = u32::from(self.task_slots_log2) | relay << 16;
         [
             self.stripes_log2,
             self.counter_copies,

@@ -81,8 +81,15 @@ impl Method {
             161..=3072 => 16,
             _ => 8,
         };
-        // With one level, the polls grow with the square of the grid.
-        let relay_log2 = if blocks > 640 && threads >= 32 { 5 } else { 0 };
+        // With one level, the polls grow with the square of the grid, and with the value's words.
+        let (relay_log2, relay_words) = match blocks {
+            _ if threads < 32 => (0, 0),
+            0..=226 => (0, 0),
+            227..=320 => (5, 8),
+            321..=452 => (5, 4),
+            453..=640 => (5, 2),
+            _ => (5, 1),
+        };
         Self {
             stripes_log2,
             counter_copies,
@@ -95,6 +102,7 @@ impl Method {
             },
             task_slots_log2: workspace::TASK_SLOTS_LOG2,
             relay_log2,
+            relay_words,
             vector_slots: (workspace::VECTOR_SLOTS / blocks.max(1)).max(16) & !15,
             has_bins: u32::from(blocks > 160 && threads >= 32),
             reciprocal: u32::MAX / blocks.max(1),

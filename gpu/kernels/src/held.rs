@@ -64,6 +64,10 @@ impl Sharers {
         }
     }
 
+    pub(crate) fn is_block(self) -> bool {
+        self.lanes.is_none()
+    }
+
     /// The caller's run in a turn.
     pub(crate) fn run(self, turn: usize) -> u32 {
         self.rank + turn as u32 * self.count

@@ -231,7 +231,7 @@ fn largest_of<F: Float, const RUN: usize, const TURNS: usize>(
 
 /// The largest of the sharers' values, none of which is NaN if it is an `f64`.
 fn largest_among<F: Float>(sharers: Sharers, mine: F) -> F {
-    if size_of::<F>() == 4 {
+    if size_of::<F>() == 4 || sharers.is_block() {
         sharers.all_reduce(mine, Max)
     } else {
         sharers.all_reduce(mine, larger)

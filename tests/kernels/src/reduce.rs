@@ -4,7 +4,7 @@ use crate::hash;
 use bytemuck::{Pod, Zeroable};
 use gridsync_device::{
     ArgMax, ArgMin, Block, DynamicShared, Global, Grid, Indexed, Input, Max, Min, Moments,
-    Operator, Output, Relaxed, Sum, kernel, math::fma, sleep,
+    Operator, Output, Relaxed, Sum, kernel, math::fma, ops::Scalar, sleep,
 };
 use gridsync_kernels::rescale::repeat;
 
@@ -59,6 +59,28 @@ pub unsafe fn of_structs(grid: &mut Grid, x: Input<f32>, out: Output<Structs>) {
         narrow: grid.all_reduce((index % 251) as u8, |a: u8, b: u8| a.max(b)).into(),
     };
     out.fill(|_| all);
+}
+
+/// Each warp's least and greatest, with their places, and then without.
+#[kernel(threads = 32, instances(
+    extremes_f32 = <f32>, extremes_f64 = <f64>, extremes_i64 = <i64>, extremes_u64 = <u64>,
+))]
+pub unsafe fn extremes<T: Scalar>(
+    block: Block,
+    x: Input<Indexed<T>>,
+    out: Global<[Indexed<T>; 4]>,
+) {
+    let (warp, own) = (block.warp(), x.get(32 * block.rank() + block.thread_rank()));
+    let plain = |value| Indexed { value, index: 0 };
+    let all = [
+        warp.all_reduce(own, ArgMin),
+        warp.all_reduce(own, ArgMax),
+        plain(warp.all_reduce(own.value, Min)),
+        plain(warp.all_reduce(own.value, Max)),
+    ];
+    if warp.lane() == 31 {
+        out.set(block.rank(), all);
+    }
 }
 
 /// Two block reductions with nothing between them, over and over.

@@ -2,7 +2,8 @@
 //! values in `faults`.
 
 use gridsync_device::{
-    Block, Cluster, Global, Grid, Input, Max, Mbarrier, Mbarriers, Relaxed, Sum, kernel, unrolled,
+    ArgMax, Block, Cluster, Global, Grid, Indexed, Input, Max, Mbarrier, Mbarriers, Relaxed, Sum,
+    kernel, unrolled,
 };
 
 pub(crate) fn report(faults: Global<u32>, wrong: bool) {
@@ -118,6 +119,19 @@ pub unsafe fn maxima(grid: &mut Grid, rounds: u32, faults: Global<u32>) {
         largest = grid.all_reduce(if raised { largest + 1.0 } else { largest }, Max);
     }
     report(faults, largest != rounds as f32 - 100.0);
+}
+
+/// The same, which also find that thread.
+#[kernel(max_threads = 1024)]
+pub unsafe fn arg_maxima(grid: &mut Grid, rounds: u32, faults: Global<u32>) {
+    let (me, mut largest, mut wrong) = (grid.thread_rank() as u32, -100.0, false);
+    for round in 0..rounds {
+        let raised = round.wrapping_mul(37) % 4096;
+        let value = if me == raised { largest + 1.0 } else { largest };
+        let best = grid.all_reduce(Indexed { value, index: me.into() }, ArgMax);
+        (largest, wrong) = (best.value, wrong | (best.index as u32 != raised));
+    }
+    report(faults, wrong || largest != rounds as f32 - 100.0);
 }
 
 /// Named barriers alone.

@@ -45,6 +45,10 @@ macro_rules! half {
             fn neutral(self) -> Option<$type> {
                 Some(<$type>::$neutral)
             }
+
+            fn in_one_step(self, value: $type) -> Option<$type> {
+                self.in_one_step(value.widen()).map(<$type>::narrow)
+            }
         }
     };
 }

@@ -1,6 +1,6 @@
 //! Where the largest or the smallest value is.
 
-use super::{Operator, Scalar};
+use super::{Operator, Scalar, extremes::Contender, scalar::is_nan, words};
 use crate::instr::Arithmetic;
 use bytemuck::{Pod, Zeroable};
 
@@ -36,6 +36,10 @@ impl<T: Scalar> Operator<Indexed<T>> for ArgMax {
     fn neutral(self) -> Option<Indexed<T>> {
         Some(Indexed { value: T::neutral(Arithmetic::Max), index: u64::MAX })
     }
+
+    fn in_one_step(self, own: Indexed<T>) -> Option<Indexed<T>> {
+        winner_of_warp(Arithmetic::Max, own)
+    }
 }
 
 #[gridsync_macros::inlined]
@@ -47,14 +51,31 @@ impl<T: Scalar> Operator<Indexed<T>> for ArgMin {
     fn neutral(self) -> Option<Indexed<T>> {
         Some(Indexed { value: T::neutral(Arithmetic::Min), index: u64::MAX })
     }
+
+    fn in_one_step(self, own: Indexed<T>) -> Option<Indexed<T>> {
+        winner_of_warp(Arithmetic::Min, own)
+    }
 }
 
 #[inline(always)]
 fn winner<T: Scalar>(a: Indexed<T>, b: Indexed<T>, better: impl Fn(T, T) -> bool) -> Indexed<T> {
-    #[allow(clippy::eq_op, reason = "libNVVM spends five more instructions on `partial_cmp`")]
-    let is_nan = |x: T| x != x;
-    let beats = |x, y| better(x, y) || (is_nan(x) && !is_nan(y));
-    if beats(a.value, b.value) || (!beats(b.value, a.value) && a.index <= b.index) { a } else { b }
+    // No branches: a reduction has one of these after each shuffle.
+    let beats = |x, y| better(x, y) | is_nan(x) & !is_nan(y);
+    let first = beats(a.value, b.value) | !beats(b.value, a.value) & (a.index <= b.index);
+    Indexed {
+        value: if first { a.value } else { b.value },
+        index: if first { a.index } else { b.index },
+    }
+}
+
+#[inline(always)]
+fn winner_of_warp<T: Scalar>(end: Arithmetic, own: Indexed<T>) -> Option<Indexed<T>> {
+    let mut lane = Contender::new()?;
+    // Adding +0 makes the two zeros equal. So the winner's own bits come last.
+    lane.best(end, own.value.apply(Arithmetic::Add, T::zeroed()));
+    let index = lane.best(Arithmetic::Min, own.index);
+    let value = words::assemble(|word| lane.best(Arithmetic::Max, words::word(own.value, word)));
+    Some(Indexed { value, index })
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! What is combined, and how: element types, operators and math. Nothing here knows who combines it.
 
 mod elementary;
+mod extremes;
 #[cfg(feature = "half")]
 mod half;
 mod indexed;

@@ -1,6 +1,6 @@
 //! The trait that reductions take, and sum, minimum and maximum.
 
-use super::Scalar;
+use super::{Scalar, extremes::Contender};
 use crate::instr::{self, Arithmetic, Number};
 
 /// A way to combine two values. Any closure `|a: T, b: T| -> T` that is `Copy` is one.
@@ -43,7 +43,7 @@ pub trait Operator<T>: Copy {
         None
     }
 
-    /// The combination over a whole warp, if one instruction gives it.
+    /// The combination over a whole warp, if `redux.sync` gives it.
     #[doc(hidden)]
     #[inline(always)]
     fn in_one_step(self, _value: T) -> Option<T> {
@@ -119,6 +119,13 @@ macro_rules! operators {
                 Some([T::neutral(Arithmetic::$arithmetic); N])
             }
 
+            fn in_one_step(self, mut values: [T; N]) -> Option<[T; N]> {
+                for index in 0..N {
+                    values[index] = self.in_one_step(values[index])?;
+                }
+                Some(values)
+            }
+
             fn finish(self, mut values: [T; N]) -> [T; N] {
                 for index in 0..N {
                     values[index] = values[index].canonical();
@@ -140,22 +147,12 @@ operators! {
     Max = Max;
 }
 
-/// `redux.sync` in place of five shuffles, for 32-bit integers and the extremes of `f32`.
+/// `redux.sync` in place of five shuffles, for extremes, and for sums of 32-bit integers.
 #[inline(always)]
 fn redux<T: Scalar>(arithmetic: Arithmetic, value: T) -> Option<T> {
-    let float = matches!(T::NUMBER, Number::F32);
-    if !cfg!(sm_80) || size_of::<T>() != 4 || (float && matches!(arithmetic, Arithmetic::Add)) {
-        return None;
+    if !matches!(arithmetic, Arithmetic::Add) {
+        return Some(Contender::new()?.best(arithmetic, value));
     }
-    let number = if float { Number::I32 } else { T::NUMBER };
-    let winning_end = if matches!(arithmetic, Arithmetic::Min) { i32::MIN } else { i32::MAX };
-    // With the magnitude of negative floats flipped, floats order as signed integers do. The two
-    // ends of that order are NaNs, so a NaN is sent to the end that wins.
-    let flip = |bits: u32| if float { bits ^ ((bits as i32 >> 31) as u32 >> 1) } else { bits };
-    let bits = value.into_word() as u32;
-    // With an `if`, LLVM would branch past it for the lanes that hold a constant.
-    let nan = u32::from(float & f32::from_bits(bits).is_nan()).wrapping_neg();
-    let key = flip(bits) & !nan | winning_end as u32 & nan;
-    let result = instr::redux(arithmetic, number, key);
-    Some(T::from_word(flip(result).into()))
+    (cfg!(sm_80) && matches!(T::NUMBER, Number::I32 | Number::U32))
+        .then(|| T::from_word(instr::redux(arithmetic, T::NUMBER, value.into_word() as u32).into()))
 }

@@ -23,6 +23,12 @@ pub trait Bits: Copy {
     fn canonical(self) -> Self;
 }
 
+#[inline(always)]
+#[allow(clippy::eq_op, reason = "libNVVM spends five more instructions on `partial_cmp`")]
+pub(super) fn is_nan<T: Scalar>(value: T) -> bool {
+    value != value
+}
+
 macro_rules! integer {
     ($($type:ty: $number:ident, $unsigned:ty;)*) => {$(
         impl Scalar for $type {}

@@ -17,6 +17,7 @@ use super::{
     team::{Open, Team},
 };
 use crate::{
+    abi::Method,
     instr::{self, Acquire, GpuScope, Site, each_below},
     memory::scratch::Row,
     ops::{Operator, words},
@@ -100,7 +101,7 @@ pub(super) fn conclude<T: Pod, O: Operator<T>, const ORDERED: bool, const POSTED
     let (scratch, method, blocks) = (round.scratch(), round.launch().method, round.blocks());
     // In the split form, a relay would hold up the others until its own block came to wait.
     let binned = !POSTED && bins::take::<T, O>() && method.has_bins != 0;
-    let relayed = !POSTED && !bins::take::<T, O>() && method.relay_log2 != 0;
+    let relayed = !POSTED && !bins::take::<T, O>() && takes_relays::<T>(method);
     let most =
         if binned || relayed { 1 } else { (round.party().threads() / 32).clamp(1, GATHERERS) };
     let gatherers = blocks.div_ceil(32 * poll_batch(words::count::<T>()) as u32).min(most);
@@ -147,11 +148,23 @@ pub(super) fn conclude<T: Pod, O: Operator<T>, const ORDERED: bool, const POSTED
     }
     let (mut result, mut gatherer) = (round.end_with(|| scratch.get(Row::RESULTS, 0)), 1);
     while gatherer < gatherers {
-        instr::no_unrolling();
+        // A wide value has several gatherers in any grid. If ptxas knows their number, it then loads all the results at once.
+        if poll_batch(words::count::<T>()) > 1 {
+            instr::no_unrolling();
+        }
         result = operator.combine(result, scratch.get(Row::RESULTS, gatherer));
         gatherer = instr::opaque(gatherer + 1);
     }
     operator.finish(result)
+}
+
+#[cfg_attr(gpu, inline(always))]
+fn takes_relays<T>(Method { relay_log2, relay_words, .. }: Method) -> bool {
+    // LLVM works out the first test if a kernel never has relays. It makes that one in 64 bits, which ptxas does not work out for
+    // a known grid. So the others are opaque.
+    (relay_log2 != 0)
+        & (instr::opaque(relay_log2.into()) != 0)
+        & (instr::opaque(relay_words.into()) <= words::count::<T>() as u32)
 }
 
 /// Steps 2 and 3 in two levels. The first warp calls it with the block's total, and lane 0 gets the grid's.

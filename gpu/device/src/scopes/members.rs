@@ -1,8 +1,9 @@
 //! What differs from scope to scope, and the collectives, which are written once on that.
 
 use crate::{
+    abi::MAX_WORDS,
     instr::{self, Site},
-    ops::{Operator, Scan, Sum, words},
+    ops::{Max, Operator, Scan, Sum, words},
 };
 use bytemuck::Pod;
 
@@ -70,9 +71,7 @@ pub(crate) trait Members {
     #[track_caller]
     fn announce<T: Pod>(&mut self, value: T, from: u32, site: Site) -> T {
         let mine = if self.thread_rank() == from { value } else { T::zeroed() };
-        let either =
-            |a: T, b: T| words::assemble(|index| words::word(a, index) | words::word(b, index));
-        self.reduce::<T, _, false>(mine, either, site)
+        self.reduce::<T, _, false>(mine, Either, site)
     }
 
     #[cfg_attr(gpu, inline(always))]
@@ -124,5 +123,28 @@ pub(crate) trait Members {
         assert!(from < self.threads() as usize, "the scope has no thread of this rank");
         self.begin::<T, ()>("broadcast", from, site);
         self.announce(value, from as u32, site)
+    }
+}
+
+/// Gives the one value that is not all zeros.
+#[derive(Clone, Copy)]
+struct Either;
+
+#[cfg_attr(gpu, inlined)]
+impl<T: Pod> Operator<T> for Either {
+    fn combine(self, a: T, b: T) -> T {
+        words::assemble(|index| words::word(a, index) | words::word(b, index))
+    }
+
+    fn neutral(self) -> Option<T> {
+        Some(T::zeroed())
+    }
+
+    fn in_one_step(self, value: T) -> Option<T> {
+        let mut all = [0; MAX_WORDS];
+        for index in 0..words::count::<T>() {
+            all[index] = Max.in_one_step(words::word(value, index))?;
+        }
+        Some(words::assemble(|index| all[index]))
     }
 }
