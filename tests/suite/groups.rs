@@ -12,7 +12,7 @@ use gridsync_test_kernels::groups::*;
 
 cases! {
     Both: groups_of_any_size_go_at_their_own_pace, a_groups_counter_and_tag_wrap, scans_keep_their_order,
-        blocks_drop_out_of_a_roster, flags_and_latches_need_no_zeroing, a_failure_names_who_was_awaited;
+        a_blocks_scan_adds_no_term_twice, blocks_drop_out_of_a_roster, flags_and_latches_need_no_zeroing, a_failure_names_who_was_awaited;
     Simulator: without_their_waits_they_race, a_deadlock_names_who_was_awaited;
 }
 
@@ -118,6 +118,14 @@ fn scans_keep_their_order(rig: &Rig) -> Result<()> {
             }
             assert!(out.to_vec()? == expected, "scope {scope} of {blocks} × {threads}");
         }
+    }
+    Ok(())
+}
+
+fn a_blocks_scan_adds_no_term_twice(rig: &Rig) -> Result<()> {
+    for threads in [32, 70, 96, 288] {
+        let launcher = rig.shaped(scans_to_the_brim(), 1, threads)?;
+        rig.faultless(|faults| launcher.launch((faults,)))?;
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 //! it tests. The block `culprit`, if there is one, lets the others down.
 
 use crate::{hash, timed::report};
-use gridsync_device::{Global, Grid, Output, Sum, kernel, sleep};
+use gridsync_device::{Block, Global, Grid, Output, Sum, kernel, sleep};
 
 /// The ring check within groups of `size` blocks, and then of one more. Group g makes `rounds + g`
 /// rounds. The grid reduces before and between, on the same tables.
@@ -80,6 +80,14 @@ pub unsafe fn scans(grid: &mut Grid, out: Output<[Affine; 3]>, scope: u32, round
         let total = if scope == 0 { scan.total } else { total };
         out.fill(|_| [scan.exclusive.unwrap_or_default(), scan.inclusive, total]);
     }
+}
+
+/// Only the last thread has a term, which would overflow if it were added twice.
+#[kernel(max_threads = 1024)]
+pub unsafe fn scans_to_the_brim(block: Block, faults: Global<u32>) {
+    let term = if block.thread_rank() + 1 == block.threads() { u32::MAX } else { 0 };
+    let scan = block.scan(term, |a: u32, b: u32| a.checked_add(b).unwrap());
+    report(faults, (scan.inclusive, scan.total) != (term, u32::MAX));
 }
 
 /// The rounds that a block stays for: from none to `most`.

@@ -173,11 +173,11 @@ impl Lanes {
         mut value: T,
         operator: O,
     ) -> T {
-        if self.all_full && count == 32 {
+        if self.all_full {
             let whole = self.whole();
-            each_below!(level in 5 => {
+            each_below!(level in 5 => if 1 << level < count {
                 let below = whole.shuffle(value, self.lane().wrapping_sub(1 << level) % 32);
-                if self.lane() >= 1 << level {
+                if (1 << level..count).contains(&self.lane()) {
                     value = operator.combine(below, value);
                 }
             });
@@ -186,7 +186,7 @@ impl Lanes {
         let mut distance = 1;
         while distance < count {
             let below = self.shuffle(value, self.lane().saturating_sub(distance));
-            if self.lane() >= distance {
+            if (distance..count).contains(&self.lane()) {
                 value = operator.combine(below, value);
             }
             distance = instr::opaque(2 * distance);

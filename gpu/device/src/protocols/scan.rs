@@ -29,7 +29,7 @@ pub(crate) fn scan<T: Pod, O: Operator<T>>(
     if blocks > 1 {
         table.post::<T, false>(round.voice(), (party.thread(), rank), total);
     }
-    round.hold(instr::cycles(), 0);
+    round.hold(instr::cycles(), round.launch().method.reduce_delay);
     round.listen();
     while start < blocks && blocks > 1 {
         let count = (blocks - start).min(party.threads());
