@@ -15,10 +15,11 @@ mod overlap;
 mod prefetches;
 mod quotients;
 mod staging;
+mod starts;
 mod strides;
 
 /// The sources of all this, by which to tell PTX that another version has made.
-pub(crate) const RECIPE: [&str; 16] = [
+pub(crate) const RECIPE: [&str; 17] = [
     include_str!("mod.rs"),
     include_str!("arrays.rs"),
     include_str!("batches.rs"),
@@ -34,6 +35,7 @@ pub(crate) const RECIPE: [&str; 16] = [
     include_str!("prefetches.rs"),
     include_str!("quotients.rs"),
     include_str!("staging.rs"),
+    include_str!("starts.rs"),
     include_str!("strides.rs"),
 ];
 
@@ -119,5 +121,6 @@ pub(crate) fn module<E>(
         // For the blocks that have only now been joined. Their reciprocals stay in any loop.
         quotients::share(function);
         overlap::wait_late(function);
+        starts::define(function);
     }))
 }
