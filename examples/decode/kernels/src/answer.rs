@@ -156,7 +156,7 @@ impl<'a, 'crews, 'run> Crew<'a, 'crews, 'run> {
                 self.latch(position).count_down();
             }
         }
-        let Self { crews, feed, projected, attended, mixed, last, help, .. } = self;
+        let Self { crews, feed, projected, attended, mixed, help, .. } = self;
         if let Some(jobs) = attending {
             let (_span, worker) = (crews.span("attention"), worker());
             worker.send_terms(attended, worker.attend((feed, jobs), cache, projected, help));
@@ -170,7 +170,8 @@ impl<'a, 'crews, 'run> Crew<'a, 'crews, 'run> {
             if !is_last {
                 worker.send_terms(mixed, terms);
             } else if chooses {
-                worker.send_terms(last, terms);
+                // A new worker, or all the layers would keep its addresses in registers.
+                self.worker().send_terms(&mut self.last, terms);
             }
         }
     }

@@ -24,6 +24,7 @@ pub(crate) struct Sender<'a, 'run> {
 
 /// The bytes in one copy of weights that are needed at once. See [`Sender::pace`].
 const HURRIED: u32 = 12 << 10;
+
 impl Sender<'_, '_> {
     /// The bytes in one copy. A copy takes a fixed time to start, so this limits the block's share of the memory's bandwidth.
     /// Without that, the blocks with the most weights would wait for the others' copies, and every poll would too.

@@ -309,7 +309,8 @@ impl Ring {
             .read::<Relaxed>()
         };
         round.listen();
-        let (thread, threads) = (round.party().thread(), round.party().threads());
+        // Opaque, so that the addresses of the acks take no registers between rounds.
+        let (thread, threads) = (instr::opaque(round.party().thread()), round.party().threads());
         let polled = if has_room(self.known) { thread + threads } else { thread };
         each_step(polled..count, threads, count <= threads, |reader| {
             round.until(|| has_room(read(reader)))
@@ -339,8 +340,8 @@ impl Ring {
             let _call = call();
             round.party().barrier();
             if round.party().is_last() {
-                // Relaxed: see `await_room`.
-                Self::ack(ring.address, position::block()).write::<Relaxed>(done);
+                // Relaxed and opaque: see `await_room`.
+                Self::ack(ring.address, instr::opaque(position::block())).write::<Relaxed>(done);
             }
             if only_polls {
                 round.listen();

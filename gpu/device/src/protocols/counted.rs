@@ -137,8 +137,11 @@ impl Words {
                 near::offset((self.first_row + row) * near::LINE + within, pages)
             }
             Place::Laps { of, spread } => {
-                let row = self.first_row + (row << u32::from(spread));
-                row / 2 % of * PITCH + row / 2 / of * near::LINE + row % 2 * near::LINE / 2 + within
+                let left_out = if spread { row } else { 0 };
+                let (word, in_line) =
+                    (index + (self.first_row + left_out) * Self::IN_ROW, 2 * Self::IN_ROW);
+                let line = word / in_line;
+                line % of * PITCH + line / of * near::LINE + word % in_line * 8
             }
         };
         // SAFETY: the contract of `new`.

@@ -356,6 +356,8 @@ impl<T: Numeric> Receiving<'_, SumChannel<T>> {
     #[must_use]
     pub fn get<const N: usize>(&self, indices: [Option<impl Index>; N]) -> [T; N] {
         let (wanted, &SumChannel { fixed, senders, .. }) = (checked(&self.0.ring, indices), self.1);
+        // A sum has two addresses. Opaque, so that they are worked out before each wait, and take no registers meanwhile.
+        let wanted = wanted.map(|(is_wanted, index)| (is_wanted, instr::opaque(index)));
         self.wait(&wanted, Some(senders), || {
             self.0.poll_sums((fixed, senders.1), |turn| wanted[turn])
         })
