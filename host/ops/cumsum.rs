@@ -66,7 +66,7 @@ impl Ops {
         // No choice here depends on the device, so neither does the order of the additions.
         // Tiles take many rows to fill a card, and many elements to repay their copies. Rows of whole runs gain nothing by them.
         let is_large = rows.count >= 4096 * width.min(16) && rows.elements() >= 3 << 17;
-        if is_large && width * size <= 256 && !width.is_multiple_of(run) {
+        if is_large && width * size <= 256 && !rows.are_whole::<T>() {
             let (launcher, tile) = rows.in_tiles::<T, _>(&self.module, T::NARROW_CUMSUM, 1)?;
             return Ok(launcher.call((x, y, rows.width as u32, tile))?);
         }

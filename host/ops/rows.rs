@@ -33,6 +33,11 @@ impl Rows {
         self.count * self.width
     }
 
+    /// Whether each is whole runs of 16 bytes.
+    pub(crate) fn are_whole<T>(self) -> bool {
+        (self.width * size_of::<T>()).is_multiple_of(16)
+    }
+
     /// Shapes a [`narrow`] kernel, with so many `lanes` to a row. Beside it this gives the elements in a tile.
     pub(crate) fn in_tiles<T, P: Copy + 'static>(
         self,

@@ -57,7 +57,7 @@ impl Ops {
     /// The kernel in which a few lanes or a block hold each row, if one suits, and the threads that a row takes.
     fn held_softmax<T: Real>(&self, rows: Rows) -> Option<(Held<T>, usize)> {
         let (width, size) = (rows.width, size_of::<T>());
-        let (runs, is_whole) = (width * size / 16, (width * size).is_multiple_of(16));
+        let (runs, is_whole) = (width * size / 16, rows.are_whole::<T>());
         let in_runs = |turns: usize| {
             let loose = if is_whole { 0 } else { 2 * (16 / size - 1) };
             sharers_from(runs.div_ceil(turns).max(loose))
@@ -76,7 +76,8 @@ impl Ops {
         match (size, width, bits(rows)) {
             (_, ..=64, ..=18) => tiny,
             _ if is_whole && runs <= 2 => pair(1),
-            (8, 33 | 65 | 129, _) => pair(2),
+            // Every lane is busy, and one takes the odd element as its loose one.
+            (8, 33..=256, _) if !is_whole && runs.is_power_of_two() => pair(2),
             (8, 49..=64, 20 | 21) => short(SHORT / 2),
             (8, 33..=256, 20) => short(SHORT),
             (8, 33..=256, 18 | 19) if !fills(runs) => short(SHORT),
@@ -153,7 +154,7 @@ impl Ops {
 
 /// The lanes that take each row of a tile, if the [`narrow`] kernel is quickest. That was measured on Hopper.
 fn lanes_in_tiles<T>(rows: Rows) -> Option<u32> {
-    let is_ragged = !(rows.width * size_of::<T>()).is_multiple_of(16);
+    let is_ragged = !rows.are_whole::<T>();
     let suits = match (size_of::<T>(), rows.width, bits(rows)) {
         (2, 9..=48, 21) => is_ragged && !fills(rows.width),
         (8, 4, 21..) => true,
