@@ -368,7 +368,7 @@ fn test_kernels_assemble(sm: u32) -> Result<()> {
             let shape = Shape::exactly(1024.into(), 132.into(), &Method::for_shape(132, 1024));
             let exact = |name: &str| {
                 let text = shape.unwrap().written_into(tests(sm), name);
-                toolkit::assemble_with(&text, sm, &[&format!("--entry={name}")])
+                assemble_with(&text, sm, &[&format!("--entry={name}")])
             };
             assert_eq!(exact("crowded_sums")?["crowded_sums"].spilled_bytes, 0);
             let posts = exact("maxima")?["maxima"].code.count("REDG.E.MAX.64");

@@ -51,8 +51,10 @@ pub(super) fn protect(function: &mut Function) {
     }
 }
 
+/// Of more than a warp.
 fn is_barrier(line: &str) -> bool {
-    line.contains("@llvm.nvvm.barrier.") || assembly(line).is_some_and(|it| it.starts_with("bar"))
+    line.contains("@llvm.nvvm.barrier.")
+        || assembly(line).is_some_and(|it| it.starts_with("bar") && !it.starts_with("bar.warp"))
 }
 
 /// Whether one of the `loaded` values of an `Input` is first used past a barrier, and so is in flight across that.
