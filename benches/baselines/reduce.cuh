@@ -5,10 +5,18 @@
 
 constexpr unsigned WHOLE_WARP = 0xffffffff;
 
-__device__ inline float sum_of_warp(float value) {
+template <class T> __device__ inline T sum_of_warp(T value) {
 #pragma unroll
   for (int distance = 1; distance < 32; distance *= 2) value += __shfl_xor_sync(WHOLE_WARP, value, distance);
   return value;
+}
+
+__device__ inline unsigned count_of_warp(unsigned count) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_add_sync(WHOLE_WARP, count);
+#else
+  return sum_of_warp(count);
+#endif
 }
 
 // Unsigned keys in the order of the floats, so that atomicMax and redux take any sign.

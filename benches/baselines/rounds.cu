@@ -53,7 +53,7 @@ KERNEL payload(int rounds, unsigned* words, float* data) {
   if (wrong) words[FAULT] = 1;
 }
 
-__device__ inline float sum_of_block(float value, float* partials) {
+template <class T> __device__ inline T sum_of_block(T value, T* partials) {
   value = sum_of_warp(value);
   if (threadIdx.x % 32 == 0) partials[threadIdx.x / 32] = value;
   __syncthreads();
@@ -61,8 +61,8 @@ __device__ inline float sum_of_block(float value, float* partials) {
 }
 
 // A warp's share of the table, five loads at a time.
-__device__ inline float fold_by_warp(const float* table) {
-  float sum = 0;
+template <class T> __device__ inline T fold_by_warp(const T* table) {
+  T sum = 0;
   for (unsigned first = threadIdx.x % 32; first < gridDim.x; first += 160) {
 #pragma unroll
     for (unsigned slot = first, step = 0; step < 5; step++, slot += 32) sum += slot < gridDim.x ? table[slot] : 0;
@@ -73,14 +73,14 @@ __device__ inline float fold_by_warp(const float* table) {
 enum Fold { FIRST_WARP, EVERY_WARP, WHOLE_BLOCK };
 
 // Each block's sum goes to one of two tables, which is folded after one barrier.
-template <Fold FOLD, int BLOCKS, bool BAD> KERNEL_FOR(BLOCKS) sums(int rounds, unsigned* words, float*) {
-  __shared__ float partials[2][32], relayed;
-  float excess = 0;
+template <class T, Fold FOLD, int BLOCKS, bool BAD> KERNEL_FOR(BLOCKS) sums(int rounds, unsigned* words, float*) {
+  __shared__ T partials[2][32], relayed;
+  T excess = 0;
   for (int round = 0; round < rounds; round++) {
     Weather<BAD, 256>::dawdle(round, gridDim.x);
     Weather<BAD, 256> weather(round);
-    float* table = (float*)words + round % 2 * 8192;
-    float sum = sum_of_warp(excess + 1);
+    T* table = (T*)words + round % 2 * 8192;
+    T sum = sum_of_warp(excess + 1);
     if (threadIdx.x % 32 == 0) partials[0][threadIdx.x / 32] = sum;
     __syncthreads();
     if (threadIdx.x < 32) sum = sum_of_warp(threadIdx.x < blockDim.x / 32 ? partials[0][threadIdx.x] : 0);
@@ -100,6 +100,46 @@ template <Fold FOLD, int BLOCKS, bool BAD> KERNEL_FOR(BLOCKS) sums(int rounds, u
     }
     weather.use(words);
     excess = sum - gridDim.x * blockDim.x;
+  }
+  if (excess != 0) words[FAULT] = 1;
+}
+
+// Each block's total goes to one of two tables. After one barrier its first warp, or else all, add up the earlier blocks' and everyone's.
+template <bool ALL_WARPS> KERNEL_FOR(1) scans(int rounds, unsigned* words, float*) {
+  __shared__ unsigned totals[32];
+  __shared__ uint2 found[32];
+  const unsigned lane = threadIdx.x % 32, warp = threadIdx.x / 32, warps = blockDim.x / 32, readers = ALL_WARPS ? warps : 1;
+  unsigned expected = (blockIdx.x + gridDim.x) * blockDim.x + threadIdx.x + 1, excess = 0;
+  for (int round = 0; round < rounds; round++) {
+    unsigned *table = words + round % 2 * 8192, running = excess + 1;
+#pragma unroll
+    for (int distance = 1; distance < 32; distance *= 2) {
+      unsigned below = __shfl_up_sync(WHOLE_WARP, running, distance);
+      if (lane >= distance) running += below;
+    }
+    if (lane == 31) totals[warp] = running;
+    __syncthreads();
+    unsigned total = lane < warps ? totals[lane] : 0;
+    running += count_of_warp(lane < warp ? total : 0);
+    if (warp == 0) total = count_of_warp(total);
+    if (threadIdx.x == 0) table[blockIdx.x] = total;
+    cg::this_grid().sync();
+    if (warp < readers) {
+      uint2 sums = {};
+      for (unsigned first = threadIdx.x; first < gridDim.x; first += 160 * readers) {
+#pragma unroll
+        for (unsigned slot = first, step = 0; step < 5; step++, slot += 32 * readers) {
+          unsigned theirs = slot < gridDim.x ? table[slot] : 0;
+          sums.x += slot < blockIdx.x ? theirs : 0, sums.y += theirs;
+        }
+      }
+      sums = {count_of_warp(sums.x), count_of_warp(sums.y)};
+      if (lane == 0) found[warp] = sums;
+    }
+    __syncthreads();
+    uint2 sums = found[ALL_WARPS ? lane : 0];
+    if (ALL_WARPS) sums = {count_of_warp(lane < warps ? sums.x : 0), count_of_warp(lane < warps ? sums.y : 0)};
+    excess = running + sums.x + sums.y - expected;
   }
   if (excess != 0) words[FAULT] = 1;
 }
@@ -148,11 +188,13 @@ static float run(std::initializer_list<Persistent> variants, Request request) {
 
 extern "C" float barrier(Request request) { return run({barriers}, request); }
 extern "C" float barrier_payload(Request request) { return run({payload}, request); }
-template <bool BAD> static float sum_in(Request request) {
-  return run({sums<FIRST_WARP, 1, BAD>, sums<EVERY_WARP, 1, BAD>, sums<WHOLE_BLOCK, 1, BAD>,
-              sums<FIRST_WARP, 2, BAD>, sums<EVERY_WARP, 2, BAD>, sums<WHOLE_BLOCK, 2, BAD>}, request);
+template <class T, bool BAD> static float sum_in(Request request) {
+  return run({sums<T, FIRST_WARP, 1, BAD>, sums<T, EVERY_WARP, 1, BAD>, sums<T, WHOLE_BLOCK, 1, BAD>,
+              sums<T, FIRST_WARP, 2, BAD>, sums<T, EVERY_WARP, 2, BAD>, sums<T, WHOLE_BLOCK, 2, BAD>}, request);
 }
-extern "C" float sum(Request request) { return (is_bad(request) ? sum_in<true> : sum_in<false>)(request); }
+extern "C" float sum(Request request) { return (is_bad(request) ? sum_in<float, true> : sum_in<float, false>)(request); }
+extern "C" float wide_sum(Request request) { return sum_in<double, false>(request); }
+extern "C" float scan(Request request) { return run({scans<false>, scans<true>}, request); }
 extern "C" float maximum(Request request) {
   return run({maxima<false, 1>, maxima<true, 1>, maxima<false, 2>, maxima<true, 2>}, request);
 }

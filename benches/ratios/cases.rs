@@ -54,7 +54,11 @@ impl Bench<'_> {
         self.payload((132, 256))?;
         self.disturbed_barriers()?;
         self.checked("sum-and-sync", timed::ordered_sums(), (132, 256), 0.85, SUM)?;
-        self.checked("max", timed::maxima(), (132, 256), 1.0, MAX)?;
+        for shape in [(132, 256), (528, 256)] {
+            self.checked("sum-f64", timed::wide_sums(), shape, 1.0, ("wide_sum", SUM.1))?;
+            self.checked("scan", timed::running_counts(), shape, 1.0, ("scan", SUM.1))?;
+            self.checked("max", timed::maxima(), shape, 1.0, MAX)?;
+        }
         let packed = ("arg_maximum", "an atomic on the value and its index together + grid.sync()");
         self.checked("argmax", timed::arg_maxima(), (132, 256), 1.0, packed)?;
 

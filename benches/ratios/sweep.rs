@@ -24,9 +24,9 @@ const BARRIER: [Choice; 2] = [
 ];
 const SCALAR: [Choice; 4] = [
     ("reduce_delay", |method, delay| method.reduce_delay = delay, DELAYS),
-    ("table_copies", |method, copies| method.table_copies = copies, &[1, 4, 16]),
+    ("table_copies", |method, copies| method.table_copies = copies, &[1, 2, 8]),
     ("has_bins", |method, bins| method.has_bins = bins, &[0, 1]),
-    ("relay_log2", |method, log2| method.relay_log2 = log2 as u8, &[0, 4, 5]),
+    ("relay_words", |method, words| method.relay_words = words, &[0, 1]),
 ];
 const GATHER: [Choice; 1] = [("gather_delay", |method, delay| method.gather_delay = delay, DELAYS)];
 const COUNTED: [Choice; 1] = [("count_delay", |method, delay| method.count_delay = delay, DELAYS)];

@@ -88,7 +88,7 @@ fn only_the_ordering_all_reduce_has_fences(sm: u32) -> Result<()> {
         [plain.count("bar.sync 0"), plain.count("fence"), plain.count("red.release")],
         [6, 0, 0]
     );
-    assert_eq!(plain.count(POST), 1);
+    assert_eq!(plain.count(POST), 2);
     entry(sm, "ring").assert_order(&["bar.sync 0", release_fence(sm), POST]);
     Ok(())
 }
@@ -318,7 +318,7 @@ fn test_kernels_are_not_shipped(sm: u32) -> Result<()> {
 fn shipped_kernels_assemble(sm: u32) -> Result<()> {
     let mut over = Vec::new();
     // As they are launched: in rows of whole warps.
-    let text = Shape::of(32.into(), Dim([1; 3]), None).written_into(SHIPPED.text(sm).unwrap(), "");
+    let text = Shape::of(32.into(), Dim([1; 3]), None).written_into(SHIPPED.text(sm).unwrap());
     let kernels = assemble(&text, sm)?;
     if sm >= 90 {
         drafts::check_waits(&kernels);
@@ -336,9 +336,15 @@ fn shipped_kernels_assemble(sm: u32) -> Result<()> {
             | "wave_softmax_f64"
                 if sm == 90 =>
             {
+                (72, 88)
+            }
+            name if sm == 90
+                && ["walked_cumsum", "long_cumsum", "wide_softmax"]
+                    .iter()
+                    .any(|it| name.starts_with(it)) =>
+            {
                 (40, 72)
             }
-            name if sm == 90 && name.starts_with("walked_cumsum") => (40, 72),
             name if sm == 90 && name != "stress" => (0, 48),
             _ => (128, 160),
         };
@@ -365,14 +371,14 @@ fn test_kernels_assemble(sm: u32) -> Result<()> {
         if sm == 90 {
             // Vectors in the largest block: one of a constant length, and one of any, compiled for its grid.
             assert_eq!(kernels["histograms"].spilled_bytes, 0);
-            let shape = Shape::exactly(1024.into(), 132.into(), &Method::for_shape(132, 1024));
+            let shape = Shape::exactly(1024.into(), 132.into(), Method::for_shape(132, 1024));
             let exact = |name: &str| {
-                let text = shape.unwrap().written_into(tests(sm), name);
+                let text = shape.unwrap().written_into(tests(sm));
                 assemble_with(&text, sm, &[&format!("--entry={name}")])
             };
             assert_eq!(exact("crowded_sums")?["crowded_sums"].spilled_bytes, 0);
             let posts = exact("maxima")?["maxima"].code.count("REDG.E.MAX.64");
-            assert_eq!(posts, 1, "so small a grid has no use for relays");
+            assert_eq!(posts, 2, "so small a grid has no use for relays");
         }
     }
     for name in ["barriers", "payload", "sums", "maxima"] {
@@ -393,11 +399,11 @@ fn test_kernels_assemble(sm: u32) -> Result<()> {
         assert_eq!(kernels[name].code.count("MEMBAR"), 0, "{name}");
     }
     if sm >= 90 {
-        // A poll's five loads are in flight together: nothing between them looks at a result.
+        // A poll's four loads are in flight together: nothing between them looks at a result.
         let code = &kernels["sums"].code;
         let loads: Vec<usize> = code.positions("LDG.E.64.STRONG.GPU").collect();
         let looks = || code.positions("LOP3").chain(code.positions("ISETP"));
-        assert!(loads.windows(5).any(|five| !looks().any(|at| (five[0]..five[4]).contains(&at))));
+        assert!(loads.windows(4).any(|four| !looks().any(|at| (four[0]..four[3]).contains(&at))));
         // An mbarrier's wait leaves the warp converged, with nothing to undo after each one.
         let code = &kernels["mbarrier_rounds"].code;
         // The first barrier is the entry's, and the second ends the set-up.

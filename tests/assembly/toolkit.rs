@@ -38,7 +38,12 @@ impl Code {
             let words = text.split_whitespace().skip_while(|word| word.starts_with(['@', '{']));
             words.collect::<Vec<_>>().join(" ")
         };
-        Self(statements.map(words).filter(|text| !text.is_empty()).collect())
+        let mut code = Vec::from_iter(statements.map(words).filter(|text| !text.is_empty()));
+        // An entry's first load, which never runs.
+        code.iter()
+            .position(|text| text.starts_with("LDG.E.U8.STRONG.SYS"))
+            .map(|at| code.remove(at));
+        Self(code)
     }
 
     pub fn count(&self, start: &str) -> usize {

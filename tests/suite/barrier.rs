@@ -80,7 +80,7 @@ fn striped_counters_order_memory(rig: &Rig) -> Result<()> {
     assert!(
         method.stripes_log2 > 0
             && method.table_copies > 1
-            && method.relay_log2 > 0
+            && method.relay_words > 0
             && method.suits(37, 32)
     );
     let launcher = rig.shaped(ring(), 37, 32)?.method(method);

@@ -8,13 +8,16 @@ use gridsync_device::{
     ArgMax, ArgMin, Global, Indexed, Input, Kernel, Max, Min, Operator, Output, abi::Method,
     ops::Scalar,
 };
-use gridsync_test_kernels::{reduce::*, relay::relayed};
+use gridsync_test_kernels::{
+    reduce::*,
+    relay::{relayed, stretches},
+};
 use std::fmt::Debug;
 
 cases! {
     Both: every_type_at_every_scope, partial_warps_are_counted_once, zeros_and_infinities_keep_their_sign, a_warp_finds_the_extremes_that_pairs_do,
         structs_and_closures, more_blocks_than_a_warp_polls, reductions_follow_each_other, a_nan_wins_wherever_it_is,
-        a_sum_repeats_bit_for_bit, widths_can_change_between_rounds, a_large_grid_reduces_in_two_levels, bins_add_any_floats_exactly;
+        an_array_is_summed_as_its_elements_are, a_sum_repeats_bit_for_bit, widths_can_change_between_rounds, a_large_grid_reduces_in_two_levels, a_scan_joins_only_neighbours, bins_add_any_floats_exactly;
     Gpu: the_card_and_the_simulator_give_the_same_bits;
 }
 
@@ -228,6 +231,15 @@ fn mixed_magnitudes(len: usize) -> Vec<f32> {
         .collect()
 }
 
+fn an_array_is_summed_as_its_elements_are(rig: &Rig) -> Result<()> {
+    let x = rig.device.upload(&mixed_magnitudes(8 * 1024))?;
+    for threads in [70, 96, 288, 1024] {
+        let launcher = rig.shaped(array_sums(), 1, threads)?;
+        rig.faultless(|faults| launcher.launch((&x, faults)))?;
+    }
+    Ok(())
+}
+
 fn a_sum_repeats_bit_for_bit(rig: &Rig) -> Result<()> {
     let values = mixed_magnitudes(rig.size(250_000, 5000));
     let launcher = rig.shaped(delayed_sum(), rig.blocks(), rig.size(256, 96))?;
@@ -274,20 +286,33 @@ fn the_card_and_the_simulator_give_the_same_bits(gpu: &Rig) -> Result<()> {
     Ok(())
 }
 
-/// The second shape has more relays than a warp has lanes. Neither divides evenly.
+/// The widest value has a relay for each 32 blocks, and the narrowest for each 128. Neither divides evenly.
 fn a_large_grid_reduces_in_two_levels(rig: &Rig) -> Result<()> {
-    let rig = rig.fresh(|simulator| simulator.resident_blocks(67))?;
-    for (blocks, threads, relay_log2) in [(rig.size(4 * rig.blocks() - 1, 35), 70, 5), (67, 32, 1)]
-    {
-        let method = Method { relay_log2, ..Method::for_shape(1056, threads) };
+    let rig = rig.fresh(|simulator| simulator.resident_blocks(131))?;
+    for (blocks, threads) in [(rig.size(4 * rig.blocks() - 1, 35), 70), (131, 32)] {
+        let method = Method::for_shape(1056, threads);
         assert!(method.suits(blocks, threads));
         let launcher = rig.shaped(relayed(), blocks, threads)?.method(method);
-        rig.faultless(|faults| launcher.launch((rig.size(1000, 3), faults)))?;
+        rig.faultless(|faults| launcher.launch((rig.size(1000, 2), faults)))?;
     }
     // Only the wider values take two levels, so the kinds of round take turns.
     let method = Method { relay_words: 3, has_bins: 0, ..Method::for_shape(1056, 70) };
     let launcher = rig.shaped(mixed_widths(), rig.size(4 * rig.blocks(), 35), 70)?.method(method);
     rig.faultless(|faults| launcher.launch((rig.size(10_000, 3), faults)))?;
+    Ok(())
+}
+
+/// With a warp for each tile, with one for them all, with part of one, and in two levels.
+fn a_scan_joins_only_neighbours(rig: &Rig) -> Result<()> {
+    let rig = rig.fresh(|simulator| simulator.resident_blocks(131))?;
+    let large =
+        [(4 * rig.blocks() - 1, 96, 0), (8 * rig.blocks() - 1, 32, 1), (rig.blocks(), 1024, 0)];
+    let small = [(131, 70, 0), (37, 3, 0), (131, 32, 1)];
+    for &(blocks, threads, relay_words) in small.iter().chain(rig.size(&large[..], &[])) {
+        let method = Method { relay_words, ..Method::for_shape(blocks, threads) };
+        let launcher = rig.shaped(stretches(), blocks, threads)?.method(method);
+        rig.faultless(|faults| launcher.launch((rig.size(100, 1), faults)))?;
+    }
     Ok(())
 }
 

@@ -36,11 +36,11 @@ fn a_workspace_grows_with_use_and_is_given_back(rig: &Rig) -> Result<()> {
     for module in &modules {
         module.kernel(returns_early())?.launch((u32::MAX, &mut out))?;
     }
-    assert!(taken_by_each() < 2 * MIB, "{}", taken_by_each());
+    assert!(taken_by_each() < 3 * MIB, "{}", taken_by_each());
     for module in &modules {
         module.kernel(slow_readers())?.launch((3, 100, &mut faults))?;
     }
-    assert!((16 * MIB..22 * MIB).contains(&taken_by_each()), "{}", taken_by_each());
+    assert!((17 * MIB..24 * MIB).contains(&taken_by_each()), "{}", taken_by_each());
     drop(modules);
     assert_eq!((taken_by_each(), faults.to_vec()?[0]), (0, 0));
 
@@ -62,7 +62,14 @@ fn a_kernel_with_no_vectors_clears_their_tags(rig: &Rig) -> Result<()> {
     unsafe { rig.device.fast_forward(0, u32::MAX - 8) }?;
     rig.faultless(|faults| gathers.launch((4, 9, faults)))?;
     (0..8).try_for_each(|_| reduces.run())?;
-    Ok(rig.faultless(|faults| gathers.launch((4, 9, faults)))?)
+    rig.faultless(|faults| gathers.launch((4, 9, faults)))?;
+
+    // And the other way round: a kernel with no all-reduce clears the tables.
+    // SAFETY: the tags have only just begun again.
+    unsafe { rig.device.fast_forward(0, u32::MAX - 8) }?;
+    (0..2).try_for_each(|_| reduces.run())?;
+    rig.faultless(|faults| gathers.launch((9, 9, faults)))?;
+    Ok((0..2).try_for_each(|_| reduces.run())?)
 }
 
 fn running_out_of_memory_can_be_retried(rig: &Rig) -> Result<()> {

@@ -4,7 +4,7 @@
 use bytemuck::{Pod, Zeroable};
 
 /// Changes whenever anything in this file does, so that PTX from another release is refused.
-pub const VERSION: u32 = 9;
+pub const VERSION: u32 = 10;
 
 /// The most blocks that the workspace has room for. No card holds this many at once.
 pub const MAX_BLOCKS: u32 = 5760;
@@ -13,10 +13,14 @@ pub const MAX_BLOCKS: u32 = 5760;
 pub const MAX_WORDS: usize = 8;
 
 /// The 32-bit words of shared memory that the library takes in each block.
-pub const SCRATCH_WORDS: usize = (2 * 32 + 8) * MAX_WORDS + 16 + 4 * BINS as usize;
+pub const SCRATCH_WORDS: usize =
+    (2 * 32 + 8 + 2 * GATHERERS as usize) * MAX_WORDS + 16 + 4 * BINS as usize;
 
 /// The bins in which a large grid adds up a number from each block.
 pub const BINS: u32 = 23;
+
+/// The most warps of a block that poll in an all-reduce.
+pub const GATHERERS: u32 = 8;
 
 /// The first parameter of every kernel. The launcher fills it in; `Grid::new` takes it.
 #[repr(C)]
@@ -59,11 +63,14 @@ pub enum Annex {
     Sums,
     /// The rings of a launch's channels.
     Channels,
+    /// The tables through which blocks exchange their totals.
+    Tables,
 }
 
 impl Annex {
     /// Each, at the index that is its number.
-    pub const ALL: [Self; 4] = [Self::Vectors, Self::Roster, Self::Sums, Self::Channels];
+    pub const ALL: [Self; 5] =
+        [Self::Vectors, Self::Roster, Self::Sums, Self::Channels, Self::Tables];
 
     /// Its size.
     pub const fn bytes(self) -> usize {
@@ -75,6 +82,7 @@ impl Annex {
             Self::Roster => ROSTER_VALUES as usize + 2 * 4 * MAX_WORDS * MAX_BLOCKS as usize,
             Self::Sums => 4 << 20,
             Self::Channels => 32 << 20,
+            Self::Tables => (2 * workspace::TILES * workspace::PAGE) as usize,
         }
     }
 
@@ -82,7 +90,7 @@ impl Annex {
     pub const fn lasting_bytes(self) -> usize {
         match self {
             Self::Vectors => workspace::PLAIN_VECTORS as usize,
-            Self::Sums => self.bytes(),
+            Self::Sums | Self::Tables => self.bytes(),
             Self::Roster | Self::Channels => 0,
         }
     }
@@ -148,12 +156,9 @@ pub struct Method {
     /// Copies of the all-reduce table for one-word values (a power of two).
     pub table_copies: u32,
     /// Ordered tasks report in a ring of `1 << task_slots_log2` slots.
-    pub task_slots_log2: u16,
-    /// If not zero, an all-reduce has two levels: in each `1 << relay_log2` blocks, the first gathers
-    /// the others' totals, and speaks for them.
-    pub relay_log2: u8,
-    /// But not that of a value with fewer words than this.
-    pub relay_words: u8,
+    pub task_slots_log2: u32,
+    /// If not zero, the all-reduce of a value with at least this many words has two levels.
+    pub relay_words: u32,
     /// The slots that each block brings to a tagged buffer for vectors: a multiple of 16.
     pub vector_slots: u32,
     /// If not zero, a sum of single numbers goes to bins.
@@ -175,20 +180,23 @@ pub struct Method {
     pub count_delay: u32,
 }
 
+/// The fields in a method's [layout](Method::layout).
+pub const LAYOUT: usize = 9;
+
 impl Method {
-    /// Its first words, which have all but the delays. They are even in number, as kernels load them in pairs.
-    pub fn layout(&self) -> [u32; 8] {
-        let relay = u32::from(self.relay_log2) | u32::from(self.relay_words) << 8;
-        let halves = u32::from(self.task_slots_log2) | relay << 16;
+    /// The fields that a kernel's form for one grid has as constants: all but the delays of rounds with a tag.
+    #[inline(always)]
+    pub fn layout(&mut self) -> [&mut u32; LAYOUT] {
         [
-            self.stripes_log2,
-            self.counter_copies,
-            self.table_copies,
-            halves,
-            self.vector_slots,
-            self.has_bins,
-            self.reciprocal,
-            self.barrier_delay,
+            &mut self.stripes_log2,
+            &mut self.counter_copies,
+            &mut self.table_copies,
+            &mut self.task_slots_log2,
+            &mut self.relay_words,
+            &mut self.vector_slots,
+            &mut self.has_bins,
+            &mut self.reciprocal,
+            &mut self.barrier_delay,
         ]
     }
 
@@ -203,22 +211,45 @@ impl Method {
             && self.vector_slots % 16 == 0
             && (16..=workspace::VECTOR_SLOTS / blocks.max(1)).contains(&self.vector_slots)
             && (self.has_bins == 0 || lanes == 32)
-            && self.relay_log2 <= 5
-            && (self.relay_log2 == 0
-                || self.table_copies.max(MAX_WORDS as u32)
-                    * workspace::pitch(blocks.div_ceil(1 << self.relay_log2))
-                    <= workspace::RELAY_SLOTS)
             && stripes <= lanes.min(blocks)
             && stripes * self.counter_copies <= workspace::STRIPED_COUNTERS
             && (stripes > 1 || self.counter_copies == 1)
-            && self.table_copies.max(MAX_WORDS as u32) * workspace::pitch(blocks)
-                <= workspace::TABLE_SLOTS
+            && (1..=MAX_WORDS as u32).all(|words| {
+                let tiles = |columns| tiles_for(columns, words);
+                let (whole, copies) = (tiles(blocks), self.copies_for(words));
+                (copies * whole).max(whole + copies * tiles(whole)) <= workspace::TILES
+            })
     }
+
+    /// The copies of the all-reduce table for values of so many `words`. A wide one has several tiles, which spread the polls too.
+    #[inline(always)]
+    pub(crate) fn copies_for(self, words: u32) -> u32 {
+        (self.table_copies / words.next_power_of_two()).max(1)
+    }
+}
+
+/// The most columns in a cell of the all-reduce table: what one lane polls at once.
+pub(crate) const LONGEST_CELL: usize = 4;
+
+/// Those for values of so many `words`: a power of two. A wide value takes fewer, as a cell has at most [`MAX_WORDS`] slots.
+#[inline(always)]
+pub(crate) const fn cell_columns(words: u32) -> u32 {
+    match words {
+        1 => LONGEST_CELL as u32,
+        2 => 2,
+        _ => 1,
+    }
+}
+
+/// The tiles that hold so many `columns` of them.
+#[inline(always)]
+pub(crate) const fn tiles_for(columns: u32, words: u32) -> u32 {
+    columns.div_ceil(workspace::TILE * cell_columns(words))
 }
 
 /// Byte offsets in the workspace: device memory, all zero when new and after a failed launch.
 pub mod workspace {
-    use super::{MAX_BLOCKS, MAX_WORDS};
+    use super::MAX_BLOCKS;
 
     /// Words that different blocks contend for stand this far apart.
     pub const SPACING: u64 = 256;
@@ -235,14 +266,8 @@ pub mod workspace {
     pub const STRIPES: u64 = 2 * SPACING;
     /// How many of those there are.
     pub const STRIPED_COUNTERS: u32 = 32;
-    /// Two all-reduce tables of `u64` slots, used in turn.
-    pub const TABLES: u64 = STRIPES + STRIPED_COUNTERS as u64 * SPACING;
-    /// Slots in one table.
-    pub const TABLE_SLOTS: u32 = MAX_BLOCKS * MAX_WORDS as u32 + RELAY_SLOTS;
-    /// Those at its end which the second level of an all-reduce uses.
-    pub const RELAY_SLOTS: u32 = 3072;
     /// For each block, two counters as at `COUNTER`, for a group that begins with that block.
-    pub const GROUP_COUNTERS: u64 = TABLES + 2 * 8 * TABLE_SLOTS as u64;
+    pub const GROUP_COUNTERS: u64 = STRIPES + STRIPED_COUNTERS as u64 * SPACING;
     /// From one block's to the next.
     pub const GROUP_SPACING: u64 = 24;
     /// 16 sets of `u64` bins. Half a page after each is a copy of what they all add up to.
@@ -260,21 +285,25 @@ pub mod workspace {
     /// The ring of `u32` slots in which tasks report.
     pub const TASK_SLOTS: u64 = TICKETS + SPACING;
     /// It has room for two to this power.
-    pub const TASK_SLOTS_LOG2: u16 = 12;
+    pub const TASK_SLOTS_LOG2: u32 = 12;
     /// A `u32` for each of 256 multiprocessors. Its bit n is set if, of the pages 2n and 2n + 1 of the annex for vectors, the
     /// second is the nearer. Any bits are correct, and a failure leaves them.
     pub const NEAR_PAGES: u64 = TASK_SLOTS + (4 << TASK_SLOTS_LOG2);
     /// The same for the first 64 pages of the annex for channels, and for the next 64.
     pub const NEAR_CHANNEL_PAGES: [u64; 2] = [NEAR_PAGES + 4 * 256, NEAR_PAGES + 8 * 256];
+    /// The same for the annex for tables.
+    pub const NEAR_TABLE_PAGES: u64 = NEAR_PAGES + 12 * 256;
     /// The size of all that.
-    pub const BYTES: usize = NEAR_CHANNEL_PAGES[1] as usize + 4 * 256;
-    // The driver rounds any more up to 2 MiB.
-    const _: () = assert!(BYTES <= 1 << 20);
+    pub const BYTES: usize = NEAR_TABLE_PAGES as usize + 4 * 256;
 
     /// The bytes that are at home on one side of the L2 cache. The next or the last so many are on the other.
     pub const PAGE: u32 = 4096;
     /// Atomics on neighbouring lines queue up. Lines this far apart are spread most evenly over the L2 cache.
     pub const PITCH: u32 = 1024;
+    /// The cells in a tile of the all-reduce table: one for each lane of a warp.
+    pub const TILE: u32 = 32;
+    /// The tiles in the [annex](super::Annex) for tables, each of which takes two pages. The last are for a second level.
+    pub const TILES: u32 = MAX_BLOCKS / TILE + 12;
     /// The `u64` slots in a tagged buffer of the [annex](super::Annex) for vectors. That begins with two such buffers for
     /// results, which are used in turn. Of every four pages, two are copies of a page of the first, and two of the second.
     pub const VECTOR_SLOTS: u32 = 5 << 15;
@@ -294,10 +323,10 @@ pub mod workspace {
     /// What one round of the barrier adds to a counter, whatever the number of blocks.
     pub const ROUND: u32 = 1 << 16;
 
-    /// Slots from one row of a table to the next: rows start on a cache line.
+    /// So many slots, rounded up to whole cache lines.
     #[inline(always)]
-    pub const fn pitch(blocks: u32) -> u32 {
-        (blocks + 15) & !15
+    pub const fn pitch(slots: u32) -> u32 {
+        (slots + 15) & !15
     }
 }
 
@@ -426,8 +455,8 @@ pub struct Mailbox {
     pub what: Text,
     /// One for each block.
     pub notes: [BlockNote; MAX_BLOCKS as usize],
-    /// The address of [`Annex::Vectors`], or zero. Whichever kernel runs out of tags must clear those there too.
-    pub vectors: u64,
+    /// The address of each [`Annex`], or zero. Whichever kernel runs out of tags must clear those there too.
+    pub annexes: [u64; Annex::ALL.len()],
 }
 
 // SAFETY: integers alone, in `repr(C)`; every field's size is a multiple of 4, and the last is on one of 8, so no padding.
@@ -436,7 +465,7 @@ unsafe impl Zeroable for Mailbox {}
 unsafe impl Pod for Mailbox {}
 const _: () = assert!(
     core::mem::offset_of!(Mailbox, notes) + size_of::<[BlockNote; MAX_BLOCKS as usize]>()
-        == core::mem::offset_of!(Mailbox, vectors)
+        == core::mem::offset_of!(Mailbox, annexes)
 );
 
 /// The module variable through which the panic handler finds the workspace and the mailbox: two
@@ -467,8 +496,8 @@ pub const CREW_BARRIER_MARK: &str = "// gridsync crew's barrier";
 /// Opens the comment where a kernel takes the address of an [`Annex`]. Its number follows.
 pub const ANNEX_MARK: &str = "// gridsync annex";
 
-/// The comment where a kernel has an all-reduce across blocks.
-pub const REDUCE_MARK: &str = "// gridsync all-reduce";
+/// Opens the comment on the `mov` by which an entry takes a field of its method's [layout](Method::layout). Its index follows.
+pub const LAYOUT_MARK: &str = "// gridsync layout";
 
 /// The comment where a kernel forms its crews.
 pub const CREWS_MARK: &str = "// gridsync crews";

@@ -375,15 +375,15 @@ pub unsafe fn mark<const SIGNATURE: u32, const THREADS: u32, const BLOCKS: u32>(
     crate::instr::mark_entry::<SIGNATURE, THREADS, BLOCKS>();
 }
 
-/// The grid, for a kernel with these launch bounds. One that asks for a multiprocessor's registers for
-/// one block seldom has a large grid, so is spared the code of the all-reduce in two levels.
+/// The grid, for a kernel that states this `min_blocks`. One that asks for a whole multiprocessor has no large grid, so is spared the
+/// code for two levels.
 ///
 /// # Safety
 /// As for [`Grid::new`], with the result of [`block`].
 #[inline(always)]
 pub unsafe fn grid<const BLOCKS: u32>(mut launch: Launch, block: Block) -> Grid {
     if BLOCKS == 1 {
-        launch.method.relay_log2 = 0;
+        launch.method.relay_words = 0;
     }
     // SAFETY: the caller's contract.
     unsafe { Grid::with_block(launch, block) }
@@ -391,7 +391,8 @@ pub unsafe fn grid<const BLOCKS: u32>(mut launch: Launch, block: Block) -> Grid 
 
 /// The launch as an entry sees it. Unless that `RECORDS`, the compiler then knows that there is no timeline.
 #[inline(always)]
-pub fn launch<const RECORDS: bool>(launch: Launch) -> Launch {
+pub fn launch<const RECORDS: bool>(mut launch: Launch) -> Launch {
+    crate::instr::mark_layout(launch.method.layout());
     let timeline = match launch.timeline {
         _ if !RECORDS => Tape::NONE,
         // On a card, such an entry always has a tape. Once the compiler knows it, the recorder's tests go.

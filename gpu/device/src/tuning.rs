@@ -14,18 +14,19 @@ pub(crate) const ASK_HOST_LOG2: u32 = 27;
 /// Cycles between heartbeats: about 2 ms.
 pub(crate) const HEARTBEAT: u32 = 1 << 22;
 
-/// The most warps that poll in an all-reduce.
-pub(crate) const GATHERERS: u32 = 8;
-
-/// The most values of `words` words that a lane polls at once. Five let one warp cover a block on each of
-/// 160 multiprocessors; wider values take fewer, and more warps, to spare registers.
+/// The delay before a table of values of so many `words` is polled, for the `usual` one of bins.
 #[inline(always)]
-pub(crate) const fn poll_batch(words: usize) -> usize {
-    match words {
-        1 => 5,
-        2 => 3,
-        _ => 1,
-    }
+pub(crate) fn table_delay(usual: u32, words: usize) -> u32 {
+    usual + usual / if words > 1 { 4 } else { 8 } + 40 * (words as u32 - 1).min(3)
+}
+
+/// With two levels, a block that gathers holds each level's first poll back for this many cycles.
+pub(crate) const RELAY_DELAY: u32 = 250;
+
+/// The others sit out the time that their relay takes.
+#[inline(always)]
+pub(crate) fn relay_time(usual: u32, words: usize) -> u32 {
+    950 + usual / 4 + 150 * words as u32
 }
 
 /// The elements of `words` words that a thread takes from a channel at once.
@@ -78,17 +79,17 @@ impl Method {
         let table_copies = match blocks {
             _ if threads < 32 => 1,
             0..=160 => 1,
-            161..=3072 => 16,
-            _ => 8,
+            161..=3072 => 8,
+            _ => 4,
         };
         // With one level, the polls grow with the square of the grid, and with the value's words.
-        let (relay_log2, relay_words) = match blocks {
-            _ if threads < 32 => (0, 0),
-            0..=226 => (0, 0),
-            227..=320 => (5, 8),
-            321..=452 => (5, 4),
-            453..=640 => (5, 2),
-            _ => (5, 1),
+        let relay_words = match blocks {
+            _ if threads < 32 => 0,
+            0..=200 => 0,
+            201..=256 => 5,
+            257..=452 => 3,
+            453..=540 => 2,
+            _ => 1,
         };
         Self {
             stripes_log2,
@@ -96,21 +97,32 @@ impl Method {
             table_copies,
             barrier_delay: (80 + blocks * 3 / 2).min(160 + blocks * 3 / 4).min(700),
             reduce_delay: if blocks <= 160 {
-                blocks * (threads + 1280) / 2048
+                blocks * 7 / 8
             } else {
                 (200 + blocks * 5 / 8).min(850)
             },
             task_slots_log2: workspace::TASK_SLOTS_LOG2,
-            relay_log2,
             relay_words,
             vector_slots: (workspace::VECTOR_SLOTS / blocks.max(1)).max(16) & !15,
             has_bins: u32::from(blocks > 160 && threads >= 32),
             reciprocal: u32::MAX / blocks.max(1),
-            gather_delay: 340,
+            gather_delay: 380,
             fold_delay: 620.min(200 + 4 * blocks),
             result_delay: 1620.min(700 + 7 * blocks),
-            count_delay: 480.min(60 + 5 * blocks),
+            count_delay: 460.min(60 + 5 * blocks),
         }
+    }
+
+    /// The same method, for a form that serves any grid. That takes longer to work out a small grid's addresses, which is delay enough.
+    pub fn in_any_grid(self) -> Self {
+        let spent = if self.table_copies == 1 { 100 } else { 0 };
+        Self { reduce_delay: self.reduce_delay.saturating_sub(spent), ..self }
+    }
+
+    /// The delay before so many counted `words` are polled. More take longer to land.
+    #[inline(always)]
+    pub(crate) fn count_delay_for(self, words: u32) -> u32 {
+        self.count_delay + (words / 8).min(300)
     }
 
     /// The delay of an all-reduce in this round. Blocks start at different times, and their releases take

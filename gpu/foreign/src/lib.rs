@@ -28,7 +28,7 @@ core::arch::global_asm!(".extern .shared .align 1024 .b8 gridsync_aligned_for_tr
 pub const SOURCE: &str = env!("CARGO_MANIFEST_DIR");
 
 /// The size of a [`State`]. It has room to grow, as programs have it compiled in.
-pub const STATE_BYTES: usize = 1 << 20;
+pub const STATE_BYTES: usize = 2 << 20;
 const _: () = assert!(size_of::<State>() <= STATE_BYTES);
 
 /// Global memory that at first held its size, and then zeros. It serves launch after launch, of any shape, until one fails.

@@ -13,7 +13,7 @@ use gridsync_device::{
 
 /// `x` and `y` have the length `count`. A short array's launch takes only microseconds, so it has an instance
 /// with less code to fetch.
-#[kernel(threads = THREADS, instances(
+#[kernel(threads = THREADS, min_blocks = 1, instances(
     center_f32 = <f32, f64, 4, REGISTER_TURNS>,
     center_f64 = <f64, Compensated, 2, REGISTER_TURNS>,
     center_f16 = <f16, f64, 8, HALF_TURNS>,

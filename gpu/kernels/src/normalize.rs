@@ -17,7 +17,7 @@ use gridsync_device::{
 const NEAR: f64 = 32.0;
 
 /// `x` and `y` have the length `count`. Distances are summed from the first element.
-#[kernel(threads = THREADS, instances(
+#[kernel(threads = THREADS, min_blocks = 1, instances(
     normalize_f32 = <f32, 4, HALF_TURNS>,
     normalize_f64 = <f64, 2, HALF_TURNS>,
     normalize_f16 = <f16, 8, SHORT_TURNS>,

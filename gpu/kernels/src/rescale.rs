@@ -17,7 +17,7 @@ pub(crate) fn rescale<T: Float>(value: T, largest: T) -> T {
 /// that a short array does not pay for registers that it leaves empty. Only that of `HALF_TURNS` takes more than
 /// fits in them.
 #[cfg(feature = "entries")]
-#[kernel(threads = THREADS, instances(
+#[kernel(threads = THREADS, min_blocks = 1, instances(
     tiny_rescale_f32 = <f32, 4, 1>,
     short_rescale_f32 = <f32, 4, SHORT_TURNS>,
     full_rescale_f32 = <f32, 4, REGISTER_TURNS>,

@@ -58,7 +58,7 @@ pub(crate) fn kernel(function: &ItemFn, signature: &Signature) -> TokenStream {
     // Without a count of blocks, ptxas may aim for more than one and spill.
     let (threads, blocks) =
         (or(&bounds.max_threads, 0), or(&bounds.min_blocks, bounds.max_threads.is_some().into()));
-    let max_threads = or(&bounds.max_threads, 1024);
+    let (max_threads, stated_blocks) = (or(&bounds.max_threads, 1024), or(&bounds.min_blocks, 0));
 
     let body = quote! {
         const _: () = {
@@ -75,7 +75,7 @@ pub(crate) fn kernel(function: &ItemFn, signature: &Signature) -> TokenStream {
     let default_threads =
         if bounds.sets_threads { quote!(Some(#max_threads)) } else { quote!(None) };
     let handle = if cooperative {
-        quote!(&mut ::gridsync_device::__entry::grid::<{ #blocks }>(launch, block))
+        quote!(&mut ::gridsync_device::__entry::grid::<{ #stated_blocks }>(launch, block))
     } else {
         quote!(block)
     };

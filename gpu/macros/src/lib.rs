@@ -27,8 +27,10 @@ use syn::{ImplItem, ImplItemFn, ItemFn, ItemImpl, ItemStruct, parse_macro_input,
 ///
 /// Launch bounds limit the registers that a thread gets: `#[kernel(max_threads = 512)]` promises
 /// blocks of at most 512 threads, and `min_blocks = 2` beside it asks for room for two such blocks
-/// on a multiprocessor. It is 1 unless given, which also leaves out the all-reduce's method for grids
-/// of over 640 blocks; 0 sets no bound. `min_arch = 80` or `90` leaves the kernel out of the PTX for older cards.
+/// on a multiprocessor. It is 1 unless given, and 0 sets no bound. Writing `min_blocks = 1` also leaves out the code with which
+/// an all-reduce or a scan is quick in a grid of several blocks on each multiprocessor.
+///
+/// `min_arch = 80` or `90` leaves the kernel out of the PTX for older cards.
 ///
 /// `threads = 512` is `max_threads = 512`, and also makes that the launcher's default.
 ///

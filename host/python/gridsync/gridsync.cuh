@@ -10,7 +10,7 @@ namespace gridsync {
 // Global memory, from `make_state` or from Python.
 struct State;
 
-constexpr unsigned STATE_BYTES = 1048576;
+constexpr unsigned STATE_BYTES = 2097152;
 constexpr unsigned DEADLINE_MS = 10000;
 
 struct Options {

@@ -1,10 +1,10 @@
 //! Reductions over warps, blocks and grids.
 
-use crate::hash;
+use crate::{hash, timed::report};
 use bytemuck::{Pod, Zeroable};
 use gridsync_device::{
     ArgMax, ArgMin, Block, DynamicShared, Global, Grid, Indexed, Input, Max, Min, Moments,
-    Operator, Output, Relaxed, Sum, kernel, math::fma, ops::Scalar, sleep,
+    Operator, Output, Relaxed, Scope, Sum, kernel, math::fma, ops::Scalar, sleep,
 };
 use gridsync_kernels::rescale::repeat;
 
@@ -81,6 +81,24 @@ pub unsafe fn extremes<T: Scalar>(
     if warp.lane() == 31 {
         out.set(block.rank(), all);
     }
+}
+
+/// Sums of arrays over each warp and the block, which must have the bits of their elements' own sums.
+#[kernel(max_threads = 1024)]
+pub unsafe fn array_sums(block: Block, x: Input<f32>, faults: Global<u32>) {
+    fn agrees<const N: usize>(scope: &mut impl Scope, values: [f32; N]) -> bool {
+        let sums = scope.all_reduce(values, Sum);
+        (0..N).fold(true, |right, i| {
+            right & (sums[i].to_bits() == scope.all_reduce(values[i], Sum).to_bits())
+        })
+    }
+    let [a, b, c, d, e, f, g, h] =
+        core::array::from_fn(|i| x.get(8 * block.thread_rank() as usize + i));
+    let right = agrees(&mut block.warp(), [a, b, c])
+        & agrees(&mut block.warp(), [a, b, c, d, e, f, g, h])
+        & agrees(&mut { block }, [a, b])
+        & agrees(&mut { block }, [a, b, c, d, e]);
+    report(faults, !right);
 }
 
 /// Two block reductions with nothing between them, over and over.

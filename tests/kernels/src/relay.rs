@@ -1,7 +1,7 @@
-//! The all-reduce of a large grid: in bins, and in two levels.
+//! The all-reduce and the scan of a large grid: in bins, and in two levels.
 
 use crate::{hash, timed::report};
-use gridsync_device::{Global, Grid, Input, Max, Sum, kernel, sleep};
+use gridsync_device::{Global, Grid, Input, Max, Scope, Sum, kernel, sleep};
 
 /// Values of one word and of eight take turns, with rounds of one level between them on the same tables.
 #[kernel]
@@ -22,6 +22,34 @@ pub unsafe fn relayed(grid: &mut Grid, rounds: u32, faults: Global<u32>) {
         }
     }
     report(faults, wrong);
+}
+
+/// Scans of one, two and eight words over the grid, and one over groups that begin within a tile.
+#[kernel(max_threads = 1024)]
+pub unsafe fn stretches(grid: &mut Grid, rounds: u32, faults: Global<u32>) {
+    for round in 0..rounds {
+        sleep(hash(round, grid.block().rank()) % 300);
+        let right = join::<1>(grid, round) & join::<2>(grid, round) & join::<8>(grid, round);
+        report(faults, !(right & grid.groups_of(75, |group| join::<2>(group, round))));
+    }
+}
+
+/// Each thread has a stretch of one number, and the operator panics unless one stretch ends where the next begins.
+fn join<const N: usize>(scope: &mut impl Scope, first: u32) -> bool {
+    let stretch =
+        |start: usize, end: usize| [[start, end].map(|at| (first as usize + at) as u16); N];
+    let (me, all) = (scope.thread_rank(), scope.threads());
+    let scan = scope.scan(stretch(me, me + 1), |mut a: [[u16; 2]; N], b: [[u16; 2]; N]| {
+        assert!(a[0][1] == b[N - 1][0]);
+        (0..N).for_each(|word| a[word][1] = b[word][1]);
+        a
+    });
+    let same = |a: [[u16; 2]; N], b: [[u16; 2]; N]| {
+        (0..N).all(|word| a[word][0] == b[word][0] && a[word][1] == b[word][1])
+    };
+    scan.exclusive.map_or(me == 0, |before| same(before, stretch(0, me)))
+        & same(scan.inclusive, stretch(0, me + 1))
+        & same(scan.total, stretch(0, all))
 }
 
 /// `terms` has a row for each of `sums`, with a term for each block.

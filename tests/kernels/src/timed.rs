@@ -110,6 +110,27 @@ pub unsafe fn ordered_sums(grid: &mut Grid, rounds: u32, faults: Global<u32>) {
     report(faults, excess != 0.0);
 }
 
+/// Sums of `f64`.
+#[kernel(max_threads = 1024)]
+pub unsafe fn wide_sums(grid: &mut Grid, rounds: u32, faults: Global<u32>) {
+    let (threads, mut excess) = (grid.threads() as f64, 0.0);
+    for _ in 0..rounds {
+        excess = grid.all_reduce(excess + 1.0, Sum) - threads;
+    }
+    report(faults, excess != 0.0);
+}
+
+/// Scans of ones, each depending on the last.
+#[kernel(max_threads = 1024)]
+pub unsafe fn running_counts(grid: &mut Grid, rounds: u32, faults: Global<u32>) {
+    let (expected, mut excess) = ((grid.thread_rank() + 1 + grid.threads()) as u32, 0u32);
+    for _ in 0..rounds {
+        let scan = grid.scan(excess + 1, Sum);
+        excess = (scan.inclusive + scan.total).wrapping_sub(expected);
+    }
+    report(faults, excess != 0);
+}
+
 /// Maxima, each one above the last, from below zero. A different thread has it each time.
 #[kernel(max_threads = 1024)]
 pub unsafe fn maxima(grid: &mut Grid, rounds: u32, faults: Global<u32>) {

@@ -82,7 +82,7 @@ impl Request {
 
 /// Makes the answer to `request`. On a card, the model's sizes and the launch's shape are those of the [`Form`] that it is
 /// compiled for.
-#[kernel(threads = THREADS, min_arch = 90, timeline)]
+#[kernel(threads = THREADS, min_blocks = 1, min_arch = 90, timeline)]
 pub unsafe fn decode(
     grid: &mut Grid,
     mut model: Model,

@@ -4,7 +4,7 @@
 
 use super::Atomic;
 use crate::{
-    abi::{BINS, MAX_WORDS, SCRATCH_WORDS},
+    abi::{BINS, GATHERERS, MAX_WORDS, SCRATCH_WORDS},
     instr::{self, BlockScope, Party, Plain, Relaxed, SharedSpace},
     ops::words,
 };
@@ -21,6 +21,8 @@ impl Row {
     pub(crate) const RESULTS: Self = Self(32 * MAX_WORDS, 32);
     /// The same, with a column for each warp group. One may write while others still read the block's.
     pub(crate) const GROUP_RESULTS: Self = Self(64 * MAX_WORDS, 8);
+    /// What each warp that polls has found in other blocks, and then a second value for each. Written as [`RESULTS`](Self::RESULTS) is.
+    pub(crate) const GATHERED: Self = Self(FLAGS + 8 + 4 * BINS as usize, 2 * GATHERERS as usize);
     /// What each bin held after its last round, for both turns.
     pub(crate) const BINS: Self = Self(FLAGS + 8, 2 * BINS as usize);
     /// The team's tag, as thread 0 passes it on.
@@ -33,7 +35,7 @@ impl Row {
 const HEADER: usize = 72 * MAX_WORDS;
 /// Four `u32`: each [`Flag`].
 const FLAGS: usize = HEADER + 8;
-const _: () = assert!(FLAGS + 8 + 4 * BINS as usize <= SCRATCH_WORDS);
+const _: () = assert!(Row::GATHERED.0 + Row::GATHERED.1 * MAX_WORDS == SCRATCH_WORDS);
 
 /// What code with no handle needs to know of its launch: a panic, or a wait for a condition.
 #[derive(Clone, Copy)]
@@ -82,6 +84,7 @@ impl Scratch {
         write(HEADER, 8, [header.workspace, header.mailbox]);
         write(HEADER + 4, 8, [header.deadline_ns, header.must_trap]);
         write(FLAGS, 4, [0, 0]);
+        instr::fetch_descriptor(header.workspace);
         instr::block_barrier();
         this
     }

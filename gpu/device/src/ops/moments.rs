@@ -64,15 +64,17 @@ impl Extend<f64> for Moments {
 #[gridsync_macros::inlined]
 impl Operator<Moments> for Sum {
     fn combine(self, a: Moments, b: Moments) -> Moments {
-        if a.count == 0.0 || b.count == 0.0 {
-            return if a.count == 0.0 { b } else { a };
-        }
+        // No branches, so that one merge's share is worked out during the last.
         let count = a.count + b.count;
-        let (gap, share) = (b.mean - a.mean, b.count / count);
+        let (gap, share) = (b.mean - a.mean, share_of(b.count, count));
+        let (mean, spread) =
+            (fma(gap, share, a.mean), fma(gap * gap, a.count * share, a.spread + b.spread));
+        let (alone, is_alone) =
+            (if a.count == 0.0 { b } else { a }, (a.count == 0.0) | (b.count == 0.0));
         Moments {
             count,
-            mean: fma(gap, share, a.mean),
-            spread: fma(gap * gap, a.count * share, a.spread + b.spread),
+            mean: if is_alone { alone.mean } else { mean },
+            spread: if is_alone { alone.spread } else { spread },
         }
     }
 
@@ -82,5 +84,38 @@ impl Operator<Moments> for Sum {
 
     fn finish(self, value: Moments) -> Moments {
         Moments { mean: value.mean.canonical(), spread: value.spread.canonical(), ..value }
+    }
+}
+
+/// `part / whole` for two counts, by Newton's method. A card's division branches on operands that counts never are.
+#[inline(always)]
+fn share_of(part: f64, whole: f64) -> f64 {
+    // Within 6% of the reciprocal. Each step cubes the error.
+    let mut reciprocal = f64::from_bits(0x7fde_6238_0000_0000u64.wrapping_sub(whole.to_bits()));
+    for _ in 0..2 {
+        let error = fma(-whole, reciprocal, 1.0);
+        reciprocal = fma(fma(error, error, error), reciprocal, reciprocal);
+    }
+    let rough = part * reciprocal;
+    fma(fma(-whole, rough, part), reciprocal, rough)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::share_of;
+
+    #[test]
+    fn a_share_is_the_quotient() {
+        let counts = || {
+            (0..53).flat_map(|log| [1, 3, 7, 1001].map(|odd| ((1u64 << log) / odd + odd) as f64))
+        };
+        for (part, rest) in counts().flat_map(|part| counts().map(move |rest| (part, rest))) {
+            let whole = part + rest;
+            assert!(
+                share_of(part, whole).to_bits().abs_diff((part / whole).to_bits()) <= 1,
+                "{part} of {whole}"
+            );
+            assert_eq!(share_of(part, 2.0 * part), 0.5);
+        }
     }
 }

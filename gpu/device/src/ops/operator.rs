@@ -1,7 +1,7 @@
 //! The trait that reductions take, and sum, minimum and maximum.
 
-use super::{Scalar, extremes::Contender};
-use crate::instr::{self, Arithmetic, Number};
+use super::{Scalar, extremes::Contender, words};
+use crate::instr::{self, Arithmetic, Number, each_below, position};
 
 /// A way to combine two values. Any closure `|a: T, b: T| -> T` that is `Copy` is one.
 ///
@@ -43,7 +43,7 @@ pub trait Operator<T>: Copy {
         None
     }
 
-    /// The combination over a whole warp, if `redux.sync` gives it.
+    /// The combination over a whole warp, in every lane, if there is a quicker way than five shuffles of each word.
     #[doc(hidden)]
     #[inline(always)]
     fn in_one_step(self, _value: T) -> Option<T> {
@@ -121,7 +121,10 @@ macro_rules! operators {
 
             fn in_one_step(self, mut values: [T; N]) -> Option<[T; N]> {
                 for index in 0..N {
-                    values[index] = self.in_one_step(values[index])?;
+                    let Some(all) = self.in_one_step(values[index]) else {
+                        return (N > 2).then(|| by_halves(values, |a, b| self.combine(a, b)));
+                    };
+                    values[index] = all;
                 }
                 Some(values)
             }
@@ -155,4 +158,24 @@ fn redux<T: Scalar>(arithmetic: Arithmetic, value: T) -> Option<T> {
     }
     (cfg!(sm_80) && matches!(T::NUMBER, Number::I32 | Number::U32))
         .then(|| T::from_word(instr::redux(arithmetic, T::NUMBER, value.into_word() as u32).into()))
+}
+
+/// Combines each element over a whole warp, by the usual tree. At each level, the two lanes of a pair divide the elements that they
+/// have between them. For eight that takes 17 shuffles, in place of 40.
+#[inline(always)]
+fn by_halves<T: Scalar, const N: usize>(mut values: [T; N], combine: impl Fn(T, T) -> T) -> [T; N] {
+    let lane = position::thread() % 32;
+    let of_lane = |value: T, lane: u32| {
+        words::assemble(|index| instr::shuffle_from(u32::MAX, words::word(value, index), lane))
+    };
+    each_below!(level in 5 => each_below!(index in N => if index % (2 << level) == 0 {
+        // An element with no partner stays with both lanes.
+        let other = if index + (1 << level) < N { index + (1 << level) } else { index };
+        let (low, high, is_low) = (values[index], values[other], lane >> level & 1 == 0);
+        let (kept, given) = if is_low { (low, high) } else { (high, low) };
+        values[index] = combine(kept, of_lane(given, lane ^ 1 << level));
+    }));
+    let own = values[0];
+    each_below!(index in N => values[index] = of_lane(own, index as u32));
+    values
 }

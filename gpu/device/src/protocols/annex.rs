@@ -16,13 +16,14 @@ pub(super) fn address(launch: &Launch, annex: Annex) -> u64 {
         Annex::Roster => instr::mark_annex::<{ Annex::Roster as usize }>(address),
         Annex::Sums => instr::mark_annex::<{ Annex::Sums as usize }>(address),
         Annex::Channels => instr::mark_annex::<{ Annex::Channels as usize }>(address),
+        Annex::Tables => instr::mark_annex::<{ Annex::Tables as usize }>(address),
     }
 }
 
-/// Where the annex for vectors starts, or zero if no kernel of this workspace has had it.
+/// Where the annex starts, or zero if no kernel of this workspace has had it.
 #[cfg_attr(gpu, inline(always))]
-pub(super) fn vectors_if_any(mailbox: u64) -> u64 {
-    let field = mailbox + offset_of!(Mailbox, vectors) as u64;
+pub(super) fn if_any(mailbox: u64, annex: Annex) -> u64 {
+    let field = mailbox + offset_of!(Mailbox, annexes) as u64 + 8 * annex as u64;
     // SAFETY: a field of the mailbox that both sides access atomically.
     // Relaxed: the host wrote it before it launched the first kernel that had the annex.
     unsafe { Atomic::<u64, GlobalSpace, SystemScope>::at(field) }.read::<Relaxed>()

@@ -59,9 +59,9 @@ pub(super) fn resume(launch: &Launch, lane: u32) -> [u64; 2] {
 /// Steps 1 to 3. The first warp, which is whole, calls it with the block's total, and the first time with what it has
 /// `resumed`. Lane 0 gets the grid's.
 #[cfg_attr(gpu, inline(always))]
-pub(super) fn sum<T: Pod, O: Operator<T>, const ORDERED: bool>(
+pub(super) fn sum<T: Pod, O: Operator<T>>(
     round: &mut Round<'_>,
-    voice: Voice,
+    (voice, orders): (Voice, bool),
     (total, resumed): (T, Option<[u64; 2]>),
 ) -> T {
     let (warp, launch, turn) =
@@ -76,7 +76,7 @@ pub(super) fn sum<T: Pod, O: Operator<T>, const ORDERED: bool>(
         warp.sync();
     }
     if warp.lane() < COPIES {
-        if ORDERED {
+        if orders {
             // Release: publishes what the block wrote before its last barrier. Pairs with the fence below.
             instr::fence::<Release, GpuScope>();
         }
@@ -88,7 +88,7 @@ pub(super) fn sum<T: Pod, O: Operator<T>, const ORDERED: bool>(
             voice.add::<Relaxed, _>(place, (amount << COUNT_BITS) as u64 + 1);
         });
     }
-    round.hold(instr::cycles(), launch.method.reduce_delay_in(round.wait.round, ORDERED));
+    round.hold(instr::cycles(), launch.method.reduce_delay_in(round.wait.round, orders));
 
     let (bin, has_bin, mut now) = (warp.lane().min(BINS - 1), warp.lane() < BINS, 0u64);
     let before: u64 = if has_bin { round.scratch().get(Row::BINS, turn * BINS + bin) } else { 0 };
@@ -99,7 +99,7 @@ pub(super) fn sum<T: Pod, O: Operator<T>, const ORDERED: bool>(
         let count = if has_bin { count_of(now.wrapping_sub(before)) } else { 0 };
         warp.all_reduce(count, Sum) == round.blocks() * words::count::<T>() as u32
     });
-    if ORDERED {
+    if orders {
         // Acquire: pairs with every block's release, as the adds to a word form one sequence.
         instr::fence::<Acquire, GpuScope>();
     }

@@ -287,7 +287,10 @@ pub(crate) fn sum<T: Numeric>(
         });
         Fixed::<T>::expect(is_allowed);
         round.listen();
-        round.hold(instr::cycles(), round.launch().method.count_delay);
+        round.hold(
+            instr::cycles(),
+            round.launch().method.count_delay_for((part.len() * Fixed::<T>::WORDS) as u32),
+        );
         let keep = |index, word| {
             if is_first {
                 kept(index).write::<Relaxed>(word);

@@ -42,7 +42,7 @@ impl Lanes {
     }
 
     pub(crate) fn size(self) -> u32 {
-        (self.threads - (self.thread & !31)).min(32)
+        if self.all_full { 32 } else { (self.threads - (self.thread & !31)).min(32) }
     }
 
     pub(crate) fn rank(self) -> u32 {
@@ -63,8 +63,22 @@ impl Lanes {
         let at_once = if self.all_full { operator.in_one_step(value) } else { None };
         operator.finish(match at_once {
             Some(result) => result,
+            None if O::COMMUTES && self.all_full => self.butterfly(32, value, operator),
             None => self.shuffle(self.fold_all(value, operator), 0),
         })
+    }
+
+    /// The same within each `lanes` lanes of a whole warp, rounded up to a power of two, for an operator that commutes.
+    pub(super) fn butterfly<T: Pod, O: Operator<T>>(
+        self,
+        lanes: u32,
+        mut value: T,
+        operator: O,
+    ) -> T {
+        each_below!(level in 5 => if 1 << level < lanes {
+            value = operator.combine(value, self.whole().shuffle(value, self.lane() ^ 1 << level));
+        });
+        value
     }
 
     /// Gives lane 0 the combination of every lane's value. Every lane calls it.
@@ -78,12 +92,25 @@ impl Lanes {
 
     /// Gives lane 0 the combination of the values in the first `count` lanes. Every lane calls it.
     pub(crate) fn fold<T: Pod, O: Operator<T>>(self, count: u32, value: T, operator: O) -> T {
+        self.fold_up_to(count, count, value, operator)
+    }
+
+    /// The same, where ptxas cannot tell that `count` is the same in every lane, but can for a bound on it.
+    pub(super) fn fold_up_to<T: Pod, O: Operator<T>>(
+        self,
+        most: u32,
+        count: u32,
+        value: T,
+        operator: O,
+    ) -> T {
         // One branch around the whole tree, not one for each instruction in it.
         if !self.all_full {
-            return Self { all_full: false, ..self }.tree(count, value, operator);
+            return Self { all_full: false, ..self }.tree((most, count), value, operator);
         }
         let whole = self.whole();
-        let Some(neutral) = operator.neutral() else { return whole.tree(count, value, operator) };
+        let Some(neutral) = operator.neutral() else {
+            return whole.tree((most, count), value, operator);
+        };
 
         // The same tree, with nothing to test at each level.
         let mut value = if self.lane() < count { value } else { neutral };
@@ -92,10 +119,15 @@ impl Lanes {
         }
         let level = |value, distance| operator.combine(value, whole.down(value, distance, 31));
         value = level(level(level(value, 1), 2), 4);
-        if count > 8 { level(level(value, 8), 16) } else { value }
+        if most > 8 { level(level(value, 8), 16) } else { value }
     }
 
-    fn tree<T: Pod, O: Operator<T>>(self, count: u32, mut value: T, operator: O) -> T {
+    fn tree<T: Pod, O: Operator<T>>(
+        self,
+        (most, count): (u32, u32),
+        mut value: T,
+        operator: O,
+    ) -> T {
         let level = |value, distance| {
             let above = self.down(value, distance, count - 1);
             if self.lane() + distance < count { operator.combine(value, above) } else { value }
@@ -103,7 +135,7 @@ impl Lanes {
         // A loop's branches take as long as its shuffles. It is kept for partial warps, which are rare.
         if self.all_full {
             value = level(level(level(value, 1), 2), 4);
-            return if count > 8 { level(level(value, 8), 16) } else { value };
+            return if most > 8 { level(level(value, 8), 16) } else { value };
         }
         let mut distance = 1;
         while distance < count {
@@ -159,8 +191,7 @@ impl Lanes {
     }
 
     pub(crate) fn running_totals<T: Pod, O: Operator<T>>(self, value: T, operator: O) -> Scan<T> {
-        let inclusive =
-            self.inclusive(if self.all_full { 32 } else { self.size() }, value, operator);
+        let inclusive = self.inclusive(self.size(), value, operator);
         let below = self.shuffle(inclusive, self.lane().saturating_sub(1));
         let total = self.shuffle(inclusive, self.size() - 1);
         Scan { exclusive: (self.lane() > 0).then_some(below), inclusive, total }
@@ -193,4 +224,21 @@ impl Lanes {
         }
         value
     }
+}
+
+/// The combination of the first `run` of a lane's own `values`, as far as it `has` them, by the same tree as across lanes.
+#[cfg_attr(gpu, inline(always))]
+pub(super) fn fold_run<T: Pod, O: Operator<T>, const N: usize>(
+    mut values: [T; N],
+    run: usize,
+    has: impl Fn(usize) -> bool,
+    operator: O,
+) -> T {
+    each_below!(level in N.ilog2() => each_below!(turn in N => {
+        let other = turn + (1 << level);
+        if turn % (2 << level) == 0 && other < run && has(other) {
+            values[turn] = operator.combine(values[turn], values[other]);
+        }
+    }));
+    values[0]
 }

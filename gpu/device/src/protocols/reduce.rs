@@ -1,31 +1,34 @@
-//! The all-reduce across blocks, in one trip through the L2 cache.
+//! The all-reduce and the scan across blocks, in one trip through the L2 cache.
 //!
-//! 1. Each block reduces its threads' values.
+//! 1. Each block combines its threads' values.
 //! 2. It writes its total to its column of the round's [`Table`].
-//! 3. Its first warps poll every column, and fold the values in an order that depends on the launch shape alone.
-//! 4. After a block barrier, every thread folds those warps' results.
+//! 3. Its first warps, the *gatherers*, poll a tile each, and fold its columns in order. For a scan they also fold those
+//!    before the block's own.
+//! 4. After a block barrier, every thread folds the gatherers' results.
 //!
-//! Those polls grow with the square of the grid. So in a large one a sum goes to [`bins`], and anything else takes steps 2
-//! and 3 in two levels: the first block of each 32, their *relay*, gathers their totals and writes the combination, and
-//! every block gathers those. A relay writes only when it has read, so the tables' turns hold as with one level.
+//! Those polls grow with the square of the grid. So in a large one a sum goes to [`bins`], and anything else takes
+//! [two levels](super::gatherer).
 
 use super::{
     bins,
+    gatherer::{Found, ORDERS, POSTED, SCANS, exchange},
     lanes::Lanes,
     round::Round,
     table::Table,
     team::{Open, Team},
 };
 use crate::{
-    abi::Method,
-    instr::{self, Acquire, GpuScope, Site, each_below},
-    memory::scratch::Row,
-    ops::{Operator, words},
-    tuning::{GATHERERS, poll_batch},
+    abi::{GATHERERS, tiles_for},
+    instr::{self, Site, each_below},
+    memory::scratch::{Row, Scratch},
+    ops::{Operator, Scan, words},
 };
 use bytemuck::Pod;
 
-/// The whole protocol. If `ORDERED`, it also orders memory as the barrier does.
+/// One more kind of round: it may go to bins, as its block keeps what those held.
+const BINS: u8 = 8;
+
+/// The whole all-reduce. If `ORDERED`, it also orders memory.
 #[cfg_attr(gpu, inline(always))]
 #[track_caller]
 pub(crate) fn all_reduce<T: Pod, O: Operator<T>, const ORDERED: bool>(
@@ -45,15 +48,38 @@ pub(crate) fn all_reduce<T: Pod, O: Operator<T>, const ORDERED: bool>(
     scratch.deposit(warp, value, operator);
     round.party().barrier();
     // Only the first warp needs the total. The others keep step with it this way, so that they do not poll too early.
-    conclude::<T, O, ORDERED, false>(
-        round,
-        warp,
-        (|| scratch.collect(warp, operator), instr::some_if(is_first, resumed)),
-        operator,
-    )
+    let total = (|| scratch.collect_for_all(warp, operator), instr::some_if(is_first, resumed));
+    if ORDERED {
+        conclude::<T, O, { BINS | ORDERS }>(round, warp, total, operator).1
+    } else {
+        conclude::<T, O, BINS>(round, warp, total, operator).1
+    }
 }
 
-/// Steps 1 and 2 of the ordered form. Gives the block's total.
+/// The whole scan.
+#[cfg_attr(gpu, inline(always))]
+#[track_caller]
+pub(crate) fn scan<T: Pod, O: Operator<T>>(
+    team: &mut Team,
+    value: T,
+    operator: O,
+    site: Site,
+) -> Scan<T> {
+    let (_at, warp) = (instr::attribute(site), Lanes::within(team.party()));
+    let round = team.begin(site);
+    let scratch = round.scratch();
+    let of_warp = scratch.deposit_running(warp, value, operator);
+    round.party().barrier();
+    let total = || warp.shuffle(scratch.collect_running(warp, operator), scratch.warps() - 1);
+    let (before, total) = conclude::<T, O, SCANS>(round, warp, (total, None), operator);
+    let before = match (before, scratch.before(warp)) {
+        (Some(blocks), Some(warps)) => Some(operator.combine(blocks, warps)),
+        (blocks, warps) => blocks.or(warps),
+    };
+    of_warp.within(before, total, operator)
+}
+
+/// Steps 1 and 2 of the ordered all-reduce. Gives the block's total.
 #[cfg_attr(gpu, inline(always))]
 #[track_caller]
 pub(crate) fn post<T: Pod, O: Operator<T>>(
@@ -65,10 +91,11 @@ pub(crate) fn post<T: Pod, O: Operator<T>>(
     let (_at, round) = (instr::attribute(site), team.begin(site));
     let total = round.scratch().reduce(value, operator);
     if round.blocks() > 1 {
-        let place = (round.party().thread(), round.rank());
-        Table::of::<T>(&round).post::<T, true>(round.voice(), place, total);
+        let place =
+            Table::of(&round, words::count::<T>()).place(round.party().thread(), round.rank());
+        place.post(round.voice(), total, true);
     }
-    team.open = Open::Table;
+    team.open = Open::Table { words: words::count::<T>() as u8 };
     total
 }
 
@@ -82,160 +109,84 @@ pub(crate) fn pick_up<T: Pod, O: Operator<T>>(
 ) -> T {
     team.open = Open::Nothing;
     let (_at, round) = (instr::attribute(site), team.round(site));
-    // Slower warps may still be reading the results of a reduction between the two halves.
+    // Slower warps may still be finding out whether to leave from a wait between the two halves.
     round.party().barrier();
     let warp = Lanes::within(round.party());
-    conclude::<T, O, true, true>(round, warp, (|| total, None), operator)
+    conclude::<T, O, { ORDERS | POSTED }>(round, warp, (|| total, None), operator).1
 }
 
-/// Steps 2, unless `POSTED`, to 4. `total` gives the block's in lane 0.
+/// Steps 2 to 4 of a round of this `KIND`. `total` gives a gatherer's lanes the block's. This gives the combination over the
+/// earlier blocks, if it is a scan and there are any, and that over all.
 #[cfg_attr(gpu, inline(always))]
-pub(super) fn conclude<T: Pod, O: Operator<T>, const ORDERED: bool, const POSTED: bool>(
+pub(super) fn conclude<T: Pod, O: Operator<T>, const KIND: u8>(
     mut round: Round<'_>,
     warp: Lanes,
-    (total, resumed): (impl FnOnce() -> T, Option<[u64; 2]>),
+    (total, resumed): (impl Fn() -> T, Option<[u64; 2]>),
     operator: O,
-) -> T {
-    instr::mark_reduce();
+) -> (Option<T>, T) {
     round.listen();
-    let (scratch, method, blocks) = (round.scratch(), round.launch().method, round.blocks());
+    round.by_warps = true;
+    let (scratch, method, count) =
+        (round.scratch(), round.launch().method, words::count::<T>() as u32);
+    let may_bin = KIND & BINS != 0 && bins::take::<T, O>();
+    let binned = may_bin && method.has_bins != 0;
     // In the split form, a relay would hold up the others until its own block came to wait.
-    let binned = !POSTED && bins::take::<T, O>() && method.has_bins != 0;
-    let relayed = !POSTED && !bins::take::<T, O>() && takes_relays::<T>(method);
-    let most =
-        if binned || relayed { 1 } else { (round.party().threads() / 32).clamp(1, GATHERERS) };
-    let gatherers = blocks.div_ceil(32 * poll_batch(words::count::<T>()) as u32).min(most);
+    let relayed = !may_bin && KIND & POSTED == 0 && method.relay_words.wrapping_sub(1) < count;
+    let (tiles, most) =
+        (tiles_for(round.blocks(), count), (round.party().threads() / 32).min(GATHERERS));
+    // With too few warps, each takes several tiles. Only one alone takes them in order, as a scan needs.
+    let is_alone = binned | relayed | (KIND & SCANS != 0 && tiles > most);
+    let gatherers = if is_alone { 1 } else { tiles.min(most.max(1)) };
     if warp.rank() < gatherers {
         // Read first, so that it arrives while the partials are folded.
         let voice = round.voice();
-        let (mut total, table) = (total(), Table::of::<T>(&round));
-        // One branch passes all that a small grid does not need.
-        if !POSTED && (binned | relayed | (table.copies > 1)) {
-            total = warp.shuffle(total, 0);
-            if instr::opaque(binned.into()) != 0 && bins::take::<T, O>() {
-                total = bins::sum::<T, O, ORDERED>(&mut round, voice, (total, resumed));
-            } else if instr::opaque(relayed.into()) != 0 && !bins::take::<T, O>() {
-                total = relay::<T, O, ORDERED>(&mut round, total, operator);
+        // Each way below overlaps its addresses with a short fold. A long one gets only one copy of the code.
+        let once = (!O::COMMUTES || count > 1).then(&total);
+        let total = || once.unwrap_or_else(&total);
+        let found = if instr::opaque((binned | (round.blocks() == 1)).into()) != 0 {
+            let mut all = total();
+            if may_bin && instr::opaque(binned.into()) != 0 {
+                all = bins::sum::<T, O>(&mut round, (voice, KIND & ORDERS != 0), (all, resumed));
+            } else {
+                round.hold(instr::cycles(), 0);
             }
-        }
-        let is_tabled = !(binned | relayed) & (blocks > 1);
-        if !POSTED {
-            table.post::<T, ORDERED>(
-                voice,
-                (if is_tabled { warp.thread } else { u32::MAX }, round.rank()),
-                total,
-            );
-        }
-        let since = instr::cycles();
-        if is_tabled {
-            round.hold(
-                since,
-                if POSTED { 0 } else { method.reduce_delay_in(round.wait.round, ORDERED) },
-            );
-            let mine = gather::<T, O, ORDERED, 5>(
-                &round,
-                table,
-                operator,
-                (warp.thread, gatherers * warp.size()),
-            );
-            total = warp.fold((blocks - 32 * warp.rank()).min(warp.size()), mine, operator);
-        } else if blocks == 1 {
-            round.hold(since, 0);
-        }
-        if warp.lane() == 0 {
-            scratch.put(Row::RESULTS, warp.rank(), total);
-        }
-    }
-    let (mut result, mut gatherer) = (round.end_with(|| scratch.get(Row::RESULTS, 0)), 1);
-    while gatherer < gatherers {
-        // A wide value has several gatherers in any grid. If ptxas knows their number, it then loads all the results at once.
-        if poll_batch(words::count::<T>()) > 1 {
-            instr::no_unrolling();
-        }
-        result = operator.combine(result, scratch.get(Row::RESULTS, gatherer));
-        gatherer = instr::opaque(gatherer + 1);
-    }
-    operator.finish(result)
-}
-
-#[cfg_attr(gpu, inline(always))]
-fn takes_relays<T>(Method { relay_log2, relay_words, .. }: Method) -> bool {
-    // LLVM works out the first test if a kernel never has relays. It makes that one in 64 bits, which ptxas does not work out for
-    // a known grid. So the others are opaque.
-    (relay_log2 != 0)
-        & (instr::opaque(relay_log2.into()) != 0)
-        & (instr::opaque(relay_words.into()) <= words::count::<T>() as u32)
-}
-
-/// Steps 2 and 3 in two levels. The first warp calls it with the block's total, and lane 0 gets the grid's.
-#[cfg_attr(gpu, inline(always))]
-fn relay<T: Pod, O: Operator<T>, const ORDERED: bool>(
-    round: &mut Round<'_>,
-    mut total: T,
-    operator: O,
-) -> T {
-    // A loop, so that both levels are one piece of code. Opaque, so that nothing in it takes a register for the whole kernel.
-    let mut level = instr::opaque(0);
-    while level < 2 {
-        let (warp, method) = (Lanes::within(round.party()), round.launch().method);
-        let (rank, log2) = (instr::opaque(round.rank()), u32::from(method.relay_log2));
-        let (whole, within) = (Table::of::<T>(round), rank & ((1 << log2) - 1));
-        let (table, column) = match level {
-            0 => (whole.around(rank, log2), within),
-            _ => (whole.of_relays(log2), rank >> log2),
+            Found { all, before: all, passed: true }
+        } else {
+            exchange::<T, O, KIND>(&mut round, (warp, voice), (relayed, gatherers), total, operator)
         };
-        total = warp.shuffle(total, 0);
-        if level == 0 || within == 0 {
-            table.post::<T, ORDERED>(round.voice(), (warp.lane(), column), total);
-        }
-        // The others also sit out the time that their relay takes to gather.
-        let gathers = level != 0 || within == 0;
-        round.hold(instr::cycles(), method.reduce_delay >> u32::from(gathers));
-        if gathers {
-            let mine =
-                gather::<T, O, ORDERED, 1>(round, table, operator, (warp.lane(), warp.size()));
-            // The lanes that speak next, and so release, must follow the others' acquires.
-            warp.sync();
-            if warp.ballot(round.scratch().is_leaving()) != 0 {
-                break;
+        if warp.lane() == 0 {
+            scratch.put(Row::GATHERED, warp.rank(), found.all);
+            if KIND & SCANS != 0 {
+                scratch.put(Row::GATHERED, GATHERERS + warp.rank(), found.before);
             }
-            total = warp.fold(table.columns.min(warp.size()), mine, operator);
         }
-        level = instr::opaque(level + 1);
     }
-    total
+    let earlier = if KIND & SCANS != 0 { tiles_for(round.rank(), count).min(gatherers) } else { 0 };
+    // A user's operator is not given what a failed round has left.
+    if O::COMMUTES {
+        round.end_with(|| fold_results(scratch, (earlier, gatherers), operator))
+    } else {
+        round.end();
+        fold_results(scratch, (earlier, gatherers), operator)
+    }
 }
 
-/// Folds the columns `first` plus a multiple of `step`, up to `N` at once. A lane with none reads the last.
+/// Step 4, for so many `gatherers`, of which the `earlier` have found columns before the block's own.
 #[cfg_attr(gpu, inline(always))]
-fn gather<T: Pod, O: Operator<T>, const ORDERED: bool, const N: usize>(
-    round: &Round<'_>,
-    table: Table,
+fn fold_results<T: Pod, O: Operator<T>>(
+    scratch: Scratch,
+    (earlier, gatherers): (u32, u32),
     operator: O,
-    (first, step): (u32, u32),
-) -> T {
-    let (slots, batch) = (table.copy::<T>(round.rank()), poll_batch(words::count::<T>()).min(N));
-    let (mut mine, mut start) = (T::zeroed(), first);
-    loop {
-        let column = |turn: usize| start + turn as u32 * step;
-        let wanted = |turn| (true, column(turn).min(table.columns - 1));
-        let (passed, values) = slots.poll::<T, N>(round, batch, wanted);
-        if !passed {
-            break;
+) -> (Option<T>, T) {
+    let fold = |first: u32, count: u32| {
+        let mut result = scratch.get(Row::GATHERED, first);
+        if count > 1 {
+            each_below!(next in GATHERERS => if (1..count).contains(&(next as u32)) {
+                result = operator.combine(result, scratch.get(Row::GATHERED, first + next as u32));
+            });
         }
-        each_below!(turn in N => if turn == 0 && start == first {
-            mine = values[0];
-        } else if turn < batch && column(turn) < table.columns {
-            mine = operator.combine(mine, values[turn]);
-        });
-        start += batch as u32 * step;
-        if start >= table.columns {
-            break;
-        }
-    }
-    if ORDERED {
-        // Acquire: pairs with the release in `Table::post` of each column that was read.
-        instr::fence::<Acquire, GpuScope>();
-    }
-    mine
+        result
+    };
+    let before = if earlier > 0 { fold(GATHERERS, earlier) } else { T::zeroed() };
+    (instr::some_if(earlier > 0, before), operator.finish(fold(0, gatherers)))
 }

@@ -7,7 +7,7 @@ use crate::{
     memory::{Atomic, Slice, scratch::Scratch},
     ops::Integer,
     tuning::QUICK_POLLS,
-    wait::{Backoff, Watch, recorder::Stopwatch},
+    wait::{Backoff, Near, Watch, recorder::Stopwatch},
 };
 use bytemuck::Pod;
 use core::ops::Range;
@@ -21,7 +21,8 @@ pub(crate) struct Round<'watch> {
     pub(super) tag: u32,
     site: Site,
     waiting: Stopwatch,
-    /// Whether every lane of a warp comes to each wait.
+    /// Whether every lane of a warp comes to each wait. They then leave it together, or else each shuffle after it may take several
+    /// times as long.
     pub(super) by_warps: bool,
 }
 
@@ -31,8 +32,8 @@ impl<'watch> Round<'watch> {
         Self { watch, wait, tag, site, waiting: Stopwatch::OFF, by_warps: false }
     }
 
-    /// Which copy of each page of [results](super::wire) is near the caller.
-    pub(super) fn near(&self) -> u32 {
+    /// Which copy of each page is near the caller.
+    pub(super) fn near(&self) -> Near {
         self.watch.near
     }
 

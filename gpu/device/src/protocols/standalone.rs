@@ -7,9 +7,14 @@
 //! 1. Every block finds that its note is for another size, and takes the tag from a note that block 0 keeps for all.
 //! 2. Block 0 erases the notes of the blocks that this grid lacks, so that step 1 holds when they come back.
 
-use super::{lanes::Lanes, reduce, round::Round, wrap};
+use super::{
+    lanes::Lanes,
+    reduce,
+    round::Round,
+    wrap::{self, OWN_TABLES},
+};
 use crate::{
-    abi::{Awaited, DEFAULT_DEADLINE_NS, MAX_BLOCKS, Method, Wait, workspace},
+    abi::{Annex, Awaited, DEFAULT_DEADLINE_NS, MAX_BLOCKS, Method, Wait, workspace},
     instr::{self, BlockScope, Party, Relaxed, Site, position},
     memory::{
         Atomic, Global, GlobalSpace,
@@ -27,11 +32,11 @@ const CLAIM: u64 = 0;
 const COMMON_NOTE: u64 = workspace::SPACING;
 /// those of the blocks,
 const NOTES: u64 = 2 * workspace::SPACING;
-/// and a workspace as the launcher's, up to the end of its tables.
+/// and the start of a workspace as the launcher's, which the tables follow.
 const WORKSPACE: u64 = NOTES + 8 * MAX_BLOCKS as u64;
-const _: () = assert!(workspace::TAG < workspace::TABLES && workspace::COUNTER < workspace::TABLES);
+const _: () = assert!(workspace::TAG < OWN_TABLES && workspace::COUNTER < OWN_TABLES);
 
-/// Below this many blocks, a [`Method`] has one table that one warp polls. Any other number is correct.
+/// Below this many blocks, a [`Method`] has one level, and one copy of the table. Any other number is correct.
 const FEW_BLOCKS: u32 = 160;
 
 /// An all-reduce for the whole grid, in any kernel, under any launcher.
@@ -52,8 +57,7 @@ pub struct GridReducer {
 #[cfg_attr(gpu, inlined)]
 impl GridReducer {
     /// The size of its state.
-    pub const BYTES: usize =
-        (WORKSPACE + workspace::TABLES) as usize + 2 * 8 * workspace::TABLE_SLOTS as usize;
+    pub const BYTES: usize = (WORKSPACE + OWN_TABLES) as usize + Annex::Tables.bytes();
 
     /// Every thread of the grid calls it, and none waits.
     ///
@@ -157,20 +161,21 @@ impl GridReducer {
 
         let mut waiter = Waiter::without_host(blocks, Backoff::Spin, self.deadline_ns);
         waiter.launch.workspace = state + WORKSPACE;
+        waiter.launch.annexes[Annex::Tables as usize] = state + WORKSPACE + OWN_TABLES;
         waiter.launch.method = Method::for_shape(blocks, position::threads());
         if blocks < FEW_BLOCKS {
             // Measured on Hopper. With the launcher's delay the first poll comes too soon, which costs 0.25 µs.
-            waiter.launch.method.reduce_delay = 16 + 2 * blocks;
+            waiter.launch.method.reduce_delay = 16 + 7 * blocks / 4;
         }
         let mut watch = Watch::new(waiter.launch, scratch);
         watch.waiter = waiter;
         // Not round 1, which would hold its poll back for blocks that are still starting.
         let wait = Wait { awaited: Awaited::Grid, round: 2, first: 0, blocks };
         let round = Round::new(&mut watch, wait, tag, site);
-        let total =
-            || if self.once_for_each_block { value } else { scratch.collect(warp, operator) };
-        let result =
-            reduce::conclude::<T, _, false, false>(round, warp, (total, None), InTables(operator));
+        let total = || {
+            if self.once_for_each_block { value } else { scratch.collect_for_all(warp, operator) }
+        };
+        let (_, result) = reduce::conclude::<T, O, 0>(round, warp, (total, None), operator);
         if scratch.is_leaving() | (tag == u32::MAX) {
             fail_or_wrap(state, self.deadline_ns, site.location);
         }
@@ -198,31 +203,6 @@ impl GridReducer {
         }
         instr::block_barrier();
         Scratch::again().get(Row::TAG, 0)
-    }
-}
-
-/// An operator that never goes to [bins](super::bins), as a block must keep what those held.
-#[derive(Clone, Copy)]
-struct InTables<O>(O);
-
-#[cfg_attr(gpu, inlined)]
-impl<T, O: Operator<T>> Operator<T> for InTables<O> {
-    const COMMUTES: bool = O::COMMUTES;
-
-    fn combine(self, a: T, b: T) -> T {
-        self.0.combine(a, b)
-    }
-
-    fn neutral(self) -> Option<T> {
-        self.0.neutral()
-    }
-
-    fn in_one_step(self, value: T) -> Option<T> {
-        self.0.in_one_step(value)
-    }
-
-    fn finish(self, value: T) -> T {
-        self.0.finish(value)
     }
 }
 

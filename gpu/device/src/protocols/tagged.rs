@@ -129,28 +129,32 @@ impl Slots {
         turns: usize,
         wanted: impl Fn(usize) -> (bool, u32),
     ) -> (bool, [V; N]) {
-        self.poll_beside(round, turns, wanted, None)
+        self.poll_beside(round, (turns, V::zeroed()), wanted, None)
     }
 
-    /// The same, and in the same trip for one word of `other` slots, whose tag is all that matters.
+    /// The same, where the others are `absent`, and in the same trip for one word of `other` slots, whose tag is all that matters.
     pub(super) fn poll_beside<V: Pod, const N: usize>(
         self,
         round: &Round<'_>,
-        turns: usize,
+        (turns, absent): (usize, V),
         wanted: impl Fn(usize) -> (bool, u32),
         other: Option<(Self, (bool, u32))>,
     ) -> (bool, [V; N]) {
         const { assert!(N <= 16, "a thread waits for at most 16 values at once") };
         // What is not wanted counts as having come.
         let mut seen = [[u64::from(self.tag) << 32; MAX_WORDS]; N];
+        each_below!(turn in N => each_below!(word in words::count::<V>() => seen[turn][word] |= u64::from(words::word(absent, word))));
         let mut beside = [u64::from(self.tag) << 32; MAX_WORDS];
         let passed = round.until(
             #[cfg_attr(gpu, inline(always))]
             || {
                 if let Some((slots, wanted)) = other {
-                    slots.load::<u32>(wanted, &mut beside);
+                    slots.load::<u32>(wanted, 0, &mut beside);
                 }
-                each_below!(turn in N => if turn < turns { self.load::<V>(wanted(turn), &mut seen[turn]) });
+                // Word by word, as ptxas would branch round each value's loads.
+                each_below!(word in words::count::<V>() => each_below!(turn in N => if turn < turns {
+                    self.load::<V>(wanted(turn), word, &mut seen[turn]);
+                }));
                 // Last load first. Otherwise ptxas saves a register by holding back a load until an earlier one has been
                 // checked, which doubles the time of a poll.
                 let mut stale = 0;
@@ -172,17 +176,20 @@ impl Slots {
     /// Whether the first word at `index` has come.
     pub(super) fn has(self, index: u32) -> bool {
         let mut seen = [0; MAX_WORDS];
-        self.load::<u32>((true, index), &mut seen);
+        self.load::<u32>((true, index), 0, &mut seen);
         (seen[0] >> 32) as u32 == self.tag
     }
 
-    fn load<V: Pod>(self, (wanted, index): (bool, u32), seen: &mut [u64; MAX_WORDS]) {
+    /// Loads a word of a value, and any that goes with it.
+    fn load<V: Pod>(self, (wanted, index): (bool, u32), word: usize, seen: &mut [u64; MAX_WORDS]) {
         let together = self.together::<V>();
-        each_below!(word in words::count::<V>() => if word % together == 0 {
+        if word % together == 0 {
             let mut bits = [seen[word], seen[word | 1]];
             // SAFETY: the contract of `new`.
-            unsafe { instr::reload(wanted, self.place::<V>(index, word, true), (together, 8), &mut bits) };
+            unsafe {
+                instr::reload(wanted, self.place::<V>(index, word, true), (together, 8), &mut bits)
+            };
             (seen[word | 1], seen[word]) = (bits[1], bits[0]);
-        });
+        }
     }
 }

@@ -13,7 +13,7 @@ use crate::{
     abi::{Awaited, Launch, Method, Wait, workspace},
     instr::{self, Among, Arithmetic, Party, Relaxed, Site, position},
     memory::scratch::{Row, Scratch},
-    wait::{Waiter, Watch, crew},
+    wait::{Near, Waiter, Watch, crew},
 };
 use core::ops::Range;
 
@@ -23,7 +23,10 @@ use core::ops::Range;
 pub(super) enum Open {
     Nothing,
     Barrier,
-    Table,
+    /// That of a reduction, whose value has so many words.
+    Table {
+        words: u8,
+    },
     Vector,
 }
 
@@ -295,9 +298,12 @@ impl Team {
     /// Tells every thread what only thread 0 has read. They all call it.
     fn share_tag(&mut self) {
         if !self.tag_is_shared {
-            // SAFETY: the launcher provides the table, and has written it before any kernel that uses what this gives.
-            self.watch.near =
-                unsafe { instr::near_pages(self.watch.launch().workspace + workspace::NEAR_PAGES) };
+            // SAFETY: the launcher provides each table, and has written it before any kernel that uses what this gives.
+            let near = |table| unsafe { instr::near_pages(self.watch.launch().workspace + table) };
+            self.watch.near = Near {
+                vectors: near(workspace::NEAR_PAGES),
+                tables: near(workspace::NEAR_TABLE_PAGES),
+            };
             if self.party().thread() == 0 {
                 self.watch.scratch.put(
                     Row::TAG,
@@ -318,12 +324,12 @@ impl Team {
         if self.party().thread() != 0 || self.rank() != 0 || !self.has_tagged {
             return;
         }
-        if self.open == Open::Table && self.blocks() > 1 {
+        if let (Open::Table { words }, 2..) = (self.open, self.blocks()) {
             // The round's token was forgotten, so nothing has yet shown that the others have published.
             let site = Site::here("the wait for a forgotten reduction");
-            let slots = Table::of::<u32>(&self.round(site)).copy::<u32>(0);
+            let table = Table::of(&self.round(site), words.into());
             for column in 0..self.blocks() {
-                self.watch.waiter.until_or_end(self.wait, site, || slots.has(column));
+                self.watch.waiter.until_or_end(self.wait, site, || table.has(column));
             }
         }
         // Relaxed: if the tag has grown, every block has read the old one, as it has since either

@@ -64,7 +64,12 @@ pub(super) struct Wire {
 impl Wire {
     pub(super) fn of(round: &Round<'_>) -> Self {
         let first = round.wait.first * round.launch().method.vector_slots;
-        Self::at(annex::address(round.launch(), Annex::Vectors), round.tag, first, round.near())
+        Self::at(
+            annex::address(round.launch(), Annex::Vectors),
+            round.tag,
+            first,
+            round.near().vectors,
+        )
     }
 
     /// That of the annex at `start`, from the slot `first`.
@@ -178,7 +183,7 @@ impl Wire {
                 let page = self.results.rest_of_page(start.wrapping_mul(words));
                 let ack =
                     acks.map(|acks| (self.results, (wants_ack, acks.first.wrapping_add(ack))));
-                (passed, pairs) = page.poll_beside(round, N, wanted, ack);
+                (passed, pairs) = page.poll_beside(round, (N, [0; 2]), wanted, ack);
                 each_below!(turn in N => set_element(&mut taken[turn], 0, pairs[turn]));
             }
             // Where the compiler knows that the range is of whole pieces, a piece takes one test.

@@ -1,15 +1,18 @@
 //! What a team does when its tags have run out, once in 2³² rounds: it clears its slots between two barriers.
 
-use super::{annex, counter::Counters, tagged::Slots, wire::Wire};
+use super::{annex, counter::Counters, table, tagged::Slots, wire::Wire};
 use crate::{
     abi::{
-        Awaited, MAX_WORDS, Wait,
-        workspace::{self, ROUND, TABLE_SLOTS, VECTOR_SLOTS},
+        Annex, Awaited, Wait,
+        workspace::{self, ROUND, TILE, TILES, VECTOR_SLOTS},
     },
     instr::{Party, Relaxed, position},
     memory::{Atomic, Indices, scratch::Header},
     wait::Waiter,
 };
+
+/// With no launcher, the tables begin at this offset in the workspace, of which the rest is not there.
+pub(super) const OWN_TABLES: u64 = workspace::STRIPES;
 
 /// Word 0 has the last tag of any round, for the next launch. Words 1 and 2 have that of some groups, for their grid.
 #[cfg_attr(gpu, inline(always))]
@@ -47,18 +50,17 @@ pub(super) fn clear_slots(
     let clear = |slots: Slots, index: usize| {
         slots.each(index as u32, 0u32, |slot, _| slot.write::<Relaxed>(0))
     };
-    // The grid clears every slot, as another launch may have another shape. In a group, each block clears its column of the
-    // one copy of the table, and its stretch of the buffers for vectors.
-    let (whole, block, pitch) =
-        (matches!(awaited, Awaited::Grid), position::block(), workspace::pitch(position::blocks()));
-    let (step, end) = if whole { (blocks, TABLE_SLOTS) } else { (pitch, MAX_WORDS as u32 * pitch) };
-    // SAFETY: within the workspace.
-    let tables = unsafe { Slots::new(workspace + workspace::TABLES, 0, (0, false)) };
-    for index in Indices::new(block, step, end as usize) {
-        clear(tables, index);
-        clear(tables.skip(TABLE_SLOTS), index);
+    // The grid clears every slot, as another launch may have another shape. In a group, each block clears its cell of the
+    // tables, and its stretch of the buffers for vectors.
+    let (whole, block) = (matches!(awaited, Awaited::Grid), position::block());
+    let [tables, vectors] = match waiter.has_host {
+        true => [Annex::Tables, Annex::Vectors].map(|it| annex::if_any(mailbox, it)),
+        false => [workspace + OWN_TABLES, 0],
+    };
+    let end = if whole { TILES * TILE } else { block + 1 };
+    for cell in Indices::new(block, blocks, if tables == 0 { 0 } else { end as usize }) {
+        table::each_slot(tables, cell as u32, clear);
     }
-    let vectors = if waiter.has_host { annex::vectors_if_any(mailbox) } else { 0 };
     let (start, step, end) = match block * vector_slots {
         _ if vectors == 0 => (0, 1, 0),
         _ if whole => (rank, blocks, VECTOR_SLOTS),

@@ -164,7 +164,7 @@ impl Members for OfCluster {
         let total_of = self.exchange(
             warp,
             #[cfg_attr(gpu, inline(always))]
-            || warp.shuffle(scratch.collect(warp, operator), 0),
+            || scratch.collect_for_all(warp, operator),
         );
         let others = 1..instr::register(Register::ClusterBlocks);
         operator.finish(others.fold(total_of(0), |all, rank| operator.combine(all, total_of(rank))))

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     instr::{self, Orders, Site},
     ops::{Operator, Scan, Sum, words},
-    protocols::{reduce, scan, team::Team},
+    protocols::{reduce, team::Team},
     wait::Backoff,
 };
 use bytemuck::Pod;
@@ -70,7 +70,7 @@ impl<Who: InTeam> Members for Who {
         site: Site,
     ) -> Scan<T> {
         let _call = instr::promise(Orders::EachBlock);
-        scan::scan(self.team_mut(), value, operator, site)
+        reduce::scan(self.team_mut(), value, operator, site)
     }
 }
 

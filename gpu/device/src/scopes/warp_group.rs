@@ -205,10 +205,7 @@ impl Members for OfWarps {
         _: Site,
     ) -> Scan<T> {
         let (scratch, warp) = (self.block.0.scratch, Lanes::current());
-        let of_warp = warp.running_totals(value, operator);
-        if warp.lane() == 0 {
-            scratch.put(Row::PARTIALS, warp.rank(), of_warp.total);
-        }
+        let of_warp = scratch.deposit_running(warp, value, operator);
         self.meet();
         // A group has only one column of results, so each thread folds the partials itself, between the barriers.
         let totals = (0..self.threads.div_ceil(32))

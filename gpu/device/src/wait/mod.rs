@@ -12,4 +12,4 @@ mod watch;
 
 pub(crate) use poll::Waiter;
 pub use poll::{Backoff, sleep, wait_until};
-pub(crate) use watch::Watch;
+pub(crate) use watch::{Near, Watch};

@@ -13,6 +13,13 @@ use crate::{
     tuning::HEARTBEAT,
 };
 
+/// A multiprocessor's words of [`NEAR_PAGES`](workspace::NEAR_PAGES) and [`NEAR_TABLE_PAGES`](workspace::NEAR_TABLE_PAGES).
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Near {
+    pub(crate) vectors: u32,
+    pub(crate) tables: u32,
+}
+
 /// One thread's part of its block's watch.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Watch {
@@ -20,8 +27,8 @@ pub(crate) struct Watch {
     pub(crate) waiter: Waiter,
     /// In thread 0: not zero if an earlier failure has left the workspace unfit to wait on.
     pub(crate) failed: u32,
-    /// The multiprocessor's word of [`NEAR_PAGES`](crate::abi::workspace::NEAR_PAGES), once a round has had a tag.
-    pub(crate) near: u32,
+    /// Which pages are near the multiprocessor, once a round has had a tag.
+    pub(crate) near: Near,
     /// In thread 0: the cycle count at the last heartbeat.
     beat: u32,
 }
@@ -30,7 +37,13 @@ pub(crate) struct Watch {
 impl Watch {
     /// Every thread calls it at the top of the entry, and then [`begin`](Self::begin).
     pub(crate) fn new(launch: Launch, scratch: Scratch) -> Self {
-        Self { scratch, waiter: Waiter::new(launch), failed: 0, near: 0, beat: instr::cycles() }
+        Self {
+            scratch,
+            waiter: Waiter::new(launch),
+            failed: 0,
+            near: Near::default(),
+            beat: instr::cycles(),
+        }
     }
 
     /// The same watch, kept by other threads.

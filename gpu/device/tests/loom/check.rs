@@ -48,7 +48,7 @@ pub struct Check {
     pub polls: u32,
     /// A search stops after this many executions, and says so.
     pub executions: u32,
-    /// An all-reduce in two levels, with a relay for each two blocks.
+    /// An all-reduce in two levels, with block 0 for the relay.
     pub relayed: bool,
     /// A sum goes to bins. Those of `u32` in two blocks need only a warp's first lane.
     pub binned: bool,
@@ -77,30 +77,31 @@ impl Check {
     /// What a word holds at the start.
     fn initial(self, address: u64) -> u64 {
         use workspace::{
-            BINS, COUNTER, GROUP_COUNTERS, GROUP_SPACING, INBOX, PAGE, PLAIN_VECTORS, STRIPES,
-            TABLE_SLOTS, TABLES, TAG, VECTOR_SLOTS,
+            BINS, COUNTER, GROUP_COUNTERS, GROUP_SPACING, INBOX, PAGE, PLAIN_VECTORS, STRIPES, TAG,
+            VECTOR_SLOTS,
         };
         const VECTORS: u64 = annex(Annex::Vectors);
+        const TABLES: u64 = annex(Annex::Tables);
         const CHANNELS: u64 = annex(Annex::Channels);
         // Before a wrap, the slots hold wrong values under the tags that come after it.
         let old = |turn: u64| if self.tag == 0 { 0 } else { (2 - turn % 2) << 32 | 999 };
+        let announced = |annex| offset_of!(Mailbox, annexes) as u64 + 8 * annex as u64;
         match (address >> 32 << 32, address % (1 << 32)) {
             (WORKSPACE, TAG) => self.tag.into(),
             // After the buffer's slots come the words of a `GridBarrier`.
-            (WORKSPACE, COUNTER | STRIPES..TABLES) | (BUFFER, 32) => self.count.into(),
+            (WORKSPACE, COUNTER | STRIPES..GROUP_COUNTERS) | (BUFFER, 32) => self.count.into(),
             (WORKSPACE, at @ GROUP_COUNTERS..BINS)
                 if (at - GROUP_COUNTERS) % GROUP_SPACING == 0 =>
             {
                 self.count.into()
             }
-            (WORKSPACE, at @ TABLES..GROUP_COUNTERS) => {
-                old((at - TABLES) / 8 / u64::from(TABLE_SLOTS))
-            }
+            (TABLES, at) => old(at / u64::from(PAGE / 2)),
             (VECTORS, at @ ..INBOX) => old(at / 2 / u64::from(PAGE)),
             (VECTORS, at @ INBOX..PLAIN_VECTORS) => old((at - INBOX) / 8 / u64::from(VECTOR_SLOTS)),
             // What an earlier launch has left.
             (CHANNELS, _) => 1 << 32 | 1 << 20 | 1,
-            (MAILBOX, at) if self.vectors && at == offset_of!(Mailbox, vectors) as u64 => VECTORS,
+            (MAILBOX, at) if at == announced(Annex::Tables) => TABLES,
+            (MAILBOX, at) if at == announced(Annex::Vectors) && self.vectors => VECTORS,
             _ => 0,
         }
     }
@@ -182,7 +183,7 @@ impl Check {
             task_slots_log2: 1,
             vector_slots: 16,
             has_bins: self.binned.into(),
-            relay_log2: self.relayed.into(),
+            relay_words: self.relayed.into(),
             ..Method::for_shape(self.blocks, 1)
         };
         let launch = Launch {

@@ -26,7 +26,7 @@ const NULL_EIGENVALUE: f64 = 1e-15;
 macro_rules! entry {
     ($(#[$doc:meta])* $name:ident, $rows:ident, $threads:ident) => {
         $(#[$doc])*
-        #[kernel(max_threads = $threads)]
+        #[kernel(max_threads = $threads, min_blocks = 1)]
         pub unsafe fn $name(
             grid: &mut Grid,
             a: Bands,

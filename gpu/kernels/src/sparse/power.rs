@@ -12,7 +12,7 @@ use gridsync_device::{
 
 /// Iterates until `|Av − λv| ≤ tolerance · |λv|`. `vectors` has room for two, with an element for each row and piece.
 /// `answer` gets v, of length 1, with the first of its largest elements positive.
-#[kernel(max_threads = THREADS)]
+#[kernel(max_threads = THREADS, min_blocks = 1)]
 pub unsafe fn power_iteration(
     grid: &mut Grid,
     a: Bands,

@@ -8,8 +8,7 @@ use crate::{
     Dim,
     plan::{Blocks, Request},
 };
-use gridsync_device::{Launch, abi::Method};
-use std::mem::offset_of;
+use gridsync_device::abi::{LAYOUT, LAYOUT_MARK, Method};
 
 /// What holds for every launch of one compiled form of a kernel.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -18,7 +17,7 @@ pub struct Shape {
     /// Whether the grid extends along x alone.
     grid_is_row: bool,
     /// If so, its blocks and the [layout](Method::layout) of its method may be known too.
-    grid: Option<(u32, [u32; 8])>,
+    grid: Option<(u32, [u32; LAYOUT])>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -48,8 +47,9 @@ impl Shape {
     }
 
     /// For launches of one grid and `method` alone, if the grid is a row.
-    pub fn exactly(threads: Dim, blocks: Dim, method: &Method) -> Option<Self> {
-        let (block, grid) = (Block::Exactly(threads.0), Some((blocks.0[0], method.layout())));
+    pub fn exactly(threads: Dim, blocks: Dim, mut method: Method) -> Option<Self> {
+        let layout = method.layout().map(|field| *field);
+        let (block, grid) = (Block::Exactly(threads.0), Some((blocks.0[0], layout)));
         (blocks.0[1..] == [1, 1]).then_some(Self { block, grid_is_row: true, grid })
     }
 
@@ -58,24 +58,15 @@ impl Shape {
         self.grid.is_some()
     }
 
-    /// In place of this line, if it loads a known part of the method from the first parameter of the kernel `name`.
-    fn of_method(self, line: &str, name: &str) -> Option<String> {
-        let (bits, operands) =
-            line.trim().strip_prefix("ld.param.b")?.split_once(char::is_whitespace)?;
-        let (to, from) = operands.trim().split_once(", [")?;
-        let offset: usize =
-            from.strip_prefix(name)?.strip_prefix("_param_0+")?.strip_suffix("];")?.parse().ok()?;
-        let (layout, start) = (self.grid?.1, offset.checked_sub(offset_of!(Launch, method))?);
-        let bytes = bytemuck::bytes_of(&layout)
-            .get(start..start + bits.parse::<usize>().ok().filter(|&bits| bits >= 32)? / 8)?;
-        let value = bytes.iter().rfold(0, |high, &byte| high << 8 | u64::from(byte));
-        // A load may fill a wider register with zeros, and a move may not.
-        let bits = if to.starts_with("%rd") { "64" } else { bits };
-        Some(format!("mov.b{bits} {to}, {value};\n"))
+    /// In place of this line, if it takes a known field of the method.
+    fn of_method(self, line: &str) -> Option<String> {
+        let (code, index) = line.split_once(LAYOUT_MARK)?;
+        let value = *self.grid?.1.get(index.trim().parse::<usize>().ok()?)?;
+        Some(format!("{}, {value};\n", code.split_once(',')?.0))
     }
 
-    /// `text`, which has the kernel `name`, with what is known of each register in the place where it is read.
-    pub fn written_into(self, text: &str, name: &str) -> String {
+    /// `text`, with what is known of each register in the place where it is read.
+    pub fn written_into(self, text: &str) -> String {
         let extent = |register: &str, axis: usize| match (register, self.block) {
             ("%ntid" | "%tid", Block::Exactly(extents)) => Some(extents[axis]),
             ("%ntid" | "%tid", Block::WholeWarps) if axis > 0 => Some(1),
@@ -100,7 +91,7 @@ impl Shape {
         text.split_inclusive('\n')
             .map(|line| {
                 known(line)
-                    .or_else(|| self.of_method(line, name))
+                    .or_else(|| self.of_method(line))
                     .map_or(line.into(), std::borrow::Cow::from)
             })
             .collect()
@@ -115,7 +106,7 @@ mod tests {
     fn only_what_the_shape_settles_is_replaced() {
         let read = |threads: [u32; 3], blocks: [u32; 3], register: &str| {
             let shape = Shape::of(Dim(threads), Dim(blocks), Some(256));
-            let text = shape.written_into(&format!("\tmov.u32 %r1, %{register};\n"), "k");
+            let text = shape.written_into(&format!("\tmov.u32 %r1, %{register};\n"));
             text.split_whitespace().skip(2).collect::<Vec<_>>().join(" ")
         };
         for (threads, blocks, register, value) in [
@@ -135,24 +126,12 @@ mod tests {
     }
 
     #[test]
-    fn an_exact_grid_settles_its_blocks_and_layout_but_no_delay_that_is_tuned() {
+    fn an_exact_grid_settles_its_blocks_and_layout() {
         let method = Method::for_shape(9, 256);
-        let shape =
-            Shape { grid: Some((9, method.layout())), ..Shape::of(256.into(), 9.into(), None) };
-        let load = |bits, field| {
-            format!("ld.param.b{bits} %r1, [k_param_0+{}];\n", offset_of!(Launch, method) + field)
-        };
-        let read = |line: &str, name| shape.written_into(line, name).trim().to_owned();
-        assert!(read("\tmov.u32 %r1, %nctaid.x;\n", "k").ends_with(" 9;"));
-        let (pair, delay) =
-            (load(64, offset_of!(Method, reciprocal)), load(32, offset_of!(Method, gather_delay)));
-        let both = u64::from(method.barrier_delay) << 32 | u64::from(method.reciprocal);
-        assert_eq!(read(&pair, "k"), format!("mov.b64 %r1, {both};"));
-        let widening = load(32, offset_of!(Method, reciprocal)).replace("%r1", "%rd1");
-        assert_eq!(read(&widening, "k"), format!("mov.b64 %rd1, {};", method.reciprocal));
-        assert_eq!(
-            (read(&pair, "other"), read(&delay, "k")),
-            (pair.trim().into(), delay.trim().into())
-        );
+        let exact = Shape::exactly(256.into(), 9.into(), method).unwrap();
+        assert_eq!(exact.written_into("mov.u32 %r1, %nctaid.x;\n"), "mov.u32 %r1, 9;\n");
+        let line = format!("mov.b32 %r1, %r2; {LAYOUT_MARK} 7\n");
+        assert_eq!(exact.written_into(&line), format!("mov.b32 %r1, {};\n", method.reciprocal));
+        assert_eq!(Shape::of(256.into(), 9.into(), None).written_into(&line), line);
     }
 }

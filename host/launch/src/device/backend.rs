@@ -137,8 +137,6 @@ pub trait Memory: Send + Sync {
 pub struct Uses {
     /// Each annex of the workspace, by its number.
     pub annexes: [bool; Annex::ALL.len()],
-    /// An all-reduce across blocks.
-    pub all_reduce: bool,
 }
 
 /// Loaded code.

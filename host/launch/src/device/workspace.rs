@@ -48,6 +48,7 @@ impl Workspace {
         let tables: &[u64] = match annex {
             Annex::Vectors => &[workspace::NEAR_PAGES],
             Annex::Channels => &workspace::NEAR_CHANNEL_PAGES,
+            Annex::Tables => &[workspace::NEAR_TABLE_PAGES],
             Annex::Roster | Annex::Sums => &[],
         };
         self.surveys[annex as usize].get_or_init(|| {
@@ -57,9 +58,7 @@ impl Workspace {
                 |(table, pages)| unsafe { backend.survey(pages, self.state.address() + table) };
             tables.iter().zip(starts).filter_map(survey).collect()
         });
-        if annex == Annex::Vectors {
-            self.mailbox.announce_vectors(address);
-        }
+        self.mailbox.announce(annex, address);
         Ok(address)
     }
 
@@ -104,7 +103,7 @@ impl Workspace {
     /// No kernel is using the workspace, and no slot has a tag above `tag`.
     pub(crate) unsafe fn fast_forward(&self, count: u32, tag: u32) -> Result<()> {
         let count = count & !(workspace::ROUND - 1);
-        let stripes = (workspace::STRIPES..workspace::TABLES).step_by(4);
+        let stripes = (workspace::STRIPES..workspace::GROUP_COUNTERS).step_by(4);
         let groups =
             (workspace::GROUP_COUNTERS..workspace::BINS).step_by(workspace::GROUP_SPACING as usize);
         let counters = stripes.chain(groups).chain([workspace::COUNTER]);

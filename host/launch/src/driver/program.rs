@@ -84,8 +84,7 @@ impl CardProgram {
 impl Code {
     /// The module that has this entry.
     fn module(&self, name: &'static str, shape: Shape) -> Result<Arc<Compiled>> {
-        let alone =
-            || with_addresses_of_launch(&shape.written_into(&self.listing.alone(name), name));
+        let alone = || with_addresses_of_launch(&shape.written_into(&self.listing.alone(name)));
         self.whole.clone().map_or_else(|| compile(&self.card, &alone()), Ok)
     }
 }

@@ -5,7 +5,7 @@ use crate::{
     backend::{Backend, Memory},
 };
 use bytemuck::Zeroable;
-use gridsync_device::abi::{Awaited, Cause, Mailbox, Text, too_long};
+use gridsync_device::abi::{Annex, Awaited, Cause, Mailbox, Text, too_long};
 use std::{
     mem::offset_of,
     sync::atomic::{
@@ -16,7 +16,7 @@ use std::{
 };
 
 /// The number of `u32` words that it begins with. They belong to one launch and those queued behind it.
-const WORDS: usize = offset_of!(Mailbox, vectors) / 4;
+const WORDS: usize = offset_of!(Mailbox, annexes) / 4;
 
 /// A [`Mailbox`] that a device reaches. Unless a method says so, its words order nothing: waiting for the queue does.
 pub(crate) struct MappedMailbox(Box<dyn Memory>);
@@ -40,9 +40,9 @@ impl MappedMailbox {
         &self.words()[offset / 4]
     }
 
-    /// Sets [`Mailbox::vectors`], unless it has been.
-    pub(crate) fn announce_vectors(&self, address: u64) {
-        let field = self.address() as usize + offset_of!(Mailbox, vectors);
+    /// Sets one of [`Mailbox::annexes`], unless it has been.
+    pub(crate) fn announce(&self, annex: Annex, address: u64) {
+        let field = self.address() as usize + offset_of!(Mailbox, annexes) + 8 * annex as usize;
         // SAFETY: as in `words`, which leaves this one out. The launch of a kernel orders it.
         let word = unsafe { AtomicU64::from_ptr(field as *mut u64) };
         word.compare_exchange(0, address, Relaxed, Relaxed).ok();

@@ -73,9 +73,8 @@ impl Module {
             threads =
                 threads.min(self.program.function(kernel.name(), Shape::default())?.max_threads());
         }
-        let exchanges = [Annex::Vectors, Annex::Sums, Annex::Channels]
-            .into_iter()
-            .any(|annex| used.annexes[annex as usize]);
+        let uses = |annex| used.annexes[annex as usize];
+        let exchanges = [Annex::Vectors, Annex::Sums, Annex::Channels].into_iter().any(uses);
         let blocks = Blocks::AtMost(u32::MAX);
         let request = Request { blocks, threads: threads.into(), cluster: 1, dynamic_shared: 0 };
         Ok(Launcher {
@@ -84,7 +83,8 @@ impl Module {
             annexes: self.device.annexes(used.annexes)?,
             entry: kernel.name(),
             usual_threads: if self.is_sparing { kernel.threads() } else { Some(threads) },
-            tells_grid: exchanges || used.all_reduce && kernel.is_cooperative() && !self.is_sparing,
+            tells_grid: exchanges
+                || uses(Annex::Tables) && kernel.is_cooperative() && !self.is_sparing,
             kernel,
             request,
             deadline: Some(Duration::from_secs(10)),
@@ -224,7 +224,7 @@ impl<P: Copy + 'static> Launcher<P> {
         if !self.tells_grid || !self.allows_block() || !(1..=MAX_BLOCKS).contains(&blocks.count()) {
             return None;
         }
-        let shape = Shape::exactly(request.threads, blocks, &self.method_for(blocks))?;
+        let shape = Shape::exactly(request.threads, blocks, self.method_for(blocks))?;
         self.plan_for(self.function(shape).ok()?, request).ok()
     }
 
@@ -241,6 +241,7 @@ impl<P: Copy + 'static> Launcher<P> {
     fn method_for(&self, blocks: Dim) -> Method {
         let (blocks, threads) = (blocks.count(), self.request.threads.count());
         let usual = Method::for_shape(blocks, threads);
+        let usual = if self.tells_grid { usual } else { usual.in_any_grid() };
         let chosen = self.method.map(|method| Method { reciprocal: usual.reciprocal, ..method });
         chosen.filter(|method| method.suits(blocks, threads)).unwrap_or(usual)
     }

@@ -99,7 +99,7 @@ impl Program for Simulated {
     fn find(&self, name: &'static str, signature: Option<u32>) -> Result<Uses> {
         let reason = "the simulator runs only kernels made by gridsync's `#[kernel]`";
         signature
-            .map(|_| Uses { annexes: [true; Annex::ALL.len()], all_reduce: true })
+            .map(|_| Uses { annexes: [true; Annex::ALL.len()] })
             .ok_or(Error::UnknownKernel { kernel: name, reason })
     }
 

@@ -353,7 +353,9 @@ pub(crate) fn mark_repeatable(_: u32, _: u32) {}
 
 pub(crate) fn mark_crews() {}
 
-pub(crate) fn mark_reduce() {}
+pub(crate) fn fetch_descriptor(_: u64) {}
+
+pub(crate) fn mark_layout(_: [&mut u32; crate::abi::LAYOUT]) {}
 
 pub(crate) fn mark_annex<const NUMBER: usize>(address: u64) -> u64 {
     address

@@ -481,6 +481,21 @@ pub(crate) fn declare_scratch() -> u64 {
     address_of!("gridsync_scratch")
 }
 
+/// A load that never runs. Every global access takes a descriptor from a uniform register, which ptxas fills before the first. If a
+/// bounds check came before that, it would keep the descriptor in ordinary registers, and move it back for each access of the kernel.
+#[inline(always)]
+pub(crate) fn fetch_descriptor(address: u64) {
+    if cfg!(sm_80) {
+        // SAFETY: the register is below the number of multiprocessors, so the condition fails.
+        unsafe {
+            asm!(
+                "{{ .reg .pred p; .reg .b32 n; mov.u32 n, %smid; setp.lt.s32 p, n, 0; @p ld.volatile.global.u8 n, [{}]; }}",
+                in(reg64) address, options(nomem, nostack),
+            );
+        }
+    }
+}
+
 /// The same address, where it has been declared before.
 #[inline(always)]
 pub(crate) fn scratch() -> u64 {

@@ -167,11 +167,20 @@ pub(crate) fn mark_crews() {
     unsafe { asm!("// gridsync crews", options(nostack, nomem)) };
 }
 
-/// Leaves a [`REDUCE_MARK`](crate::abi::REDUCE_MARK).
+/// Leaves a [`LAYOUT_MARK`](crate::abi::LAYOUT_MARK) for each of these fields that is used. A constant in place of the parameter's load
+/// would not do: LLVM loads two fields at once, and ptxas takes those apart only after it has removed what a known grid never runs.
 #[inline(always)]
-pub(crate) fn mark_reduce() {
-    // SAFETY: a comment.
-    unsafe { asm!("// gridsync all-reduce", options(nostack, nomem)) };
+pub(crate) fn mark_layout(fields: [&mut u32; crate::abi::LAYOUT]) {
+    macro_rules! mark {
+        ($($index:literal)*) => {$(
+            asm!(concat!("mov.b32 {}, {}; // gridsync layout ", $index), out(reg32) *fields[$index], in(reg32) *fields[$index],
+                options(pure, nomem, nostack));
+        )*};
+    }
+    // SAFETY: copies, and comments.
+    unsafe {
+        mark!(0 1 2 3 4 5 6 7 8);
+    }
 }
 
 /// Gives `address`, and wherever that is used, leaves an [`ANNEX_MARK`](crate::abi::ANNEX_MARK).

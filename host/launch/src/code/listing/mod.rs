@@ -5,7 +5,7 @@
 use crate::backend::Uses;
 use gridsync_device::abi::{
     ANNEX_MARK, CREW_BARRIER, CREW_BARRIER_MARK, CREWS_MARK, ENTRY_MARK, PANIC_ADDRESSES,
-    REDUCE_MARK, REPEAT_MARK, SHARED_ARRAY, VERSION,
+    REPEAT_MARK, SHARED_ARRAY, VERSION,
 };
 use rustc_hash::FxHashMap;
 use std::{collections::HashSet, ops::Range};
@@ -63,8 +63,6 @@ impl<'a> Body<'a> {
             entry.declares_late |= self.branched;
         } else if is_conditional_branch(code) {
             self.branched = true;
-        } else if line.contains(REDUCE_MARK) {
-            entry.needs.uses.all_reduce = true;
         } else if line.contains(CREWS_MARK) {
             entry.counts_threads = true;
         } else if code.contains("bar") && !is_crews_barrier() {
@@ -97,7 +95,6 @@ impl<'a> Body<'a> {
         while let Some(body) = pending.pop() {
             let (all, own) = (&mut entry.needs.uses, body.entry.needs.uses);
             all.annexes.iter_mut().zip(own.annexes).for_each(|(all, own)| *all |= own);
-            all.all_reduce |= own.all_reduce;
             let through_pointer = body.calls.contains(".callprototype");
             prints |= body.calls.contains("vprintf");
             indirect |= through_pointer;

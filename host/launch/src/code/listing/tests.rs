@@ -17,7 +17,7 @@ fn a_mark_counts_only_for_its_own_entry_and_release() {
 fn a_kernel_needs_only_what_it_can_reach() {
     let text = format!(
         ".extern .func (.param .b32 r) vprintf\n(\n)\n;\n\
-             .func  (.param .b32 r) gather(\nmov.b64 %rd1, %rd2; {ANNEX_MARK} 0\n{REDUCE_MARK}\n\
+             .func  (.param .b32 r) gather(\nmov.b64 %rd1, %rd2; {ANNEX_MARK} 0\n\
              .func outer(\ncall.uni (retval0),\ngather,\n(\nparam0\n);\n\
              .func print(\nprototype_0 : .callprototype ()_ ();\ncall.uni (r), vprintf, (a, b);\n\
              .func plain_print(\ncall.uni (r), vprintf, (a, b);\n\
@@ -28,12 +28,11 @@ fn a_kernel_needs_only_what_it_can_reach() {
     );
     let entries = entries(&text);
     let needs = |name| (entries[name].needs.uses.annexes, entries[name].needs.formats);
-    assert_eq!(needs("quiet"), ([false, false, false, false], false));
-    assert_eq!(needs("roster"), ([false, true, false, false], false));
-    assert_eq!(needs("nested"), ([true, false, false, false], false));
-    assert_eq!(["quiet", "nested"].map(|name| entries[name].needs.uses.all_reduce), [false, true]);
+    assert_eq!(needs("quiet"), ([false; 5], false));
+    assert_eq!(needs("roster"), ([false, true, false, false, false], false));
+    assert_eq!(needs("nested"), ([true, false, false, false, false], false));
     // A pointer may be to any function.
-    assert_eq!(needs("prints"), ([true, false, false, false], true));
+    assert_eq!(needs("prints"), ([true, false, false, false, false], true));
 }
 
 #[test]
