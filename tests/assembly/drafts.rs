@@ -30,7 +30,8 @@ pub fn check(kernels: &Kernels, sm: u32) {
             "in {name}, a branch parts the divisions"
         );
     }
-    assert_eq!(code("reads_apart").count("SEL"), 0, "it tests the greatest of its indices");
+    let selects = code("reads_apart").count("SEL") + code("reads_apart").count("USEL");
+    assert_eq!(selects, 0, "it tests the greatest of its indices");
     assert!(code("conversions").count("FLO") == 0 && code("conversions").count("F2F") > 0);
     assert!(most_in_flight(code("best_of_warps"), "SHFL") >= 10, "its operator has branches");
     assert_eq!(awaits(kernels, "stormy_vector_sums_132"), 1, "a turn waits for the grid's state");
@@ -62,11 +63,14 @@ pub fn check_waits(kernels: &Kernels) {
 /// The jobs of the benchmark, as the launcher has them compiled.
 pub fn jobs_assemble(sm: u32) -> Result<()> {
     let text = gridsync_jobs::PTX.text(sm).unwrap();
-    let kernels =
-        assemble(&Shape::of(256.into(), Dim([1; 3]), Some(256)).written_into(text, ""), sm)?;
+    let kernels = assemble(&Shape::of(256.into(), Dim([1; 3]), Some(256)).written_into(text), sm)?;
     for (name, kernel) in &kernels {
         assert_eq!(kernel.stack_bytes, 0, "{name}");
-        // The sort asks for that instruction itself.
+        // The sort asks for that instruction itself, and ptxas adds the next.
+        assert!(
+            kernel.code.count("R2UR") == 0 || name == "sort",
+            "{name} has its descriptor in ordinary registers"
+        );
         assert!(kernel.code.count("MATCH") == 0 || name == "sort", "{name}");
     }
     // Its rival has as many. For a warp that has diverged, each may have a second copy, or all may share one.

@@ -34,7 +34,7 @@ pub(super) fn gather(function: &mut Function) {
         let Some(Check { condition, next, failure }) = check(function, &indices, first) else {
             continue;
         };
-        let (mut places, mut moved) = (vec![(failure, vec![condition])], Vec::new());
+        let (mut places, mut moved) = (vec![(failure, definitions.terms(condition))], Vec::new());
         // The values that cannot be had in `first`, and the others that are computed after it.
         let (mut late, mut early) = (HashSet::new(), Vec::new());
         let mut at = next;
@@ -58,8 +58,8 @@ pub(super) fn gather(function: &mut Function) {
                     }
                     let call = |block: usize| bare(&function.blocks[block].lines[0]);
                     match places.iter_mut().find(|it| call(it.0) == call(failure)) {
-                        Some((_, conditions)) => conditions.push(condition),
-                        None => places.push((failure, vec![condition])),
+                        Some((_, conditions)) => conditions.extend(definitions.terms(condition)),
+                        None => places.push((failure, definitions.terms(condition))),
                     }
                     moved.push((at, next));
                     next
@@ -70,7 +70,7 @@ pub(super) fn gather(function: &mut Function) {
                 _ => break,
             };
         }
-        if moved.is_empty() {
+        if moved.is_empty() && places[0].1.len() == 1 {
             continue;
         }
 

@@ -3,7 +3,7 @@
 //! An unrolled loop checks `i < len`, `i + 1 < len` and so on to `i + 15 < len`. One comparison does for them all:
 //! `i < len - 15`, where the subtraction stops at zero. If the step is a variable, the first and the last do.
 
-use super::ir::{Function, binary, opcode, operands, result};
+use super::ir::{Function, bare, binary, opcode, operands, result};
 use std::collections::{BTreeMap, HashMap};
 
 /// An `i1`, and whether it must be true or false.
@@ -40,6 +40,21 @@ impl Definitions {
 
     pub(super) fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str)
+    }
+
+    /// The conditions that LLVM has joined into this one, in their order.
+    pub(super) fn terms(&self, (name, holds): Condition) -> Vec<Condition> {
+        let line = bare(self.get(&name).unwrap_or_default());
+        let selects =
+            if holds { line.ends_with(", i1 false") } else { line.contains(", i1 true, ") };
+        let joins =
+            opcode(line) == if holds { "and" } else { "or" } || opcode(line) == "select" && selects;
+        match Vec::from_iter(operands(line))[..] {
+            [a, b] if joins => {
+                [a, b].into_iter().flat_map(|it| self.terms((it.into(), holds))).collect()
+            }
+            _ => vec![(name, holds)],
+        }
     }
 
     /// Adds `factor` times `value` to `sum`, looking through `depth` instructions.
