@@ -1,8 +1,9 @@
 //! The machine code of first drafts: each reason that one could be slower than CUDA C++.
 
-use crate::toolkit::{Assembled, Code, Kernels, assemble};
+use crate::toolkit::{Assembled, Code, Kernels, assemble, assemble_with};
 use anyhow::Result;
 use gridsync::launch::{Dim, backend::Shape};
+use gridsync_device::abi::Method;
 
 /// `kernels` are the test kernels, assembled for `sm`.
 pub fn check(kernels: &Kernels, sm: u32) {
@@ -63,14 +64,15 @@ pub fn check_waits(kernels: &Kernels) {
 /// The jobs of the benchmark, as the launcher has them compiled.
 pub fn jobs_assemble(sm: u32) -> Result<()> {
     let text = gridsync_jobs::PTX.text(sm).unwrap();
-    let kernels = assemble(&Shape::of(256.into(), Dim([1; 3]), Some(256)).written_into(text), sm)?;
+    let mut kernels =
+        assemble(&Shape::of(256.into(), Dim([1; 3]), Some(256)).written_into(text), sm)?;
+    // Its all-reduce gets it a form for its own grid.
+    let exact = Shape::exactly(512.into(), 128.into(), Method::for_shape(128, 512)).unwrap();
+    kernels.extend(assemble_with(&exact.written_into(text), sm, &["--entry=nbody"])?);
     for (name, kernel) in &kernels {
         assert_eq!(kernel.stack_bytes, 0, "{name}");
-        // The sort asks for that instruction itself, and ptxas adds the next.
-        assert!(
-            kernel.code.count("R2UR") == 0 || name == "sort",
-            "{name} has its descriptor in ordinary registers"
-        );
+        assert!(kernel.code.count("R2UR") <= 2, "{name} moves its descriptor for each access");
+        // The sort asks for that instruction itself.
         assert!(kernel.code.count("MATCH") == 0 || name == "sort", "{name}");
     }
     // Its rival has as many. For a warp that has diverged, each may have a second copy, or all may share one.

@@ -6,7 +6,7 @@ const SLICES: usize = 8;
 
 /// Gravity between all pairs, with a time step that follows the largest acceleration. A body is x, y, z and its
 /// mass. The grid has a block for each `BODIES` of them, and their number is a multiple of 512.
-#[kernel(threads = 512, min_blocks = 1)]
+#[kernel(threads = 512)]
 pub unsafe fn nbody(
     grid: &mut Grid,
     bodies: Global<f32>,

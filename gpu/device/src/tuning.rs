@@ -113,12 +113,6 @@ impl Method {
         }
     }
 
-    /// The same method, for a form that serves any grid. That takes longer to work out a small grid's addresses, which is delay enough.
-    pub fn in_any_grid(self) -> Self {
-        let spent = if self.table_copies == 1 { 100 } else { 0 };
-        Self { reduce_delay: self.reduce_delay.saturating_sub(spent), ..self }
-    }
-
     /// The delay before so many counted `words` are polled. More take longer to land.
     #[inline(always)]
     pub(crate) fn count_delay_for(self, words: u32) -> u32 {

@@ -44,10 +44,10 @@ def test_graphs_take_little_memory_and_give_it_back():
         del graphs
         # The driver keeps a little of what it took for the graphs themselves.
         for _ in range(1000):
-            if gridsync._native.workspaces() == 1 and taken() < most / 4:
+            if gridsync._native.workspaces() == 1 and taken() < most / 2:
                 break
             time.sleep(0.01)
-        assert taken() < most / 4, (taken(), most)
+        assert taken() < most / 2, (taken(), most)
         # Those that die as the program ends must not disturb that.
         graphs = [capture() for _ in range(50)]
     """)

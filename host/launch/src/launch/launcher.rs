@@ -53,7 +53,7 @@ impl Module {
 
     /// The same module, for kernels that are launched in many shapes, as each form takes the driver up to a second. The default
     /// block gets no form of its own, and a grid gets one only for vector calls and channels. An all-reduce then takes up to a
-    /// tenth longer, and more registers.
+    /// quarter longer, and more registers.
     #[must_use]
     pub fn compiled_sparingly(self) -> Self {
         Self { is_sparing: true, ..self }
@@ -241,7 +241,6 @@ impl<P: Copy + 'static> Launcher<P> {
     fn method_for(&self, blocks: Dim) -> Method {
         let (blocks, threads) = (blocks.count(), self.request.threads.count());
         let usual = Method::for_shape(blocks, threads);
-        let usual = if self.tells_grid { usual } else { usual.in_any_grid() };
         let chosen = self.method.map(|method| Method { reciprocal: usual.reciprocal, ..method });
         chosen.filter(|method| method.suits(blocks, threads)).unwrap_or(usual)
     }
