@@ -16,7 +16,9 @@ pub fn check(kernels: &Kernels, sm: u32) {
     assert!(most_in_flight(code("plain_sum"), "LDG") >= 16);
     assert!(code("plain_center").count("STG.E.NA") >= 8, "an output passes by the L1 cache");
     assert_eq!(most_in_flight(code("reads_eight"), "LDG"), 16);
-    assert!(code("reads_eight").count("ISETP") <= 15, "a check for each load would take 32");
+    // From sm_80, one is the condition of the entry's load that never runs.
+    let checks = code("reads_eight").count("ISETP") - usize::from(sm >= 80);
+    assert!(checks <= 14, "a check for each load would take 32");
     let wide_load = if sm < 80 { "LDS.U.128" } else { "LDS.128" };
     assert!(code("tile_product").count(wide_load) >= 30, "its loop is rolled");
     for (name, loads) in [("tile_product", 8), ("staged_reverse", 4)] {

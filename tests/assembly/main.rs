@@ -330,18 +330,16 @@ fn shipped_kernels_assemble(sm: u32) -> Result<()> {
         let limit = match name.as_str() {
             "stress_vectors" | "stress_channels" => (1536, 512),
             "conjugate_gradient" if sm == 90 => (96, 136),
+            "normalize_f16" | "normalize_bf16" if sm == 90 => (72, 88),
             "center_f32" | "rescale_f32" | "rescale_f64" | "full_rescale_f32" | "cumsum_f16"
             | "cumsum_bf16" | "held_cumsum_f16" | "held_cumsum_bf16" | "held_cumsum_f32"
-            | "normalize_f16" | "normalize_bf16" | "held_softmax_f64" | "wide_softmax_f64"
-            | "wave_softmax_f64"
+            | "long_cumsum_f32" | "held_softmax_f64" | "wave_softmax_f64"
                 if sm == 90 =>
             {
-                (72, 88)
+                (40, 72)
             }
             name if sm == 90
-                && ["walked_cumsum", "long_cumsum", "wide_softmax"]
-                    .iter()
-                    .any(|it| name.starts_with(it)) =>
+                && (name.starts_with("walked_cumsum") || name.starts_with("wide_softmax")) =>
             {
                 (40, 72)
             }

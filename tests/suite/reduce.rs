@@ -293,7 +293,7 @@ fn a_large_grid_reduces_in_two_levels(rig: &Rig) -> Result<()> {
         let method = Method::for_shape(1056, threads);
         assert!(method.suits(blocks, threads));
         let launcher = rig.shaped(relayed(), blocks, threads)?.method(method);
-        rig.faultless(|faults| launcher.launch((rig.size(1000, 2), faults)))?;
+        rig.faultless(|faults| launcher.launch((rig.size(1000, 3), faults)))?;
     }
     // Only the wider values take two levels, so the kinds of round take turns.
     let method = Method { relay_words: 3, has_bins: 0, ..Method::for_shape(1056, 70) };
@@ -302,12 +302,12 @@ fn a_large_grid_reduces_in_two_levels(rig: &Rig) -> Result<()> {
     Ok(())
 }
 
-/// With a warp for each tile, with one for them all, with part of one, and in two levels.
+/// With a warp for each tile, with one for them all, with part of one, and in two levels: last with more relays than lanes.
 fn a_scan_joins_only_neighbours(rig: &Rig) -> Result<()> {
     let rig = rig.fresh(|simulator| simulator.resident_blocks(131))?;
     let large =
         [(4 * rig.blocks() - 1, 96, 0), (8 * rig.blocks() - 1, 32, 1), (rig.blocks(), 1024, 0)];
-    let small = [(131, 70, 0), (37, 3, 0), (131, 32, 1)];
+    let small = [(131, 70, 0), (37, 3, 0), (131, 32, 1), (131, 3, 1)];
     for &(blocks, threads, relay_words) in small.iter().chain(rig.size(&large[..], &[])) {
         let method = Method { relay_words, ..Method::for_shape(blocks, threads) };
         let launcher = rig.shaped(stretches(), blocks, threads)?.method(method);
